@@ -1,0 +1,1 @@
+//! The kinds as Rust types. No I/O.

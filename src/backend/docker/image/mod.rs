@@ -1,0 +1,1 @@
+//! Choosing, pulling and building images.

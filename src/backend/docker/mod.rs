@@ -1,0 +1,5 @@
+//! Machines as containers.
+
+pub(crate) mod engine;
+pub(crate) mod image;
+pub(crate) mod network;

@@ -1,0 +1,1 @@
+//! Machines that exist only in the daemon.

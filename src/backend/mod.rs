@@ -1,0 +1,4 @@
+//! Machines and load balancers.
+
+pub(crate) mod docker;
+pub(crate) mod memory;

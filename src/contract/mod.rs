@@ -1,0 +1,1 @@
+//! Provider objects of any kind.

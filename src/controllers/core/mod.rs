@@ -1,0 +1,3 @@
+//! The controllers of `cluster.x-k8s.io`.
+
+pub(crate) mod health_check;

@@ -1,0 +1,24 @@
+//! Cluster API on your own Docker, in one binary.
+//!
+//! Each module uses only those listed before it. `docs/architecture.md` says why.
+
+mod pki;
+mod render;
+
+mod api;
+
+mod runtime;
+
+mod contract;
+
+mod webhooks;
+
+mod workload;
+
+mod backend;
+
+mod controllers;
+
+mod management;
+
+mod cli;

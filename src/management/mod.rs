@@ -1,0 +1,3 @@
+//! The management cluster and the daemon.
+
+pub(crate) mod clusters;

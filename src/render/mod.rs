@@ -1,0 +1,1 @@
+//! Go templates, `${VAR}` substitution and YAML. No I/O.
