@@ -1,1 +1,4 @@
 //! The kinds as Rust types. No I/O.
+
+pub(crate) mod condition;
+pub(crate) mod keys;

@@ -1,0 +1,74 @@
+//! The labels, annotations, finalizers and taints that more than one module reads.
+
+pub(crate) mod label {
+    pub(crate) const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+    pub(crate) const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+    pub(crate) const CONTROL_PLANE_NAME: &str = "cluster.x-k8s.io/control-plane-name";
+    pub(crate) const SET_NAME: &str = "cluster.x-k8s.io/set-name";
+    pub(crate) const POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
+    pub(crate) const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+    pub(crate) const TEMPLATE_HASH: &str = "machine-template-hash";
+    /// `builtin` on a Cluster asks for capdock's pod network.
+    pub(crate) const CNI: &str = "capdock/cni";
+
+    /// An owner's name as a label value: itself, or a hash of it where it is too long.
+    pub(crate) fn value_for(name: &str) -> String {
+        use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
+        if name.len() <= 63 {
+            return name.to_owned();
+        }
+        format!("hash_{}_z", BASE64_URL_SAFE_NO_PAD.encode(fnv1a(name.as_bytes()).to_be_bytes()))
+    }
+
+    pub(crate) fn fnv1a(bytes: &[u8]) -> u32 {
+        bytes.iter().fold(0x811c_9dc5, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    }
+
+    #[cfg(test)]
+    mod tests {
+        use super::*;
+
+        #[test]
+        fn a_name_is_hashed_only_when_it_does_not_fit_a_label() {
+            assert_eq!(fnv1a(b"foobar"), 0xbf9c_f968);
+            assert_eq!(value_for(&"a".repeat(63)), "a".repeat(63));
+            let hashed = value_for(&"a".repeat(64));
+            assert!(hashed.starts_with("hash_") && hashed.ends_with("_z") && hashed.len() == 13, "{hashed}");
+        }
+    }
+}
+
+pub(crate) mod annotation {
+    pub(crate) const PAUSED: &str = "cluster.x-k8s.io/paused";
+    pub(crate) const MANAGED_BY: &str = "cluster.x-k8s.io/managed-by";
+    pub(crate) const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
+    pub(crate) const REMEDIATE_MACHINE: &str = "cluster.x-k8s.io/remediate-machine";
+    pub(crate) const SKIP_REMEDIATION: &str = "cluster.x-k8s.io/skip-remediation";
+    pub(crate) const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+    pub(crate) const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
+    pub(crate) const CERTIFICATES_EXPIRY: &str = "machine.cluster.x-k8s.io/certificates-expiry";
+    pub(crate) const SKIP_PREFLIGHT_CHECKS: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
+    pub(crate) const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
+    pub(crate) const DISABLE_MACHINE_CREATE: &str = "cluster.x-k8s.io/disable-machine-create";
+    /// A Machine's deletion waits while any annotation starts with one of these two.
+    pub(crate) const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
+    pub(crate) const PRE_TERMINATE_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io";
+    /// On an infra cluster: the `127.0.0.1:<port>` at which this host reaches the cluster's API.
+    pub(crate) const PUBLISHED_ENDPOINT: &str = "capdock/published-endpoint";
+}
+
+pub(crate) mod finalizer {
+    pub(crate) const CLUSTER: &str = "cluster.cluster.x-k8s.io";
+    pub(crate) const MACHINE: &str = "machine.cluster.x-k8s.io";
+    pub(crate) const MACHINE_SET: &str = "cluster.x-k8s.io/machineset";
+    pub(crate) const MACHINE_DEPLOYMENT: &str = "cluster.x-k8s.io/machinedeployment";
+    pub(crate) const KUBEADM_CONTROL_PLANE: &str = "kubeadm.controlplane.cluster.x-k8s.io";
+    pub(crate) const INFRA_CLUSTER: &str = "dockercluster.infrastructure.cluster.x-k8s.io";
+    pub(crate) const INFRA_MACHINE: &str = "dockermachine.infrastructure.cluster.x-k8s.io";
+}
+
+pub(crate) mod taint {
+    pub(crate) const UNINITIALIZED: &str = "node.cluster.x-k8s.io/uninitialized";
+    pub(crate) const OUTDATED_REVISION: &str = "node.cluster.x-k8s.io/outdated-revision";
+}
