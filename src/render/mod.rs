@@ -1,1 +1,6 @@
-//! Go templates, `${VAR}` substitution and YAML. No I/O.
+//! Text in and out: YAML, Go templates, `${VAR}` substitution and shell words. Nothing here does I/O.
+
+pub(crate) mod shell;
+pub(crate) mod template;
+pub(crate) mod variables;
+pub(crate) mod yaml;

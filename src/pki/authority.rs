@@ -1,0 +1,159 @@
+//! Certificate authorities and what they issue.
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose, PublicKeyData,
+};
+use serde::{Deserialize, Serialize};
+use time::{Duration, OffsetDateTime};
+
+use super::{Certificate, Error, KeyAlgorithm, Sensitive, key};
+
+/// Certificates start this far in the past, so that a machine whose clock is a little behind accepts them.
+const CLOCK_SKEW: Duration = Duration::minutes(5);
+
+/// A certificate and its private key, as PEM.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub(crate) cert: String,
+    pub(crate) key: Sensitive,
+}
+
+/// A CA that can sign. What it issues has an ECDSA P-256 key, which is quick enough to make on any thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Authority(Identity);
+
+impl Authority {
+    /// Makes a self-signed CA that lasts `days`.
+    pub(crate) fn generate(common_name: &str, algorithm: KeyAlgorithm, days: u32) -> Result<Self, Error> {
+        let pair = algorithm.generate()?;
+        let mut params = params(common_name, days)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages =
+            vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
+        Ok(Self(Identity { cert: params.self_signed(&pair)?.pem(), key: Sensitive::new(pair.serialize_pem()) }))
+    }
+
+    /// Reads a CA. `cert` may be a bundle, whose first certificate must be the one for `key`.
+    pub(crate) fn from_pem(cert: &str, key: &str) -> Result<Self, Error> {
+        if Certificate::from_pem(cert)?.public_key != signing_key(key)?.subject_public_key_info() {
+            return Err(Error::KeyMismatch);
+        }
+        Ok(Self(Identity { cert: cert.to_owned(), key: Sensitive::new(key) }))
+    }
+
+    pub(crate) fn cert(&self) -> &str {
+        &self.0.cert
+    }
+
+    pub(crate) fn key(&self) -> &Sensitive {
+        &self.0.key
+    }
+
+    /// Issues a serving certificate for DNS names and IP addresses. Like an etcd member's, it also serves as a client's.
+    pub(crate) fn issue_server(
+        &self,
+        common_name: &str,
+        hosts: &[impl AsRef<str>],
+        days: u32,
+    ) -> Result<Identity, Error> {
+        let hosts: Vec<String> = hosts.iter().map(|host| host.as_ref().to_owned()).collect();
+        let mut params = params(common_name, days)?;
+        params.subject_alt_names = CertificateParams::new(hosts)?.subject_alt_names;
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        self.issue(params)
+    }
+
+    /// Issues a client certificate for a Kubernetes user, and optionally one group.
+    pub(crate) fn issue_client(&self, user: &str, group: Option<&str>, days: u32) -> Result<Identity, Error> {
+        let mut params = params(user, days)?;
+        if let Some(group) = group {
+            params.distinguished_name.push(DnType::OrganizationName, group);
+        }
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        self.issue(params)
+    }
+
+    fn issue(&self, mut params: CertificateParams) -> Result<Identity, Error> {
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.use_authority_key_identifier_extension = true;
+        let ca = Certificate::from_pem(self.cert())?;
+        let issuer = Issuer::from_ca_cert_der(&ca.der, signing_key(self.key().expose())?)?;
+        let pair = KeyAlgorithm::EcdsaP256.generate()?;
+        let cert = params.signed_by(&pair, &issuer)?;
+        if Certificate::from_der(cert.der())?.issuer != ca.subject {
+            return Err(Error::UnsupportedSubject);
+        }
+        Ok(Identity { cert: cert.pem(), key: Sensitive::new(pair.serialize_pem()) })
+    }
+}
+
+fn signing_key(pem: &str) -> Result<KeyPair, Error> {
+    KeyPair::try_from(&key::read(pem)?).map_err(|_| Error::UnreadableKey)
+}
+
+fn params(common_name: &str, days: u32) -> Result<CertificateParams, Error> {
+    let now = OffsetDateTime::now_utc();
+    let mut params = CertificateParams::default();
+    params.not_before = now - CLOCK_SKEW;
+    params.not_after = now.checked_add(Duration::days(days.into())).ok_or(Error::Validity(days))?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    Ok(params)
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use x509_parser::der_parser::parse_der;
+
+    use super::*;
+
+    fn authority() -> Authority {
+        Authority::generate("kubernetes", KeyAlgorithm::EcdsaP256, 10).unwrap()
+    }
+
+    /// The key as OpenSSL and Cluster API write it: the inner key of the PKCS#8 wrapper, under its own tag.
+    fn unwrapped(key: &Sensitive, tag: &str) -> String {
+        let pkcs8 = pem::parse(key.expose()).unwrap();
+        let (_, wrapper) = parse_der(pkcs8.contents()).unwrap();
+        pem::encode(&pem::Pem::new(tag, wrapper[2].as_slice().unwrap()))
+    }
+
+    #[test]
+    fn a_ca_with_a_pkcs1_key_signs() {
+        let made = Authority::generate("kubernetes", KeyAlgorithm::Rsa2048, 10).unwrap();
+        let read = Authority::from_pem(made.cert(), &unwrapped(made.key(), "RSA PRIVATE KEY")).unwrap();
+        let client = Certificate::from_pem(&read.issue_client("me", Some("us"), 1).unwrap().cert).unwrap();
+        assert_eq!(client.issuer, Certificate::from_pem(made.cert()).unwrap().subject);
+    }
+
+    #[test]
+    fn a_ca_with_another_cas_key_is_refused() {
+        let result = Authority::from_pem(authority().cert(), authority().key().expose());
+        assert!(matches!(result, Err(Error::KeyMismatch)));
+    }
+
+    #[test]
+    fn text_that_is_not_pem_is_refused() {
+        let ca = authority();
+        assert!(matches!(Authority::from_pem("", ca.key().expose()), Err(Error::UnreadableCertificate)));
+        assert!(matches!(Authority::from_pem(ca.cert(), "secret"), Err(Error::UnreadableKey)));
+    }
+
+    #[test]
+    fn a_certificate_lasts_the_days_asked_for() {
+        let issued = authority().issue_client("me", None, 365).unwrap();
+        let left = Certificate::from_pem(&issued.cert).unwrap().expires.duration_since(Timestamp::now());
+        assert_eq!((left.as_hours() + 12) / 24, 365);
+        assert!(matches!(authority().issue_client("me", None, u32::MAX), Err(Error::Validity(_))));
+    }
+
+    #[test]
+    fn each_ca_of_a_bundle_has_its_own_pin() {
+        let bundle = Certificate::bundle(&format!("{}{}", authority().cert(), authority().cert())).unwrap();
+        let pins: Vec<_> = bundle.iter().map(Certificate::public_key_hash).collect();
+        assert_eq!(pins.iter().map(String::len).collect::<Vec<_>>(), ["sha256:".len() + 64; 2]);
+        assert_ne!(pins[0], pins[1]);
+    }
+}
