@@ -1,4 +1,5 @@
 //! The kinds as Rust types. No I/O.
 
 pub(crate) mod condition;
+pub(crate) mod init_record;
 pub(crate) mod keys;
