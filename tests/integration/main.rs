@@ -1,0 +1,7 @@
+//! The real binary against the real embedded API, with in-memory machines.
+
+// Helpers fail a test by panicking, just as the test itself does.
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+pub mod support;

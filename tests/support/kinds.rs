@@ -1,0 +1,60 @@
+//! From the name of a kind to its place in the API.
+
+use kube::api::{ApiResource, GroupVersionKind};
+
+/// The kinds that make up a cluster, owners first.
+pub(super) const CLUSTER_API: [&str; 15] = [
+    "Cluster",
+    "DockerCluster",
+    "DevCluster",
+    "KubeadmControlPlane",
+    "MachineDeployment",
+    "MachineHealthCheck",
+    "MachineSet",
+    "Machine",
+    "KubeadmConfig",
+    "DockerMachine",
+    "DevMachine",
+    "KubeadmConfigTemplate",
+    "DockerMachineTemplate",
+    "DevMachineTemplate",
+    "MachineDrainRule",
+];
+
+pub(super) fn api_version(kind: &str) -> &'static str {
+    let starts = |prefix| kind.starts_with(prefix);
+    match kind {
+        "ConfigMap"
+        | "Event"
+        | "Namespace"
+        | "Node"
+        | "PersistentVolume"
+        | "PersistentVolumeClaim"
+        | "Pod"
+        | "Secret"
+        | "Service"
+        | "ServiceAccount" => "v1",
+        "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",
+        "PodDisruptionBudget" => "policy/v1",
+        "Lease" => "coordination.k8s.io/v1",
+        "VolumeAttachment" => "storage.k8s.io/v1",
+        "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
+        "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
+        _ if kind.ends_with("WebhookConfiguration") => "admissionregistration.k8s.io/v1",
+        _ if starts("Cluster") || starts("Machine") => "cluster.x-k8s.io/v1beta2",
+        _ if starts("KubeadmConfig") => "bootstrap.cluster.x-k8s.io/v1beta2",
+        _ if starts("KubeadmControlPlane") => "controlplane.cluster.x-k8s.io/v1beta2",
+        _ if starts("Docker") || starts("Dev") => "infrastructure.cluster.x-k8s.io/v1beta2",
+        _ => panic!("the test kit does not know the kind {kind}"),
+    }
+}
+
+pub(super) fn is_namespaced(kind: &str) -> bool {
+    let global = ["CustomResourceDefinition", "Namespace", "Node", "PersistentVolume", "VolumeAttachment"];
+    !(global.contains(&kind) || kind.starts_with("ClusterRole") || kind.ends_with("WebhookConfiguration"))
+}
+
+pub(super) fn resource(api_version: &str, kind: &str) -> ApiResource {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind))
+}

@@ -1,0 +1,37 @@
+//! The test kit. It drives the real binary and the real embedded API, and sees objects as JSON, as kubectl does.
+//!
+//! ```ignore
+//! #[tokio::test]
+//! async fn scaling_a_deployment_adds_a_machine() {
+//!     let ns = Namespace::shared().await;
+//!     let cluster = Cluster::in_memory("demo").workers(1);
+//!     ns.create_running(&cluster).await;
+//!
+//!     ns.patch("MachineDeployment", &cluster.deployment(), json!({"spec": {"replicas": 2}})).await;
+//!
+//!     ns.wait_for_machines(&cluster, 3).await;
+//!     ns.goes_quiet().await;
+//! }
+//! ```
+//!
+//! Tests share one [`Home`] and take a [`Namespace`] each. A test that kills the daemon, or needs flags for `init`,
+//! takes a home of its own. With `CAPDOCK_TEST_HOME` set, the shared home is that directory, and outlives the tests.
+
+// A panic is how a helper fails its test.
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+mod cluster;
+mod command;
+mod home;
+mod kinds;
+mod namespace;
+mod object;
+mod objects;
+
+pub use cluster::Cluster;
+pub use command::{Finished, docker, finish};
+pub use home::Home;
+pub use namespace::{Namespace, Outcome};
+pub use object::Object;
+pub use objects::Objects;
+pub use serde_json::{Value, json};
