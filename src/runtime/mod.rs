@@ -1,1 +1,33 @@
-//! The loop that every controller runs in.
+//! The loop that every controller runs in. It knows Kubernetes, but no Cluster API kind.
+//!
+//! A [`Controller`] gets one object and a [`Pass`], through which it reads and writes. There are no watch
+//! mappings to keep in step with the code: whatever a pass read wakes the object when it changes.
+
+mod cache;
+mod controller;
+mod error;
+mod events;
+mod lease;
+mod manager;
+mod metrics;
+mod object;
+mod pass;
+mod patch;
+mod reader;
+mod rest;
+mod server;
+mod store;
+mod tasks;
+mod wake;
+
+pub(crate) use cache::{Cache, GroupBy, Scope};
+pub(crate) use controller::{Controller, Outcome};
+pub(crate) use error::{Error, Result};
+pub(crate) use lease::Lease;
+pub(crate) use manager::Manager;
+pub(crate) use object::{Dynamic, Key, Kind, Object};
+pub(crate) use pass::Pass;
+pub(crate) use reader::Reader;
+pub(crate) use server::serve_tls;
+pub(crate) use tasks::Tasks;
+pub(crate) use wake::{Waker, Wakers};

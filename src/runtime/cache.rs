@@ -1,0 +1,153 @@
+//! One watch for each kind, started when the kind is first read.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Client};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::error::explain;
+use super::rest::Rest;
+use super::store::{Entry, Readiness, Store};
+use super::{Reader, Waker};
+
+const REWATCH_AFTER: Duration = Duration::from_secs(1);
+
+/// What [`Reader::members`] looks objects up by.
+#[derive(Clone, Copy)]
+pub(crate) enum GroupBy {
+    Label(&'static str),
+    /// A JSON pointer to a string.
+    Field(&'static str),
+}
+
+impl GroupBy {
+    pub(super) fn group_of(self, object: &DynamicObject) -> Option<String> {
+        match self {
+            Self::Label(key) => object.metadata.labels.as_ref()?.get(key).cloned(),
+            Self::Field(pointer) => object.data.pointer(pointer)?.as_str().map(str::to_owned),
+        }
+    }
+}
+
+/// How much of a kind is worth its memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope {
+    pub(crate) group_by: GroupBy,
+    pub(crate) only_namespace: Option<&'static str>,
+    /// Objects without this label are fetched when asked for by name.
+    pub(crate) only_labelled: Option<&'static str>,
+    pub(crate) only_metadata: bool,
+}
+
+impl Scope {
+    pub(crate) const fn grouped_by(group_by: GroupBy) -> Self {
+        Self { group_by, only_namespace: None, only_labelled: None, only_metadata: false }
+    }
+
+    pub(super) fn covers(&self, entry: &Entry) -> bool {
+        let labelled = |key: &str| entry.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(key));
+        self.only_labelled.is_none_or(labelled)
+            && self.only_namespace.is_none_or(|only| entry.metadata.namespace.as_deref() == Some(only))
+    }
+}
+
+/// A view of one API server. Dropping it ends its watches.
+pub(crate) struct Cache {
+    pub(super) client: Client,
+    scope_of: fn(&ApiResource) -> Scope,
+    watches: Mutex<HashMap<ApiResource, Watch>>,
+}
+
+struct Watch {
+    store: Arc<Store>,
+    _running: AbortOnDropHandle<()>,
+}
+
+impl Cache {
+    pub(crate) fn new(client: Client, scope_of: fn(&ApiResource) -> Scope) -> Arc<Self> {
+        Arc::new(Self { client, scope_of, watches: Mutex::default() })
+    }
+
+    /// A reader of cluster-scoped objects, whose reads wake `waker`.
+    pub(crate) fn reader(self: &Arc<Self>, waker: &Waker) -> Reader {
+        Reader::new(Rest::new(self.clone(), "reader"), "", waker.clone())
+    }
+
+    pub(super) fn store(&self, resource: &ApiResource) -> Arc<Store> {
+        let mut watches = self.watches.lock();
+        if let Some(watch) = watches.get(resource) {
+            return watch.store.clone();
+        }
+        let store = Arc::new(Store::new(self.scope(resource)));
+        let task = tokio::spawn(fill(store.clone(), self.client.clone(), resource.clone()));
+        watches.insert(resource.clone(), Watch { store: store.clone(), _running: AbortOnDropHandle::new(task) });
+        store
+    }
+
+    /// The store, if someone reads this kind already.
+    pub(super) fn existing_store(&self, resource: &ApiResource) -> Option<Arc<Store>> {
+        self.watches.lock().get(resource).map(|watch| watch.store.clone())
+    }
+
+    pub(super) fn scope(&self, resource: &ApiResource) -> Scope {
+        (self.scope_of)(resource)
+    }
+}
+
+async fn fill(store: Arc<Store>, client: Client, resource: ApiResource) {
+    let scope = store.scope;
+    let config = watcher::Config { label_selector: scope.only_labelled.map(str::to_owned), ..Default::default() };
+    if scope.only_metadata {
+        let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client, &resource);
+        let whole = |partial: PartialObjectMeta<_>| DynamicObject {
+            types: None,
+            metadata: partial.metadata,
+            data: serde_json::json!({}),
+        };
+        follow(&store, &resource, watcher::watcher(api, config), whole).await;
+    } else {
+        let api = match scope.only_namespace {
+            Some(namespace) => Api::<DynamicObject>::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        follow(&store, &resource, watcher::watcher(api, config), |object| object).await;
+    }
+}
+
+async fn follow<T>(
+    store: &Store,
+    resource: &ApiResource,
+    events: impl Stream<Item = watcher::Result<Event<T>>>,
+    whole: impl Fn(T) -> DynamicObject,
+) {
+    let entry = |object| Entry::new(whole(object), &store.scope);
+    let mut events = std::pin::pin!(events);
+    let mut list = Vec::new();
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(Event::Init) => list.clear(),
+            Ok(Event::InitApply(object)) => list.push(entry(object)),
+            Ok(Event::InitDone) => store.listed(std::mem::take(&mut list)),
+            Ok(Event::Apply(object)) => store.watched(entry(object)),
+            Ok(Event::Delete(object)) => store.watched_deletion(&entry(object)),
+            Err(error) => {
+                let cause = match &error {
+                    watcher::Error::InitialListFailed(error) => explain(error),
+                    _ => error.to_string(),
+                };
+                tracing::debug!(kind = resource.kind, cause, "watch interrupted");
+                // Once filled, a store keeps serving what it last saw.
+                if !matches!(*store.readiness.borrow(), Readiness::Ready) {
+                    store.readiness.send_replace(Readiness::Failing(cause));
+                }
+                tokio::time::sleep(REWATCH_AFTER).await;
+            }
+        }
+    }
+}

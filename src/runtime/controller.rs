@@ -1,0 +1,212 @@
+//! What a controller is, and the steps that all of them share: finalizer, pause, status, backoff.
+
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::events::Recorder;
+use super::manager::PauseRule;
+use super::metrics::{Ending, Metrics};
+use super::pass::Slot;
+use super::rest::{Part, Rest};
+use super::wake::Alarm;
+use super::{Error, Key, Kind, Object, Pass, Reader, Result};
+use crate::api::condition::{Condition, Conditions, types};
+
+const RESYNC: Duration = Duration::from_secs(600);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+
+pub(crate) trait Controller: Send + Sync + 'static {
+    type Object: Kind;
+    /// The lower-cased kind. It names the controller in logs, events and metrics.
+    const NAME: &'static str;
+    /// Stored before the first pass, and dropped on [`Outcome::Released`].
+    const FINALIZER: Option<&'static str>;
+    /// False for a second controller of a kind, which must leave `Paused` and `observedGeneration` to the first.
+    const OWNS_STATUS: bool = true;
+
+    /// Takes whatever steps are possible now, and never waits for the next.
+    ///
+    /// Changes to `object` are written afterwards, also if the pass fails. A paused object gets no pass, and neither
+    /// does one that is deleted and released.
+    fn reconcile(&self, object: &mut Self::Object, pass: &Pass) -> impl Future<Output = Result<Outcome>> + Send;
+
+    /// The object is gone. Drop what is kept for it in memory.
+    fn forget(&self, _key: &Key) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    /// Nothing more to do until the object is woken.
+    Idle,
+    /// The object is deleted and nothing depends on it any more.
+    Released,
+}
+
+/// Runs one controller.
+pub(super) struct Driver<C> {
+    pub(super) controller: C,
+    pub(super) rest: Rest,
+    pub(super) slots: Arc<Semaphore>,
+    pub(super) recorder: Recorder,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) pause_rule: PauseRule,
+    pub(super) status: StatusFields,
+}
+
+impl<C: Controller> Driver<C> {
+    /// Keeps one task for each object, so two passes over one object never overlap.
+    pub(super) async fn run(self) {
+        let this = Arc::new(self);
+        let store = this.rest.cache.store(&C::Object::api_resource());
+        let mut arrivals = store.arrivals();
+        let (mut tended, mut tasks) = (HashSet::new(), JoinSet::new());
+        loop {
+            let key = tokio::select! {
+                Some(key) = arrivals.recv() => key,
+                Some(ended) = tasks.join_next() => {
+                    let Ok(key) = ended else { return };
+                    tended.remove(&key);
+                    key
+                }
+                else => return,
+            };
+            // An object may have come back while its task was ending.
+            if store.contains(&key) && tended.insert(key.clone()) {
+                let span = tracing::info_span!("pass", controller = C::NAME, object = %key);
+                tasks.spawn(this.clone().tend(key).instrument(span));
+            }
+        }
+    }
+
+    async fn tend(self: Arc<Self>, key: Key) -> Key {
+        let mut retry = FIRST_RETRY;
+        loop {
+            let slot = Slot::take(&self.slots).await;
+            let (alarm, started) = (Alarm::new(RESYNC), Instant::now());
+            let reader = Reader::new(self.rest.clone(), &key.namespace, alarm.waker());
+            let Some(object) = reader.get::<C::Object>(&key.name).await.transpose() else {
+                self.controller.forget(&key);
+                return key;
+            };
+
+            let pass = async { self.pass(object?, reader, slot).await };
+            let outcome = AssertUnwindSafe(pass).catch_unwind().await;
+            let ending = match outcome.unwrap_or_else(|_| Err(Error::other("the controller panicked"))) {
+                Ok(()) => Ending::Success,
+                Err(error) if is_stale(&error) => {
+                    tracing::debug!("{error}");
+                    Ending::Stale
+                }
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    Ending::Error
+                }
+            };
+            self.metrics.count(C::NAME, ending, started.elapsed());
+
+            if ending == Ending::Success {
+                retry = FIRST_RETRY;
+            } else {
+                alarm.waker().wake_after(retry);
+                retry = SLOWEST_RETRY.min(retry * 2);
+            }
+            alarm.rung().await;
+        }
+    }
+
+    async fn pass(&self, mut object: C::Object, reader: Reader, slot: Slot) -> Result<()> {
+        let pass = Pass::new(reader, &object, slot, self.recorder.clone())?;
+        if let Some(ours) = C::FINALIZER.filter(|ours| !finalizers(&object).iter().any(|other| other == ours)) {
+            if object.is_deleting() {
+                return Ok(());
+            }
+            object.metadata_mut().finalizers.get_or_insert_default().push(ours.to_owned());
+            pass.save(&mut object).await?;
+        }
+
+        let paused = (self.pause_rule)(&pass, &object.resource(), object.metadata()).await?;
+        let outcome = match paused {
+            Some(_) => Ok(Outcome::Idle),
+            None => self.controller.reconcile(&mut object, &pass).await,
+        };
+
+        let released = matches!(outcome, Ok(Outcome::Released)) && object.is_deleting();
+        let mut others = finalizers(&object).to_vec();
+        others.retain(|finalizer| Some(finalizer.as_str()) != C::FINALIZER);
+        // Nobody would see the last status of an object that is about to vanish.
+        if !(released && others.is_empty()) {
+            let observed = paused.is_none() && outcome.is_ok();
+            let finish = |status: &mut Value, generation: Option<i64>| {
+                self.status.complete(status, paused, generation.filter(|_| observed));
+            };
+            let saved = pass.save_with(&mut object, finish).await;
+            outcome.inspect_err(|error| report(&pass, error))?;
+            saved.inspect_err(|error| report(&pass, error))?;
+        }
+        if released && C::FINALIZER.is_some() {
+            pass.patch(&mut object, Part::Main, json!({"metadata": {"finalizers": others}})).await?;
+        }
+        Ok(())
+    }
+}
+
+fn finalizers(object: &impl Object) -> &[String] {
+    object.metadata().finalizers.as_deref().unwrap_or_default()
+}
+
+/// The cache was behind. The change that it missed will wake the object.
+fn is_stale(error: &Error) -> bool {
+    error.is_conflict() || error.is_not_found()
+}
+
+fn report(pass: &Pass, error: &Error) {
+    if !is_stale(error) {
+        pass.warn("ReconcileError", error.to_string());
+    }
+}
+
+/// Which of the status fields that the loop keeps a kind has. Templates have neither.
+#[derive(Default)]
+pub(super) struct StatusFields {
+    conditions: bool,
+    observed_generation: bool,
+}
+
+impl StatusFields {
+    /// A field is there if it survives a trip through the type.
+    pub(super) fn of<K: Kind>() -> Self {
+        let mut probe = K::default().encode().unwrap_or_default();
+        json_patch::merge(
+            &mut probe,
+            &json!({"status": {"conditions": [Condition::default()], "observedGeneration": 1}}),
+        );
+        let kept = K::deserialize(&probe).ok().and_then(|object| object.encode().ok()).unwrap_or_default();
+        Self {
+            conditions: kept.pointer("/status/conditions").is_some(),
+            observed_generation: kept.pointer("/status/observedGeneration").is_some(),
+        }
+    }
+
+    fn complete(&self, status: &mut Value, paused: Option<String>, observed: Option<i64>) {
+        if self.conditions {
+            let stored = status.get("conditions").and_then(|conditions| Conditions::deserialize(conditions).ok());
+            let mut conditions = stored.unwrap_or_default();
+            conditions.set(Condition::flag(types::PAUSED, paused.is_some()).because(paused.unwrap_or_default()));
+            json_patch::merge(status, &json!({"conditions": conditions}));
+        }
+        if let Some(generation) = observed.filter(|_| self.observed_generation) {
+            json_patch::merge(status, &json!({"observedGeneration": generation}));
+        }
+    }
+}

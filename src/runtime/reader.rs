@@ -1,0 +1,132 @@
+//! Reads that remember who asked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::core::ApiResource;
+
+use super::rest::Rest;
+use super::store::{Entry, Interest, Readiness, Selection};
+use super::{Dynamic, Error, GroupBy, Key, Kind, Object, Result, Waker};
+
+const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
+/// No watch tells of an object outside the cache's scope.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+
+/// Reads one namespace. A change to anything that it has read, or found missing, wakes its pass.
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub(super) rest: Rest,
+    namespace: String,
+    waker: Waker,
+    interest: Interest,
+    live: bool,
+}
+
+impl Reader {
+    pub(super) fn new(rest: Rest, namespace: &str, waker: Waker) -> Self {
+        Self { rest, namespace: namespace.to_owned(), waker, interest: Interest::Everything, live: false }
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// For subscribing to news from outside the API.
+    pub(crate) fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Asks the API server instead of the cache. Use it before a step that a stale read would make wrong.
+    pub(crate) fn live(&self) -> Self {
+        Self { live: true, ..self.clone() }
+    }
+
+    /// Is not woken by a change of status alone, which matters where many objects read one.
+    pub(crate) fn ignoring_status(&self) -> Self {
+        Self { interest: Interest::NotStatus, ..self.clone() }
+    }
+
+    /// With an empty namespace, `get` reads cluster-scoped objects and `list` reads every namespace.
+    pub(crate) fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self.clone() }
+    }
+
+    pub(crate) async fn get<K: Kind>(&self, name: &str) -> Result<Option<K>> {
+        Ok(self.read(&K::api_resource(), Selection::One(self.key(name))).await?.pop())
+    }
+
+    pub(crate) async fn get_dynamic(&self, resource: &ApiResource, name: &str) -> Result<Option<Dynamic>> {
+        Ok(self.read(resource, Selection::One(self.key(name))).await?.pop())
+    }
+
+    /// The objects of one group, by name. In the management API a group is a Cluster's name.
+    pub(crate) async fn members<K: Kind>(&self, group: &str) -> Result<Vec<K>> {
+        self.read(&K::api_resource(), Selection::Group(self.key(group))).await
+    }
+
+    pub(crate) async fn members_dynamic(&self, resource: &ApiResource, group: &str) -> Result<Vec<Dynamic>> {
+        self.read(resource, Selection::Group(self.key(group))).await
+    }
+
+    pub(crate) async fn list<K: Kind>(&self) -> Result<Vec<K>> {
+        self.read(&K::api_resource(), Selection::Namespace(self.namespace.clone())).await
+    }
+
+    fn key(&self, name: &str) -> Key {
+        Key::new(&self.namespace, name)
+    }
+
+    async fn read<O: Object>(&self, resource: &ApiResource, selection: Selection) -> Result<Vec<O>> {
+        self.entries(resource, selection).await?.iter().map(|entry| O::decode(resource, &entry.json)).collect()
+    }
+
+    async fn entries(&self, resource: &ApiResource, selection: Selection) -> Result<Vec<Arc<Entry>>> {
+        // The API would read an empty name as the whole collection.
+        if matches!(&selection, Selection::One(key) if key.name.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let store = self.rest.cache.store(resource);
+        store.wakers.subscribe((selection.clone(), self.interest), &self.waker);
+        if self.live {
+            return self.fetch(resource, &selection).await;
+        }
+
+        let mut readiness = store.readiness.subscribe();
+        let listed = readiness.wait_for(|readiness| !matches!(readiness, Readiness::Listing));
+        let outcome = tokio::time::timeout(FIRST_LIST_DEADLINE, listed).await;
+        match outcome.ok().and_then(|readiness| Some(readiness.ok()?.clone())) {
+            Some(Readiness::Ready) => {}
+            Some(Readiness::Failing(cause)) => return Err(Error::Watch { kind: resource.plural.clone(), cause }),
+            Some(Readiness::Listing) | None => {
+                return Err(Error::Timeout { action: format!("list {}", resource.plural), after: FIRST_LIST_DEADLINE });
+            }
+        }
+
+        let mut entries = store.select(&selection);
+        if entries.is_empty() && store.scope.only_labelled.is_some() && matches!(selection, Selection::One(_)) {
+            entries = self.fetch(resource, &selection).await?;
+            if entries.is_empty() {
+                self.waker.wake_after(LOOK_AGAIN_AFTER);
+            }
+        }
+        Ok(entries)
+    }
+
+    async fn fetch(&self, resource: &ApiResource, selection: &Selection) -> Result<Vec<Arc<Entry>>> {
+        let entries = match selection {
+            Selection::One(key) => self.rest.get(resource, key).await?.into_iter().collect(),
+            Selection::Namespace(namespace) => self.rest.list(resource, namespace, None).await?,
+            Selection::Group(group) => {
+                let labels = match self.rest.cache.scope(resource).group_by {
+                    GroupBy::Label(key) => Some(format!("{key}={}", group.name)),
+                    GroupBy::Field(_) => None,
+                };
+                let mut entries = self.rest.list(resource, &group.namespace, labels).await?;
+                entries.retain(|entry| entry.group.as_ref() == Some(&group.name));
+                entries
+            }
+        };
+        Ok(entries.into_iter().map(Arc::new).collect())
+    }
+}

@@ -1,0 +1,110 @@
+//! Requests to the API server. Each is bounded, and each answer to a write refreshes the cache.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::{ApiResource, DynamicObject, ObjectList, Request, Resource};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::store::Entry;
+use super::{Cache, Error, Key, Result};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Main,
+    Status,
+}
+
+#[derive(Clone)]
+pub(super) struct Rest {
+    pub(super) cache: Arc<Cache>,
+    /// Shows in the user agent, so that an audit log says which controller wrote.
+    caller: &'static str,
+}
+
+impl Rest {
+    pub(super) fn new(cache: Arc<Cache>, caller: &'static str) -> Self {
+        Self { cache, caller }
+    }
+
+    pub(super) async fn get(&self, resource: &ApiResource, key: &Key) -> Result<Option<Entry>> {
+        let request = collection(resource, &key.namespace).get(&key.name, &GetParams::default());
+        match self.send(request, resource, format!("read {} {key}", resource.kind)).await {
+            Ok(object) => Ok(Some(Entry::new(object, &self.cache.scope(resource)))),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) async fn list(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        labels: Option<String>,
+    ) -> Result<Vec<Entry>> {
+        let request =
+            collection(resource, namespace).list(&ListParams { label_selector: labels, ..Default::default() });
+        let list: ObjectList<DynamicObject> = self.send(request, resource, format!("list {}", resource.plural)).await?;
+        let scope = self.cache.scope(resource);
+        Ok(list.into_iter().map(|object| Entry::new(object, &scope)).collect())
+    }
+
+    pub(super) async fn create(&self, resource: &ApiResource, key: &Key, object: &Value) -> Result<Box<str>> {
+        let request = collection(resource, &key.namespace).create(&PostParams::default(), object.to_string().into());
+        self.write(request, resource, format!("create {} {key}", resource.kind)).await
+    }
+
+    pub(super) async fn patch(&self, resource: &ApiResource, key: &Key, part: Part, patch: &Value) -> Result<Box<str>> {
+        let (collection, params, patch) =
+            (collection(resource, &key.namespace), PatchParams::default(), Patch::Merge(patch));
+        let (request, verb) = match part {
+            Part::Main => (collection.patch(&key.name, &params, &patch), "update"),
+            Part::Status => {
+                (collection.patch_subresource("status", &key.name, &params, &patch), "update the status of")
+            }
+        };
+        self.write(request, resource, format!("{verb} {} {key}", resource.kind)).await
+    }
+
+    pub(super) async fn delete(&self, resource: &ApiResource, key: &Key, preconditions: Preconditions) -> Result<()> {
+        let params = DeleteParams::background().preconditions(preconditions);
+        let request = collection(resource, &key.namespace).delete(&key.name, &params);
+        self.write(request, resource, format!("delete {} {key}", resource.kind)).await.map(drop)
+    }
+
+    async fn write(&self, request: Built, resource: &ApiResource, action: String) -> Result<Box<str>> {
+        tracing::debug!("{action}");
+        let store = self.cache.existing_store(resource).map(|store| (store.lists(), store));
+        let entry = Entry::new(self.send(request, resource, action).await?, &self.cache.scope(resource));
+        let json = entry.json.clone();
+        if let Some((lists_before, store)) = store {
+            store.wrote(entry, lists_before);
+        }
+        Ok(json)
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: Built, resource: &ApiResource, action: String) -> Result<T> {
+        let mut request = request.map_err(|cause| Error::api(&action, kube::Error::BuildRequest(cause)))?;
+        if let Ok(agent) = format!("capdock/{}", self.caller).try_into() {
+            request.headers_mut().insert(http::header::USER_AGENT, agent);
+        }
+        // Not `Client::request`, which logs a body that it cannot parse: that may be a Secret.
+        match tokio::time::timeout(DEADLINE, self.cache.client.request_text(request)).await {
+            Ok(Ok(text)) => {
+                serde_json::from_str(&text).map_err(|cause| Error::Malformed { kind: resource.kind.clone(), cause })
+            }
+            Ok(Err(cause)) => Err(Error::api(action, cause)),
+            Err(_) => Err(Error::Timeout { action, after: DEADLINE }),
+        }
+    }
+}
+
+fn collection(resource: &ApiResource, namespace: &str) -> Request {
+    Request::new(DynamicObject::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty())))
+}
