@@ -1,0 +1,119 @@
+//! What a backend is told, and tells, about a cluster.
+
+use std::fmt;
+use std::net::SocketAddr;
+
+use ipnet::IpNet;
+
+/// Tells a cluster from every other of its name, in any home and at any time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ClusterId(String);
+
+impl ClusterId {
+    const LENGTH: usize = 16;
+
+    pub(crate) fn random() -> Self {
+        Self(hex::encode(rand::random::<[u8; Self::LENGTH / 2]>()))
+    }
+
+    /// Accepts only what [`Self::random`] makes, so an ID is safe in a file name or a label.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let valid = text.len() == Self::LENGTH && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        valid.then(|| Self(text.to_owned()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for ClusterId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Names a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ClusterRef {
+    pub(crate) namespace: String,
+    /// The name of the Cluster, not of its infrastructure cluster.
+    pub(crate) name: String,
+    pub(crate) id: ClusterId,
+}
+
+/// The address ranges of a cluster's pods and Services.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Ranges {
+    pub(crate) pods: Vec<IpNet>,
+    pub(crate) services: Vec<IpNet>,
+}
+
+impl Ranges {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &IpNet> {
+        self.pods.iter().chain(&self.services)
+    }
+
+    pub(crate) fn family(&self) -> IpFamily {
+        let has_v4 = self.all().any(|range| matches!(range, IpNet::V4(_)));
+        let has_v6 = self.all().any(|range| matches!(range, IpNet::V6(_)));
+        match (has_v4, has_v6) {
+            (_, false) => IpFamily::V4,
+            (false, true) => IpFamily::V6,
+            (true, true) => IpFamily::Dual,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum IpFamily {
+    V4,
+    V6,
+    Dual,
+}
+
+/// The load balancer that a cluster should have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct BalancerSpec {
+    pub(crate) cluster: ClusterRef,
+    pub(crate) ranges: Ranges,
+    /// The host of `spec.controlPlaneEndpoint`. Once it is set, certificates name it.
+    pub(crate) host: Option<String>,
+    /// The port of `spec.controlPlaneEndpoint`.
+    pub(crate) port: Option<u16>,
+    /// Where the balancer was last published, which is where kubeconfigs expect it.
+    pub(crate) published: Option<SocketAddr>,
+    /// A Go template that replaces the configuration.
+    pub(crate) template: Option<String>,
+    pub(crate) members: Vec<Member>,
+    /// False for a cluster that is being deleted: a balancer that is missing stays missing.
+    pub(crate) may_create: bool,
+}
+
+/// A control-plane machine behind the load balancer. It may not exist yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    /// The name of the infrastructure machine.
+    pub(crate) machine: String,
+    /// Gets no new connections, because it is about to go.
+    pub(crate) draining: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum BalancerState {
+    Serving(Endpoint),
+    /// On its way. The text says what it waits for.
+    Starting(String),
+    /// Not serving as specified. The text says why, and what to do.
+    Unavailable(String),
+}
+
+/// Where a cluster's API is served.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Endpoint {
+    /// With `port`, the address that nodes use.
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    /// The loopback address that the host uses, if it is another.
+    pub(crate) published: Option<SocketAddr>,
+}
