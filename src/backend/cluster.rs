@@ -88,6 +88,8 @@ pub(crate) struct BalancerSpec {
     pub(crate) members: Vec<Member>,
     /// False for a cluster that is being deleted: a balancer that is missing stays missing.
     pub(crate) may_create: bool,
+    /// The `capdock/fault` annotation, which only the in-memory backend heeds.
+    pub(crate) fault: Option<String>,
 }
 
 /// A control-plane machine behind the load balancer. It may not exist yet.

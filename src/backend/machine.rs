@@ -37,6 +37,8 @@ pub(crate) struct MachineSpec {
     pub(crate) ranges: Ranges,
     /// The images of kube-proxy and CoreDNS, if the cluster already runs them.
     pub(crate) addon_images: Vec<String>,
+    /// The `capdock/fault` annotation, which only the in-memory backend heeds.
+    pub(crate) fault: Option<String>,
 }
 
 impl MachineSpec {

@@ -5,6 +5,7 @@
 mod cluster;
 mod machine;
 
+pub(crate) mod cloud_config;
 pub(crate) mod docker;
 pub(crate) mod memory;
 
