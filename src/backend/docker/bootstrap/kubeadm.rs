@@ -1,0 +1,122 @@
+//! Fits kubeadm's configuration to a node that is a container.
+
+use serde_json::{Map, Value, json};
+
+use crate::backend::docker::node::CONTAINERD_SOCKET;
+use crate::render::yaml;
+
+const CONFIG_FILES: [&str; 2] = ["/run/kubeadm/kubeadm.yaml", "/run/kubeadm/kubeadm-join-config.yaml"];
+
+/// The disk and the swap are the host's, so a node must not judge them. The cgroups are those that kind's images make.
+const KUBELET_ARGUMENTS: [(&str, &str); 5] = [
+    ("cgroup-root", "/kubelet"),
+    ("eviction-hard", "nodefs.available<0%,nodefs.inodesFree<0%,imagefs.available<0%"),
+    ("fail-swap-on", "false"),
+    ("image-gc-high-threshold", "100"),
+    ("runtime-cgroups", "/system.slice/containerd.service"),
+];
+
+/// Checks of the host, which a container neither sees in full nor can change.
+const IGNORED_CHECKS: [&str; 4] =
+    ["FileContent--proc-sys-net-bridge-bridge-nf-call-iptables", "NumCPU", "Swap", "SystemVerification"];
+
+/// The new content of a file, or `None` for any other file, and for one that kubeadm will refuse by itself.
+pub(super) fn adapt(path: &str, content: &[u8]) -> Option<String> {
+    if !CONFIG_FILES.contains(&path) {
+        return None;
+    }
+    let mut documents = yaml::read(str::from_utf8(content).ok()?).ok()?;
+    let is = |document: &Value, kind: &str| document["kind"] == kind;
+
+    let own = documents.iter_mut().find(|d| is(d, "InitConfiguration") || is(d, "JoinConfiguration"))?;
+    let initialises = is(own, "InitConfiguration");
+    let arguments_are_a_map = own["apiVersion"] == "kubeadm.k8s.io/v1beta3";
+    let registration = child(own.as_object_mut()?, "nodeRegistration", json!({})).as_object_mut()?;
+    child(registration, "criSocket", json!(format!("unix://{CONTAINERD_SOCKET}")));
+    set_kubelet_arguments(registration, arguments_are_a_map)?;
+    ignore_checks(registration)?;
+
+    if initialises && !documents.iter().any(|document| is(document, "KubeProxyConfiguration")) {
+        // Otherwise kube-proxy sets a sysctl of the whole host, and exits when it may not.
+        documents.push(json!({
+            "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+            "kind": "KubeProxyConfiguration",
+            "conntrack": {"maxPerCore": 0},
+        }));
+    }
+    Some(yaml::write_all(&documents))
+}
+
+/// The field, which is given `default` if it is unset or empty.
+fn child<'a>(parent: &'a mut Map<String, Value>, name: &str, default: Value) -> &'a mut Value {
+    let field = parent.entry(name).or_insert(Value::Null);
+    if field.is_null() || *field == "" {
+        *field = default;
+    }
+    field
+}
+
+fn set_kubelet_arguments(registration: &mut Map<String, Value>, as_map: bool) -> Option<()> {
+    if as_map {
+        let arguments = child(registration, "kubeletExtraArgs", json!({})).as_object_mut()?;
+        arguments.extend(KUBELET_ARGUMENTS.map(|(name, value)| (name.to_owned(), json!(value))));
+    } else {
+        let arguments = child(registration, "kubeletExtraArgs", json!([])).as_array_mut()?;
+        arguments.retain(|argument| KUBELET_ARGUMENTS.iter().all(|(name, _)| argument["name"] != *name));
+        arguments.extend(KUBELET_ARGUMENTS.map(|(name, value)| json!({"name": name, "value": value})));
+    }
+    Some(())
+}
+
+fn ignore_checks(registration: &mut Map<String, Value>) -> Option<()> {
+    let ignored = child(registration, "ignorePreflightErrors", json!([])).as_array_mut()?;
+    // kubeadm refuses a list that has both `all` and a single check.
+    if !ignored.iter().filter_map(Value::as_str).any(|check| check.eq_ignore_ascii_case("all")) {
+        ignored.extend(IGNORED_CHECKS.map(Value::from));
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn adapted(text: &str) -> Vec<Value> {
+        yaml::read(&adapt(CONFIG_FILES[0], text.as_bytes()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn an_init_gains_the_kubelet_arguments_and_a_kube_proxy_configuration() {
+        let documents = adapted(
+            "---\nkind: ClusterConfiguration\n---\napiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\n\
+             nodeRegistration: {kubeletExtraArgs: [{name: fail-swap-on, value: 'true'}, {name: v, value: '2'}]}",
+        );
+
+        let registration = &documents[1]["nodeRegistration"];
+        let arguments = registration["kubeletExtraArgs"].as_array().unwrap();
+        assert_eq!(arguments.len(), KUBELET_ARGUMENTS.len() + 1);
+        assert!(arguments.contains(&json!({"name": "v", "value": "2"})));
+        assert!(arguments.contains(&json!({"name": "fail-swap-on", "value": "false"})));
+        assert_eq!(registration["criSocket"], "unix:///run/containerd/containerd.sock");
+        assert_eq!(documents[2]["conntrack"]["maxPerCore"], 0);
+    }
+
+    #[test]
+    fn a_join_of_the_older_api_keeps_its_socket_and_its_choice_to_ignore_all_checks() {
+        let documents = adapted(
+            "apiVersion: kubeadm.k8s.io/v1beta3\nkind: JoinConfiguration\n\
+             nodeRegistration: {criSocket: unix:///own.sock, ignorePreflightErrors: [all]}",
+        );
+
+        let [join] = documents.as_slice() else { panic!("{documents:?}") };
+        assert_eq!(join["nodeRegistration"]["kubeletExtraArgs"]["cgroup-root"], "/kubelet");
+        assert_eq!(join["nodeRegistration"]["criSocket"], "unix:///own.sock");
+        assert_eq!(join["nodeRegistration"]["ignorePreflightErrors"], json!(["all"]));
+    }
+
+    #[test]
+    fn other_files_are_left_alone() {
+        assert_eq!(adapt("/etc/own.yaml", b"kind: InitConfiguration"), None);
+        assert_eq!(adapt(CONFIG_FILES[1], b"[not, a, configuration]"), None);
+    }
+}
