@@ -24,7 +24,8 @@ pub(crate) struct File {
 impl File {
     pub(super) fn read(entry: Value) -> Result<Self, String> {
         let path: String = field(&entry, "path")?.filter(|path: &String| !path.is_empty()).ok_or("has no path")?;
-        let text = field(&entry, "content")?.map_or(Some(String::new()), scalar).ok_or("has content that is no text")?;
+        let text =
+            field(&entry, "content")?.map_or(Some(String::new()), scalar).ok_or("has content that is no text")?;
         let encoding: String = field(&entry, "encoding")?.unwrap_or_default();
         Ok(Self {
             content: decode(text, &encoding).map_err(|problem| format!("({path}) {problem}"))?,

@@ -114,7 +114,9 @@ pub(super) fn pattern(literal: &str) -> Regex {
 impl Command {
     fn read(entry: Value) -> Result<Self, String> {
         let command = match entry {
-            Value::Array(words) if !words.is_empty() => words.into_iter().map(scalar).collect::<Option<_>>().map(Self::Argv),
+            Value::Array(words) if !words.is_empty() => {
+                words.into_iter().map(scalar).collect::<Option<_>>().map(Self::Argv)
+            }
             line => scalar(line).map(Self::Shell),
         };
         command.ok_or_else(|| "must be a command line or a list of arguments".to_owned())

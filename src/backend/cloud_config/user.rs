@@ -40,7 +40,10 @@ impl User {
                 password_hash: field(&entry, "passwd")?.or(field(&entry, "hashed_passwd")?),
                 lock_password: field(&entry, "lock_passwd")?.unwrap_or(true),
                 inactive: entry.get("inactive") == Some(&Value::Bool(true)),
-                sudo_rules: texts(&entry, "sudo").into_iter().filter(|rule| !rule.eq_ignore_ascii_case("false")).collect(),
+                sudo_rules: texts(&entry, "sudo")
+                    .into_iter()
+                    .filter(|rule| !rule.eq_ignore_ascii_case("false"))
+                    .collect(),
                 ssh_keys: texts(&entry, "ssh_authorized_keys"),
             },
         };
