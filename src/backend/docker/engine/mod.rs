@@ -1,1 +1,224 @@
-//! Finding the Docker engine.
+//! Finding the Docker engine, and what kind of engine it is.
+
+mod endpoint;
+
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+
+use bollard::{API_DEFAULT_VERSION, Docker, errors::Error as DockerError, models::SystemInfo};
+
+use self::endpoint::Endpoint;
+
+/// How long an engine may take to describe itself before it counts as hung.
+const GREETING_DEADLINE: Duration = Duration::from_secs(15);
+/// How long any call may wait for its response to begin. Loading a node image answers only at the end.
+const RESPONSE_DEADLINE_SECONDS: u64 = 600;
+/// The first release that can give a container its own cgroup namespace.
+const OLDEST_MAJOR_VERSION: u64 = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EngineError {
+    #[error(
+        "Docker is not running at {endpoint}. Install or start Docker, or choose another engine with DOCKER_HOST or \
+         `docker context use`"
+    )]
+    NotRunning { endpoint: Endpoint },
+    #[error(
+        "no permission to use Docker at {endpoint}. Join the socket's group with `sudo usermod -aG docker $USER`, \
+         then log in again"
+    )]
+    NoPermission { endpoint: Endpoint },
+    #[error("Docker at {endpoint} does not answer: {reason}. Restart it, and check that `docker info` works")]
+    NoAnswer { endpoint: Endpoint, reason: String },
+    #[error("cannot use Docker at {endpoint}: {reason}")]
+    Unusable { endpoint: Endpoint, reason: String },
+    #[error(
+        "the Docker context {name:?} is not among those in {}. Choose another with `docker context use`, or set \
+         DOCKER_HOST",
+        folder.display()
+    )]
+    UnknownContext { name: String, folder: PathBuf },
+}
+
+/// A connection to an engine that can run nodes. Cheap to clone.
+#[derive(Clone, Debug)]
+pub(crate) struct Engine {
+    docker: Docker,
+    facts: Arc<Facts>,
+}
+
+/// What the engine said about itself when the connection was made.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Facts {
+    /// Containers run in a virtual machine, whose addresses the host cannot reach.
+    pub desktop: bool,
+    pub rootless: bool,
+    pub userns_remap: bool,
+    pub selinux: bool,
+    pub storage_driver: String,
+    /// The file system under the storage driver, such as `extfs` or `btrfs`. Empty if the driver does not say.
+    pub backing_filesystem: String,
+    pub cpus: u64,
+    pub memory_bytes: u64,
+}
+
+impl Engine {
+    /// Connects to the engine that the `docker` command would use.
+    pub(crate) async fn connect() -> Result<Self, EngineError> {
+        let endpoint = Endpoint::locate(|name| std::env::var(name).ok())?;
+        let docker = dial(&endpoint).await?;
+        let info = match tokio::time::timeout(GREETING_DEADLINE, docker.info()).await {
+            Ok(Ok(info)) => info,
+            Ok(Err(error)) => return Err(EngineError::NoAnswer { endpoint, reason: error.to_string() }),
+            Err(_) => {
+                let reason = format!("no reply in {} s", GREETING_DEADLINE.as_secs());
+                return Err(EngineError::NoAnswer { endpoint, reason });
+            }
+        };
+        match obstacle(&info) {
+            Some(reason) => Err(EngineError::Unusable { endpoint, reason }),
+            None => Ok(Self { docker, facts: Arc::new(Facts::from(&info)) }),
+        }
+    }
+
+    pub(crate) fn docker(&self) -> &Docker {
+        &self.docker
+    }
+
+    pub(crate) fn facts(&self) -> &Facts {
+        &self.facts
+    }
+}
+
+pub(crate) fn is_not_found(error: &DockerError) -> bool {
+    matches!(error, DockerError::DockerResponseServerError { status_code: 404, .. })
+}
+
+pub(crate) fn is_conflict(error: &DockerError) -> bool {
+    matches!(error, DockerError::DockerResponseServerError { status_code: 409, .. })
+}
+
+/// Opens the socket first, because the client reports every failure to connect in the same words.
+async fn dial(endpoint: &Endpoint) -> Result<Docker, EngineError> {
+    let address = endpoint.address.as_str();
+    let endpoint = endpoint.clone();
+    let client = if let Some(path) = address.strip_prefix("unix://") {
+        if let Err(error) = tokio::net::UnixStream::connect(path).await {
+            return Err(match error.kind() {
+                io::ErrorKind::PermissionDenied => EngineError::NoPermission { endpoint },
+                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => EngineError::NotRunning { endpoint },
+                _ => EngineError::NoAnswer { endpoint, reason: error.to_string() },
+            });
+        }
+        Docker::connect_with_unix(address, RESPONSE_DEADLINE_SECONDS, API_DEFAULT_VERSION)
+    } else if endpoint.is_loopback_tcp() {
+        Docker::connect_with_http(address, RESPONSE_DEADLINE_SECONDS, API_DEFAULT_VERSION)
+    } else {
+        let reason = "clusters are published on the engine's own 127.0.0.1, so it has to be on this machine, behind a \
+                      unix:// or tcp://127.0.0.1 address. Run capdock on the engine's host";
+        return Err(EngineError::Unusable { endpoint, reason: reason.into() });
+    };
+    client.map_err(|error| EngineError::Unusable { endpoint, reason: error.to_string() })
+}
+
+/// Why nodes cannot run on this engine, and what to do about it.
+fn obstacle(info: &SystemInfo) -> Option<String> {
+    let version = info.server_version.as_deref().unwrap_or_default();
+    let major = version.split('.').next().and_then(|major| major.parse::<u64>().ok());
+    if info.os_type.as_deref().is_some_and(|os| os != "linux") {
+        Some("it does not run Linux containers. Switch it to Linux containers".into())
+    } else if major.is_some_and(|major| major < OLDEST_MAJOR_VERSION) {
+        Some(format!("its version is {version}, and capdock needs Docker Engine 20.10 or later (Podman will not do)"))
+    } else if has_security_option(info, "rootless") && info.memory_limit == Some(false) {
+        Some("it is rootless and cannot limit memory. Use cgroup v2, with Delegate=yes in user@.service".into())
+    } else {
+        None
+    }
+}
+
+/// Options look like `name=seccomp,profile=default`.
+fn has_security_option(info: &SystemInfo, name: &str) -> bool {
+    let mut settings = info.security_options.iter().flatten().flat_map(|option| option.split(','));
+    settings.any(|setting| setting.strip_prefix("name=") == Some(name))
+}
+
+impl From<&SystemInfo> for Facts {
+    fn from(info: &SystemInfo) -> Self {
+        let count = |value: Option<i64>| value.and_then(|value| u64::try_from(value).ok()).unwrap_or_default();
+        let backing_filesystem = info.driver_status.iter().flatten().find_map(|row| match row.as_slice() {
+            [name, value] if name == "Backing Filesystem" => Some(value.clone()),
+            _ => None,
+        });
+        Self {
+            // Off Linux, every engine is in a virtual machine, whoever made it.
+            desktop: !cfg!(target_os = "linux")
+                || info.operating_system.as_deref().is_some_and(|system| system.contains("Docker Desktop")),
+            rootless: has_security_option(info, "rootless"),
+            userns_remap: has_security_option(info, "userns"),
+            selinux: has_security_option(info, "selinux"),
+            storage_driver: info.driver.clone().unwrap_or_default(),
+            backing_filesystem: backing_filesystem.unwrap_or_default(),
+            cpus: count(info.ncpu),
+            memory_bytes: count(info.mem_total),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn info(fields: Value) -> SystemInfo {
+        serde_json::from_value(fields).unwrap()
+    }
+
+    #[test]
+    fn facts_come_from_the_engines_description() {
+        let facts = Facts::from(&info(json!({
+            "OperatingSystem": "Docker Desktop",
+            "SecurityOptions": ["name=seccomp,profile=builtin", "name=userns"],
+            "Driver": "overlay2",
+            "DriverStatus": [["Supports d_type", "true"], ["Backing Filesystem", "btrfs"]],
+            "NCPU": 8,
+            "MemTotal": 1024,
+        })));
+        let expected = Facts {
+            desktop: true,
+            userns_remap: true,
+            storage_driver: "overlay2".into(),
+            backing_filesystem: "btrfs".into(),
+            cpus: 8,
+            memory_bytes: 1024,
+            ..Facts::default()
+        };
+        assert_eq!(facts, expected);
+    }
+
+    #[test]
+    fn an_engine_that_cannot_run_nodes_is_refused_with_the_reason() {
+        let cases = [
+            (json!({"OSType": "linux", "ServerVersion": "20.10.24+dfsg1"}), None),
+            (json!({"ServerVersion": "dev"}), None),
+            (json!({"SecurityOptions": ["name=rootless"], "MemoryLimit": true}), None),
+            (json!({"OSType": "windows"}), Some("Linux containers")),
+            (json!({"ServerVersion": "19.03.1"}), Some("20.10 or later")),
+            (json!({"SecurityOptions": ["name=rootless"], "MemoryLimit": false}), Some("cgroup v2")),
+        ];
+        for (fields, advice) in cases {
+            match (obstacle(&info(fields.clone())), advice) {
+                (Some(reason), Some(advice)) => assert!(reason.contains(advice), "{reason}"),
+                (reason, advice) => assert_eq!(reason.as_deref(), advice, "{fields}"),
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_missing_socket_means_that_docker_is_not_running() {
+        let folder = tempfile::tempdir().unwrap();
+        let address = format!("unix://{}/docker.sock", folder.path().display());
+        let endpoint = Endpoint::locate(|name| (name == "DOCKER_HOST").then(|| address.clone())).unwrap();
+        let message = dial(&endpoint).await.unwrap_err().to_string();
+        assert!(message.starts_with(&format!("Docker is not running at {address} (from DOCKER_HOST)")), "{message}");
+    }
+}
