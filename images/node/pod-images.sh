@@ -1,0 +1,82 @@
+# shellcheck shell=bash disable=SC2154 # Sourced by assemble.
+# Stand-ins for the images that kubeadm runs. Each function adds files to the folder `layer`.
+
+# Copies files of this system, at the same paths.
+add() { cp --dereference --parents --target-directory "$layer" "$@"; }
+
+# Copies the shared libraries that programs need. A static program needs none.
+add_libraries() {
+  local library
+  for library in $(ldd "$@" 2>/dev/null | sed -n 's|^\t[^/]*\(/[^ ]*\) (.*|\1|p' | sort -u); do add "$library"; done
+}
+
+add_debian_programs() {
+  add "$@"
+  add_libraries "$@"
+}
+
+add_fetched_program() {
+  install -D -t "$layer/usr/local/bin" "$programs/$1"
+  add_libraries "$programs/$1"
+}
+
+add_shell() {
+  local applet
+  add /usr/bin/busybox
+  for applet in $(busybox --list); do [[ -e $layer/usr/bin/$applet ]] || ln -s busybox "$layer/usr/bin/$applet"; done
+}
+
+# add_launcher NAME PATH puts a script where the pod expects the program.
+add_launcher() {
+  add_shell
+  install -D "$recipe/launchers/$1" "$layer$2"
+}
+
+# pod_image NAME writes the archive of the image's stand-in to standard output.
+pod_image() {
+  local name=$1 component scratch layer config
+  component=$(basename "${name%:*}")
+  scratch=$(mktemp -d)
+  layer=$scratch/root
+  mkdir -p "$layer"/{etc,usr/{bin,sbin,lib,lib64}}
+  mkdir -m 1777 "$layer/tmp"
+  ln -s -t "$layer" usr/{bin,sbin,lib,lib64}
+  add /etc/passwd /etc/group
+
+  case $component in
+    pause)
+      add_debian_programs /usr/bin/catatonit
+      config='"Entrypoint": ["catatonit", "-P"], "User": "65535:65535"'
+      ;;
+    busybox)
+      add_shell
+      config='"Cmd": ["sh"]'
+      ;;
+    etcd)
+      add_debian_programs /usr/bin/etcd /usr/bin/etcdctl
+      add_launcher etcd /usr/local/bin/etcd
+      config='"Cmd": ["etcd"]'
+      ;;
+    coredns)
+      add_fetched_program coredns
+      add_launcher coredns /coredns
+      config='"Entrypoint": ["/coredns"]'
+      ;;
+    kube-proxy)
+      add_fetched_program kube-proxy
+      mv "$layer/usr/local/bin/kube-proxy" "$layer/usr/bin"
+      add_debian_programs /usr/sbin/{xtables-nft-multi,xtables-legacy-multi,nft,conntrack} /usr/lib/*/xtables/*
+      add /etc/protocols /usr/local/libexec/select-iptables
+      add_launcher kube-proxy /usr/local/bin/kube-proxy
+      config='"Cmd": ["kube-proxy"]'
+      ;;
+    *)
+      add_fetched_program "$component"
+      config="\"Cmd\": [\"$component\"]"
+      ;;
+  esac
+
+  tar -C "$layer" -cf "$scratch/layer.tar" .
+  write_archive "$name" "$config" "$scratch"
+  rm -r "$scratch"
+}
