@@ -1,0 +1,18 @@
+//! The kinds of `cluster.x-k8s.io`.
+
+mod cluster;
+mod drain_rule;
+mod health_check;
+mod machine;
+mod machine_deployment;
+mod machine_set;
+mod topology;
+
+pub(crate) use self::cluster::*;
+pub(crate) use self::drain_rule::*;
+pub(crate) use self::health_check::*;
+pub(crate) use self::machine::*;
+pub(crate) use self::machine_deployment::*;
+pub(crate) use self::machine_set::*;
+pub(crate) use self::topology::*;
+pub(crate) use super::common::{ApiEndpoint, ContractVersionedObjectReference, FailureDomain, StatusVersion};

@@ -1,0 +1,155 @@
+//! What a CRD says of a kind besides its fields.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
+    CustomResourceDefinitionSpec, CustomResourceDefinitionVersion, CustomResourceSubresourceScale,
+    CustomResourceSubresourceStatus, CustomResourceSubresources, CustomResourceValidation,
+};
+use kube::core::ObjectMeta;
+
+use super::Schema;
+
+pub(crate) const VERSION: &str = "v1beta2";
+
+/// Tells core controllers which version of a provider's kind follows which version of the contract.
+const CONTRACT_LABEL: &str = "cluster.x-k8s.io/v1beta2";
+
+pub(crate) struct Group {
+    pub(crate) name: &'static str,
+    pub(crate) api_version: &'static str,
+}
+
+pub(crate) const CORE: Group = Group { name: "cluster.x-k8s.io", api_version: "cluster.x-k8s.io/v1beta2" };
+pub(crate) const BOOTSTRAP: Group =
+    Group { name: "bootstrap.cluster.x-k8s.io", api_version: "bootstrap.cluster.x-k8s.io/v1beta2" };
+pub(crate) const CONTROL_PLANE: Group =
+    Group { name: "controlplane.cluster.x-k8s.io", api_version: "controlplane.cluster.x-k8s.io/v1beta2" };
+pub(crate) const INFRASTRUCTURE: Group =
+    Group { name: "infrastructure.cluster.x-k8s.io", api_version: "infrastructure.cluster.x-k8s.io/v1beta2" };
+
+pub(crate) struct Definition {
+    pub(crate) short_names: &'static [&'static str],
+    /// The top-level fields that must be present.
+    pub(crate) required: &'static [&'static str],
+    /// The schema accepts an absent spec, but not a default one.
+    pub(crate) omit_empty_spec: bool,
+    /// `kubectl scale` works.
+    pub(crate) scalable: bool,
+    pub(crate) columns: &'static [Column],
+}
+
+impl Definition {
+    pub(crate) const PLAIN: Self =
+        Self { short_names: &[], required: &[], omit_empty_spec: false, scalable: false, columns: &[] };
+}
+
+pub(crate) trait Kind: k8s_openapi::Resource {
+    const DEFINITION: Definition;
+
+    /// The schema of `spec` and `status`.
+    fn body() -> Schema;
+
+    fn crd() -> CustomResourceDefinition {
+        define(Self::GROUP, Self::KIND, Self::URL_PATH_SEGMENT, &Self::DEFINITION, Self::body())
+    }
+}
+
+fn define(group: &str, kind: &str, plural: &str, definition: &Definition, body: Schema) -> CustomResourceDefinition {
+    let has_status = body.0.properties.as_ref().is_some_and(|fields| fields.contains_key("status"));
+    let schema = body
+        .optional("apiVersion", Schema::of::<String>().about("The API group and version of this object."))
+        .optional("kind", Schema::of::<String>().about("The kind of this object."))
+        .optional("metadata", Schema::object())
+        .requiring(definition.required);
+    let version = CustomResourceDefinitionVersion {
+        name: VERSION.to_owned(),
+        served: true,
+        storage: true,
+        schema: Some(CustomResourceValidation { open_api_v3_schema: Some(*schema.0) }),
+        additional_printer_columns: Some(definition.columns.iter().map(Column::define).collect()),
+        subresources: has_status.then(|| CustomResourceSubresources {
+            status: Some(CustomResourceSubresourceStatus(serde_json::json!({}))),
+            scale: definition.scalable.then(|| CustomResourceSubresourceScale {
+                spec_replicas_path: ".spec.replicas".to_owned(),
+                status_replicas_path: ".status.replicas".to_owned(),
+                label_selector_path: Some(".status.selector".to_owned()),
+            }),
+        }),
+        ..Default::default()
+    };
+    let short_names: Vec<_> = definition.short_names.iter().map(|&name| name.to_owned()).collect();
+    CustomResourceDefinition {
+        metadata: ObjectMeta {
+            name: Some(format!("{plural}.{group}")),
+            labels: (group != CORE.name).then(|| [(CONTRACT_LABEL.to_owned(), VERSION.to_owned())].into()),
+            ..Default::default()
+        },
+        spec: CustomResourceDefinitionSpec {
+            group: group.to_owned(),
+            scope: "Namespaced".to_owned(),
+            names: CustomResourceDefinitionNames {
+                kind: kind.to_owned(),
+                list_kind: Some(format!("{kind}List")),
+                plural: plural.to_owned(),
+                singular: Some(kind.to_lowercase()),
+                short_names: (!short_names.is_empty()).then_some(short_names),
+                categories: Some(vec!["cluster-api".to_owned()]),
+            },
+            versions: vec![version],
+            ..Default::default()
+        },
+        status: None,
+    }
+}
+
+/// A column of `kubectl get`.
+pub(crate) struct Column {
+    name: &'static str,
+    type_: &'static str,
+    path: &'static str,
+    wide: bool,
+}
+
+impl Column {
+    pub(crate) const AGE: Self = Self::new("Age", "date", ".metadata.creationTimestamp");
+    pub(crate) const CLUSTER: Self = Self::text("Cluster", ".spec.clusterName");
+    pub(crate) const CLUSTER_LABEL: Self =
+        Self::text("Cluster", r".metadata.labels['cluster\.x-k8s\.io/cluster-name']");
+    pub(crate) const OWNING_CLASS: Self =
+        Self::text("ClusterClass", r#".metadata.ownerReferences[?(@.kind=="ClusterClass")].name"#);
+    pub(crate) const AVAILABLE: Self = Self::text("Available", r#".status.conditions[?(@.type=="Available")].status"#);
+    pub(crate) const PAUSED: Self = Self::text("Paused", r#".status.conditions[?(@.type=="Paused")].status"#).wide();
+    pub(crate) const PHASE: Self = Self::text("Phase", ".status.phase");
+    pub(crate) const DESIRED_REPLICAS: Self = Self::count("Desired", ".spec.replicas");
+    pub(crate) const CURRENT_REPLICAS: Self = Self::count("Current", ".status.replicas");
+    pub(crate) const READY_REPLICAS: Self = Self::count("Ready", ".status.readyReplicas");
+    pub(crate) const AVAILABLE_REPLICAS: Self = Self::count("Available", ".status.availableReplicas");
+    pub(crate) const UP_TO_DATE_REPLICAS: Self = Self::count("Up-to-date", ".status.upToDateReplicas");
+
+    pub(crate) const fn new(name: &'static str, type_: &'static str, path: &'static str) -> Self {
+        Self { name, type_, path, wide: false }
+    }
+
+    pub(crate) const fn text(name: &'static str, path: &'static str) -> Self {
+        Self::new(name, "string", path)
+    }
+
+    pub(crate) const fn count(name: &'static str, path: &'static str) -> Self {
+        Self::new(name, "integer", path)
+    }
+
+    /// Shown only with `-o wide`.
+    pub(crate) const fn wide(self) -> Self {
+        Self { wide: true, ..self }
+    }
+
+    fn define(&self) -> CustomResourceColumnDefinition {
+        CustomResourceColumnDefinition {
+            name: self.name.to_owned(),
+            type_: self.type_.to_owned(),
+            json_path: self.path.to_owned(),
+            priority: self.wide.then_some(10),
+            ..Default::default()
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Kubernetes versions.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A Kubernetes version such as `v1.34.3`, in the order of semantic versions.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Version(semver::Version);
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0:?} is not a Kubernetes version such as v1.34.3")]
+pub(crate) struct InvalidVersion(String);
+
+impl Version {
+    pub(crate) fn major(&self) -> u64 {
+        self.0.major
+    }
+
+    pub(crate) fn minor(&self) -> u64 {
+        self.0.minor
+    }
+
+    /// Major and minor, to compare with: `version.release() >= (1, 31)`.
+    pub(crate) fn release(&self) -> (u64, u64) {
+        (self.major(), self.minor())
+    }
+}
+
+/// The leading `v` is optional.
+impl FromStr for Version {
+    type Err = InvalidVersion;
+
+    fn from_str(text: &str) -> Result<Self, InvalidVersion> {
+        text.strip_prefix('v').unwrap_or(text).parse().map(Self).map_err(|_| InvalidVersion(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_ordered_by_number_and_shown_with_a_v() {
+        let mut versions = ["1.34.0", "v1.9.12", "v1.34.0-rc.1"].map(|text| text.parse::<Version>().unwrap());
+        versions.sort();
+        assert_eq!(versions.map(|version| version.to_string()), ["v1.9.12", "v1.34.0-rc.1", "v1.34.0"]);
+    }
+
+    #[test]
+    fn a_version_has_three_numbers() {
+        for text in ["", "v", "v1.34", "latest", "vv1.34.0", "v1.034.0"] {
+            assert!(text.parse::<Version>().is_err(), "{text}");
+        }
+    }
+}
