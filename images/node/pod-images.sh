@@ -4,7 +4,7 @@
 # Copies files of this system, at the same paths.
 add() { cp --dereference --parents --target-directory "$layer" "$@"; }
 
-# Copies the shared libraries that programs need. A static program needs none.
+# Copies the shared libraries that programs need.
 add_libraries() {
   local library
   for library in $(ldd "$@" 2>/dev/null | sed -n 's|^\t[^/]*\(/[^ ]*\) (.*|\1|p' | sort -u); do add "$library"; done
@@ -17,7 +17,9 @@ add_debian_programs() {
 
 add_fetched_program() {
   install -D -t "$layer/usr/local/bin" "$programs/$1"
-  add_libraries "$programs/$1"
+  # Some need only the loader, and ldd calls them static.
+  add_libraries "$programs/$1" /usr/bin/true
+  chroot "$layer" "/usr/local/bin/$1" --version >&2
 }
 
 add_shell() {
