@@ -1,1 +1,280 @@
-//! Machines that exist only in the daemon.
+//! Simulated machines, and the clusters that they form. `docs/in-memory.md` describes what users see.
+//!
+//! A cluster is a [`world`], a plain value. [`cluster`] moves it through time and keeps it in a [`journal`], so that it
+//! outlives the daemon as real machines do, and [`server`] shows it as a Kubernetes API and an etcd.
+
+mod cluster;
+mod fault;
+mod journal;
+mod script;
+mod server;
+mod store;
+#[cfg(test)]
+mod tests;
+mod world;
+
+use std::collections::HashMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use self::cluster::Cluster;
+use self::journal::Directory;
+use self::script::{Delays, Reader};
+use self::world::{Credentials, Machine, Power, Started, World};
+use super::{
+    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, ClusterRef, Endpoint, Farewell, Host,
+    MachineRef, MachineSpec, MachineState, Removal, Role, Step,
+};
+use crate::api::duration;
+use crate::api::infrastructure::{InMemoryComponentSpec, InMemoryMachineBackendSpec};
+use crate::runtime::Pass;
+
+const CAPACITY: Capacity = Capacity { cpus: 2, memory_bytes: 4 << 30 };
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Journal(#[from] journal::Error),
+    #[error(transparent)]
+    Fault(#[from] fault::UnknownFault),
+    #[error("cannot listen on 127.0.0.1 for the cluster's API: {0}")]
+    Listen(#[source] std::io::Error),
+    #[error("the in-memory cluster does not exist in this home")]
+    NoCluster,
+    #[error("spec.backend.inMemory needs a startupDuration such as 10s and a startupJitter such as 0.2, not {0:?}")]
+    Timing(String),
+}
+
+pub(crate) struct Memory {
+    directory: Directory,
+    /// By [`file_name`].
+    clusters: Mutex<HashMap<String, Arc<Cluster>>>,
+}
+
+impl Memory {
+    /// Resumes the clusters that are stored in `directory`. One that cannot be resumed says so on its objects.
+    pub(crate) fn open(directory: PathBuf) -> Arc<Self> {
+        let memory = Arc::new(Self { directory: Directory(directory), clusters: Mutex::default() });
+        for name in memory.directory.clusters() {
+            if let Err(error) = memory.find(&name) {
+                tracing::warn!(cluster = name, %error, "cannot resume an in-memory cluster");
+            }
+        }
+        memory
+    }
+
+    fn find(&self, name: &str) -> Result<Option<Arc<Cluster>>, Error> {
+        let mut clusters = self.clusters.lock();
+        if !clusters.contains_key(name)
+            && let Some(world) = self.directory.load(name)?
+        {
+            clusters.insert(name.to_owned(), self.serve(name, world)?);
+        }
+        Ok(clusters.get(name).cloned())
+    }
+
+    /// Finds the cluster, but not an earlier one of its name.
+    fn find_exact(&self, wanted: &ClusterRef) -> Result<Option<Arc<Cluster>>, Error> {
+        let found = self.find(&file_name(&wanted.namespace, &wanted.name))?;
+        Ok(found.filter(|cluster| cluster.read(|world| world.site.id == wanted.id.as_str()).unwrap_or(false)))
+    }
+
+    fn serve(&self, name: &str, mut world: World) -> Result<Arc<Cluster>, Error> {
+        let (listener, port) = server::listen(world.site.port).map_err(Error::Listen)?;
+        world.site.port = port;
+        let cluster = Cluster::start(&self.directory, name, world)?;
+        cluster.spawn(server::accept(cluster.clone(), listener));
+        Ok(cluster)
+    }
+
+    fn balance(&self, balancer: &BalancerSpec) -> Result<BalancerState, Error> {
+        let cluster = match self.find_exact(&balancer.cluster)? {
+            Some(cluster) => cluster,
+            None if balancer.may_create => self.create(balancer)?,
+            None => return Ok(BalancerState::Unavailable(Error::NoCluster.to_string())),
+        };
+        let fault = balancer.fault.as_deref().map(str::parse).transpose()?;
+        let port = cluster.write(|world, _| {
+            world.site.fault = fault;
+            world.site.port
+        })?;
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        Ok(BalancerState::Serving(Endpoint { host: address.ip().to_string(), port, published: Some(address) }))
+    }
+
+    /// Takes the place of any earlier cluster of the name, whose objects must have been removed by force.
+    fn create(&self, balancer: &BalancerSpec) -> Result<Arc<Cluster>, Error> {
+        let name = file_name(&balancer.cluster.namespace, &balancer.cluster.name);
+        let mut world = World::default();
+        world.site.id = balancer.cluster.id.to_string();
+        world.site.port = balancer.published.map_or(0, |address| address.port());
+
+        let mut clusters = self.clusters.lock();
+        clusters.remove(&name).inspect(|earlier| earlier.stop());
+        let cluster = self.serve(&name, world)?;
+        clusters.insert(name, cluster.clone());
+        Ok(cluster)
+    }
+
+    fn remove(&self, wanted: &ClusterRef) -> Result<(), Error> {
+        let Some(cluster) = self.find_exact(wanted)? else { return Ok(()) };
+        cluster.write(World::remove_all)?;
+        let name = file_name(&wanted.namespace, &wanted.name);
+        let mut clusters = self.clusters.lock();
+        cluster.stop();
+        clusters.remove(&name);
+        Ok(self.directory.remove(&name)?)
+    }
+
+    /// Changes the machine's world, and reports on the machine once that has settled.
+    fn tend(
+        &self,
+        pass: &Pass,
+        spec: &MachineSpec,
+        change: impl FnOnce(&mut World, Timestamp),
+    ) -> Result<Option<MachineState>, Error> {
+        let Some(cluster) = self.find_exact(&spec.cluster())? else { return Ok(None) };
+        let name = &spec.id.name;
+        cluster.write(change)?;
+        cluster.wakers.subscribe(name.clone(), pass.waker());
+        cluster.read(|world| world.machine(name).map(|machine| machine.state(name)))
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.clusters.get_mut().values().for_each(|cluster| cluster.stop());
+    }
+}
+
+impl Backend for Memory {
+    type ClusterSettings = ();
+    type MachineSettings = InMemoryMachineBackendSpec;
+    type Error = Error;
+
+    fn steps(role: Role) -> &'static [Step] {
+        match role {
+            Role::ControlPlane => &[Step::Vm, Step::Node, Step::Etcd, Step::ApiServer],
+            Role::Worker => &[Step::Vm, Step::Node],
+        }
+    }
+
+    fn provider_id(machine: &MachineSpec) -> String {
+        format!("in-memory://{}", machine.id.name)
+    }
+
+    async fn ensure_balancer(&self, _: &Pass, balancer: &BalancerSpec, (): &()) -> Result<BalancerState, Error> {
+        self.balance(balancer)
+    }
+
+    async fn remove_cluster(&self, _: &Pass, cluster: &ClusterRef) -> Result<Removal, Error> {
+        self.remove(cluster).map(|()| Removal::Gone)
+    }
+
+    async fn provision_machine(
+        &self,
+        pass: &Pass,
+        spec: &MachineSpec,
+        settings: &Self::MachineSettings,
+    ) -> Result<MachineState, Error> {
+        let boot_time = draw(&settings.vm)?;
+        let create = |world: &mut World, now: Timestamp| {
+            // One that began a bootstrap for another object is left over from a forced removal.
+            if world.machine(&spec.id.name).is_none_or(|found| found.uid != spec.uid && found.run.is_some()) {
+                let up_at = now.checked_add(boot_time).unwrap_or(Timestamp::MAX);
+                world.add_machine(&spec.id.name, |address| new_machine(spec, address, up_at), now);
+            }
+        };
+        self.tend(pass, spec, create)?.ok_or(Error::NoCluster)
+    }
+
+    async fn observe_machine(
+        &self,
+        pass: &Pass,
+        spec: &MachineSpec,
+        _: &Self::MachineSettings,
+    ) -> Result<MachineState, Error> {
+        let fault = spec.fault.as_deref().map(str::parse).transpose()?;
+        let state = self.tend(pass, spec, |world, now| world.set_fault(&spec.id.name, fault, now))?;
+        Ok(state.unwrap_or_else(vanished))
+    }
+
+    async fn bootstrap_machine(
+        &self,
+        pass: &Pass,
+        spec: &MachineSpec,
+        settings: &Self::MachineSettings,
+        data: &BootstrapData,
+    ) -> Result<MachineState, Error> {
+        let Some(cluster) = self.find_exact(&spec.cluster())? else { return Ok(vanished()) };
+        let (name, control_plane) = (spec.id.name.as_str(), spec.role == Role::ControlPlane);
+        let fault = spec.fault.as_deref().map(str::parse).transpose()?;
+        let delays = Delays {
+            node: draw(&settings.node)?,
+            etcd: draw(&settings.etcd)?,
+            api_server: draw(&settings.api_server)?,
+        };
+        let cluster_configuration = control_plane.then(|| cluster.read(World::cluster_configuration)).transpose()?;
+        let cluster_configuration = cluster_configuration.unwrap_or_default();
+        let script = Reader { name, control_plane, delays, cluster_configuration }.read(data);
+
+        let state = self.tend(pass, spec, |world, now| {
+            world.set_fault(name, fault, now);
+            world.start_bootstrap(name, script.actions, script.credentials, now);
+        })?;
+        Ok(state.unwrap_or_else(vanished))
+    }
+
+    async fn remove_machine(&self, _: &Pass, machine: &MachineRef, _: Farewell) -> Result<Removal, Error> {
+        if let Some(cluster) = self.find(&file_name(&machine.namespace, &machine.cluster))? {
+            cluster.write(|world, now| world.remove_machine(&machine.name, now))?;
+        }
+        Ok(Removal::Gone)
+    }
+
+    async fn capacity(&self) -> Result<Capacity, Error> {
+        Ok(CAPACITY)
+    }
+}
+
+/// Unambiguous, because a namespace has no dot.
+fn file_name(namespace: &str, cluster: &str) -> String {
+    format!("{namespace}.{cluster}")
+}
+
+fn new_machine(spec: &MachineSpec, address: Ipv4Addr, up_at: Timestamp) -> Machine {
+    Machine {
+        uid: spec.uid.clone(),
+        control_plane: spec.role == Role::ControlPlane,
+        version: spec.version.clone().unwrap_or_default(),
+        provider_id: Memory::provider_id(spec),
+        address,
+        power: Power::BootingUntil(up_at),
+        fault: None,
+        run: None,
+        started: Started::default(),
+        member: None,
+        credentials: Credentials::default(),
+    }
+}
+
+fn vanished() -> MachineState {
+    let host = Host::Lost("the machine does not exist in this home".to_owned());
+    MachineState { host, bootstrap: Bootstrap::Unknown, ..MachineState::default() }
+}
+
+/// The time that a component takes to start, with a random share of its jitter.
+fn draw(component: &InMemoryComponentSpec) -> Result<Duration, Error> {
+    let Some(timing) = &component.provisioning else { return Ok(Duration::ZERO) };
+    let least =
+        duration::parse(&timing.startup_duration).map_err(|_| Error::Timing(timing.startup_duration.clone()))?;
+    let Some(jitter) = timing.startup_jitter.as_deref().filter(|jitter| !jitter.is_empty()) else { return Ok(least) };
+    let extra = |share: f64| Duration::try_from_secs_f64(least.as_secs_f64() * share * rand::random::<f64>()).ok();
+    let extra = jitter.parse().ok().and_then(extra).ok_or_else(|| Error::Timing(jitter.to_owned()))?;
+    Ok(least.saturating_add(extra))
+}

@@ -1,0 +1,272 @@
+//! One simulated cluster as a value: its machines, its etcd and its objects. Nothing here does I/O or reads a clock.
+//!
+//! A change is made in three steps: any mutation, [`World::settle`] for its consequences, and [`World::commit`].
+
+mod bootstrap;
+mod budgets;
+mod etcd;
+mod history;
+mod kubeadm;
+mod machine;
+mod nodes;
+mod pods;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use etcd::{Etcd, EtcdError, Member, MemberState};
+pub(crate) use history::{Event, Record};
+pub(crate) use machine::{Action, Credentials, Machine, Power, Run, Serving, Started};
+
+use super::fault::{ClusterFault, MachineFault};
+use super::store::{Change, DeleteOptions, Json, Key, Kind, Store};
+
+/// Machines are numbered from here. The range is reserved for benchmarks, so the addresses lead nowhere.
+const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+
+#[derive(Default)]
+pub(crate) struct World {
+    pub(crate) site: Site,
+    pub(crate) store: Store,
+    machines: BTreeMap<String, Machine>,
+    history: Vec<Record>,
+    /// The machines changed since the last commit.
+    touched: BTreeSet<String>,
+    committed_site: Site,
+    committed_records: usize,
+}
+
+/// All that belongs to the cluster as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Site {
+    pub(crate) id: String,
+    pub(crate) port: u16,
+    pub(crate) fault: Option<ClusterFault>,
+    pub(crate) etcd: Etcd,
+    /// The version of the API server that started last.
+    pub(crate) version: String,
+    inits: u32,
+    machines_made: u32,
+}
+
+/// What a commit changed. Replaying every delta in order rebuilds the world.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Delta {
+    revision: u64,
+    site: Option<Site>,
+    pub(crate) machines: Vec<(String, Option<Machine>)>,
+    objects: Vec<(Key, Option<Value>)>,
+    pub(crate) history: Vec<Record>,
+}
+
+/// What a client of the cluster's endpoint meets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Closed,
+    Hanging,
+    Serving,
+}
+
+impl World {
+    pub(crate) fn machine(&self, name: &str) -> Option<&Machine> {
+        self.machines.get(name)
+    }
+
+    pub(crate) fn history(&self) -> &[Record] {
+        &self.history
+    }
+
+    /// A machine whose API server works, which takes an etcd member of its own that has a leader.
+    pub(crate) fn api_server(&self) -> Option<&Serving> {
+        let etcd = &self.site.etcd;
+        let has_storage = |member: Option<u64>| member.is_none_or(|id| etcd.is_running(id) && etcd.leader.is_some());
+        let serves = |machine: &&Machine| {
+            machine.started.api_server && machine.power == Power::On && has_storage(machine.member)
+        };
+        self.machines.values().find(serves)?.credentials.api_server.as_ref()
+    }
+
+    pub(crate) fn reach(&self) -> Reach {
+        match (self.api_server(), self.site.fault) {
+            (None, _) | (_, Some(ClusterFault::DropApi)) => Reach::Closed,
+            (Some(_), Some(ClusterFault::HangApi)) => Reach::Hanging,
+            (Some(_), None) => Reach::Serving,
+        }
+    }
+
+    /// The next moment at which [`Self::settle`] has something to do.
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
+        self.machines.values().filter_map(Machine::deadline).min()
+    }
+
+    /// `make` is given the machine's address.
+    pub(crate) fn add_machine(&mut self, name: &str, make: impl FnOnce(Ipv4Addr) -> Machine, now: Timestamp) {
+        self.remove_machine(name, now);
+        let address = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits().wrapping_add(self.site.machines_made));
+        self.site.machines_made += 1;
+        self.machines.insert(name.to_owned(), make(address));
+        self.touched.insert(name.to_owned());
+        self.record(Event::MachineCreated, name, now);
+    }
+
+    pub(crate) fn set_fault(&mut self, name: &str, fault: Option<MachineFault>, now: Timestamp) {
+        let Some(machine) = self.machine(name).filter(|machine| machine.fault != fault) else { return };
+        if fault == Some(MachineFault::Lost) && machine.power != Power::Lost {
+            self.record(Event::MachineLost, name, now);
+            self.power_off(name, now);
+        }
+        self.edit(name, |machine| machine.fault = fault);
+    }
+
+    /// Like a container, it leaves its Node and its etcd member behind.
+    pub(crate) fn remove_machine(&mut self, name: &str, now: Timestamp) {
+        if self.machines.contains_key(name) {
+            self.record(Event::MachineRemoved, name, now);
+            self.power_off(name, now);
+            self.machines.remove(name);
+        }
+    }
+
+    pub(crate) fn remove_all(&mut self, now: Timestamp) {
+        for name in self.machines.keys().cloned().collect::<Vec<_>>() {
+            self.remove_machine(&name, now);
+        }
+        self.record(Event::ClusterRemoved, "", now);
+    }
+
+    fn power_off(&mut self, name: &str, now: Timestamp) {
+        let Some(&Machine { member, started, .. }) = self.machine(name) else { return };
+        self.edit(name, |machine| machine.power = Power::Lost);
+        if started.kubelet {
+            nodes::fall_silent(&mut self.store, name, now);
+        }
+        if let Some(member) = member {
+            let had_quorum = self.site.etcd.leader.is_some();
+            self.site.etcd.stop(member);
+            if had_quorum && self.site.etcd.leader.is_none() {
+                self.record(Event::QuorumLost, name, now);
+            }
+        }
+    }
+
+    pub(crate) fn remove_member(&mut self, id: u64, now: Timestamp) -> Result<(), EtcdError> {
+        let name = self.machine_of(id).ok_or(EtcdError::MemberNotFound)?;
+        let member = self.site.etcd.remove(id).inspect_err(|_| self.record(Event::MemberRemovalRefused, &name, now))?;
+        self.record(Event::MemberRemoved, &name, now);
+        if member.state == MemberState::Running {
+            pods::crash(&mut self.store, &kubeadm::static_pod_key("etcd", &name), now);
+        }
+        Ok(())
+    }
+
+    fn machine_of(&self, id: u64) -> Option<String> {
+        self.site.etcd.members.iter().find(|member| member.id == id).map(|member| member.machine.clone())
+    }
+
+    /// Does all that machines, kubelets and Kubernetes' controllers would have done by `now`.
+    pub(crate) fn settle(&mut self, now: Timestamp) {
+        while self.advance_machines(now) {}
+        let new_leader = self.site.etcd.leader.filter(|leader| Some(*leader) != self.committed_site.etcd.leader);
+        if let Some(machine) = new_leader.and_then(|leader| self.machine_of(leader)) {
+            self.record(Event::LeaderMoved, &machine, now);
+        }
+        let mut seen = 0;
+        while let Some(changes) = self.store.pending().get(seen..).filter(|rest| !rest.is_empty()).map(<[_]>::to_vec) {
+            seen += changes.len();
+            changes.iter().for_each(|change| self.react(change, now));
+            budgets::refresh(&mut self.store);
+            self.empty_namespaces(now);
+        }
+    }
+
+    fn react(&mut self, change: &Change, now: Timestamp) {
+        match (change.key.kind, &change.after) {
+            (Kind::Pod, Some(_)) => self.tend_pod(&change.key, now),
+            (Kind::Node, Some(_)) => self.tend_pending_pods(now),
+            (Kind::Node, None) => pods::collect_orphans(&mut self.store, &change.key.name, now),
+            _ => {}
+        }
+    }
+
+    /// Deletes the content of deleted namespaces, and then them.
+    fn empty_namespaces(&mut self, now: Timestamp) {
+        for namespace in self.store.keys(Kind::Namespace, "", Json::is_deleting) {
+            let content = |store: &Store| Kind::ALL.map(|kind| store.keys(kind, &namespace.name, |_| true)).concat();
+            for key in content(&self.store) {
+                self.store.delete(&key, &DeleteOptions::default(), now).ok();
+            }
+            let is_held = self.store.get(&namespace).is_some_and(|it| !it["metadata"]["finalizers"].items().is_empty());
+            if !is_held && content(&self.store).is_empty() {
+                self.store.remove(&namespace);
+            }
+        }
+    }
+
+    fn edit(&mut self, name: &str, change: impl FnOnce(&mut Machine)) {
+        if let Some(machine) = self.machines.get_mut(name) {
+            change(machine);
+            self.touched.insert(name.to_owned());
+        }
+    }
+
+    fn record(&mut self, event: Event, machine: &str, time: Timestamp) {
+        self.history.push(Record { time, event, machine: machine.to_owned() });
+    }
+
+    /// Ends a change, and says what it came to, if anything.
+    pub(crate) fn commit(&mut self) -> Option<Delta> {
+        let keys: BTreeSet<_> = self.store.pending().iter().map(|change| change.key.clone()).collect();
+        let history = self.history.get(self.committed_records..).unwrap_or_default().to_vec();
+        let site = (self.site != self.committed_site).then(|| self.site.clone());
+        if keys.is_empty() && self.touched.is_empty() && history.is_empty() && site.is_none() {
+            return None;
+        }
+        self.store.commit();
+        self.committed_site = self.site.clone();
+        self.committed_records = self.history.len();
+        let touched = std::mem::take(&mut self.touched);
+        Some(self.delta(site, touched.iter(), keys.iter(), history))
+    }
+
+    /// One delta that rebuilds the whole world.
+    pub(crate) fn snapshot(&self) -> Delta {
+        let keys = self.store.all().map(|(key, _)| key);
+        self.delta(Some(self.site.clone()), self.machines.keys(), keys, self.history.clone())
+    }
+
+    fn delta<'a>(
+        &self,
+        site: Option<Site>,
+        machines: impl Iterator<Item = &'a String>,
+        keys: impl Iterator<Item = &'a Key>,
+        history: Vec<Record>,
+    ) -> Delta {
+        Delta {
+            revision: self.store.revision(),
+            site,
+            machines: machines.map(|name| (name.clone(), self.machine(name).cloned())).collect(),
+            objects: keys.map(|key| (key.clone(), self.store.get(key).map(|object| Value::clone(object)))).collect(),
+            history,
+        }
+    }
+
+    pub(crate) fn replay(&mut self, delta: Delta) {
+        self.store.restore(delta.revision, delta.objects);
+        if let Some(site) = delta.site {
+            self.committed_site = site.clone();
+            self.site = site;
+        }
+        for (name, machine) in delta.machines {
+            match machine {
+                Some(machine) => self.machines.insert(name, machine),
+                None => self.machines.remove(&name),
+            };
+        }
+        self.history.extend(delta.history);
+        self.committed_records = self.history.len();
+    }
+}
