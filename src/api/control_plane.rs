@@ -11,6 +11,10 @@ use super::core::{ConditionGate, MachineDeletionSpec, MachineNamingSpec, Machine
 use super::deprecated::{Deprecated, OldControlPlaneStatus};
 use super::schema::Column;
 
+const KEEPS_A_MAJORITY: &str =
+    "self.?replicas.orValue(1) % 2 == 1 || self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()";
+const CAN_SPARE_ONE: &str = "self.?replicas.orValue(1) >= 3 || !(self.?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) in [dyn(0), dyn('0')])";
+
 kind! {
     /// Keeps a control plane of kubeadm Machines, and changes it one Machine at a time.
     struct KubeadmControlPlane as "kubeadmcontrolplanes" in CONTROL_PLANE {
@@ -45,7 +49,11 @@ kind! {
 
 objects! {
     /// The control plane that is wanted.
-    struct KubeadmControlPlaneSpec {
+    struct KubeadmControlPlaneSpec
+    where rule(".replicas", "self.?replicas.orValue(1) > 0", "must be at least 1")
+        .rule(".replicas", KEEPS_A_MAJORITY, "must be odd, unless etcd is external")
+        .rule(".rollout.strategy.rollingUpdate.maxSurge", CAN_SPARE_ONE, "can be 0 only with at least 3 replicas")
+    {
         required {
             /// The Kubernetes version, such as v1.34.3. It may rise by one minor version at a time.
             version: String where length(1, 256),
@@ -214,4 +222,26 @@ objects! {
 choices! {
     /// How old machines give way to new ones.
     enum KubeadmControlPlaneRolloutStrategyType { RollingUpdate }
+}
+
+impl KubeadmControlPlaneSpec {
+    pub(crate) fn has_external_etcd(&self) -> bool {
+        self.kubeadm_config_spec.cluster_configuration.etcd.external.is_some()
+    }
+
+    /// How many Machines beyond `replicas` a rollout may have: 0 or 1.
+    pub(crate) fn max_surge(&self) -> i32 {
+        i32::from(self.rollout.max_surge() != Some(0))
+    }
+}
+
+impl KubeadmControlPlaneRolloutSpec {
+    /// `None` for text that is no number.
+    pub(super) fn max_surge(&self) -> Option<i32> {
+        match self.strategy.as_ref().and_then(|strategy| strategy.rolling_update.max_surge.as_ref()) {
+            None => Some(1),
+            Some(IntOrString::Int(count)) => Some(*count),
+            Some(IntOrString::String(text)) => text.parse().ok(),
+        }
+    }
 }

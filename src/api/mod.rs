@@ -3,6 +3,7 @@
 #[macro_use]
 mod schema;
 
+pub(crate) mod admission;
 pub(crate) mod bootstrap;
 pub(crate) mod common;
 pub(crate) mod condition;
@@ -13,33 +14,63 @@ pub(crate) mod duration;
 pub(crate) mod infrastructure;
 pub(crate) mod init_record;
 pub(crate) mod keys;
+pub(crate) mod naming;
 pub(crate) mod selector;
 pub(crate) mod version;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::Value;
 
+use self::admission::{Admit, Refusal, Write};
 use self::schema::Kind;
 
-/// The definition of every kind that capdock serves.
+/// Every kind that capdock serves.
+pub(crate) const KINDS: &[Served] = &[
+    Served::of::<core::Cluster>(),
+    Served::of::<core::Machine>(),
+    Served::of::<core::MachineSet>(),
+    Served::of::<core::MachineDeployment>(),
+    Served::of::<core::MachineDrainRule>(),
+    Served::of::<core::MachineHealthCheck>(),
+    Served::of::<bootstrap::KubeadmConfig>(),
+    Served::of::<bootstrap::KubeadmConfigTemplate>(),
+    Served::of::<control_plane::KubeadmControlPlane>(),
+    Served::of::<control_plane::KubeadmControlPlaneTemplate>(),
+    Served::of::<infrastructure::DockerCluster>(),
+    Served::of::<infrastructure::DockerClusterTemplate>(),
+    Served::of::<infrastructure::DockerMachine>(),
+    Served::of::<infrastructure::DockerMachineTemplate>(),
+    Served::of::<infrastructure::DevCluster>(),
+    Served::of::<infrastructure::DevClusterTemplate>(),
+    Served::of::<infrastructure::DevMachine>(),
+    Served::of::<infrastructure::DevMachineTemplate>(),
+];
+
+/// A kind, for code that treats all of them alike.
+pub(crate) struct Served {
+    pub(crate) group: &'static str,
+    pub(crate) version: &'static str,
+    pub(crate) plural: &'static str,
+    crd: fn() -> CustomResourceDefinition,
+    /// The written object with its defaults.
+    pub(crate) defaulted: fn(&Write<'_>) -> Value,
+    /// What is wrong with a write that the schema has accepted.
+    pub(crate) refusals: fn(&Write<'_>) -> Vec<Refusal>,
+}
+
+impl Served {
+    const fn of<K: Kind + Admit>() -> Self {
+        Self {
+            group: K::GROUP,
+            version: K::VERSION,
+            plural: K::URL_PATH_SEGMENT,
+            crd: K::crd,
+            defaulted: admission::defaulted::<K>,
+            refusals: admission::refusals::<K>,
+        }
+    }
+}
+
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    vec![
-        core::Cluster::crd(),
-        core::Machine::crd(),
-        core::MachineSet::crd(),
-        core::MachineDeployment::crd(),
-        core::MachineDrainRule::crd(),
-        core::MachineHealthCheck::crd(),
-        bootstrap::KubeadmConfig::crd(),
-        bootstrap::KubeadmConfigTemplate::crd(),
-        control_plane::KubeadmControlPlane::crd(),
-        control_plane::KubeadmControlPlaneTemplate::crd(),
-        infrastructure::DockerCluster::crd(),
-        infrastructure::DockerClusterTemplate::crd(),
-        infrastructure::DockerMachine::crd(),
-        infrastructure::DockerMachineTemplate::crd(),
-        infrastructure::DevCluster::crd(),
-        infrastructure::DevClusterTemplate::crd(),
-        infrastructure::DevMachine::crd(),
-        infrastructure::DevMachineTemplate::crd(),
-    ]
+    KINDS.iter().map(|kind| (kind.crd)()).collect()
 }

@@ -41,6 +41,19 @@ impl fmt::Display for Version {
     }
 }
 
+/// Major, minor and patch of a CoreDNS image tag such as `v1.12.1`, `1.12` or `v1.12.1_acme.2`.
+pub(crate) fn coredns(tag: &str) -> Option<(u64, u64, u64)> {
+    let tag = tag.strip_prefix('v').unwrap_or(tag);
+    let (numbers, suffix) = tag.split_at(tag.find(['-', '_', '+']).unwrap_or(tag.len()));
+    let numbers: Vec<u64> = numbers.split('.').map(str::parse).collect::<Result<_, _>>().ok()?;
+    match (numbers.as_slice(), suffix) {
+        (&[major], "") => Some((major, 0, 0)),
+        (&[major, minor], "") => Some((major, minor, 0)),
+        (&[major, minor, patch], _) => Some((major, minor, patch)),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -50,6 +63,12 @@ mod tests {
         let mut versions = ["1.34.0", "v1.9.12", "v1.34.0-rc.1"].map(|text| text.parse::<Version>().unwrap());
         versions.sort();
         assert_eq!(versions.map(|version| version.to_string()), ["v1.9.12", "v1.34.0-rc.1", "v1.34.0"]);
+    }
+
+    #[test]
+    fn a_coredns_tag_may_be_short_or_have_a_suffix_but_not_both() {
+        assert_eq!(["v1.12.1_acme.2", "1.12"].map(coredns), [Some((1, 12, 1)), Some((1, 12, 0))]);
+        assert_eq!(["latest", "v1.12-acme", "1.2.3.4"].map(coredns), [None; 3]);
     }
 
     #[test]

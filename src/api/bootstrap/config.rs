@@ -93,3 +93,17 @@ choices! {
     /// The formats of bootstrap data.
     enum Format { CloudConfig as "cloud-config", Ignition as "ignition" }
 }
+
+impl KubeadmConfigSpec {
+    /// The same spec with what is meant by default written out, so that two that mean the same are equal.
+    pub(crate) fn with_implied_values(mut self) -> Self {
+        self.format.get_or_insert_default();
+        self.init_configuration.node_registration.image_pull_policy.get_or_insert_default();
+        self.join_configuration.node_registration.image_pull_policy.get_or_insert_default();
+        let kubeconfig = self.join_configuration.discovery.file.as_mut().and_then(|file| file.kube_config.as_mut());
+        if let Some(exec) = kubeconfig.and_then(|kubeconfig| kubeconfig.user.exec.as_mut()) {
+            exec.api_version.get_or_insert_with(|| "client.authentication.k8s.io/v1".to_owned());
+        }
+        self
+    }
+}

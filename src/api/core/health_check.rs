@@ -5,6 +5,8 @@ use crate::api::deprecated::{Deprecated, OldConditions};
 use crate::api::schema::Column;
 use crate::api::selector::LabelSelector;
 
+pub(crate) const DEFAULT_NODE_STARTUP_TIMEOUT_SECONDS: i32 = 600;
+
 const API_VERSION: &str =
     r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/[a-z]([-a-z0-9]*[a-z0-9])?$";
 

@@ -6,7 +6,7 @@ mod crd;
 mod foreign;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+    JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool, ValidationRule,
 };
 use serde_json::Value;
 
@@ -73,6 +73,17 @@ impl Schema {
 
     pub(super) fn defaulting_to(self, value: impl Into<Value>) -> Self {
         self.with(|it| it.default = Some(JSON(value.into())))
+    }
+
+    /// A CEL expression over an object. If it is false, `field` of that object is blamed.
+    pub(super) fn rule(self, field: &str, rule: &str, message: &str) -> Self {
+        let rule = ValidationRule {
+            rule: rule.to_owned(),
+            message: Some(message.to_owned()),
+            field_path: Some(field.to_owned()),
+            ..Default::default()
+        };
+        self.with(|it| it.x_kubernetes_validations.get_or_insert_default().push(rule))
     }
 
     pub(super) fn format(self, format: &str) -> Self {

@@ -1,0 +1,44 @@
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Admit, Field, infrastructure, metadata, unsupported};
+use crate::api::core::Cluster;
+
+impl Admit for Cluster {
+    fn validate(&self, at: &Field<'_>) {
+        metadata::validate_name(&self.metadata, at);
+        if self.spec.infrastructure_ref.as_ref().is_some_and(|it| it.kind == "DockerCluster") {
+            let balancer = format!("{}-lb", metadata::name(&self.metadata));
+            infrastructure::validate_host_name(&balancer, &at.field("metadata.name"));
+        }
+
+        let (spec, at) = (&self.spec, at.field("spec"));
+        unsupported::cluster(spec, &at);
+        at.require(
+            spec.infrastructure_ref.is_some() || spec.control_plane_ref.is_some() || spec.topology.is_some(),
+            "needs an infrastructureRef, a controlPlaneRef or both",
+        );
+        for (name, ranges) in [("pods", &spec.cluster_network.pods), ("services", &spec.cluster_network.services)] {
+            for (block, at) in at.field("clusterNetwork").field(name).each("cidrBlocks", &ranges.cidr_blocks) {
+                if !is_cidr(block) {
+                    at.refuse(format!("{block:?} is not one range such as 192.168.0.0/16"));
+                }
+            }
+        }
+    }
+
+    fn validate_change(&self, old: &Self, at: &Field<'_>) {
+        for (name, new, old) in [
+            ("spec.infrastructureRef", &self.spec.infrastructure_ref, &old.spec.infrastructure_ref),
+            ("spec.controlPlaneRef", &self.spec.control_plane_ref, &old.spec.control_plane_ref),
+        ] {
+            at.field(name).require(new.is_some() || old.is_none(), "cannot be removed");
+        }
+    }
+}
+
+/// `IpNet` alone would take octets with leading zeros, which kubeadm does not.
+fn is_cidr(text: &str) -> bool {
+    text.parse::<IpNet>().is_ok() && text.split_once('/').is_some_and(|(address, _)| address.parse::<IpAddr>().is_ok())
+}
