@@ -1,3 +1,32 @@
-//! The management cluster and the daemon.
+//! A home's management API and its daemon: setting them up, reaching them, and taking them away.
 
 pub(crate) mod clusters;
+pub(crate) mod daemon;
+mod client;
+mod embedded;
+mod error;
+mod external;
+mod home;
+mod init;
+mod install;
+mod progress;
+mod route;
+mod settings;
+mod uninstall;
+mod wait;
+
+pub(crate) use error::{Error, Result};
+pub(crate) use home::Home;
+pub(crate) use init::{ApiChoice, InitOptions, Management, connect, connect_api, connect_or_init, init};
+pub(crate) use progress::Progress;
+pub(crate) use settings::{ManagementApi, Settings};
+pub(crate) use uninstall::{ClusterName, uninstall};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A short fingerprint, by which a later run tells whether something that it finds is what it would make.
+fn digest(value: &impl serde::Serialize) -> String {
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &json);
+    hex::encode(&hash.as_ref()[..12])
+}

@@ -1,0 +1,46 @@
+//! Clients of the management API.
+
+use std::path::Path;
+use std::time::Duration;
+
+use kube::Client;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::{Error, Result};
+
+/// How long an API server that is supposed to be up may take to say so.
+const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+
+/// A client for the current context of a file.
+pub(super) async fn from_file(path: &Path) -> Result<Client> {
+    from_kubeconfig(Kubeconfig::read_from(path).map_err(unusable)?).await
+}
+
+pub(super) async fn from_kubeconfig(kubeconfig: Kubeconfig) -> Result<Client> {
+    let options = KubeConfigOptions::default();
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)?;
+    if is_loopback(&config.cluster_url) {
+        // A proxy from the environment cannot reach this machine's loopback, and compressing there gains nothing.
+        config.proxy_url = None;
+        config.disable_compression = true;
+    }
+    Client::try_from(config).map_err(unusable)
+}
+
+pub(super) fn is_loopback(url: &http::Uri) -> bool {
+    matches!(url.host(), Some("127.0.0.1" | "localhost" | "[::1]"))
+}
+
+/// Fails unless the API server of `context` answers.
+pub(super) async fn ping(client: &Client, context: &str) -> Result<()> {
+    let source = match tokio::time::timeout(ANSWER_WITHIN, client.apiserver_version()).await {
+        Ok(Ok(_)) => return Ok(()),
+        Ok(Err(error)) => error.into(),
+        Err(elapsed) => elapsed.into(),
+    };
+    Err(Error::Unreachable { context: context.to_owned(), source })
+}
+
+pub(super) fn unusable(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::Kubeconfig(cause.into())
+}

@@ -1,0 +1,98 @@
+//! Starting and stopping the daemon from another process.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::{Signal, kill_process};
+use tokio::process::{Child, Command};
+
+use super::lock::{self, Holder};
+use super::log::Bookmark;
+use super::record::{Accept, Record};
+use crate::management::home::Entry;
+use crate::management::{Error, Home, Progress, Result, Settings, wait};
+
+/// Closes the descriptors that a calling script left open. A daemon that inherited the pipe of a test runner, or the
+/// file of `flock`, would hold up its caller for ever.
+const LAUNCHER: &str = r#"exec "$0" daemon serve 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-"#;
+
+/// A daemon may be killed at any instant, so there is little reason to wait for one that ignores SIGTERM.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Returns once a suitable daemon serves, and says whether it had to be started. The caller holds the home's lock.
+pub(in crate::management) async fn ensure(
+    home: &Home,
+    settings: &Settings,
+    accept: Accept,
+    progress: &dyn Progress,
+) -> Result<bool> {
+    let wanted = Record::of_this_process(home, settings)?;
+    if settled(home).await?.is_some_and(|running| running.suits(&wanted, accept)) {
+        return Ok(false);
+    }
+    progress.step("Starting the daemon");
+    stop(home).await?;
+
+    let bookmark = Bookmark::at_end(home)?;
+    let mut child = spawn(home)?;
+    let serves = async || Ok(serving(home)?.is_some());
+    let what = format!("the daemon to start; see {}", home.log_path().display());
+    let status = tokio::select! {
+        outcome = wait::until(&what, wait::PATIENCE, serves) => return outcome.map(|()| true),
+        status = child.wait() => status.map_err(|source| Error::Process { doing: "wait for the daemon", source })?,
+    };
+    // The daemon of a command that was interrupted may have beaten ours to the lock.
+    match settled(home).await? {
+        Some(_) => Ok(true),
+        None => Err(Error::DaemonDied { status, last_words: bookmark.last_words(), log: home.log_path() }),
+    }
+}
+
+fn serving(home: &Home) -> Result<Option<Record>> {
+    Ok(lock::holder(home)?.and_then(|holder| Record::of(home, holder)))
+}
+
+/// The running daemon's record. One that is just starting is given the time to serve or to fail.
+async fn settled(home: &Home) -> Result<Option<Record>> {
+    let has_settled = async || Ok(lock::holder(home)?.is_none_or(|holder| Record::of(home, holder).is_some()));
+    match wait::until("the daemon to start", GRACE, has_settled).await {
+        Ok(()) | Err(Error::Timeout(_)) => serving(home),
+        Err(error) => Err(error),
+    }
+}
+
+fn spawn(home: &Home) -> Result<Child> {
+    let log = home.open(Entry::Log)?;
+    let child = std::env::current_exe().and_then(|executable| {
+        Command::new("/bin/sh")
+            .args(["-c", LAUNCHER])
+            .arg(executable)
+            .env("CAPDOCK_HOME", home.path())
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log)
+            .spawn()
+    });
+    child.map_err(|source| Error::Process { doing: "start the daemon", source })
+}
+
+/// Ends the daemon and waits until it is gone. Says whether it was running.
+pub(crate) async fn stop(home: &Home) -> Result<bool> {
+    let Some(holder) = lock::holder(home)? else { return Ok(false) };
+    match end(home, holder, Signal::TERM, GRACE).await {
+        Err(Error::Timeout(_)) => end(home, holder, Signal::KILL, wait::PATIENCE).await?,
+        other => other?,
+    }
+    Ok(true)
+}
+
+async fn end(home: &Home, holder: Holder, signal: Signal, limit: Duration) -> Result<()> {
+    let Holder::Process(pid) = holder else { return Err(Error::DaemonOutOfSight { home: home.path().into() }) };
+    match kill_process(pid, signal) {
+        Ok(()) | Err(Errno::SRCH) => {}
+        Err(errno) => return Err(Error::Process { doing: "signal the daemon", source: errno.into() }),
+    }
+    wait::until("the daemon to exit", limit, async || Ok(lock::holder(home)? != Some(holder))).await
+}

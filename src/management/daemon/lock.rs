@@ -1,0 +1,54 @@
+//! One daemon for each home.
+//!
+//! The daemon holds a POSIX record lock for as long as it lives. Unlike a pid file, that cannot be stale: the kernel
+//! names the holder, and frees the lock however the holder ends. Asking takes no lock, so it disturbs no daemon that
+//! is starting. The price is that closing *any* descriptor of the file frees the lock, so the daemon never asks.
+
+use std::fs::File;
+
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::io::Errno;
+use rustix::process::{FlockType, Pid, fcntl_getlk};
+
+use crate::management::error::OnFile;
+use crate::management::home::{Entry, if_present};
+use crate::management::{Error, Home, Result};
+
+/// Makes this process the home's daemon.
+#[must_use]
+pub(super) struct DaemonLock {
+    _file: File,
+}
+
+/// The process that holds a home's [`DaemonLock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Holder {
+    Process(Pid),
+    /// In another PID namespace, such as a container that shares the home.
+    OutOfSight,
+}
+
+impl Holder {
+    pub(super) fn pid(self) -> Option<u32> {
+        match self {
+            Self::Process(pid) => Some(pid.as_raw_pid().unsigned_abs()),
+            Self::OutOfSight => None,
+        }
+    }
+}
+
+pub(super) fn acquire(home: &Home) -> Result<DaemonLock> {
+    let file = home.open(Entry::DaemonLock)?;
+    match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+        Ok(()) => Ok(DaemonLock { _file: file }),
+        Err(Errno::AGAIN | Errno::ACCESS) => Err(Error::DaemonRunning { home: home.path().into() }),
+        Err(errno) => Err(errno).on_file("lock", &home.entry(Entry::DaemonLock)),
+    }
+}
+
+pub(super) fn holder(home: &Home) -> Result<Option<Holder>> {
+    let path = home.entry(Entry::DaemonLock);
+    let Some(file) = if_present(File::open(&path)).on_file("open", &path)? else { return Ok(None) };
+    let lock = fcntl_getlk(&file, &FlockType::WriteLock.into()).on_file("inspect", &path)?;
+    Ok(lock.map(|lock| lock.pid.map_or(Holder::OutOfSight, Holder::Process)))
+}

@@ -1,0 +1,45 @@
+//! The daemon: the process that hosts a home's controllers and webhooks.
+
+mod background;
+mod controllers;
+mod lock;
+mod log;
+mod record;
+mod serve;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub(super) use self::background::ensure;
+pub(crate) use self::background::stop;
+pub(super) use self::record::Accept;
+use self::record::Record;
+pub(crate) use self::serve::{run, serve};
+use super::{Home, Progress, Result};
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Status {
+    pub(crate) running: bool,
+    pub(crate) pid: Option<u32>,
+    /// Known once the daemon serves.
+    pub(crate) version: Option<String>,
+    pub(crate) log: PathBuf,
+}
+
+/// Needs neither Docker nor the management API, and changes nothing.
+pub(crate) fn status(home: &Home) -> Result<Status> {
+    let holder = lock::holder(home)?;
+    Ok(Status {
+        running: holder.is_some(),
+        pid: holder.and_then(lock::Holder::pid),
+        version: holder.and_then(|holder| Record::of(home, holder)).map(|record| record.version),
+        log: home.log_path(),
+    })
+}
+
+/// Starts the daemon in the background, unless it is running, and whatever it needs.
+pub(crate) async fn start(home: &Home, progress: &dyn Progress) -> Result<Status> {
+    super::connect(home, progress).await?;
+    status(home)
+}

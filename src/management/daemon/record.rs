@@ -1,0 +1,53 @@
+//! What a daemon writes down once it serves, so that commands know that it does, and whether it still suits them.
+
+use serde::{Deserialize, Serialize};
+
+use super::lock::Holder;
+use crate::management::home::Entry;
+use crate::management::{Home, Result, Settings, VERSION, digest};
+
+/// Which running daemon a command leaves alone, given that it runs with the home's present settings.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::management) enum Accept {
+    /// Two copies of one release do not restart each other's daemon.
+    ThisVersion,
+    /// After a rebuild, `init` brings the new code to life.
+    ThisBuild,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    pid: u32,
+    pub(super) version: String,
+    /// A digest of the executable's size and time.
+    build: String,
+    /// A digest of what the daemon read from the home as it started.
+    configuration: String,
+}
+
+impl Record {
+    /// What this process would write, if it were the daemon.
+    pub(super) fn of_this_process(home: &Home, settings: &Settings) -> Result<Self> {
+        let executable = std::env::current_exe().and_then(std::fs::metadata).ok();
+        Ok(Self {
+            pid: std::process::id(),
+            version: VERSION.to_owned(),
+            build: digest(&executable.map(|file| (file.len(), file.modified().ok()))),
+            configuration: digest(&(Settings { installed: None, ..settings.clone() }, home.read_kubeconfig()?)),
+        })
+    }
+
+    /// `None` until `holder` serves.
+    pub(super) fn of(home: &Home, holder: Holder) -> Option<Self> {
+        let record: Self = home.load(Entry::DaemonRecord).ok()??;
+        holder.pid().is_none_or(|pid| pid == record.pid).then_some(record)
+    }
+
+    pub(super) fn suits(&self, wanted: &Self, accept: Accept) -> bool {
+        let code = match accept {
+            Accept::ThisVersion => self.version == wanted.version,
+            Accept::ThisBuild => self.build == wanted.build,
+        };
+        code && self.configuration == wanted.configuration
+    }
+}

@@ -1,0 +1,171 @@
+//! One container of the embedded API.
+
+use std::collections::HashMap;
+
+use bollard::models::{
+    ContainerCreateBody, ContainerStateStatusEnum, EndpointSettings, HostConfig, HostConfigLogConfig,
+    NetworkingConfig, PortBinding, RestartPolicy, RestartPolicyNameEnum,
+};
+use bollard::query_parameters::{
+    CreateContainerOptions, LogsOptions, RemoveContainerOptions, RestartContainerOptions, UploadToContainerOptions,
+};
+use futures::TryStreamExt;
+
+use super::program::{API_PORT, FILES};
+use crate::backend::docker::engine::{Engine, is_not_found};
+use crate::backend::docker::image;
+use crate::backend::docker::network::Network;
+use crate::management::error::Doing;
+use crate::management::route::LOOPBACK;
+use crate::management::{Error, Result, digest};
+use crate::pki::Sensitive;
+
+/// Holds [`Spec::digest`].
+const DIGEST_LABEL: &str = "capdock/spec-digest";
+
+const LOG_TAIL: &str = "15";
+
+/// All that decides how a container is made, but its image.
+pub(super) struct Spec<'a> {
+    pub(super) flags: Vec<String>,
+    pub(super) files: Vec<(&'static str, Sensitive)>,
+    pub(super) network: &'a Network,
+    pub(super) labels: HashMap<String, String>,
+    /// A volume, as `name:path`.
+    pub(super) volume: Option<String>,
+    /// The port of 127.0.0.1 that leads to the API server.
+    pub(super) published: Option<u16>,
+}
+
+impl Spec<'_> {
+    /// Tells whether a container that exists was made from this spec.
+    pub(super) fn digest(&self) -> String {
+        digest(&(&self.flags, &self.files, &self.network.name, &self.volume, self.published))
+    }
+}
+
+/// What Docker says of a container that exists.
+pub(super) struct Found {
+    pub(super) state: State,
+    pub(super) digest: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// It may lack its files.
+    NeverStarted,
+    Running,
+    /// Stopped, paused, or waiting to be restarted after a crash.
+    Halted,
+}
+
+pub(super) struct Container<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) name: String,
+}
+
+impl Container<'_> {
+    pub(super) async fn find(&self) -> Result<Option<Found>> {
+        let details = match self.engine.docker().inspect_container(&self.name, None).await {
+            Err(error) if is_not_found(&error) => return Ok(None),
+            other => other.doing(self.to("inspect"))?,
+        };
+        let state = match details.state.and_then(|state| state.status) {
+            Some(ContainerStateStatusEnum::CREATED) => State::NeverStarted,
+            Some(ContainerStateStatusEnum::RUNNING) => State::Running,
+            _ => State::Halted,
+        };
+        let digest = details.config.and_then(|config| config.labels?.remove(DIGEST_LABEL));
+        Ok(Some(Found { state, digest }))
+    }
+
+    pub(super) async fn create(&self, spec: &Spec<'_>, program: &image::Program) -> Result<()> {
+        let api_port = format!("{API_PORT}/tcp");
+        let binding = |port: u16| PortBinding { host_ip: Some(LOOPBACK.to_string()), host_port: Some(port.to_string()) };
+        // Unpinned, it could come back from a reboot with the address of a machine that has not started yet.
+        let endpoint = EndpointSettings { ipam_config: spec.network.free_address(self.engine).await?, ..Default::default() };
+        let mut labels = spec.labels.clone();
+        labels.insert(DIGEST_LABEL.to_owned(), spec.digest());
+
+        let body = ContainerCreateBody {
+            image: Some(program.image.clone()),
+            entrypoint: Some(vec![program.executable.clone()]),
+            cmd: Some(spec.flags.clone()),
+            // Uploaded files and new volumes belong to root, whichever user the image names.
+            user: Some("0".into()),
+            labels: Some(labels),
+            exposed_ports: spec.published.map(|_| vec![api_port.clone()]),
+            networking_config: Some(NetworkingConfig {
+                endpoints_config: Some([(spec.network.name.clone(), endpoint)].into()),
+            }),
+            host_config: Some(HostConfig {
+                network_mode: Some(spec.network.name.clone()),
+                binds: spec.volume.clone().map(|volume| vec![volume]),
+                port_bindings: spec.published.map(|port| [(api_port, Some(vec![binding(port)]))].into()),
+                restart_policy: Some(RestartPolicy {
+                    name: Some(RestartPolicyNameEnum::UNLESS_STOPPED),
+                    ..Default::default()
+                }),
+                log_config: Some(HostConfigLogConfig {
+                    typ: Some("json-file".into()),
+                    config: Some([("max-size".into(), "10m".into())].into()),
+                }),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let options = CreateContainerOptions { name: Some(self.name.clone()), ..Default::default() };
+        self.engine.docker().create_container(Some(options), body).await.map(drop).doing(self.to("create"))
+    }
+
+    /// Copies rather than mounts, since the engine may not see this machine's files.
+    pub(super) async fn upload(&self, files: &[(&str, Sensitive)]) -> Result<()> {
+        let upload = async {
+            let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
+            let body = bollard::body_full(archive(files)?.into());
+            self.engine.docker().upload_to_container(&self.name, Some(options), body).await
+        };
+        upload.await.doing(self.to("copy certificates into"))
+    }
+
+    /// Unlike Docker's start, this also cuts short a pause, or the back-off after a crash.
+    pub(super) async fn start(&self) -> Result<()> {
+        let options = RestartContainerOptions { t: Some(0), ..Default::default() };
+        self.engine.docker().restart_container(&self.name, Some(options)).await.doing(self.to("start"))
+    }
+
+    /// Fails, with the container's last output, unless it is running.
+    pub(super) async fn require_running(&self) -> Result<()> {
+        if self.find().await?.is_some_and(|found| found.state == State::Running) {
+            return Ok(());
+        }
+        let options = LogsOptions { stdout: true, stderr: true, tail: LOG_TAIL.into(), ..Default::default() };
+        let lines = self.engine.docker().logs(&self.name, Some(options)).map_ok(|line| line.to_string());
+        let output: String = lines.try_collect().await.doing(self.to("read the log of"))?;
+        Err(Error::ContainerExited { container: self.name.clone(), output: output.trim_end().to_owned() })
+    }
+
+    pub(super) async fn remove(&self) -> Result<()> {
+        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        match self.engine.docker().remove_container(&self.name, Some(options)).await {
+            Err(error) if is_not_found(&error) => Ok(()),
+            other => other.doing(self.to("remove")),
+        }
+    }
+
+    fn to(&self, verb: &str) -> String {
+        format!("{verb} container {}", self.name)
+    }
+}
+
+fn archive(files: &[(&str, Sensitive)]) -> std::io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, content) in files {
+        let content = content.expose().as_bytes();
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(0o600);
+        archive.append_data(&mut header, format!("{}/{name}", FILES.trim_start_matches('/')), content)?;
+    }
+    archive.into_inner()
+}

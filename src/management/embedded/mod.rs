@@ -1,0 +1,194 @@
+//! The embedded management API: etcd, kube-apiserver and kube-controller-manager, as plain containers.
+
+mod container;
+mod credentials;
+mod program;
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use bollard::models::VolumeCreateRequest;
+use bollard::query_parameters::RemoveVolumeOptions;
+use futures::future::try_join_all;
+use kube::Client;
+use tokio::sync::OnceCell;
+
+use self::container::{Container, Spec, State};
+use self::credentials::Credentials;
+use self::program::{ETCD_DATA, Program};
+use super::error::Doing;
+use super::home::Entry;
+use super::route::{self, LOOPBACK};
+use super::{Error, Home, Progress, Result, client, wait};
+use crate::backend::docker::engine::{Engine, is_not_found};
+use crate::backend::docker::image::Images;
+use crate::backend::docker::network::Network;
+
+/// Marks the containers and the volume with the ID of their home.
+const HOME_LABEL: &str = "capdock/embedded-api";
+const FORMAT_LABEL: (&str, &str) = ("capdock/format", "1");
+
+const STARTING: &str = "Starting the management API";
+
+/// How often a wait for the API asks Docker whether it is in vain.
+const CRASH_CHECK: Duration = Duration::from_secs(1);
+
+pub(super) struct EmbeddedApi<'a> {
+    home: &'a Home,
+    engine: &'a Engine,
+    id: &'a str,
+    port: u16,
+}
+
+impl<'a> EmbeddedApi<'a> {
+    pub(super) fn new(home: &'a Home, engine: &'a Engine, id: &'a str, port: u16) -> Self {
+        Self { home, engine, id, port }
+    }
+
+    /// The remembered port, unless another program has taken it while the API was down.
+    pub(super) async fn usable_port(&self) -> Result<u16> {
+        match self.state(Program::ApiServer).await? {
+            Some(State::Running) => Ok(self.port),
+            _ => route::free_port(LOOPBACK, Some(self.port)),
+        }
+    }
+
+    /// Makes whatever is missing or outdated, and waits until the API is ready. [`Self::start_collector`] must follow.
+    pub(super) async fn start(&self, network: &Network, progress: &dyn Progress) -> Result<Client> {
+        let credentials = Credentials::load_or_generate(self.home, self.id)?;
+        let kubeconfig = credentials.kubeconfig(&LOOPBACK.to_string(), self.port);
+        self.home.write(Entry::Kubeconfig, kubeconfig.expose().as_bytes())?;
+
+        progress.step(STARTING);
+        let volume = VolumeCreateRequest { name: Some(self.volume()), labels: Some(self.labels()), ..Default::default() };
+        self.engine.docker().create_volume(volume).await.doing(format!("create volume {}", self.volume()))?;
+
+        // Looked for only if a container is missing, since that may mean a pull or a build.
+        let (images, chosen) = (Images::new(self.engine.clone()), OnceCell::new());
+        let report = |line: &str| progress.step(line);
+        for program in Program::ALL {
+            let (container, spec) = (self.container(program), self.spec(program, network, &credentials));
+            let state = match container.find().await? {
+                Some(found) if found.digest == Some(spec.digest()) => found.state,
+                _ => {
+                    let images = chosen.get_or_try_init(|| images.api(&report)).await?;
+                    let image = match program {
+                        Program::Etcd => &images.etcd,
+                        Program::ApiServer => &images.api_server,
+                        Program::ControllerManager => &images.controller_manager,
+                    };
+                    container.remove().await?;
+                    container.create(&spec, image).await?;
+                    State::NeverStarted
+                }
+            };
+            if state == State::NeverStarted {
+                container.upload(&spec.files).await?;
+            }
+            if state != State::Running && program != Program::ControllerManager {
+                container.start().await?;
+            }
+        }
+        self.ready().await
+    }
+
+    /// Starts the garbage collector. It looks for new kinds only every 30 seconds, so the CRDs must come first.
+    pub(super) async fn start_collector(&self) -> Result<()> {
+        match self.state(Program::ControllerManager).await? {
+            Some(State::Running) => Ok(()),
+            _ => self.container(Program::ControllerManager).start().await,
+        }
+    }
+
+    /// Starts the containers that have stopped. `None` if that is not enough, and [`Self::start`] is needed.
+    pub(super) async fn wake(&self, progress: &dyn Progress) -> Result<Option<Client>> {
+        let states = try_join_all(Program::ALL.map(|program| self.state(program))).await?;
+        let whole = states.iter().all(|state| matches!(state, Some(State::Running | State::Halted)));
+        if !whole || !self.home.kubeconfig_path().exists() {
+            return Ok(None);
+        }
+        if states.contains(&Some(State::Halted)) {
+            progress.step(STARTING);
+        }
+        for (program, state) in [Program::Etcd, Program::ApiServer].into_iter().zip(states) {
+            if state == Some(State::Halted) {
+                self.container(program).start().await.map_err(|error| self.blame_port(program, error))?;
+            }
+        }
+        let client = self.ready().await?;
+        self.start_collector().await?;
+        Ok(Some(client))
+    }
+
+    /// Docker's own words for a port that is taken differ from one engine to the next.
+    fn blame_port(&self, program: Program, error: Error) -> Error {
+        match route::require_free(SocketAddr::new(LOOPBACK, self.port)) {
+            Err(taken) if program == Program::ApiServer => taken,
+            _ => error,
+        }
+    }
+
+    /// Removes the containers, and with the volume every object.
+    pub(super) async fn remove(&self) -> Result<()> {
+        try_join_all(Program::ALL.map(|program| async move { self.container(program).remove().await })).await?;
+        match self.engine.docker().remove_volume(&self.volume(), None::<RemoveVolumeOptions>).await {
+            Err(error) if is_not_found(&error) => Ok(()),
+            other => other.doing(format!("remove volume {}", self.volume())),
+        }
+    }
+
+    async fn ready(&self) -> Result<Client> {
+        let client = client::from_file(&self.home.kubeconfig_path()).await?;
+        let what = format!("the management API; see `docker logs {}`", Program::ApiServer.container(self.id));
+        let is_ready = async || {
+            let mut request = http::Request::new(Vec::new());
+            *request.uri_mut() = http::Uri::from_static("/readyz");
+            Ok(client.request_text(request).await.is_ok())
+        };
+        tokio::select! {
+            ready = wait::until(&what, wait::PATIENCE, is_ready) => ready?,
+            crash = self.crash() => return Err(crash),
+        }
+        Ok(client)
+    }
+
+    /// Returns when etcd or the API server exits.
+    async fn crash(&self) -> Error {
+        loop {
+            tokio::time::sleep(CRASH_CHECK).await;
+            for program in [Program::Etcd, Program::ApiServer] {
+                if let Err(error) = self.container(program).require_running().await {
+                    return error;
+                }
+            }
+        }
+    }
+
+    fn spec<'n>(&self, program: Program, network: &'n Network, credentials: &Credentials) -> Spec<'n> {
+        Spec {
+            flags: program.flags(self.id),
+            files: program.files(self.id, credentials),
+            network,
+            labels: self.labels(),
+            volume: (program == Program::Etcd).then(|| format!("{}:{ETCD_DATA}", self.volume())),
+            published: (program == Program::ApiServer).then_some(self.port),
+        }
+    }
+
+    async fn state(&self, program: Program) -> Result<Option<State>> {
+        Ok(self.container(program).find().await?.map(|found| found.state))
+    }
+
+    fn container(&self, program: Program) -> Container<'a> {
+        Container { engine: self.engine, name: program.container(self.id) }
+    }
+
+    fn volume(&self) -> String {
+        Program::Etcd.container(self.id)
+    }
+
+    fn labels(&self) -> HashMap<String, String> {
+        [(HOME_LABEL, self.id), FORMAT_LABEL].map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+    }
+}

@@ -1,0 +1,93 @@
+//! A management cluster that the user brings.
+
+use std::path::Path;
+
+use bollard::query_parameters::ListContainersOptions;
+use kube::config::Kubeconfig;
+
+use super::client::{self, unusable};
+use super::error::Doing;
+use super::{Error, Result};
+use crate::backend::docker::engine::Engine;
+
+/// One context, cut out of the user's kubeconfig, so that later changes to that file do not move the home elsewhere.
+pub(super) struct Context {
+    pub(super) name: String,
+    pub(super) kubeconfig: Kubeconfig,
+}
+
+impl Context {
+    /// Follows kubectl: without a file, `$KUBECONFIG` or `~/.kube/config`; without a name, the current context.
+    pub(super) fn read(file: Option<&Path>, name: Option<&str>) -> Result<Self> {
+        Self::cut(file.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?, name)
+    }
+
+    fn cut(mut kubeconfig: Kubeconfig, name: Option<&str>) -> Result<Self> {
+        let name = name.or(kubeconfig.current_context.as_deref()).filter(|name| !name.is_empty());
+        let name = name.ok_or(Error::NoCurrentContext)?.to_owned();
+        kubeconfig.contexts.retain(|context| context.name == name);
+        let context = kubeconfig.contexts.first().and_then(|named| named.context.clone());
+        let context = context.ok_or_else(|| Error::NoSuchContext(name.clone()))?;
+        kubeconfig.clusters.retain(|cluster| cluster.name == context.cluster);
+        kubeconfig.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
+        kubeconfig.current_context = Some(name.clone());
+        Ok(Self { name, kubeconfig })
+    }
+
+    pub(super) fn to_yaml(&self) -> Result<String> {
+        Ok(crate::render::yaml::write(&serde_json::to_value(&self.kubeconfig).map_err(unusable)?))
+    }
+
+    pub(super) fn server(&self) -> Option<http::Uri> {
+        self.kubeconfig.clusters.first()?.cluster.as_ref()?.server.as_ref()?.parse().ok()
+    }
+
+    /// The network of the container that publishes the API server, as kind's nodes do.
+    pub(super) async fn network(&self, engine: &Engine) -> Result<Option<String>> {
+        let Some(port) = self.server().filter(client::is_loopback).and_then(|url| url.port_u16()) else {
+            return Ok(None);
+        };
+        let running = engine.docker().list_containers(None::<ListContainersOptions>).await.doing("list containers")?;
+        let publisher = running
+            .into_iter()
+            .find(|container| container.ports.iter().flatten().any(|published| published.public_port == Some(port)));
+        let networks = publisher.and_then(|container| container.network_settings?.networks).unwrap_or_default();
+        Ok(networks.into_keys().filter(|name| !super::route::is_built_in(name)).min())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TWO_CONTEXTS: &str = "
+        current-context: work
+        contexts:
+        - {name: work, context: {cluster: production, user: employee}}
+        - {name: kind, context: {cluster: local, user: admin}}
+        clusters:
+        - {name: production, cluster: {server: 'https://production.invalid'}}
+        - {name: local, cluster: {server: 'https://127.0.0.1:40001'}}
+        users:
+        - {name: employee, user: {token: production-token}}
+        - {name: admin, user: {token: local-token}}";
+
+    fn cut(name: Option<&str>) -> Result<Context> {
+        Context::cut(Kubeconfig::from_yaml(TWO_CONTEXTS).unwrap(), name)
+    }
+
+    #[test]
+    fn a_home_copies_nothing_of_the_other_contexts() {
+        let copy = cut(Some("kind")).unwrap().to_yaml().unwrap();
+
+        assert!(copy.contains("local-token") && !copy.contains("production"), "{copy}");
+        assert_eq!(Kubeconfig::from_yaml(&copy).unwrap().current_context.as_deref(), Some("kind"));
+    }
+
+    #[test]
+    fn the_context_is_the_current_one_unless_named() {
+        assert_eq!(cut(None).unwrap().name, "work");
+        assert!(matches!(cut(Some("typo")), Err(Error::NoSuchContext(_))));
+        assert!(matches!(Context::cut(Kubeconfig::default(), None), Err(Error::NoCurrentContext)));
+    }
+}

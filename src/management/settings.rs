@@ -1,0 +1,63 @@
+//! What a home remembers from one command to the next.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Serialize};
+
+use super::VERSION;
+
+/// The choices that `init` made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Settings {
+    /// Random. It tells this home's containers, volumes and lease from every other home's.
+    pub(crate) id: String,
+    pub(crate) api: ManagementApi,
+    /// The Docker network that the machines of this home's clusters join.
+    pub(crate) network: String,
+    /// Where the API server finds the daemon's webhooks. Chosen once the network exists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) webhook_port: Option<u16>,
+    /// How many objects the daemon reconciles at once, if the user said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) concurrency: Option<NonZeroUsize>,
+    /// The version of capdock whose `init` ran to its end with these settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) installed: Option<String>,
+}
+
+impl Settings {
+    pub(super) fn is_installed(&self) -> bool {
+        self.installed.as_deref() == Some(VERSION)
+    }
+
+    /// Installing over a newer version would drop the fields that only its CRDs know.
+    pub(super) fn newer_installation(&self) -> Option<&str> {
+        let parse = |version| semver::Version::parse(version).ok();
+        self.installed.as_deref().filter(|installed| parse(installed) > parse(VERSION))
+    }
+}
+
+/// The API server that holds a home's Cluster API objects.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", tag = "type")]
+pub(crate) enum ManagementApi {
+    /// The home's own containers, published on this port of 127.0.0.1.
+    Embedded { port: u16 },
+    /// A cluster that the user brought. The home keeps a copy of this context.
+    External { context: String },
+}
+
+impl fmt::Display for ManagementApi {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Embedded { .. } => f.write_str("the embedded API"),
+            Self::External { context } => write!(f, "the cluster of context \"{context}\""),
+        }
+    }
+}
+
+pub(super) fn random_id() -> String {
+    hex::encode(rand::random::<[u8; 6]>())
+}
