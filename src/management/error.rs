@@ -27,9 +27,13 @@ pub(crate) enum Error {
     NewerFormat { path: PathBuf, found: u32, known: u32 },
     #[error("this home was set up by capdock {installed}, which is newer than this one: upgrade capdock")]
     NewerInstallation { installed: String },
-    #[error("this home already uses {current}: run `capdock uninstall` first, or set CAPDOCK_HOME to another directory")]
+    #[error(
+        "this home already uses {current}: run `capdock uninstall` first, or set CAPDOCK_HOME to another directory"
+    )]
     AlreadyChosen { current: String },
-    #[error("Docker's built-in network \"{0}\" does not resolve container names: choose another, or leave out --network")]
+    #[error(
+        "Docker's built-in network \"{0}\" does not resolve container names: choose another, or leave out --network"
+    )]
     BuiltInNetwork(String),
 
     #[error("cannot use the kubeconfig")]
@@ -44,7 +48,9 @@ pub(crate) enum Error {
     Api { doing: String, source: Box<kube::Error> },
     #[error("gave up waiting for {0}")]
     Timeout(String),
-    #[error("{crd} was installed by something else, whose controllers would fight capdock's: remove it, or use --embedded")]
+    #[error(
+        "{crd} was installed by something else, whose controllers would fight capdock's: remove it, or use --embedded"
+    )]
     ForeignInstallation { crd: String },
     #[error("the daemon of another home ({holder}) manages this cluster: use that home, or stop its daemon")]
     OtherDaemon { holder: String },

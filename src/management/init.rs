@@ -27,7 +27,10 @@ pub(crate) struct InitOptions {
 pub(crate) enum ApiChoice {
     Embedded,
     /// A context of a kubeconfig, with kubectl's defaults for both.
-    External { kubeconfig: Option<PathBuf>, context: Option<String> },
+    External {
+        kubeconfig: Option<PathBuf>,
+        context: Option<String>,
+    },
 }
 
 /// A management API that answers.

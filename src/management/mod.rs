@@ -1,14 +1,15 @@
 //! A home's management API and its daemon: setting them up, reaching them, and taking them away.
 
+mod client;
 pub(crate) mod clusters;
 pub(crate) mod daemon;
-mod client;
 mod embedded;
 mod error;
 mod external;
 mod home;
 mod init;
 mod install;
+mod pending;
 mod progress;
 mod route;
 mod settings;

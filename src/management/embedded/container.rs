@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use bollard::models::{
-    ContainerCreateBody, ContainerStateStatusEnum, EndpointSettings, HostConfig, HostConfigLogConfig,
-    NetworkingConfig, PortBinding, RestartPolicy, RestartPolicyNameEnum,
+    ContainerCreateBody, ContainerStateStatusEnum, EndpointSettings, HostConfig, HostConfigLogConfig, NetworkingConfig,
+    PortBinding, RestartPolicy, RestartPolicyNameEnum,
 };
 use bollard::query_parameters::{
     CreateContainerOptions, LogsOptions, RemoveContainerOptions, RestartContainerOptions, UploadToContainerOptions,
@@ -81,9 +81,11 @@ impl Container<'_> {
 
     pub(super) async fn create(&self, spec: &Spec<'_>, program: &image::Program) -> Result<()> {
         let api_port = format!("{API_PORT}/tcp");
-        let binding = |port: u16| PortBinding { host_ip: Some(LOOPBACK.to_string()), host_port: Some(port.to_string()) };
+        let binding =
+            |port: u16| PortBinding { host_ip: Some(LOOPBACK.to_string()), host_port: Some(port.to_string()) };
         // Unpinned, it could come back from a reboot with the address of a machine that has not started yet.
-        let endpoint = EndpointSettings { ipam_config: spec.network.free_address(self.engine).await?, ..Default::default() };
+        let endpoint =
+            EndpointSettings { ipam_config: spec.network.free_address(self.engine).await?, ..Default::default() };
         let mut labels = spec.labels.clone();
         labels.insert(DIGEST_LABEL.to_owned(), spec.digest());
 

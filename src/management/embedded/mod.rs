@@ -61,7 +61,8 @@ impl<'a> EmbeddedApi<'a> {
         self.home.write(Entry::Kubeconfig, kubeconfig.expose().as_bytes())?;
 
         progress.step(STARTING);
-        let volume = VolumeCreateRequest { name: Some(self.volume()), labels: Some(self.labels()), ..Default::default() };
+        let volume =
+            VolumeCreateRequest { name: Some(self.volume()), labels: Some(self.labels()), ..Default::default() };
         self.engine.docker().create_volume(volume).await.doing(format!("create volume {}", self.volume()))?;
 
         // Looked for only if a container is missing, since that may mean a pull or a build.

@@ -31,6 +31,9 @@ enum Answer {
 }
 
 pub(in crate::management) async fn prove_webhooks(client: &Client, route: &Route) -> Result<()> {
+    if !crate::management::pending::webhooks::SERVED {
+        return Ok(());
+    }
     let resource = ApiResource::erase::<MachineDeployment>(&());
     let deployments = Api::namespaced_with(client.clone(), NAMESPACE, &resource);
     let started = Instant::now();
@@ -50,7 +53,8 @@ pub(in crate::management) async fn prove_webhooks(client: &Client, route: &Route
 }
 
 async fn dry_run(deployments: &Api<DynamicObject>, resource: &ApiResource, version: &str) -> Result<Answer> {
-    let infrastructure = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "DevMachineTemplate", "name": NAME});
+    let infrastructure =
+        json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "DevMachineTemplate", "name": NAME});
     let machine = json!({
         "clusterName": NAME,
         "version": version,

@@ -13,8 +13,8 @@ use serde_json::json;
 
 use super::{NAMESPACE, crds};
 use crate::management::error::Doing;
+use crate::management::pending::webhooks;
 use crate::management::{Result, wait};
-use crate::webhooks;
 
 /// Removes all that [`super::install`] made, and with the CRDs every object of their kinds. The daemon must be down.
 pub(in crate::management) async fn remove(client: &Client) -> Result<()> {
@@ -49,7 +49,11 @@ async fn release_objects(client: &Client, crd: &CustomResourceDefinition) -> Res
     let release = async {
         let objects = Api::<DynamicObject>::all_with(client.clone(), &resource).list(&ListParams::default()).await?;
         for object in objects.iter().filter(|object| !object.finalizers().is_empty()) {
-            let api = Api::<DynamicObject>::namespaced_with(client.clone(), &object.namespace().unwrap_or_default(), &resource);
+            let api = Api::<DynamicObject>::namespaced_with(
+                client.clone(),
+                &object.namespace().unwrap_or_default(),
+                &resource,
+            );
             let patch = Patch::Merge(json!({"metadata": {"finalizers": null}}));
             api.patch(&object.name_any(), &PatchParams::default(), &patch).await?;
         }
