@@ -12,7 +12,7 @@ use super::home::{Entry, HomeLock};
 use super::route::{self, Route};
 use super::{Error, Home, ManagementApi, Progress, Result, Settings, VERSION, client, daemon, install, settings};
 use crate::backend::docker::engine::Engine;
-use crate::backend::docker::network::Network;
+use crate::backend::docker::network::{Network, free_port};
 
 /// What the user asks of `init`. Whatever is left out stays as the home remembers it.
 #[derive(Clone, Debug, Default)]
@@ -113,7 +113,7 @@ pub(super) async fn prepare(
     let network = Network::ensure(&engine, &settings.network).await?;
     let webhook_port = match settings.webhook_port {
         Some(port) if daemon::status(home)?.running => port,
-        remembered => route::free_port(route::listen_address(&engine, &network), remembered)?,
+        remembered => route::usable_port(&engine, route::listen_address(&engine, &network), remembered).await?,
     };
     settings.webhook_port = Some(webhook_port);
     if let ManagementApi::Embedded { port } = &mut settings.api {
@@ -173,9 +173,7 @@ async fn choose(home: &Home, engine: &Engine, options: &InitOptions, progress: &
         }
         (Some(ApiChoice::Embedded), Some(current)) => current.clone(),
         (None, _) if let Some(remembered) = &remembered => remembered.api.clone(),
-        (Some(ApiChoice::Embedded) | None, _) => {
-            ManagementApi::Embedded { port: route::free_port(route::LOOPBACK, None)? }
-        }
+        (Some(ApiChoice::Embedded) | None, _) => ManagementApi::Embedded { port: free_port(engine).await? },
     };
     let network = (bound.map(|settings| settings.network.clone()))
         .or_else(|| options.network.clone())

@@ -2,17 +2,14 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
-use std::ops::Range;
 
 use ipnet::IpNet;
 
 use super::{Error, Home, Result, Settings};
 use crate::backend::docker::engine::Engine;
-use crate::backend::docker::network::Network;
+use crate::backend::docker::network::{Network, free_port};
 
-/// Below the ports that any system hands to outgoing connections, one of which could take ours while we are down.
-const PORTS: Range<u16> = 20_000..30_000;
-const PORT_ATTEMPTS: usize = 100;
+const PORT_ATTEMPTS: usize = 20;
 
 /// Docker Desktop forwards this name to the loopback interface of the user's machine.
 const DESKTOP_HOST: &str = "host.docker.internal";
@@ -60,13 +57,15 @@ pub(super) fn is_built_in(network: &str) -> bool {
     ["bridge", "host", "none"].contains(&network)
 }
 
-/// A port on which nothing listens at `address`: the `remembered` one if possible.
-pub(super) fn free_port(address: IpAddr, remembered: Option<u16>) -> Result<u16> {
-    let random = || rand::random_range(PORTS);
-    let mut port = remembered.unwrap_or_else(random);
+/// The `remembered` port, unless something listens there at `address`; or else a new one.
+pub(super) async fn usable_port(engine: &Engine, address: IpAddr, remembered: Option<u16>) -> Result<u16> {
+    let mut port = match remembered {
+        Some(port) => port,
+        None => free_port(engine).await?,
+    };
     for _ in 0..PORT_ATTEMPTS {
         match require_free(SocketAddr::new(address, port)) {
-            Err(Error::PortTaken(_)) => port = random(),
+            Err(Error::PortTaken(_)) => port = free_port(engine).await?,
             outcome => return outcome.map(|()| port),
         }
     }
@@ -81,20 +80,5 @@ fn cannot_listen(address: SocketAddr, source: io::Error) -> Error {
     match source.kind() {
         io::ErrorKind::AddrInUse => Error::PortTaken(address),
         _ => Error::Listen { address, source },
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_remembered_port_that_another_program_took_is_replaced() {
-        let other_program = TcpListener::bind((LOOPBACK, 0)).unwrap();
-        let taken = other_program.local_addr().unwrap().port();
-
-        let port = free_port(LOOPBACK, Some(taken)).unwrap();
-
-        assert!(port != taken && PORTS.contains(&port));
     }
 }

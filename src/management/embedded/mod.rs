@@ -50,7 +50,7 @@ impl<'a> EmbeddedApi<'a> {
     pub(super) async fn usable_port(&self) -> Result<u16> {
         match self.state(Program::ApiServer).await? {
             Some(State::Running) => Ok(self.port),
-            _ => route::free_port(LOOPBACK, Some(self.port)),
+            _ => route::usable_port(self.engine, LOOPBACK, Some(self.port)).await,
         }
     }
 
