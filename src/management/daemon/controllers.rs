@@ -6,7 +6,7 @@ use axum::Router;
 use kube::Client;
 
 use crate::backend::docker::engine::Engine;
-use crate::controllers;
+use crate::management::pending::controllers;
 use crate::management::{Error, Home, Result, Settings};
 use crate::runtime::Manager;
 
@@ -28,6 +28,8 @@ impl Controllers {
 
     /// Runs until dropped, or until something vital dies. Only the leader may call it.
     pub(super) async fn run(self) -> Error {
+        // Until a controller is registered.
+        std::future::pending::<()>().await;
         self.manager.run().await.into()
     }
 }
