@@ -1,23 +1,5 @@
 //! Stand-ins for interfaces that have not landed yet.
 
-pub(super) mod webhooks {
-    use k8s_openapi::api::admissionregistration::v1::*;
-    pub(crate) const NAME: &str = "capdock";
-    pub(crate) const SERVED: bool = false;
-    pub(crate) fn router() -> axum::Router {
-        axum::Router::new()
-    }
-    pub(crate) fn configurations(
-        _: &WebhookClientConfig,
-    ) -> (MutatingWebhookConfiguration, ValidatingWebhookConfiguration) {
-        let metadata = kube::api::ObjectMeta { name: Some(NAME.into()), ..Default::default() };
-        (
-            MutatingWebhookConfiguration { metadata: metadata.clone(), webhooks: None },
-            ValidatingWebhookConfiguration { metadata, webhooks: None },
-        )
-    }
-}
-
 use crate::backend::docker::engine::Engine;
 
 pub(super) async fn owned_containers(_: &Engine, _: &str) -> super::Result<Vec<String>> {

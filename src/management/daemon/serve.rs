@@ -13,11 +13,11 @@ use super::log::Log;
 use super::record::Record;
 use crate::backend::docker::engine::Engine;
 use crate::management::home::Entry;
-use crate::management::pending::webhooks;
 use crate::management::route::Route;
 use crate::management::{Error, Home, InitOptions, Progress, Result, VERSION, client, init, install};
 use crate::pki;
 use crate::runtime::{Lease, serve_tls};
+use crate::webhooks;
 
 /// Gives the daemon a way to the management API other than the home's: an identity of its own, or a proxy.
 const KUBECONFIG_VARIABLE: &str = "CAPDOCK_DAEMON_KUBECONFIG";

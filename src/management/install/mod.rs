@@ -23,7 +23,7 @@ pub(super) use self::removal::remove;
 use super::error::Doing;
 use super::route::Route;
 use super::{Error, Progress, Result};
-use crate::management::pending::webhooks;
+use crate::webhooks;
 
 pub(super) const NAMESPACE: &str = "capdock-system";
 

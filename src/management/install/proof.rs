@@ -31,9 +31,6 @@ enum Answer {
 }
 
 pub(in crate::management) async fn prove_webhooks(client: &Client, route: &Route) -> Result<()> {
-    if !crate::management::pending::webhooks::SERVED {
-        return Ok(());
-    }
     let resource = ApiResource::erase::<MachineDeployment>(&());
     let deployments = Api::namespaced_with(client.clone(), NAMESPACE, &resource);
     let started = Instant::now();

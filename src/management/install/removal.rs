@@ -13,8 +13,8 @@ use serde_json::json;
 
 use super::{NAMESPACE, crds};
 use crate::management::error::Doing;
-use crate::management::pending::webhooks;
 use crate::management::{Result, wait};
+use crate::webhooks;
 
 /// Removes all that [`super::install`] made, and with the CRDs every object of their kinds. The daemon must be down.
 pub(in crate::management) async fn remove(client: &Client) -> Result<()> {
