@@ -18,7 +18,8 @@ pub(super) struct Credentials {
     pub(super) ca: String,
     pub(super) api_server: Identity,
     pub(super) admin: Identity,
-    pub(super) service_account_key: Sensitive,
+    pub(super) token_signing_key: Sensitive,
+    pub(super) token_public_key: String,
     /// Machines share etcd's network, so etcd admits only the API server.
     pub(super) etcd_ca: String,
     pub(super) etcd: Identity,
@@ -38,11 +39,13 @@ impl Credentials {
     fn generate(id: &str) -> Result<Self> {
         let ca = Authority::generate("capdock", ALGORITHM, DAYS)?;
         let etcd_ca = Authority::generate("capdock-etcd", ALGORITHM, DAYS)?;
+        let tokens = ServiceAccountKeys::generate(ALGORITHM)?;
         let hosts = |program: Program| [program.container(id), "localhost".into(), "127.0.0.1".into()];
         Ok(Self {
             api_server: ca.issue_server("kube-apiserver", &hosts(Program::ApiServer), DAYS)?,
             admin: ca.issue_client("capdock-admin", Some("system:masters"), DAYS)?,
-            service_account_key: ServiceAccountKeys::generate(ALGORITHM)?.private,
+            token_signing_key: tokens.private,
+            token_public_key: tokens.public,
             etcd: etcd_ca.issue_server("etcd", &hosts(Program::Etcd), DAYS)?,
             etcd_client: etcd_ca.issue_client("kube-apiserver", None, DAYS)?,
             ca: ca.cert().to_owned(),

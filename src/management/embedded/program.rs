@@ -60,7 +60,7 @@ impl Program {
                  --etcd-certfile={FILES}/etcd-client.crt
                  --etcd-keyfile={FILES}/etcd-client.key
                  --service-account-issuer=https://kubernetes.default.svc
-                 --service-account-key-file={FILES}/service-account.key
+                 --service-account-key-file={FILES}/service-account.pub
                  --service-account-signing-key-file={FILES}/service-account.key
                  --service-cluster-ip-range=10.0.0.0/24
                  {NO_WORKLOADS}",
@@ -80,7 +80,7 @@ impl Program {
 
     /// The names and contents of the files in [`FILES`]. Each program gets only the keys that it needs.
     pub(super) fn files(self, home_id: &str, credentials: &Credentials) -> Vec<(&'static str, Sensitive)> {
-        let Credentials { ca, api_server, service_account_key, etcd_ca, etcd, etcd_client, .. } = credentials;
+        let Credentials { ca, api_server, etcd_ca, etcd, etcd_client, .. } = credentials;
         match self {
             Self::Etcd => vec![
                 ("ca.crt", Sensitive::new(etcd_ca)),
@@ -94,7 +94,8 @@ impl Program {
                 ("etcd-ca.crt", Sensitive::new(etcd_ca)),
                 ("etcd-client.crt", Sensitive::new(&etcd_client.cert)),
                 ("etcd-client.key", etcd_client.key.clone()),
-                ("service-account.key", service_account_key.clone()),
+                ("service-account.key", credentials.token_signing_key.clone()),
+                ("service-account.pub", Sensitive::new(&credentials.token_public_key)),
             ],
             Self::ControllerManager => {
                 vec![("kubeconfig", credentials.kubeconfig(&Self::ApiServer.container(home_id), API_PORT))]
