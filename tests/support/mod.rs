@@ -22,6 +22,7 @@
 
 mod cluster;
 mod command;
+mod history;
 mod home;
 mod kinds;
 mod namespace;
@@ -30,6 +31,7 @@ mod objects;
 
 pub use cluster::Cluster;
 pub use command::{Finished, docker, finish};
+pub use history::{FAULT, History};
 pub use home::Home;
 pub use namespace::{Namespace, Outcome};
 pub use object::Object;
