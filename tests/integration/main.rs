@@ -5,3 +5,6 @@
 
 #[path = "../support/mod.rs"]
 pub mod support;
+
+mod deletion;
+mod starvation;
