@@ -127,7 +127,8 @@ pub(super) async fn prepare(
             let api = EmbeddedApi::new(home, &engine, &settings.id, *port);
             let client = api.start(&network, progress).await?;
             install::install(&client, &route, progress).await?;
-            api.start_collector().await?;
+            let (started, ()) = tokio::join!(api.start_collector(), install::waive_delay(&client));
+            started?;
             client
         }
         ManagementApi::External { context } => {

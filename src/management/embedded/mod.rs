@@ -31,6 +31,10 @@ const FORMAT_LABEL: (&str, &str) = ("capdock/format", "1");
 
 const STARTING: &str = "Starting the management API";
 
+/// Leaves out two start-up steps that take seconds, and that neither an administrator nor a CRD waits for.
+const READY: &str = "/readyz?exclude=poststarthook/rbac/bootstrap-roles\
+    &exclude=poststarthook/scheduling/bootstrap-system-priority-classes";
+
 /// How often a wait for the API asks Docker whether it is in vain.
 const CRASH_CHECK: Duration = Duration::from_secs(1);
 
@@ -144,7 +148,7 @@ impl<'a> EmbeddedApi<'a> {
         let what = format!("the management API; see `docker logs {}`", Program::ApiServer.container(self.id));
         let is_ready = async || {
             let mut request = http::Request::new(Vec::new());
-            *request.uri_mut() = http::Uri::from_static("/readyz");
+            *request.uri_mut() = http::Uri::from_static(READY);
             Ok(client.request_text(request).await.is_ok())
         };
         tokio::select! {

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ListParams, PostParams};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
+use serde_json::json;
 
 use crate::api;
 use crate::management::error::Doing;
@@ -13,6 +15,17 @@ use crate::management::{Result, digest, wait};
 
 /// Marks a CRD as capdock's, and spares a repeated `init` from sending a large schema that has not changed.
 const DIGEST: &str = "capdock/digest";
+
+/// How long the API server takes a CRD for newly established.
+const NEW_FOR: SignedDuration = SignedDuration::from_secs(5);
+
+const CREATED_BY_CONTROLLERS: [&str; 5] = [
+    "machines.cluster.x-k8s.io",
+    "machinesets.cluster.x-k8s.io",
+    "kubeadmconfigs.bootstrap.cluster.x-k8s.io",
+    "dockermachines.infrastructure.cluster.x-k8s.io",
+    "devmachines.infrastructure.cluster.x-k8s.io",
+];
 
 pub(super) async fn install(client: &Client) -> Result<()> {
     let (installed, crds) = (installed(client).await?, api::crds());
@@ -44,6 +57,24 @@ async fn create(client: &Client, crd: &CustomResourceDefinition) -> Result<()> {
         Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
         other => other.map(drop).doing(format!("create the CRD {}", crd.name_any())),
     }
+}
+
+/// Only for an API server that has no peers.
+///
+/// While a CRD is newly established, each create sleeps two seconds, so that other API servers can catch up. The
+/// controllers would pay that several times in a row for a first cluster. Backdating the condition ends it.
+pub(in crate::management) async fn waive_delay(client: &Client) {
+    let crds = Api::<CustomResourceDefinition>::all(client.clone());
+    let long_enough_ago = Timestamp::now() - NEW_FOR;
+    let backdate = async |name| {
+        let mut crd = crds.get(name).await.ok()?;
+        let mut conditions = crd.status.iter_mut().flat_map(|status| status.conditions.iter_mut().flatten());
+        let established = conditions.find(|condition| condition.type_ == "Established")?;
+        established.last_transition_time.as_mut().filter(|time| time.0 > long_enough_ago)?.0 = long_enough_ago;
+        crds.patch_status(name, &PatchParams::default(), &Patch::Merge(json!({"status": crd.status}))).await.ok()
+    };
+    // A failure costs only the delay.
+    join_all(CREATED_BY_CONTROLLERS.map(backdate)).await;
 }
 
 /// A CRD that capdock needs, and that something else installed.

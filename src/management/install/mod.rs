@@ -18,6 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(super) use self::authority::read as webhook_authority;
+pub(super) use self::crds::waive_delay;
 pub(super) use self::proof::prove_webhooks;
 pub(super) use self::removal::remove;
 use super::error::Doing;
