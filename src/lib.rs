@@ -22,3 +22,5 @@ mod controllers;
 mod management;
 
 mod cli;
+
+pub use cli::main;

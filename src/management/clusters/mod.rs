@@ -1,1 +1,25 @@
-//! What users do to workload clusters.
+//! Workload clusters as a user handles them: up, down, rollouts, and what they are waiting for.
+
+pub(crate) mod down;
+mod error;
+pub(crate) mod images;
+pub(crate) mod kubeconfig;
+pub(crate) mod list;
+pub(crate) mod manifest;
+pub(crate) mod name;
+pub(crate) mod rollout;
+pub(crate) mod status;
+pub(crate) mod template;
+pub(crate) mod text;
+pub(crate) mod up;
+pub(crate) mod view;
+mod wait;
+
+use self::error::Doing;
+pub(crate) use self::error::{Error, Result};
+pub(crate) use self::wait::{Observer, Session};
+use super::ClusterName;
+
+pub(crate) const DEFAULT_NAMESPACE: &str = "default";
+/// Under this name the API server records which fields a command has set.
+const FIELD_MANAGER: &str = "capdock-cli";

@@ -1,0 +1,99 @@
+//! The flags and values that several commands share.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clap::{Args, ValueEnum};
+
+use crate::api::duration;
+use crate::api::version::{InvalidVersion, Version};
+use crate::management::ClusterName;
+use crate::management::clusters::{DEFAULT_NAMESPACE, name, text};
+
+#[derive(Args)]
+pub(super) struct Namespace {
+    /// The namespace in the management API [default: default]
+    #[arg(short, long, value_parser = namespace)]
+    namespace: Option<String>,
+}
+
+impl Namespace {
+    pub(super) fn given(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    pub(super) fn or_default(&self) -> &str {
+        self.given().unwrap_or(DEFAULT_NAMESPACE)
+    }
+
+    pub(super) fn cluster(&self, name: &str) -> ClusterName {
+        ClusterName { namespace: self.or_default().to_owned(), name: name.to_owned() }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Timeout {
+    /// How long to wait, such as 90s or 5m; 0 for no limit
+    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = duration::parse)]
+    pub(super) timeout: Duration,
+}
+
+#[derive(Args)]
+pub(super) struct Output {
+    /// Print this format, for programs
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+}
+
+impl Output {
+    pub(super) fn render<T: serde::Serialize>(
+        &self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<String> {
+        Ok(match self.output {
+            Some(Format::Json) => serde_json::to_string_pretty(value)? + "\n",
+            None => for_people(value),
+        })
+    }
+}
+
+pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
+    let rule = "a namespace has up to 63 lower-case letters, digits and inner dashes";
+    name::is_label(text).then(|| text.to_owned()).ok_or(rule)
+}
+
+/// Adds the `v` if it is missing.
+pub(super) fn kubernetes_version(text: &str) -> Result<String, InvalidVersion> {
+    Ok(text.parse::<Version>()?.to_string())
+}
+
+pub(super) fn workers(text: &str) -> Result<u16, &'static str> {
+    text.parse().map_err(|_| "expected a whole number, such as 0 or 2")
+}
+
+pub(super) fn control_planes(text: &str) -> Result<u16, &'static str> {
+    text.parse::<u16>().ok().filter(|count| count % 2 == 1).ok_or("etcd's quorum needs an odd number, such as 1 or 3")
+}
+
+/// The text of a file, or of standard input for `-`.
+pub(super) async fn read_file(path: &Path) -> Result<String> {
+    let (source, bytes) = if path == "-" {
+        let read = tokio::task::spawn_blocking(|| {
+            let mut bytes = Vec::new();
+            io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+        });
+        ("standard input".to_owned(), read.await?)
+    } else {
+        (path.display().to_string(), tokio::fs::read(path).await)
+    };
+    let text = bytes.map_err(Into::into).and_then(|bytes| text::decode(&bytes).map_err(|problem| anyhow!(problem)));
+    text.with_context(|| format!("cannot read {source}"))
+}

@@ -1,0 +1,146 @@
+//! `get`.
+
+use anyhow::Result;
+use clap::{ArgGroup, Args, Subcommand};
+use jiff::Timestamp;
+use kube::Client;
+
+use crate::cli::arguments::{Namespace, Output};
+use crate::cli::console::Console;
+use crate::cli::table::{self, age, or_none};
+use crate::management::clusters::kubeconfig;
+use crate::management::clusters::list::{self, ClusterSummary, MachineSummary};
+use crate::management::{self, Home, Progress, daemon};
+
+#[derive(Subcommand)]
+pub(crate) enum Get {
+    /// List clusters
+    #[command(alias = "cluster")]
+    Clusters(Listing),
+    /// List machines
+    #[command(alias = "machine")]
+    Machines(Listing),
+    /// Print the kubeconfig of a cluster, or of the management API
+    #[command(group = ArgGroup::new("whose").required(true))]
+    Kubeconfig {
+        /// The cluster's name
+        #[arg(group = "whose")]
+        name: Option<String>,
+        /// The management API's, for kubectl to apply and read Cluster API objects
+        #[arg(long, group = "whose", conflicts_with = "namespace")]
+        management: bool,
+        #[command(flatten)]
+        namespace: Namespace,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Listing {
+    #[command(flatten)]
+    namespace: Namespace,
+    /// List those of every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Get {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let home = Home::locate()?;
+        match self {
+            Self::Clusters(listing) => {
+                let found = listing.fetch(&home, console, list::clusters).await?;
+                listing.output.render(&found, |found| listing.table(console, "clusters", found, cluster_table))
+            }
+            Self::Machines(listing) => {
+                let found = listing.fetch(&home, console, list::machines).await?;
+                listing.output.render(&found, |found| listing.table(console, "machines", found, machine_table))
+            }
+            Self::Kubeconfig { name: None, .. } => Ok(home.read_kubeconfig()?),
+            Self::Kubeconfig { name: Some(name), namespace, .. } => {
+                let client = management::connect_api(&home, console).await?.client;
+                Ok(kubeconfig::standalone(&client, &namespace.cluster(&name)).await?)
+            }
+        }
+    }
+}
+
+/// For a command that only reads. It leaves a stopped daemon stopped, and warns of what that means.
+pub(super) async fn reader(home: &Home, console: &Console) -> Result<Client> {
+    let client = management::connect_api(home, console).await?.client;
+    if !daemon::status(home)?.running {
+        console.note("The daemon is not running, so this may be out of date. `capdock daemon start` starts it");
+    }
+    Ok(client)
+}
+
+impl Listing {
+    fn scope(&self) -> Option<&str> {
+        (!self.all_namespaces).then(|| self.namespace.or_default())
+    }
+
+    async fn fetch<T>(
+        &self,
+        home: &Home,
+        console: &Console,
+        list: impl AsyncFnOnce(&Client, Option<&str>) -> management::clusters::Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        match home.settings()? {
+            Some(_) => Ok(list(&reader(home, console).await?, self.scope()).await?),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn table<T>(
+        &self,
+        console: &Console,
+        what: &str,
+        found: &[T],
+        table: fn(&[T], bool, Timestamp) -> String,
+    ) -> String {
+        if !found.is_empty() {
+            return table(found, self.all_namespaces, Timestamp::now());
+        }
+        match self.scope() {
+            Some(namespace) => console.say(&format!("There are no {what} in the namespace {namespace}.")),
+            None => console.say(&format!("There are no {what}.")),
+        }
+        String::new()
+    }
+}
+
+fn cluster_table(clusters: &[ClusterSummary], with_namespace: bool, now: Timestamp) -> String {
+    let header = ["NAMESPACE", "NAME", "PHASE", "AVAILABLE", "CONTROL-PLANES", "WORKERS", "VERSION", "AGE"];
+    let rows = clusters.iter().map(|cluster| {
+        [
+            cluster.namespace.clone(),
+            cluster.name.clone(),
+            format!("{}{}", cluster.phase, if cluster.paused { ",Paused" } else { "" }),
+            cluster.available.to_string(),
+            cluster.control_planes.to_string(),
+            cluster.workers.to_string(),
+            or_none(cluster.version.as_deref()),
+            age(cluster.created, now),
+        ]
+    });
+    table::render_from(usize::from(!with_namespace), header, rows)
+}
+
+fn machine_table(machines: &[MachineSummary], with_namespace: bool, now: Timestamp) -> String {
+    let header = ["NAMESPACE", "NAME", "CLUSTER", "ROLE", "PHASE", "READY", "VERSION", "ADDRESS", "AGE"];
+    let rows = machines.iter().map(|machine| {
+        [
+            machine.namespace.clone(),
+            machine.name.clone(),
+            machine.cluster.clone(),
+            machine.role.to_owned(),
+            machine.phase.clone(),
+            machine.ready.to_string(),
+            or_none(machine.version.as_deref()),
+            or_none(machine.address.as_deref()),
+            age(machine.created, now),
+        ]
+    });
+    table::render_from(usize::from(!with_namespace), header, rows)
+}

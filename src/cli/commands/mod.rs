@@ -1,0 +1,96 @@
+//! The commands. Their comments are the help text.
+
+mod describe;
+mod down;
+mod generate;
+mod get;
+mod image;
+mod rollout;
+mod setup;
+mod up;
+
+use anyhow::Result;
+use clap::{CommandFactory, Subcommand};
+use clap_complete::Shell;
+
+use super::Cli;
+use super::console::Console;
+use crate::backend::docker::image::DEFAULT_KUBERNETES_VERSION;
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Create a cluster, or scale or upgrade one, and wait until its Nodes are Ready
+    Up(up::Up),
+    /// Delete clusters and their kubectl contexts, and wait until they are gone
+    Down(down::Down),
+    /// List clusters or machines, or print a kubeconfig
+    #[command(subcommand)]
+    Get(get::Get),
+    /// Show a cluster's objects, and what it is waiting for
+    #[command(subcommand)]
+    Describe(describe::Describe),
+    /// Follow, start, pause or resume the replacement of machines
+    #[command(subcommand)]
+    Rollout(rollout::Command),
+    /// Print manifests
+    #[command(subcommand)]
+    Generate(generate::Generate),
+    /// Build or list node images and the others that capdock uses
+    #[command(subcommand)]
+    Image(image::Image),
+    /// Install Cluster API and start the daemon; `up` does this by itself
+    Init(setup::Init),
+    /// Run the daemon in the foreground
+    Run(setup::Init),
+    /// Inspect, start or stop the background daemon
+    #[command(subcommand)]
+    Daemon(setup::Daemon),
+    /// Undo `init`
+    Uninstall(setup::Uninstall),
+    /// Print the script that completes capdock's commands in a shell
+    Completion { shell: Shell },
+    /// Print capdock's version
+    Version,
+}
+
+impl Command {
+    /// Returns what is to be printed.
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        match self {
+            Self::Up(up) => up.run(console).await,
+            Self::Down(down) => down.run(console).await,
+            Self::Get(get) => get.run(console).await,
+            Self::Describe(describe) => describe.run(console).await,
+            Self::Rollout(rollout) => rollout.run(console).await,
+            Self::Generate(generate) => generate.run().await,
+            Self::Image(image) => image.run(console).await,
+            Self::Init(init) => init.in_background(console).await,
+            Self::Run(init) => init.in_foreground(console).await,
+            Self::Daemon(daemon) => daemon.run(console).await,
+            Self::Uninstall(uninstall) => uninstall.run(console).await,
+            Self::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "capdock", &mut script);
+                Ok(String::from_utf8(script)?)
+            }
+            Self::Version => Ok(Cli::command().render_version()),
+        }
+    }
+
+    pub(super) fn is_daemon(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Daemon(setup::Daemon::Serve))
+    }
+
+    /// What to add to the word that the command was interrupted.
+    pub(super) fn after_interruption(&self) -> &'static str {
+        match self {
+            Self::Up(_) => "\nThe same command picks up from here, and `capdock down` removes what there is.",
+            Self::Down(_) | Self::Init(_) | Self::Uninstall(_) => "\nThe same command picks up from here.",
+            _ => "",
+        }
+    }
+}
+
+fn version_help() -> String {
+    format!("The Kubernetes version [default: {DEFAULT_KUBERNETES_VERSION}]")
+}

@@ -1,0 +1,56 @@
+//! `rollout`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use crate::cli::arguments::{Namespace, Timeout};
+use crate::cli::console::Console;
+use crate::management::clusters::Session;
+use crate::management::clusters::rollout::{Rollout, Target};
+use crate::management::{self, Home, Progress};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Wait until every machine is up to date and ready
+    Status {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        timeout: Timeout,
+    },
+    /// Replace every machine with a new one
+    Restart(Subject),
+    /// Hold back the replacement of machines
+    Pause(Subject),
+    /// Undo `pause`
+    Resume(Subject),
+}
+
+#[derive(Args)]
+pub(crate) struct Subject {
+    /// machinedeployment/NAME, kubeadmcontrolplane/NAME, or a cluster's name for all of them in it
+    target: Target,
+    #[command(flatten)]
+    namespace: Namespace,
+}
+
+impl Command {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let (Self::Status { subject, .. } | Self::Restart(subject) | Self::Pause(subject) | Self::Resume(subject)) =
+            &self;
+        let home = Home::locate()?;
+        let client = management::connect(&home, console).await?.client;
+        let rollout = Rollout::find(&client, subject.namespace.or_default(), subject.target.clone()).await?;
+        let state = match self {
+            Self::Status { timeout: Timeout { timeout }, .. } => {
+                console.step("Waiting for the rollout");
+                rollout.finish(&Session { home: &home, client: &client, observer: console, timeout }).await?;
+                "rolled out"
+            }
+            Self::Restart(_) => rollout.restart(&client).await.map(|()| "restarting")?,
+            Self::Pause(_) => rollout.pause(&client).await.map(|()| "paused")?,
+            Self::Resume(_) => rollout.resume(&client).await.map(|()| "resumed")?,
+        };
+        Ok(rollout.owners().map(|owner| format!("{owner} is {state}.\n")).collect())
+    }
+}

@@ -1,0 +1,113 @@
+//! `init`, `run`, `daemon` and `uninstall`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use crate::cli::arguments::Output;
+use crate::cli::console::Console;
+use crate::management::clusters::kubeconfig::Contexts;
+use crate::management::{self, ApiChoice, Home, InitOptions, daemon};
+use crate::render::shell;
+
+#[derive(Args)]
+#[command(after_help = "The home remembers these choices. A new home that is given none uses the embedded API.")]
+pub(crate) struct Init {
+    /// Run the management API in containers of capdock's own
+    #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
+    embedded: bool,
+    /// Install into the cluster of this kubeconfig
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Install into the cluster of this context
+    #[arg(long, value_name = "NAME", alias = "kubeconfig-context")]
+    context: Option<String>,
+    /// How many objects each controller works on at once
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// The Docker network for the clusters' containers
+    #[arg(long, value_name = "NAME")]
+    network: Option<String>,
+}
+
+impl Init {
+    fn options(self) -> InitOptions {
+        let Self { embedded, kubeconfig, context, concurrency, network } = self;
+        let api = match (kubeconfig, context) {
+            (None, None) => embedded.then_some(ApiChoice::Embedded),
+            (kubeconfig, context) => Some(ApiChoice::External { kubeconfig, context }),
+        };
+        InitOptions { api, network, concurrency }
+    }
+
+    pub(super) async fn in_background(self, console: &Console) -> Result<String> {
+        let home = Home::locate()?;
+        let management = management::init(&home, &self.options(), console).await?;
+        let kubeconfig = shell::quote(&home.kubeconfig_path().to_string_lossy());
+        Ok(format!(
+            "Cluster API is ready in {}.\n\n  capdock up\n  kubectl --kubeconfig {kubeconfig} apply -f cluster.yaml\n",
+            management.settings.api
+        ))
+    }
+
+    pub(super) async fn in_foreground(self, console: &Console) -> Result<String> {
+        daemon::run(&Home::locate()?, &self.options(), console).await?;
+        Ok(String::new())
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Daemon {
+    /// Say whether it is running, and where its log is
+    Status(Output),
+    /// Start it, and the embedded API if that has stopped
+    Start,
+    /// Stop it. Clusters keep running
+    Stop,
+    /// What `start` runs
+    #[command(hide = true)]
+    Serve,
+}
+
+impl Daemon {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let home = Home::locate()?;
+        Ok(match self {
+            Self::Status(output) => output.render(&daemon::status(&home)?, describe)?,
+            Self::Start => describe(&daemon::start(&home, console).await?),
+            Self::Stop if daemon::stop(&home).await? => "The daemon has stopped.\n".to_owned(),
+            Self::Stop => "The daemon is not running.\n".to_owned(),
+            Self::Serve => daemon::serve(&home).await.map(|()| String::new())?,
+        })
+    }
+}
+
+fn describe(status: &daemon::Status) -> String {
+    let state = match (status.running, status.pid) {
+        (false, _) => "not running".to_owned(),
+        (true, None) => "running".to_owned(),
+        (true, Some(pid)) => format!("running as process {pid}"),
+    };
+    let log = status.log.exists().then(|| format!(" Its log is {}", status.log.display()));
+    format!("The daemon is {state}.{}\n", log.unwrap_or_default())
+}
+
+#[derive(Args)]
+pub(crate) struct Uninstall {
+    /// Delete the clusters that still exist
+    #[arg(long)]
+    force: bool,
+}
+
+impl Uninstall {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let home = Home::locate()?;
+        let contexts = Contexts::locate(&home);
+        let deleted = management::uninstall(&home, self.force, console).await?;
+        contexts.remove_all().await?;
+        let clusters: String = deleted.iter().map(|cluster| format!("Cluster {cluster} is deleted.\n")).collect();
+        Ok(format!("{clusters}capdock is uninstalled from {}. Its images stay in Docker.\n", home.path().display()))
+    }
+}

@@ -1,0 +1,85 @@
+//! `up`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::arguments::{self, Namespace, Timeout};
+use crate::cli::console::Console;
+use crate::management::Home;
+use crate::management::clusters::kubeconfig::context_name;
+use crate::management::clusters::manifest::Manifest;
+use crate::management::clusters::template::{Flavor, Shape};
+use crate::management::clusters::up::{self, Request};
+
+const DEFAULT_NAME: &str = "capdock";
+
+#[derive(Args)]
+#[command(after_help = "The defaults are for a new cluster. In one that exists, what you leave out stays as it is.")]
+pub(crate) struct Up {
+    /// The cluster's name [default: capdock]
+    name: Option<String>,
+    /// How many control-plane nodes, an odd number [default: 1]
+    #[arg(long, value_name = "N", value_parser = arguments::control_planes, allow_negative_numbers = true)]
+    control_planes: Option<u16>,
+    /// How many workers [default: 1]
+    #[arg(long, value_name = "N", value_parser = arguments::workers, allow_negative_numbers = true)]
+    workers: Option<u16>,
+    #[arg(long, value_name = "VERSION", value_parser = arguments::kubernetes_version, help = super::version_help())]
+    kubernetes_version: Option<String>,
+    /// The kind of cluster
+    #[arg(long, alias = "flavour")]
+    flavor: Option<Flavor>,
+    /// Apply this manifest, with one Cluster in it, in place of a flavour; - for standard input
+    #[arg(short, long, conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
+    file: Option<PathBuf>,
+    /// Do not give the manifest's cluster a pod network, and wait only until its Nodes have joined
+    #[arg(long, requires = "file", conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
+    no_cni: bool,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+impl Up {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let Self { name, control_planes, workers, kubernetes_version, flavor, file, no_cni, namespace, timeout } = self;
+        let request = match file {
+            Some(file) => {
+                let manifest = Manifest::parse(&arguments::read_file(&file).await?, namespace.given())?;
+                manifest.expect_name(name.as_deref())?;
+                Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
+            }
+            None => Request::Shaped {
+                cluster: namespace.cluster(name.as_deref().unwrap_or(DEFAULT_NAME)),
+                shape: Shape { flavor, control_planes, workers, kubernetes_version },
+            },
+        };
+        Ok(how_to_use(&up::run(&Home::locate()?, request, timeout.timeout, console).await?)?)
+    }
+}
+
+fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
+    let (cluster, arguments) = (&up.cluster, up.cluster.arguments());
+    let mut text = String::new();
+    if up.nodes_ready {
+        writeln!(text, "Cluster {cluster} is ready.")?;
+    } else {
+        writeln!(text, "Cluster {cluster} is up. Its Nodes become Ready once you install a pod network.")?;
+    }
+    if up.only_control_plane {
+        writeln!(text, "It has no workers, so only pods that tolerate the control plane's taint will run.")?;
+    }
+    let kubectl = match &up.kubeconfig {
+        Some(file) => {
+            writeln!(text, "kubectl's current context is now {}, in {}.", context_name(cluster), file.display())?;
+            "kubectl".to_owned()
+        }
+        None => format!("kubectl --kubeconfig <(capdock get kubeconfig {arguments})"),
+    };
+    writeln!(text, "\n  {kubectl} get nodes\n  capdock describe cluster {arguments}\n  capdock down {arguments}")?;
+    Ok(text)
+}

@@ -1,0 +1,74 @@
+//! Why a command on a cluster failed. The first line says what happened, and the last what to do.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use super::status::Failure;
+use super::{ClusterName, kubeconfig, manifest, up};
+use crate::backend::docker::engine::EngineError;
+use crate::backend::docker::image::ImageError;
+use crate::management;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Management(#[from] management::Error),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Image(#[from] ImageError),
+    #[error(transparent)]
+    Kubeconfig(#[from] kubeconfig::Error),
+    #[error(transparent)]
+    Manifest(#[from] manifest::Error),
+    #[error(transparent)]
+    Refused(#[from] up::Refusal),
+    #[error(transparent)]
+    Failed(#[from] Failure),
+    #[error("cannot {action}: {}", explain(cause))]
+    Api { action: String, cause: Box<kube::Error> },
+    #[error("the management API does not answer: {0}")]
+    Watch(String),
+    #[error(
+        "the management API serves no kind {kind} in {api}\nCheck its spelling and version, or install its provider."
+    )]
+    UnknownKind { kind: String, api: String },
+    #[error("there is no {what}\n{hint}")]
+    NotFound { what: String, hint: String },
+    #[error("cluster {0} was deleted meanwhile")]
+    Vanished(ClusterName),
+    #[error(
+        "timed out after {:#}, waiting for {awaited}\nThe daemon carries on. `capdock describe cluster {}` shows how far it is.",
+        SignedDuration::try_from(*after).unwrap_or(SignedDuration::MAX),
+        cluster.arguments()
+    )]
+    TimedOut { cluster: ClusterName, after: Duration, awaited: String },
+}
+
+/// The server's own words, where there are any.
+fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => {
+            status.message.split_once("denied the request: ").map_or(&*status.message, |(_, why)| why).to_owned()
+        }
+        other => {
+            let causes = std::iter::successors(Some(other as &dyn std::error::Error), |error| error.source());
+            causes.last().map(ToString::to_string).unwrap_or_default()
+        }
+    }
+}
+
+/// Says what an API call was for.
+pub(super) trait Doing<T> {
+    /// `action` completes "cannot ...".
+    fn doing(self, action: impl FnOnce() -> String) -> Result<T>;
+}
+
+impl<T> Doing<T> for kube::Result<T> {
+    fn doing(self, action: impl FnOnce() -> String) -> Result<T> {
+        self.map_err(|cause| Error::Api { action: action(), cause: Box::new(cause) })
+    }
+}

@@ -1,0 +1,98 @@
+//! One kubeconfig file, edited under the lock that kubectl takes.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+use tokio::time::{Instant, sleep};
+
+use super::Error;
+use super::entries::Kubeconfig;
+use crate::management::clusters::text;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_RETRY: Duration = Duration::from_millis(20);
+
+/// A missing file reads as an empty one.
+pub(super) fn read(path: &Path) -> Result<Kubeconfig, Error> {
+    let malformed = |reason| Error::Malformed { path: path.to_owned(), reason };
+    match fs::read(path) {
+        Ok(bytes) => text::decode(&bytes).and_then(|text| Kubeconfig::parse(&text)).map_err(malformed),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Kubeconfig::default()),
+        Err(source) => Err(Error::Read { path: path.to_owned(), source }),
+    }
+}
+
+/// Writes the file only if `change` changes it.
+pub(super) async fn edit(path: &Path, change: impl Fn(&mut Kubeconfig)) -> Result<(), Error> {
+    let changed = || {
+        let before = read(path)?;
+        let mut after = before.clone();
+        change(&mut after);
+        Ok::<_, Error>((after != before).then_some(after))
+    };
+    // A file that needs no change needs no lock, and may be in a read-only folder.
+    if changed()?.is_none() {
+        return Ok(());
+    }
+    let _lock = Lock::take(path).await?;
+    // Nothing is awaited from here on, so Ctrl-C cannot come between the lock and its release.
+    match changed()? {
+        Some(config) => write(path, &config.to_yaml()).map_err(|source| Error::Write { path: path.to_owned(), source }),
+        None => Ok(()),
+    }
+}
+
+/// client-go's lock: whoever creates `<file>.lock` holds it, and removes it afterwards.
+struct Lock(PathBuf);
+
+impl Lock {
+    async fn take(file: &Path) -> Result<Self, Error> {
+        let failed = |source| Error::Write { path: file.to_owned(), source };
+        if let Some(folder) = file.parent() {
+            DirBuilder::new().recursive(true).mode(0o750).create(folder).map_err(failed)?;
+        }
+        let lock = file.with_added_extension("lock");
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        loop {
+            match OpenOptions::new().write(true).create_new(true).open(&lock) {
+                Ok(_) => return Ok(Self(lock)),
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(failed(error)),
+                Err(_) if Instant::now() >= deadline => return Err(Error::Locked { lock }),
+                Err(_) => sleep(LOCK_RETRY).await,
+            }
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // If this fails, the next writer names the lock.
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn write(path: &Path, text: &str) -> io::Result<()> {
+    // Opening follows links, gives a new file a private mode, and fails on a file that the user made read-only.
+    let mut file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.nlink() == 1 && swap_in(&fs::canonicalize(path)?, &metadata, text).is_ok() {
+        return Ok(());
+    }
+    // A hard link, a bind mount or another user's file cannot be swapped for a copy.
+    file.write_all(text.as_bytes())?;
+    file.set_len(text.len() as u64)
+}
+
+/// Replaces the file in one step, so that neither a reader nor a full disk sees half of it.
+fn swap_in(path: &Path, like: &fs::Metadata, text: &str) -> io::Result<()> {
+    let mut copy = NamedTempFile::new_in(path.parent().ok_or(ErrorKind::NotFound)?)?;
+    copy.write_all(text.as_bytes())?;
+    fchown(copy.as_file(), Some(like.uid()), Some(like.gid()))?;
+    copy.as_file().set_permissions(like.permissions())?;
+    copy.as_file().sync_all()?;
+    copy.persist(path).map(drop).map_err(|failure| failure.error)
+}

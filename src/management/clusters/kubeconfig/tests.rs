@@ -1,0 +1,159 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use super::entries::tests::access;
+use super::*;
+use crate::render::yaml;
+
+const WORK: &str = "\
+apiVersion: v1
+kind: Config
+current-context: work
+x-team: {owner: platform}
+clusters:
+- name: work
+  cluster: {server: 'https://work.example', x-unknown: '007'}
+contexts:
+- name: work
+  context: {cluster: work, user: work}
+users:
+- name: work
+  user:
+    exec: {command: login, args: ['yes', '1.10', '0644', '1e3', '~', ''], env: null}
+";
+
+fn demo() -> ClusterName {
+    ClusterName { namespace: "default".into(), name: "demo".into() }
+}
+
+fn contexts(files: &[&Path]) -> Contexts {
+    Contexts { files: files.iter().map(PathBuf::from).collect(), home: "/home".into() }
+}
+
+async fn add(files: &[&Path]) -> Result<Option<PathBuf>, Error> {
+    contexts(files).add(&demo(), &access("https://demo")).await
+}
+
+fn parsed(path: &Path) -> Value {
+    yaml::read(&fs::read_to_string(path).unwrap()).unwrap().remove(0)
+}
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().permissions().mode() & 0o777
+}
+
+#[tokio::test]
+async fn adding_and_removing_keeps_all_else_however_the_file_was_saved() {
+    let mut expected = yaml::read(WORK).unwrap().remove(0);
+    let saved: [(&str, Vec<u8>); 6] = [
+        ("plain", WORK.into()),
+        ("CRLF", WORK.replace('\n', "\r\n").into()),
+        ("byte-order mark", format!("\u{feff}{WORK}").into()),
+        ("UTF-16", format!("\u{feff}{WORK}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("document markers", format!("# mine\n---\n{WORK}---\n").into()),
+        ("JSON", serde_json::to_vec_pretty(&expected).unwrap()),
+    ];
+    expected["current-context"] = json!("");
+    for (way, bytes) in saved {
+        let folder = tempdir().unwrap();
+        let path = folder.path().join("config");
+        fs::write(&path, bytes).unwrap();
+
+        add(&[&path]).await.unwrap();
+        assert_eq!(parsed(&path)["current-context"], "capdock-demo", "{way}");
+        assert_eq!(contexts(&[&path]).remove(&demo()).await.unwrap(), ["capdock-demo"], "{way}");
+        assert_eq!(parsed(&path), expected, "{way}");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "{way}");
+    }
+}
+
+#[tokio::test]
+async fn empty_files_and_null_lists_take_a_context() {
+    for text in ["", "\n", "# nothing yet\n", "{}", "clusters: null\ncontexts: null\nusers: null\n"] {
+        let folder = tempdir().unwrap();
+        let path = folder.path().join("config");
+        fs::write(&path, text).unwrap();
+        add(&[&path]).await.unwrap();
+        assert_eq!(parsed(&path)["clusters"][0]["cluster"]["server"], "https://demo", "{text:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_file_is_private() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join(".kube/config");
+    add(&[&path]).await.unwrap();
+    assert_eq!(mode(&path), 0o600);
+}
+
+#[tokio::test]
+async fn links_and_permissions_survive() {
+    let folder = tempdir().unwrap();
+    let [real, soft, hard] = ["real", "soft", "hard"].map(|name| folder.path().join(name));
+    fs::write(&real, WORK).unwrap();
+    fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
+    symlink("real", &soft).unwrap();
+
+    add(&[&soft]).await.unwrap();
+    assert!(soft.is_symlink());
+    assert_eq!((parsed(&real)["current-context"].as_str(), mode(&real)), (Some("capdock-demo"), 0o640));
+
+    fs::hard_link(&real, &hard).unwrap();
+    contexts(&[&soft]).remove_all().await.unwrap();
+    assert_eq!(parsed(&hard)["current-context"], "");
+}
+
+#[tokio::test]
+async fn of_a_list_the_first_file_that_exists_is_written_and_all_are_cleaned() {
+    let folder = tempdir().unwrap();
+    let [missing, first, second] = ["missing", "first", "second"].map(|name| folder.path().join(name));
+    assert_eq!(add(&[&missing, &second]).await.unwrap(), Some(second.clone()));
+    fs::write(&first, WORK).unwrap();
+    assert_eq!(add(&[&missing, &first, &second]).await.unwrap(), Some(first.clone()));
+
+    contexts(&[&missing, &first, &second]).remove(&demo()).await.unwrap();
+    assert!(!missing.exists());
+    for path in [first, second] {
+        assert!(!fs::read_to_string(path).unwrap().contains("capdock"));
+    }
+}
+
+#[tokio::test]
+async fn a_file_with_nothing_to_remove_is_not_rewritten() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("config");
+    fs::write(&path, WORK).unwrap();
+    assert!(contexts(&[&path]).remove_all().await.unwrap().is_empty());
+    assert_eq!(fs::read_to_string(path).unwrap(), WORK);
+}
+
+#[tokio::test]
+async fn a_malformed_file_is_left_untouched() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("config");
+    fs::write(&path, "clusters: [\n").unwrap();
+    assert!(matches!(contexts(&[&path]).check(), Err(Error::Malformed { .. })));
+    assert!(matches!(add(&[&path]).await, Err(Error::Malformed { .. })));
+    assert_eq!(fs::read_to_string(path).unwrap(), "clusters: [\n");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_lock_of_another_is_waited_for_and_never_broken() {
+    let folder = tempdir().unwrap();
+    let (path, lock) = (folder.path().join("config.yaml"), folder.path().join("config.yaml.lock"));
+    fs::write(&lock, "").unwrap();
+    assert!(matches!(add(&[&path]).await, Err(Error::Locked { lock: named }) if named == lock));
+    assert!(lock.exists() && !path.exists());
+
+    let other_writer = async {
+        fs::write(&path, WORK).unwrap();
+        fs::remove_file(&lock).unwrap();
+    };
+    let files = [path.as_path()];
+    let (added, ()) = tokio::join!(biased; add(&files), other_writer);
+    added.unwrap();
+    assert_eq!(parsed(&path)["contexts"].as_array().unwrap().len(), 2);
+}

@@ -1,0 +1,285 @@
+//! The objects that make one cluster, before they are applied.
+
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::view::{Backend, Object, Reference};
+use super::{ClusterName, DEFAULT_NAMESPACE, name};
+use crate::api::keys::label;
+use crate::api::selector::{self, LabelSelector};
+use crate::render::{variables, yaml};
+
+/// What MachineSets and control planes add to their own name for a Machine's: a dash and five random characters.
+const RANDOM_SUFFIX: &str = "-xxxxx";
+const MAX_CLUSTER_NAME: usize = name::MAX_LABEL - RANDOM_SUFFIX.len();
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Yaml(#[from] yaml::Error),
+    #[error(transparent)]
+    Variables(#[from] variables::Error),
+    #[error("object {position} of the manifest {problem}")]
+    Malformed { position: usize, problem: String },
+    #[error("the manifest holds no Cluster\n`capdock generate cluster NAME` prints one to start from.")]
+    NoCluster,
+    #[error("the manifest holds {0} Clusters, and `up` takes one\nSplit it, or apply it with kubectl.")]
+    ManyClusters(usize),
+    #[error("the manifest puts its Cluster in the namespace {found}, not {asked}\nLeave out --namespace.")]
+    OtherNamespace { found: String, asked: String },
+    #[error("the manifest's Cluster is called {found}, not {asked}\nLeave out the name.")]
+    OtherName { found: String, asked: String },
+    #[error(
+        "{0:?} cannot name a cluster\nUse lower-case letters, digits and dashes, with a letter or digit at each end."
+    )]
+    BadName(String),
+    #[error(
+        "the name {name} is too long: {host} would not fit in the {} characters of a host name\n\
+         Give the cluster a name of at most {MAX_CLUSTER_NAME} characters, and begin its machines' names with it.",
+        name::MAX_LABEL
+    )]
+    LongName { name: String, host: String },
+    #[error("{holder} refers to {} {}, which is neither in the manifest nor in the namespace\nAdd it, or correct the reference.", to.kind, to.name)]
+    Dangling { holder: String, to: Box<Reference> },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Manifest {
+    pub(super) cluster: Object,
+    /// In the order in which they were written.
+    pub(super) others: Vec<Object>,
+}
+
+/// Who gives the cluster's pods their network.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum PodNetwork {
+    /// The manifest says nothing of one.
+    Missing,
+    /// A label asks for one, from capdock or from something that is not in the manifest.
+    Labelled,
+    /// An add-on or another kind of control plane installs one.
+    Brought,
+}
+
+/// The documents of a YAML stream, with each `List` replaced by its items.
+pub(crate) fn documents(text: &str) -> Result<Vec<Value>, yaml::Error> {
+    let unpack = |mut document: Value| {
+        let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        match document.get_mut("items").and_then(Value::as_array_mut) {
+            Some(items) if is_list => std::mem::take(items),
+            _ => vec![document],
+        }
+    };
+    Ok(yaml::read(text)?.into_iter().flat_map(unpack).collect())
+}
+
+/// Fails unless `name` could name a Cluster.
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    // Only the characters count here. The length has a message of its own.
+    if name.split('.').all(name::is_word) { Ok(()) } else { Err(Error::BadName(name.to_owned())) }
+}
+
+impl Manifest {
+    /// Objects that name no namespace get the Cluster's, which is its own, else `namespace`, else the default.
+    pub(crate) fn parse(text: &str, namespace: Option<&str>) -> Result<Self, Error> {
+        let objects = documents(text)?.into_iter().zip(1..).map(|(document, position)| {
+            read_object(document).map_err(|problem| Error::Malformed { position, problem })
+        });
+        let is_cluster = |object: &Object| object.resource.group == "cluster.x-k8s.io" && object.kind() == "Cluster";
+        let (mut clusters, mut others): (Vec<_>, Vec<_>) =
+            objects.collect::<Result<Vec<_>, _>>()?.into_iter().partition(is_cluster);
+        if clusters.len() > 1 {
+            return Err(Error::ManyClusters(clusters.len()));
+        }
+        let mut cluster = clusters.pop().ok_or(Error::NoCluster)?;
+
+        let found = cluster.metadata.namespace.get_or_insert(namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned());
+        if let Some(asked) = namespace.filter(|asked| asked != found) {
+            return Err(Error::OtherNamespace { found: found.clone(), asked: asked.to_owned() });
+        }
+        for object in &mut others {
+            object.metadata.namespace.get_or_insert(found.clone());
+        }
+        Ok(Self { cluster, others })
+    }
+
+    pub(crate) fn name(&self) -> ClusterName {
+        ClusterName { namespace: self.cluster.namespace().to_owned(), name: self.cluster.name().to_owned() }
+    }
+
+    /// Fails if the user has named another cluster than this.
+    pub(crate) fn expect_name(&self, asked: Option<&str>) -> Result<(), Error> {
+        match asked.filter(|asked| *asked != self.cluster.name()) {
+            Some(asked) => Err(Error::OtherName { found: self.cluster.name().to_owned(), asked: asked.to_owned() }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
+        std::iter::once(&self.cluster).chain(&self.others)
+    }
+
+    pub(super) fn follow(&self, reference: Option<Reference>) -> Option<&Object> {
+        let reference = reference?;
+        self.others.iter().find(|object| object.is(&reference))
+    }
+
+    /// What the objects refer to and the manifest does not hold, with who refers to it.
+    pub(super) fn outside_references(&self) -> Vec<(String, Reference)> {
+        let references = self.objects().flat_map(|holder| {
+            let all = [holder.infrastructure_ref(), holder.control_plane_ref(), holder.bootstrap_ref()];
+            all.into_iter().flatten().map(move |to| (holder.to_string(), to))
+        });
+        references.filter(|(_, to)| !self.others.iter().any(|object| object.is(to))).collect()
+    }
+
+    /// Fails unless the cluster's name is valid, and short enough for the host names that begin with it.
+    pub(super) fn check_names(&self) -> Result<(), Error> {
+        let cluster = self.cluster.name();
+        check_name(cluster)?;
+        let machines = self.others.iter().filter_map(|object| match object.kind() {
+            _ if object.fields["spec"]["machineNaming"].is_object() => None,
+            "Machine" => Some(object.name().to_owned()),
+            "MachineSet" | "KubeadmControlPlane" => Some(format!("{}{RANDOM_SUFFIX}", object.name())),
+            "MachineDeployment" => Some(format!("{}{RANDOM_SUFFIX}{RANDOM_SUFFIX}", object.name())),
+            _ => None,
+        });
+        let host_name = |mut machine: String| {
+            if machine.starts_with(cluster) {
+                // A generated name is cut to fit, and that does no harm while the cluster's name stays whole.
+                if cluster.len() <= MAX_CLUSTER_NAME {
+                    machine.truncate(machine.floor_char_boundary(name::MAX_LABEL));
+                }
+                machine
+            } else {
+                format!("{cluster}-{machine}")
+            }
+        };
+        let host = machines.map(host_name).chain([format!("{cluster}-lb")]).max_by_key(String::len);
+        match host.filter(|host| host.len() > name::MAX_LABEL) {
+            Some(host) => Err(Error::LongName { name: cluster.to_owned(), host }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn pod_network(&self) -> PodNetwork {
+        let labels = self.cluster.metadata.labels.clone().unwrap_or_default();
+        let selects_cluster = |object: &Object| {
+            let wanted =
+                object.fields["spec"].get("clusterSelector").and_then(|it| LabelSelector::deserialize(it).ok());
+            wanted.is_some_and(|wanted| selector::matches(&wanted, &labels))
+        };
+        let foreign_control_plane = self.cluster.control_plane_ref().is_some_and(|it| it.kind != "KubeadmControlPlane");
+        if foreign_control_plane || self.others.iter().any(selects_cluster) {
+            PodNetwork::Brought
+        } else if labels.contains_key("cni") || labels.contains_key(label::CNI) {
+            PodNetwork::Labelled
+        } else {
+            PodNetwork::Missing
+        }
+    }
+
+    pub(super) fn is_in_memory(&self) -> bool {
+        self.follow(self.cluster.infrastructure_ref()).is_some_and(|it| it.backend() == Backend::InMemory)
+    }
+}
+
+/// The error completes "object N of the manifest ...".
+fn read_object(document: Value) -> Result<Object, String> {
+    let text = |pointer: &str, field: &str| {
+        let value = document.pointer(pointer).and_then(Value::as_str).filter(|value| !value.is_empty());
+        value.ok_or_else(|| format!("has no {field}, or one that is not a string"))
+    };
+    let (api_version, kind) = (text("/apiVersion", "apiVersion")?, text("/kind", "kind")?);
+    let name = text("/metadata/name", "metadata.name")?;
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+    let mut object = DynamicObject::deserialize(&document)
+        .map_err(|error| format!("({kind} {name}) has invalid metadata: {error}"))?;
+    // What `kubectl get -o yaml` adds belongs to the object that was read, not to the one that is wanted.
+    let metadata = &mut object.metadata;
+    (metadata.uid, metadata.resource_version, metadata.managed_fields) = (None, None, None);
+    metadata.namespace.take_if(|namespace| namespace.is_empty());
+    Ok(Object::new(resource, object))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::management::clusters::template::Shape;
+
+    const CLUSTER: &str = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\n";
+
+    fn parse(text: &str) -> Result<Manifest, Error> {
+        Manifest::parse(text, None)
+    }
+
+    #[test]
+    fn objects_follow_their_cluster_into_its_namespace_and_lists_are_unpacked() {
+        let text = format!(
+            "{CLUSTER}metadata: {{name: a, namespace: team}}\n---\n# nothing\n---\n\
+             {{apiVersion: v1, kind: List, items: [{{apiVersion: v1, kind: Secret, metadata: {{name: s}}}}]}}\n"
+        );
+        let manifest = parse(&text).unwrap();
+        let objects: Vec<_> = manifest.objects().map(|object| format!("{} {object}", object.namespace())).collect();
+        assert_eq!(objects, ["team Cluster a", "team Secret s"]);
+        assert!(matches!(Manifest::parse(&text, Some("other")), Err(Error::OtherNamespace { .. })));
+    }
+
+    #[test]
+    fn what_is_not_one_cluster_is_refused_with_the_reason() {
+        let one = format!("{CLUSTER}metadata: {{name: a}}\n");
+        let cases = [
+            (String::new(), "holds no Cluster"),
+            (format!("{one}---\n{one}"), "holds 2 Clusters"),
+            (format!("{one}---\nkind: Secret\n"), "object 2 of the manifest has no apiVersion"),
+            ("just words".to_owned(), "object 1 of the manifest has no apiVersion"),
+            (format!("{CLUSTER}metadata: {{name: a, labels: {{n: 1}}}}\n"), "(Cluster a) has invalid metadata"),
+        ];
+        for (text, reason) in cases {
+            let error = parse(&text).unwrap_err().to_string();
+            assert!(error.contains(reason), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_name_is_refused_only_if_a_host_name_would_not_fit() {
+        let check = |length: usize| {
+            let cluster = ClusterName { namespace: "default".into(), name: "a".repeat(length) };
+            Shape::default().manifest(&cluster).unwrap().check_names()
+        };
+        assert!(check(57).is_ok());
+        assert!(matches!(check(58), Err(Error::LongName { .. })));
+
+        let machine =
+            format!("apiVersion: cluster.x-k8s.io/v1beta2\nkind: Machine\nmetadata: {{name: {}}}", "m".repeat(60));
+        let prefixed = parse(&format!("{CLUSTER}metadata: {{name: abc}}\n---\n{machine}")).unwrap();
+        assert!(matches!(prefixed.check_names(), Err(Error::LongName { .. })));
+    }
+
+    #[test]
+    fn a_manifest_brings_a_network_by_label_add_on_or_control_plane() {
+        let add_on = |wanted: &str| {
+            format!(
+                "metadata: {{name: a, labels: {{net: yes-please}}}}\n---\n\
+                 {{apiVersion: addons.cluster.x-k8s.io/v1beta2, kind: ClusterResourceSet, metadata: {{name: s}}, \
+                 spec: {{clusterSelector: {{matchLabels: {{net: {wanted}}}}}}}}}"
+            )
+        };
+        let plane = |kind: &str| {
+            format!("metadata: {{name: a}}\nspec: {{controlPlaneRef: {{apiGroup: g, kind: {kind}, name: p}}}}")
+        };
+        let cases = [
+            (plane("KubeadmControlPlane"), PodNetwork::Missing),
+            (plane("KThreesControlPlane"), PodNetwork::Brought),
+            ("metadata: {name: a, labels: {cni: calico}}".to_owned(), PodNetwork::Labelled),
+            ("metadata: {name: a, labels: {capdock/cni: none}}".to_owned(), PodNetwork::Labelled),
+            (add_on("yes-please"), PodNetwork::Brought),
+            (add_on("other"), PodNetwork::Missing),
+        ];
+        for (rest, expected) in cases {
+            assert_eq!(parse(&format!("{CLUSTER}{rest}")).unwrap().pod_network(), expected, "{rest}");
+        }
+    }
+}

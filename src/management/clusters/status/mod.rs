@@ -1,0 +1,192 @@
+//! What a cluster's objects say about its way: all pure.
+
+mod failure;
+mod step;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tree;
+
+use jiff::Timestamp;
+
+pub(crate) use self::failure::Failure;
+pub(super) use self::failure::{deleting, failed_attempts, held, paused};
+pub(super) use self::step::steps;
+pub(crate) use self::step::{State, Step};
+use super::view::{Group, Member, Object, Reference, View};
+use crate::api::condition::{Condition, Status, name_some, types};
+use crate::api::keys::label;
+
+/// The value of the label that asks for capdock's pod network.
+pub(super) const BUILTIN_NETWORK: &str = "builtin";
+
+/// What a wait is for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Goal {
+    /// A pod network is on its way, though the Cluster does not show it.
+    pub(super) expects_network: bool,
+    /// Only this control plane or MachineDeployment matters.
+    pub(super) only: Option<Reference>,
+}
+
+impl Goal {
+    /// Nodes are never Ready without a pod network, so then it is enough that they join.
+    pub(super) fn needs_ready_nodes(&self, view: &View) -> bool {
+        self.expects_network
+            || view.cluster.label(label::CNI) == Some(BUILTIN_NETWORK)
+            || view.machines.iter().any(|member| member.machine.conditions.is_true(types::NODE_READY))
+    }
+
+    fn groups<'a>(&self, view: &'a View) -> Vec<Group<'a>> {
+        view.groups().filter(|group| self.only.as_ref().is_none_or(|only| group.owner.is(only))).collect()
+    }
+
+    fn members<'a>(&self, view: &'a View) -> Vec<&'a Member> {
+        match self.only {
+            Some(_) => self.groups(view).into_iter().flat_map(|group| group.members).collect(),
+            None => view.machines.iter().collect(),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Settled,
+    /// Completes "waiting for ...". Its first line stands alone, and further lines give the controllers' reasons.
+    Awaiting(String),
+    /// Only the user can help.
+    Failed(Failure),
+}
+
+impl Verdict {
+    pub(super) fn awaited(&self) -> Option<&str> {
+        match self {
+            Self::Awaiting(awaited) => Some(awaited),
+            Self::Settled | Self::Failed(_) => None,
+        }
+    }
+}
+
+/// Where a cluster stands, for someone who only looks.
+pub(crate) fn outlook(view: &View, now: Timestamp) -> Verdict {
+    match paused(view) {
+        Some(paused) => Verdict::Failed(paused),
+        None if view.cluster.is_deleting() => Verdict::Awaiting(deletion(view)),
+        None => judge(view, &Goal { expects_network: true, only: None }, now),
+    }
+}
+
+pub(super) fn judge(view: &View, goal: &Goal, now: Timestamp) -> Verdict {
+    if let Some(failure) = deleting(view).or_else(|| failure::find(view, goal, now)) {
+        return Verdict::Failed(failure);
+    }
+    match awaited(view, goal, now) {
+        None => Verdict::Settled,
+        Some(awaited) => paused(view).map_or(Verdict::Awaiting(awaited), Verdict::Failed),
+    }
+}
+
+/// What the deletion of a cluster waits for.
+pub(super) fn deletion(view: &View) -> String {
+    if view.cluster.is_paused() {
+        return "the cluster to be resumed: it is paused".to_owned();
+    }
+    let (control_planes, workers): (Vec<_>, Vec<_>) = view.machines.iter().partition(|it| it.is_control_plane());
+    let next = if workers.is_empty() { control_planes } else { workers };
+    if next.is_empty() {
+        let part = view.deployments.first().or(view.control_plane.as_ref()).or(view.infrastructure.as_ref());
+        let part = part.unwrap_or(&view.cluster);
+        return explained(format!("{part} to go"), holding(part, &[types::PAUSED, types::DELETING]));
+    }
+    let reason = next.iter().find_map(|member| holding(&member.machine, &[types::PAUSED, types::DELETING]));
+    explained(format!("{} to go", machines(&next)), reason)
+}
+
+fn awaited(view: &View, goal: &Goal, now: Timestamp) -> Option<String> {
+    let parts = [
+        (view.cluster.infrastructure_ref(), &view.infrastructure),
+        (view.cluster.control_plane_ref(), &view.control_plane),
+    ];
+    if let Some((Some(Reference { kind, name, .. }), _)) =
+        parts.iter().find(|(wanted, is)| wanted.is_some() && is.is_none())
+    {
+        return Some(format!("{kind} {name} to be created"));
+    }
+    if let Some(infrastructure) = &view.infrastructure
+        && !view.cluster.conditions.is_true(types::INFRASTRUCTURE_READY)
+    {
+        let reason = infrastructure.conditions.get(types::READY).filter(|ready| ready.status != Status::True);
+        return Some(explained("the load balancer".to_owned(), reason));
+    }
+    if !view.came_up() {
+        let reason = view.control_plane.as_ref().and_then(|plane| plane.conditions.get(failure::INITIALIZED));
+        return Some(explained("the control plane to come up".to_owned(), reason));
+    }
+    let ready_nodes = goal.needs_ready_nodes(view);
+    let unfinished = |members: &[&Member]| {
+        let left: Vec<_> =
+            members.iter().copied().filter(|it| step::of(it, ready_nodes).state != State::Done).collect();
+        let reason = left.iter().find_map(|member| holding(&member.machine, &[types::DELETING]));
+        (!left.is_empty()).then(|| explained(machines(&left), reason))
+    };
+    let groups = goal.groups(view);
+    let in_group = |group: &Group| reshaping(view, group, now).or_else(|| unfinished(&group.members));
+    groups.iter().find_map(in_group).or_else(|| unfinished(&goal.members(view))).or_else(|| {
+        // A script that follows may well look at this condition, and it is the last to turn.
+        let lagging = ready_nodes && goal.only.is_none() && !view.cluster.conditions.is_true(types::AVAILABLE);
+        lagging.then(|| explained("the cluster to be available".into(), view.cluster.conditions.get(types::AVAILABLE)))
+    })
+}
+
+/// Says so while a group has Machines to add, remove or replace.
+fn reshaping(view: &View, group: &Group, now: Timestamp) -> Option<String> {
+    let Group { owner, members } = group;
+    if !owner.is_observed() {
+        return Some(format!("the daemon to take up {owner}"));
+    }
+    // A hosted control plane has no Machines, and counts pods as its replicas.
+    if owner.infrastructure_ref().is_none() {
+        let available = owner.conditions.get(types::AVAILABLE).filter(|it| it.status != Status::True)?;
+        return Some(explained(owner.to_string(), Some(available)));
+    }
+    let desired = usize::try_from(owner.count("/spec/replicas")?).ok()?;
+    let outdated = members.iter().filter(|member| is_outdated(view, owner, member, now)).count();
+    let headline = match outdated {
+        0 if members.len() == desired => return None,
+        0 => format!("{owner} to scale from {} to {desired}", members.len()),
+        _ => format!("{owner} to roll out, with {outdated} left to replace"),
+    };
+    Some(explained(headline, holding(owner, &[types::SCALING_UP, types::SCALING_DOWN])))
+}
+
+/// Goes by specs as well as by the condition, which two controllers in a row must first bring up to date.
+fn is_outdated(view: &View, owner: &Object, member: &Member, now: Timestamp) -> bool {
+    let machine = &member.machine;
+    let restart = owner.text("/spec/rollout/after").and_then(|after| after.parse::<Timestamp>().ok());
+    let templates = |maker: &Object| (maker.infrastructure_ref(), maker.bootstrap_ref());
+    let set = view.sets.iter().find(|set| machine.is_owned_by(set));
+    machine.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate")
+        || owner.kind() != "MachineSet" && machine.version() != owner.version()
+        || restart.is_some_and(|restart| restart <= now && machine.created() < Some(restart))
+        || set.is_some_and(|set| templates(set) != templates(owner))
+}
+
+/// The first of these conditions that is true and has something to say.
+fn holding<'a>(object: &'a Object, types: &[&str]) -> Option<&'a Condition> {
+    let mut conditions = types.iter().filter_map(|type_| object.conditions.get(type_));
+    conditions.find(|condition| condition.status == Status::True && !condition.message.is_empty())
+}
+
+fn explained(headline: String, reason: Option<&Condition>) -> String {
+    match reason.map(|condition| condition.message.trim_end()).filter(|message| !message.is_empty()) {
+        Some(message) => format!("{headline}\n{}", indent(message)),
+        None => headline,
+    }
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+}
+
+fn machines(members: &[&Member]) -> String {
+    name_some("Machine", members.iter().map(|member| member.machine.name()))
+}

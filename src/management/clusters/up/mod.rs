@@ -1,0 +1,161 @@
+//! From nothing, or from what there is, to a cluster whose Nodes are Ready.
+//!
+//! All that is wanted is written before the wait begins, so the daemon finishes the job if the command does not.
+
+mod apply;
+mod reshape;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::apply::Application;
+pub(crate) use self::reshape::Refusal;
+use super::images::{self, Need};
+use super::kubeconfig::{self, Contexts};
+use super::manifest::{self, Manifest, PodNetwork};
+use super::status::{self, Goal};
+use super::template::Shape;
+use super::view::{Member, Object, View};
+use super::{ClusterName, Observer, Result, Session, down};
+use crate::api::condition::types;
+use crate::api::keys::label;
+use crate::management::{self, Home};
+
+/// On a Cluster until the last object of its flavour exists, so that another `up` can make the rest.
+const UNFINISHED: &str = "capdock/unfinished";
+const UNFINISHED_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Unfinished {
+    version: u32,
+    shape: Shape,
+}
+
+pub(crate) enum Request {
+    /// A cluster from a flavour, or a change to one that exists.
+    Shaped { cluster: ClusterName, shape: Shape },
+    /// `builtin_network` allows capdock's pod network, if the manifest brings none.
+    Manifest { manifest: Box<Manifest>, builtin_network: bool },
+}
+
+/// A cluster that is up.
+pub(crate) struct Up {
+    pub(crate) cluster: ClusterName,
+    /// The kubeconfig that now has its context. `None` if the user has none to write to.
+    pub(crate) kubeconfig: Option<PathBuf>,
+    /// False while the Nodes wait for a pod network.
+    pub(crate) nodes_ready: bool,
+    /// Its only nodes are those of a kubeadm control plane, with their taint.
+    pub(crate) only_control_plane: bool,
+}
+
+impl Request {
+    fn cluster(&self) -> ClusterName {
+        match self {
+            Self::Shaped { cluster, .. } => cluster.clone(),
+            Self::Manifest { manifest, .. } => manifest.name(),
+        }
+    }
+
+    /// Fails if a new cluster could not be made of this request. Gets its images.
+    async fn prepare(&self, observer: &dyn Observer) -> Result<Manifest> {
+        let manifest = match self {
+            Self::Shaped { cluster, shape } => shape.manifest(cluster)?,
+            Self::Manifest { manifest, .. } => Manifest::clone(manifest),
+        };
+        manifest.check_names()?;
+        images::ensure(&Need::of(&manifest), observer).await?;
+        Ok(manifest)
+    }
+}
+
+pub(crate) async fn run(home: &Home, request: Request, timeout: Duration, observer: &dyn Observer) -> Result<Up> {
+    let cluster = request.cluster();
+    manifest::check_name(&cluster.name)?;
+    let contexts = Contexts::locate(home);
+    contexts.check()?;
+    if home.settings()?.is_none() {
+        // The cluster must be new. If it cannot be made, no management API is left behind for it.
+        request.prepare(observer).await?;
+    }
+    let client = management::connect_or_init(home, observer).await?.client;
+    let session = Session { home, client: &client, observer, timeout };
+
+    let goal = write(&session, request, View::find(&client, &cluster).await?).await?;
+    let view = session.until_settled(&cluster, &goal).await?;
+
+    let kubeconfig = contexts.add(&cluster, &kubeconfig::access(&client, &view).await?).await?;
+    let nodes_ready = view.machines.iter().all(|member| member.machine.conditions.is_true(types::NODE_READY));
+    let taints = |plane: &Object| {
+        plane.fields.pointer("/spec/kubeadmConfigSpec/initConfiguration/nodeRegistration/taints").is_none()
+    };
+    let only_control_plane =
+        view.machines.iter().all(Member::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
+    Ok(Up { cluster, kubeconfig, nodes_ready, only_control_plane })
+}
+
+/// Makes the management API say what the request does.
+async fn write(session: &Session<'_>, request: Request, existing: Option<View>) -> Result<Goal> {
+    if let Some(failure) = existing.as_ref().and_then(status::deleting) {
+        return Err(failure.into());
+    }
+    let unfinished = existing.as_ref().and_then(unfinished);
+    match (request, &existing, unfinished) {
+        (Request::Shaped { shape, .. }, Some(view), None) => reshape::run(session, view, &shape).await?,
+        (Request::Shaped { cluster, shape }, _, earlier) => {
+            let earlier = earlier.map(|earlier| Shape { flavor: Some(earlier.flavor.unwrap_or_default()), ..earlier });
+            reshape::check_flavor(&cluster, shape.flavor, earlier.as_ref().and_then(|earlier| earlier.flavor))?;
+            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), existing.is_some()).await?;
+        }
+        (request @ Request::Manifest { builtin_network, .. }, _, _) => {
+            let manifest = request.prepare(session.observer).await?;
+            return apply_manifest(session, manifest, builtin_network, existing.as_ref()).await;
+        }
+    }
+    Ok(Goal::default())
+}
+
+async fn create_from_flavor(session: &Session<'_>, cluster: ClusterName, shape: Shape, exists: bool) -> Result<()> {
+    let record = json!(Unfinished { version: UNFINISHED_VERSION, shape: shape.clone() });
+    let mut manifest = Request::Shaped { cluster, shape }.prepare(session.observer).await?;
+    manifest.cluster.metadata.annotations.get_or_insert_default().insert(UNFINISHED.into(), record.to_string());
+    let cluster = apply(session, manifest, exists).await?;
+    cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await
+}
+
+async fn apply_manifest(
+    session: &Session<'_>,
+    mut manifest: Manifest,
+    builtin_network: bool,
+    existing: Option<&View>,
+) -> Result<Goal> {
+    let network = manifest.pod_network();
+    // A cluster that began without capdock's network may have been given another since.
+    let had_builtin = existing.map(|view| view.cluster.label(label::CNI) == Some(status::BUILTIN_NETWORK));
+    if builtin_network && network == PodNetwork::Missing && had_builtin != Some(false) {
+        let labels = manifest.cluster.metadata.labels.get_or_insert_default();
+        labels.insert(label::CNI.into(), status::BUILTIN_NETWORK.into());
+        if existing.is_none() && !manifest.is_in_memory() {
+            session.observer.note("The manifest brings no pod network, so it gets capdock's. --no-cni prevents that");
+        }
+    }
+    apply(session, manifest, existing.is_some()).await?;
+    Ok(Goal { expects_network: network == PodNetwork::Brought, only: None })
+}
+
+async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool) -> Result<Object> {
+    let cluster = manifest.name();
+    session.observer.step(&format!("{} cluster {cluster}", if exists { "Updating" } else { "Creating" }));
+    if !exists {
+        down::sweep(session, &cluster).await?;
+    }
+    Application::check(session.client, manifest).await?.commit().await
+}
+
+fn unfinished(view: &View) -> Option<Shape> {
+    let record: Unfinished = serde_json::from_str(view.cluster.annotation(UNFINISHED)?).ok()?;
+    (record.version == UNFINISHED_VERSION).then_some(record.shape)
+}

@@ -1,0 +1,204 @@
+//! Scaling and upgrading a cluster that exists.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::api::version::Version;
+use crate::management::clusters::images::{self, Need};
+use crate::management::clusters::template::{Flavor, Shape};
+use crate::management::clusters::view::{Object, View};
+use crate::management::clusters::{ClusterName, Result, Session, status};
+
+/// Why a cluster cannot take the shape that was asked for.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("cluster {0} exists with another flavour\nRemove it with `capdock down {args}`, or choose another name.", args = .0.arguments())]
+    OtherFlavor(ClusterName),
+    #[error("cluster {0} has no control plane object to change\nEdit its Machines with kubectl.")]
+    NoControlPlane(ClusterName),
+    #[error(
+        "cluster {cluster} has {count} MachineDeployments, so --workers does not say which to scale\nUse `kubectl scale machinedeployment`, or `capdock up -f`."
+    )]
+    NotOneDeployment { cluster: ClusterName, count: usize },
+    #[error("{owner} runs {from}, and kubeadm cannot go back to {to}\nFor an older release, create another cluster.")]
+    Downgrade { owner: String, from: Box<Version>, to: Box<Version> },
+    #[error("{owner} runs {from}, and kubeadm cannot skip a release on the way to {to}\nUpgrade to v{}.{} first.", from.major(), from.minor() + 1)]
+    Leap { owner: String, from: Box<Version>, to: Box<Version> },
+    #[error(
+        "{template} fixes the image at {image}, so a new version would not reach the nodes\nChange both in the manifest, with a new name for the template, and run `capdock up -f`."
+    )]
+    FixedImage { template: String, image: String },
+}
+
+/// One object's part of a new shape.
+#[derive(Debug)]
+struct Change<'a> {
+    owner: &'a Object,
+    replicas: Option<u16>,
+    version: Option<Version>,
+}
+
+impl Change<'_> {
+    fn patch(&self) -> Value {
+        let mut patch = json!({"spec": {}});
+        if let Some(replicas) = self.replicas {
+            patch["spec"]["replicas"] = replicas.into();
+        }
+        match self.version.as_ref().map(Version::to_string) {
+            Some(version) if self.owner.text("/spec/version").is_some() => patch["spec"]["version"] = version.into(),
+            Some(version) => patch["spec"]["template"] = json!({"spec": {"version": version}}),
+            None => {}
+        }
+        patch
+    }
+
+    fn announcement(&self) -> String {
+        let owner = self.owner;
+        match (&self.version, self.replicas) {
+            (Some(version), Some(replicas)) => format!("Moving {owner} to {version}, and scaling it to {replicas}"),
+            (Some(version), None) => format!("Moving {owner} to {version}"),
+            (None, replicas) => format!("Scaling {owner} to {}", replicas.unwrap_or_default()),
+        }
+    }
+}
+
+/// The workers' new version is written right after the control plane's. Their MachineSets then make no Machine until
+/// the control plane has finished, so the order holds without this command.
+pub(super) async fn run(session: &Session<'_>, view: &View, shape: &Shape) -> Result<()> {
+    let changes = plan(view, shape)?;
+    if let Some(paused) = status::paused(view).filter(|_| !changes.is_empty()) {
+        return Err(paused.into());
+    }
+    if changes.is_empty() {
+        session.observer.step(&format!("Waiting for cluster {}", view.name()));
+    }
+    let mut needs = BTreeSet::new();
+    for change in &changes {
+        needs.extend(image_for(session, change).await?);
+        change.owner.try_merge(session.client, &change.patch()).await?;
+    }
+    images::ensure(&needs, session.observer).await?;
+    for change in &changes {
+        session.observer.step(&change.announcement());
+        change.owner.merge(session.client, &change.patch()).await?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_flavor(cluster: &ClusterName, asked: Option<Flavor>, has: Option<Flavor>) -> Result<(), Refusal> {
+    if asked.zip(has).is_some_and(|(asked, has)| asked != has) {
+        Err(Refusal::OtherFlavor(cluster.clone()))
+    } else {
+        Ok(())
+    }
+}
+
+/// The control plane's change comes first. What is as asked already is left out.
+fn plan<'a>(view: &'a View, shape: &Shape) -> Result<Vec<Change<'a>>, Refusal> {
+    let flavor = if view.is_in_memory() { Flavor::InMemory } else { Flavor::Default };
+    check_flavor(&view.name(), shape.flavor, Some(flavor))?;
+    let version = shape.version();
+    if view.control_plane.is_none() && (version.is_some() || shape.control_planes.is_some()) {
+        return Err(Refusal::NoControlPlane(view.name()));
+    }
+    let count = view.deployments.len();
+    if shape.workers.is_some_and(|workers| count > 1 || count == 0 && workers > 0) {
+        return Err(Refusal::NotOneDeployment { cluster: view.name(), count });
+    }
+    if let Some(to) = version.as_ref().filter(|_| view.came_up()) {
+        check_upgrade(view, to)?;
+    }
+
+    let control_plane = view.control_plane.iter().map(|owner| (owner, shape.control_planes));
+    let workers = view.deployments.iter().map(|owner| (owner, shape.workers));
+    let changes = control_plane.chain(workers).map(|(owner, replicas)| Change {
+        owner,
+        replicas: replicas.filter(|&replicas| owner.count("/spec/replicas") != Some(replicas.into())),
+        version: version.clone().filter(|version| version_of(owner).as_ref() != Some(version)),
+    });
+    Ok(changes.filter(|change| change.replicas.is_some() || change.version.is_some()).collect())
+}
+
+/// Goes by the Machines that have joined, since the spec may be ahead of them.
+fn check_upgrade(view: &View, to: &Version) -> Result<(), Refusal> {
+    let running =
+        view.machines.iter().filter(|member| member.is_control_plane() && member.machine.node_name().is_some());
+    for (machine, from) in running.filter_map(|member| Some((&member.machine, version_of(&member.machine)?))) {
+        let (owner, from, to) = (machine.to_string(), Box::new(from), Box::new(to.clone()));
+        if to.release() < from.release() {
+            return Err(Refusal::Downgrade { owner, from, to });
+        }
+        if to.release() > (from.major(), from.minor().saturating_add(1)) {
+            return Err(Refusal::Leap { owner, from, to });
+        }
+    }
+    Ok(())
+}
+
+fn version_of(object: &Object) -> Option<Version> {
+    object.version()?.parse().ok()
+}
+
+async fn image_for(session: &Session<'_>, change: &Change<'_>) -> Result<Option<Need>> {
+    let (Some(version), Some(reference)) = (&change.version, change.owner.infrastructure_ref()) else {
+        return Ok(None);
+    };
+    let Some(template) = Object::fetch(session.client, change.owner.namespace(), &reference).await? else {
+        return Ok(None);
+    };
+    match Need::node(&version.to_string(), &template) {
+        Some(Need::Node { custom: Some(image), .. }) => {
+            Err(Refusal::FixedImage { template: template.to_string(), image }.into())
+        }
+        need => Ok(need),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::management::clusters::view::fixture::settled;
+
+    fn patches(view: &View, shape: Shape) -> Result<Vec<(String, Value)>, Refusal> {
+        Ok(plan(view, &shape)?.iter().map(|change| (change.owner.name().to_owned(), change.patch())).collect())
+    }
+
+    fn version(version: &str) -> Shape {
+        Shape { kubernetes_version: Some(version.into()), ..Shape::default() }
+    }
+
+    #[test]
+    fn only_what_is_said_and_differs_is_changed() {
+        assert_eq!(patches(&settled(), Shape::default()), Ok(vec![]));
+        let shape = Shape { control_planes: Some(1), workers: Some(0), ..version("v1.33.4") };
+        assert_eq!(patches(&settled(), shape), Ok(vec![("demo-md-0".into(), json!({"spec": {"replicas": 0}}))]));
+    }
+
+    #[test]
+    fn the_control_plane_is_upgraded_first() {
+        let expected = vec![
+            ("demo-control-plane".into(), json!({"spec": {"version": "v1.34.3"}})),
+            ("demo-md-0".into(), json!({"spec": {"template": {"spec": {"version": "v1.34.3"}}}})),
+        ];
+        assert_eq!(patches(&settled(), version("v1.34.3")), Ok(expected));
+    }
+
+    #[test]
+    fn what_kubeadm_cannot_do_is_refused() {
+        assert!(matches!(patches(&settled(), version("v1.32.3")), Err(Refusal::Downgrade { .. })));
+        assert!(matches!(patches(&settled(), version("v1.35.0")), Err(Refusal::Leap { .. })));
+        assert!(patches(&settled(), version("v1.33.1")).is_ok());
+    }
+
+    #[test]
+    fn what_is_ambiguous_or_needs_another_cluster_is_refused() {
+        let mut view = settled();
+        let in_memory = Shape { flavor: Some(Flavor::InMemory), ..Shape::default() };
+        assert!(matches!(patches(&view, in_memory), Err(Refusal::OtherFlavor(_))));
+
+        view.deployments.push(view.deployments[0].clone());
+        let two = Shape { workers: Some(2), ..Shape::default() };
+        assert!(matches!(patches(&view, two), Err(Refusal::NotOneDeployment { count: 2, .. })));
+    }
+}

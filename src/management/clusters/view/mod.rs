@@ -1,0 +1,127 @@
+//! One cluster's objects at one moment.
+
+#[cfg(test)]
+pub(super) mod fixture;
+mod object;
+mod request;
+mod source;
+
+use kube::Client;
+
+pub(crate) use self::object::{Backend, Object, Reference};
+pub(super) use self::request::core_resource;
+pub(super) use self::source::Watch;
+use super::{ClusterName, Result};
+use crate::api::condition::types;
+use crate::api::init_record::InitRecord;
+use crate::api::keys::label;
+
+#[derive(Clone, Debug)]
+pub(crate) struct View {
+    pub(crate) cluster: Object,
+    pub(crate) infrastructure: Option<Object>,
+    pub(crate) control_plane: Option<Object>,
+    pub(crate) deployments: Vec<Object>,
+    pub(crate) sets: Vec<Object>,
+    /// The control plane's first, then by age.
+    pub(crate) machines: Vec<Member>,
+}
+
+/// A Machine with its infrastructure machine.
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub(crate) machine: Object,
+    pub(crate) infrastructure: Option<Object>,
+}
+
+impl Member {
+    pub(crate) fn is_control_plane(&self) -> bool {
+        self.machine.label(label::CONTROL_PLANE).is_some()
+    }
+}
+
+/// A control plane, MachineDeployment or stand-alone MachineSet, with its Machines.
+pub(crate) struct Group<'a> {
+    pub(crate) owner: &'a Object,
+    pub(crate) members: Vec<&'a Member>,
+}
+
+impl View {
+    /// Reads the cluster afresh. If there is none, the error suggests a name.
+    pub(crate) async fn load(client: &Client, cluster: &ClusterName) -> Result<Self> {
+        match Self::find(client, cluster).await? {
+            Some(view) => Ok(view),
+            None => Err(super::list::not_found(client, cluster).await),
+        }
+    }
+
+    pub(super) async fn find(client: &Client, cluster: &ClusterName) -> Result<Option<Self>> {
+        source::read(client, cluster).await
+    }
+
+    /// Arranges what has been read of a cluster. `None` if the Cluster itself is not among the objects.
+    fn assemble(objects: &[&Object]) -> Option<Self> {
+        let of_kind = |kind| objects.iter().copied().filter(move |object| object.kind() == kind).cloned();
+        let follow = |reference: Option<Reference>| {
+            let reference = reference?;
+            objects.iter().copied().find(|object| object.is(&reference)).cloned()
+        };
+        let cluster = objects.iter().copied().find(|object| object.resource == core_resource("Cluster"))?.clone();
+        let mut machines: Vec<_> = of_kind("Machine")
+            .map(|machine| Member { infrastructure: follow(machine.infrastructure_ref()), machine })
+            .collect();
+        machines.sort_by_key(|member| (!member.is_control_plane(), member.machine.created()));
+        Some(Self {
+            infrastructure: follow(cluster.infrastructure_ref()),
+            control_plane: follow(cluster.control_plane_ref()),
+            deployments: of_kind("MachineDeployment").collect(),
+            sets: of_kind("MachineSet").collect(),
+            machines,
+            cluster,
+        })
+    }
+
+    pub(crate) fn name(&self) -> ClusterName {
+        ClusterName { namespace: self.cluster.namespace().to_owned(), name: self.cluster.name().to_owned() }
+    }
+
+    /// Whether the control plane has ever been up. Only kubeadm's keeps a record of that.
+    pub(super) fn came_up(&self) -> bool {
+        match InitRecord::of(&self.cluster.metadata) {
+            Ok(Some(record)) => record == InitRecord::Up,
+            Ok(None) | Err(_) => self.cluster.conditions.is_true(types::CONTROL_PLANE_INITIALIZED),
+        }
+    }
+
+    pub(super) fn is_in_memory(&self) -> bool {
+        self.infrastructure.as_ref().is_some_and(|infrastructure| infrastructure.backend() == Backend::InMemory)
+    }
+
+    pub(crate) fn control_plane_group(&self) -> Option<Group<'_>> {
+        Some(self.group(self.control_plane.as_ref()?, Member::is_control_plane))
+    }
+
+    pub(crate) fn worker_groups(&self) -> impl Iterator<Item = Group<'_>> {
+        let deployments = self.deployments.iter().map(|deployment| {
+            self.group(deployment, |member| member.machine.label(label::DEPLOYMENT_NAME) == Some(deployment.name()))
+        });
+        let stand_alone = self.sets.iter().filter(|set| set.label(label::DEPLOYMENT_NAME).is_none());
+        deployments.chain(stand_alone.map(|set| self.group(set, |member| member.machine.is_owned_by(set))))
+    }
+
+    /// The control plane first.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = Group<'_>> {
+        self.control_plane_group().into_iter().chain(self.worker_groups())
+    }
+
+    /// The Machines that are in no group.
+    pub(crate) fn loners(&self) -> Vec<&Member> {
+        let grouped: Vec<_> =
+            self.groups().flat_map(|group| group.members).map(|member| member.machine.name()).collect();
+        self.machines.iter().filter(|member| !grouped.contains(&member.machine.name())).collect()
+    }
+
+    fn group<'a>(&'a self, owner: &'a Object, belongs: impl Fn(&Member) -> bool) -> Group<'a> {
+        Group { owner, members: self.machines.iter().filter(|member| belongs(member)).collect() }
+    }
+}

@@ -1,0 +1,149 @@
+//! An object of any kind, read through the fields that Cluster API's kinds and its provider contract share.
+
+use jiff::Timestamp;
+use kube::api::{ApiResource, DynamicObject, ObjectMeta};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::condition::Conditions;
+use crate::api::keys::annotation;
+
+/// Points to an object in the same namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Reference {
+    pub(crate) group: String,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Object {
+    pub(crate) resource: ApiResource,
+    pub(crate) metadata: ObjectMeta,
+    pub(crate) conditions: Conditions,
+    /// All but the type and the metadata.
+    pub(crate) fields: Value,
+}
+
+impl Object {
+    pub(crate) fn new(resource: ApiResource, object: DynamicObject) -> Self {
+        let conditions = Conditions::deserialize(&object.data["status"]["conditions"]).unwrap_or_default();
+        Self { resource, metadata: object.metadata, conditions, fields: object.data }
+    }
+
+    pub(crate) fn kind(&self) -> &str {
+        &self.resource.kind
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn created(&self) -> Option<Timestamp> {
+        self.metadata.creation_timestamp.as_ref().map(|time| time.0)
+    }
+
+    pub(crate) fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// By its annotation or its `spec.paused`.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.annotation(annotation::PAUSED).is_some() || self.fields["spec"]["paused"] == true
+    }
+
+    /// Whether its status describes its present spec.
+    pub(crate) fn is_observed(&self) -> bool {
+        self.fields["status"]["observedGeneration"].as_i64() >= self.metadata.generation
+    }
+
+    pub(crate) fn is_owned_by(&self, owner: &Self) -> bool {
+        self.metadata.owner_references.iter().flatten().any(|by| by.kind == owner.kind() && by.name == owner.name())
+    }
+
+    pub(crate) fn is(&self, reference: &Reference) -> bool {
+        (&self.resource.group, &self.resource.kind) == (&reference.group, &reference.kind)
+            && self.name() == reference.name
+    }
+
+    pub(crate) fn text(&self, pointer: &str) -> Option<&str> {
+        self.fields.pointer(pointer)?.as_str()
+    }
+
+    pub(crate) fn count(&self, pointer: &str) -> Option<u64> {
+        self.fields.pointer(pointer)?.as_u64()
+    }
+
+    /// Reads both `{apiGroup, kind, name}` and the older `{apiVersion, kind, name}`.
+    pub(crate) fn reference(&self, pointer: &str) -> Option<Reference> {
+        let reference = self.fields.pointer(pointer)?;
+        let group = reference["apiGroup"].as_str().or_else(|| reference["apiVersion"].as_str()?.split('/').next())?;
+        let field = |name: &str| reference[name].as_str().map(str::to_owned);
+        Some(Reference { group: group.to_owned(), kind: field("kind")?, name: field("name")? })
+    }
+
+    /// Of a Cluster or Machine: its infrastructure. Of what makes Machines: the template for theirs.
+    pub(crate) fn infrastructure_ref(&self) -> Option<Reference> {
+        ["/spec", "/spec/template/spec", "/spec/machineTemplate/spec", "/spec/machineTemplate"]
+            .iter()
+            .find_map(|parent| self.reference(&format!("{parent}/infrastructureRef")))
+    }
+
+    /// Of a Machine: its bootstrap config. Of what makes worker Machines: the template for theirs.
+    pub(crate) fn bootstrap_ref(&self) -> Option<Reference> {
+        self.reference("/spec/bootstrap/configRef")
+            .or_else(|| self.reference("/spec/template/spec/bootstrap/configRef"))
+    }
+
+    pub(crate) fn control_plane_ref(&self) -> Option<Reference> {
+        self.reference("/spec/controlPlaneRef")
+    }
+
+    /// The Kubernetes version that a Machine, or what makes Machines, asks for.
+    pub(crate) fn version(&self) -> Option<&str> {
+        self.text("/spec/version").or_else(|| self.text("/spec/template/spec/version"))
+    }
+
+    /// Of a Machine.
+    pub(crate) fn node_name(&self) -> Option<&str> {
+        self.text("/status/nodeRef/name")
+    }
+
+    /// Of an infrastructure object or its template.
+    pub(crate) fn backend(&self) -> Backend<'_> {
+        let spec = self.fields.pointer("/spec/template/spec").unwrap_or(&self.fields["spec"]);
+        match self.kind().trim_end_matches("Template") {
+            "DockerCluster" | "DockerMachine" => Backend::Docker(spec),
+            "DevCluster" | "DevMachine" if spec["backend"]["inMemory"].is_object() => Backend::InMemory,
+            "DevCluster" | "DevMachine" => Backend::Docker(&spec["backend"]["docker"]),
+            _ => Backend::Foreign,
+        }
+    }
+}
+
+impl std::fmt::Display for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.kind(), self.name())
+    }
+}
+
+/// What stands behind an infrastructure object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Backend<'a> {
+    /// With the backend's settings, wherever the kind keeps them.
+    Docker(&'a Value),
+    InMemory,
+    Foreign,
+}

@@ -1,0 +1,163 @@
+//! Reading a cluster's objects, once or as they change. References say which provider kinds to read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::try_join_all;
+use futures::stream::{BoxStream, SelectAll};
+use futures::{FutureExt, StreamExt};
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::{self, Event};
+use kube::{Api, Client, ResourceExt};
+
+use super::request::{CORE_GROUP, resource_of};
+use super::{Object, Reference, View};
+use crate::api::keys::label;
+use crate::management::clusters::{ClusterName, Doing, Error, Result, name};
+
+/// One list or watch: the object of this name or, with none, those that carry the cluster's label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Query {
+    group: String,
+    kind: String,
+    name: Option<String>,
+}
+
+impl Query {
+    fn one(Reference { group, kind, name }: Reference) -> Self {
+        Self { group, kind, name: Some(name) }
+    }
+
+    fn members(group: &str, kind: &str) -> Self {
+        Self { group: group.to_owned(), kind: kind.to_owned(), name: None }
+    }
+
+    fn selector(&self, cluster: &ClusterName) -> ListParams {
+        match &self.name {
+            Some(name) => ListParams::default().fields(&format!("metadata.name={name}")),
+            None => ListParams::default().labels(&format!("{}={}", label::CLUSTER_NAME, cluster.name)),
+        }
+    }
+}
+
+/// The answers so far. A query has an entry once its first listing is complete.
+#[derive(Default)]
+struct Answers(BTreeMap<Query, BTreeMap<String, Object>>);
+
+impl Answers {
+    fn view(&self) -> Option<View> {
+        View::assemble(&self.0.values().flat_map(BTreeMap::values).collect::<Vec<_>>())
+    }
+
+    /// What must still be read before the view is whole.
+    fn missing(&self, cluster: &ClusterName) -> BTreeSet<Query> {
+        let mut wanted =
+            BTreeSet::from([Query { name: Some(cluster.name.clone()), ..Query::members(CORE_GROUP, "Cluster") }]);
+        if let Some(view) = self.view() {
+            wanted.extend(["MachineDeployment", "MachineSet", "Machine"].map(|kind| Query::members(CORE_GROUP, kind)));
+            let parts = [view.cluster.infrastructure_ref(), view.cluster.control_plane_ref()];
+            wanted.extend(parts.into_iter().flatten().map(Query::one));
+            let machines = view.machines.iter().filter_map(|member| member.machine.infrastructure_ref());
+            wanted.extend(machines.map(|reference| Query::members(&reference.group, &reference.kind)));
+        }
+        wanted.retain(|query| !self.0.contains_key(query));
+        wanted
+    }
+}
+
+pub(super) async fn read(client: &Client, cluster: &ClusterName) -> Result<Option<View>> {
+    // Such a name cannot exist, and would not be safe in a selector.
+    if !name::is_subdomain(&cluster.name) {
+        return Ok(None);
+    }
+    let mut answers = Answers::default();
+    loop {
+        let missing = answers.missing(cluster);
+        if missing.is_empty() {
+            return Ok(answers.view());
+        }
+        answers.0.extend(try_join_all(missing.into_iter().map(|query| list(client, cluster, query))).await?);
+    }
+}
+
+async fn list(client: &Client, cluster: &ClusterName, query: Query) -> Result<(Query, BTreeMap<String, Object>)> {
+    let Some(resource) = resource_of(client, &query.group, &query.kind).await? else {
+        return Ok((query, BTreeMap::new()));
+    };
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &resource);
+    let found = api.list(&query.selector(cluster)).await.doing(|| format!("list {}", resource.plural))?;
+    Ok((query, found.into_iter().map(|object| (object.name_any(), Object::new(resource.clone(), object))).collect()))
+}
+
+type Change = (Query, ApiResource, watcher::Result<Event<DynamicObject>>);
+
+/// Follows a cluster through watches.
+pub(crate) struct Watch {
+    client: Client,
+    cluster: ClusterName,
+    answers: Answers,
+    /// Every query that is watched, with the listing that is on its way.
+    listings: BTreeMap<Query, BTreeMap<String, Object>>,
+    changes: SelectAll<BoxStream<'static, Change>>,
+}
+
+impl Watch {
+    pub(crate) fn new(client: &Client, cluster: &ClusterName) -> Self {
+        Self {
+            client: client.clone(),
+            cluster: cluster.clone(),
+            answers: Answers::default(),
+            listings: BTreeMap::new(),
+            changes: SelectAll::new(),
+        }
+    }
+
+    /// The view at first, and after that whenever it changes. `None` while there is no such cluster.
+    ///
+    /// After an error the watches recover by themselves, so it is worth asking again.
+    pub(crate) async fn next(&mut self) -> Result<Option<View>> {
+        let mut changed = false;
+        loop {
+            let missing = self.answers.missing(&self.cluster);
+            if changed && missing.is_empty() {
+                return Ok(self.answers.view());
+            }
+            for query in missing {
+                self.start(query).await?;
+            }
+            let mut change = self.changes.next().await;
+            while let Some((query, resource, event)) = change {
+                self.absorb(query, resource, event.map_err(|error| Error::Watch(error.to_string()))?);
+                change = self.changes.next().now_or_never().flatten();
+            }
+            changed = true;
+        }
+    }
+
+    async fn start(&mut self, query: Query) -> Result<()> {
+        if self.listings.contains_key(&query) {
+            return Ok(());
+        }
+        let unserved = || Error::UnknownKind { kind: query.kind.clone(), api: query.group.clone() };
+        let resource = resource_of(&self.client, &query.group, &query.kind).await?.ok_or_else(unserved)?;
+        let api = Api::namespaced_with(self.client.clone(), &self.cluster.namespace, &resource);
+        let ListParams { label_selector, field_selector, .. } = query.selector(&self.cluster);
+        let events = watcher::watcher(api, watcher::Config { label_selector, field_selector, ..Default::default() });
+        self.listings.insert(query.clone(), BTreeMap::new());
+        self.changes.push(events.default_backoff().map(move |event| (query.clone(), resource.clone(), event)).boxed());
+        Ok(())
+    }
+
+    fn absorb(&mut self, query: Query, resource: ApiResource, event: Event<DynamicObject>) {
+        let listing = self.listings.entry(query.clone()).or_default();
+        match event {
+            Event::Init => listing.clear(),
+            Event::InitApply(object) => drop(listing.insert(object.name_any(), Object::new(resource, object))),
+            Event::InitDone => drop(self.answers.0.insert(query, std::mem::take(listing))),
+            Event::Apply(object) => {
+                self.answers.0.entry(query).or_default().insert(object.name_any(), Object::new(resource, object));
+            }
+            Event::Delete(object) => drop(self.answers.0.entry(query).or_default().remove(&object.name_any())),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Following a cluster until it is as wanted, or gone.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Client;
+
+use super::status::{self, Failure, Goal, Step, Verdict};
+use super::view::{View, Watch};
+use super::{ClusterName, Error, Result};
+use crate::management::{Home, Progress, daemon};
+
+/// Nothing announces that another process has ended.
+const DAEMON_CHECK: Duration = Duration::from_secs(2);
+
+/// Hears how clusters are getting on.
+pub(crate) trait Observer: Progress {
+    /// The present state of a cluster. It replaces the one before, and may equal it.
+    fn cluster(&self, cluster: &ClusterName, awaited: Option<&str>, machines: &[Step]);
+}
+
+/// What a command that waits works with.
+#[derive(Clone, Copy)]
+pub(crate) struct Session<'a> {
+    pub(crate) home: &'a Home,
+    pub(crate) client: &'a Client,
+    pub(crate) observer: &'a dyn Observer,
+    /// How long one wait may take. Zero means for ever.
+    pub(crate) timeout: Duration,
+}
+
+/// What the judge of a wait makes of one view.
+enum Turn<T> {
+    Done(T),
+    Awaiting(String),
+}
+
+impl Session<'_> {
+    /// Waits until the goal is reached, or cannot be without the user.
+    pub(super) async fn until_settled(&self, cluster: &ClusterName, goal: &Goal) -> Result<View> {
+        let mut earlier_attempts: Option<Vec<Failure>> = None;
+        self.follow(cluster, async |view| {
+            let vanished = || Error::Vanished(cluster.clone());
+            let mut view = view.ok_or_else(vanished)?;
+
+            // An attempt that had failed before this wait began is not its outcome: another is coming.
+            let attempts = status::failed_attempts(&view);
+            let earlier = earlier_attempts.get_or_insert_with(|| attempts.clone());
+            if let Some(failure) = attempts.into_iter().find(|failure| !earlier.contains(failure)) {
+                self.observer.cluster(cluster, None, &status::steps(&view, goal));
+                return Err(failure.into());
+            }
+
+            // Each kind has a watch of its own, and one may lag behind another. Only a fresh read ends the wait.
+            if !matches!(status::judge(&view, goal, Timestamp::now()), Verdict::Awaiting(_)) {
+                view = View::find(self.client, cluster).await?.ok_or_else(vanished)?;
+            }
+            let verdict = status::judge(&view, goal, Timestamp::now());
+            self.observer.cluster(cluster, verdict.awaited(), &status::steps(&view, goal));
+            match verdict {
+                Verdict::Settled => Ok(Turn::Done(view)),
+                Verdict::Awaiting(awaited) => Ok(Turn::Awaiting(awaited)),
+                Verdict::Failed(failure) => Err(failure.into()),
+            }
+        })
+        .await
+    }
+
+    /// Waits until this Cluster is gone. Another of its name does not count.
+    pub(super) async fn until_gone(&self, doomed: &View) -> Result<()> {
+        let cluster = doomed.name();
+        self.follow(&cluster, async |view| {
+            let Some(view) = view.filter(|view| view.cluster.metadata.uid == doomed.cluster.metadata.uid) else {
+                self.observer.cluster(&cluster, None, &[]);
+                return Ok(Turn::Done(()));
+            };
+            let awaited = status::deletion(&view);
+            self.observer.cluster(&cluster, Some(&awaited), &status::steps(&view, &Goal::default()));
+            Ok(Turn::Awaiting(awaited))
+        })
+        .await
+    }
+
+    async fn follow<T>(
+        &self,
+        cluster: &ClusterName,
+        mut judge: impl AsyncFnMut(Option<View>) -> Result<Turn<T>>,
+    ) -> Result<T> {
+        let mut awaited = "the management API".to_owned();
+        let mut watch = Watch::new(self.client, cluster);
+        let following = async {
+            loop {
+                match watch.next().await {
+                    Ok(view) => match judge(view).await? {
+                        Turn::Done(outcome) => return Ok(outcome),
+                        Turn::Awaiting(next) => awaited = next,
+                    },
+                    Err(Error::Watch(cause)) => {
+                        awaited = format!("the management API: {cause}");
+                        self.observer.cluster(cluster, Some(&awaited), &[]);
+                    }
+                    Err(other) => return Err(other),
+                }
+            }
+        };
+        let outcome = self.supervise(following).await;
+        outcome.unwrap_or_else(|| Err(Error::TimedOut { cluster: cluster.clone(), after: self.timeout, awaited }))
+    }
+
+    /// Runs work that depends on the daemon. `None` if it takes too long.
+    pub(super) async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Option<Result<T>> {
+        tokio::select! {
+            outcome = work => Some(outcome),
+            Err(error) = self.keep_daemon_running() => Some(Err(error)),
+            () = tokio::time::sleep(self.timeout), if !self.timeout.is_zero() => None,
+        }
+    }
+
+    async fn keep_daemon_running(&self) -> Result<Infallible> {
+        loop {
+            tokio::time::sleep(DAEMON_CHECK).await;
+            if !daemon::status(self.home)?.running {
+                self.observer.note(&format!("The daemon has stopped. Its log is {}", self.home.log_path().display()));
+                daemon::start(self.home, self.observer).await?;
+            }
+        }
+    }
+}
