@@ -61,6 +61,8 @@ pub(crate) enum Error {
     Docker { doing: String, source: Box<bollard::errors::Error> },
     #[error("container {container} of the embedded API exited. Its last output:\n{output}")]
     ContainerExited { container: String, output: String },
+    #[error("the Docker network {0} is gone: run `capdock init` to make it again")]
+    NoNetwork(String),
     #[error("another program has taken {0}: stop it, or run `capdock init` to choose another port")]
     PortTaken(SocketAddr),
     #[error(
@@ -84,6 +86,8 @@ pub(crate) enum Error {
     Process { doing: &'static str, source: io::Error },
     #[error("the daemon exited as it started ({status}; its log is {log}):\n{last_words}")]
     DaemonDied { status: std::process::ExitStatus, last_words: String, log: PathBuf },
+    #[error("the home {0} has been removed, so its daemon exits")]
+    HomeRemoved(PathBuf),
     #[error("{0} stopped, so the daemon cannot go on")]
     TaskDied(&'static str),
 

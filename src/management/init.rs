@@ -117,7 +117,11 @@ pub(super) async fn prepare(
     };
     settings.webhook_port = Some(webhook_port);
     if let ManagementApi::Embedded { port } = &mut settings.api {
-        *port = EmbeddedApi::new(home, &engine, &settings.id, *port).usable_port().await?;
+        let usable = EmbeddedApi::new(home, &engine, &settings.id, *port).usable_port().await?;
+        if usable != *port {
+            progress.note(&format!("Port {port} is taken, so the management API and its kubeconfig move to {usable}"));
+        }
+        *port = usable;
     }
     home.store(Entry::Settings, &settings)?;
 
@@ -212,7 +216,7 @@ async fn adopt(home: &Home, id: &str, context: Context, current: Option<&Managem
 impl Management {
     /// Makes sure of the daemon, and of the API server's way to it.
     async fn serve(self, home: &Home, accept: daemon::Accept, progress: &dyn Progress) -> Result<Self> {
-        let started = daemon::ensure(home, &self.settings, accept, progress).await?;
+        let started = daemon::ensure(home, &self, accept, progress).await?;
         if started || !self.settings.is_installed() { self.prove(home, progress).await } else { Ok(self) }
     }
 

@@ -36,7 +36,8 @@ impl Route {
     /// The route that `init` chose.
     pub(super) async fn of(home: &Home, engine: &Engine, settings: &Settings) -> Result<Self> {
         let port = settings.webhook_port.ok_or_else(|| home.not_initialised())?;
-        Ok(Self::new(engine, &Network::ensure(engine, &settings.network).await?, port))
+        let network = Network::find(engine, &settings.network).await?;
+        Ok(Self::new(engine, &network.ok_or_else(|| Error::NoNetwork(settings.network.clone()))?, port))
     }
 
     pub(super) fn url(&self) -> String {
@@ -72,7 +73,7 @@ pub(super) async fn usable_port(engine: &Engine, address: IpAddr, remembered: Op
     Err(Error::PortTaken(SocketAddr::new(address, port)))
 }
 
-pub(super) fn require_free(address: SocketAddr) -> Result<()> {
+fn require_free(address: SocketAddr) -> Result<()> {
     TcpListener::bind(address).map(drop).map_err(|error| cannot_listen(address, error))
 }
 

@@ -10,7 +10,7 @@ use kube::{Api, Client, ResourceExt};
 use super::embedded::EmbeddedApi;
 use super::error::Doing;
 use super::pending::{owned_containers, remove_owned};
-use super::{Error, Home, ManagementApi, Progress, Result, Settings, daemon, init, install, wait};
+use super::{Error, Home, Management, ManagementApi, Progress, Result, Settings, daemon, init, install, wait};
 use crate::api::core::Cluster;
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::Network;
@@ -73,10 +73,11 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
             EmbeddedApi::new(home, &engine, &settings.id, *port).remove().await?;
         }
         (ManagementApi::External { .. }, Some(client)) => {
-            delete_clusters(home, settings, &client, &clusters, progress).await?;
+            let management = Management { client, engine: engine.clone(), settings: settings.clone() };
+            delete_clusters(home, &management, &clusters, progress).await;
             daemon::stop(home).await?;
             progress.step("Removing Cluster API from the management cluster");
-            install::remove(&client).await?;
+            install::remove(&management.client).await?;
         }
         (ManagementApi::External { .. }, None) => {
             daemon::stop(home).await?;
@@ -121,18 +122,13 @@ async fn survey(
 }
 
 /// A management cluster that stays would keep whatever only the controllers clean up, such as Secrets.
-async fn delete_clusters(
-    home: &Home,
-    settings: &Settings,
-    client: &Client,
-    clusters: &[ClusterName],
-    progress: &dyn Progress,
-) -> Result<()> {
+async fn delete_clusters(home: &Home, management: &Management, clusters: &[ClusterName], progress: &dyn Progress) {
     if clusters.is_empty() {
-        return Ok(());
+        return;
     }
+    let client = &management.client;
     let orderly = async {
-        daemon::ensure(home, settings, daemon::Accept::ThisVersion, progress).await?;
+        daemon::ensure(home, management, daemon::Accept::ThisVersion, progress).await?;
         progress.step("Deleting the clusters");
         for cluster in clusters {
             let api = Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &cluster_resource());
@@ -143,7 +139,6 @@ async fn delete_clusters(
     if let Err(error) = orderly.await {
         progress.note(&format!("Removing the clusters by force, which may leave their Secrets: {error}"));
     }
-    Ok(())
 }
 
 async fn list_clusters(client: &Client) -> Result<Vec<ClusterName>> {

@@ -7,11 +7,12 @@ use rustix::io::Errno;
 use rustix::process::{Signal, kill_process};
 use tokio::process::{Child, Command};
 
+use super::configuration::Configuration;
 use super::lock::{self, Holder};
 use super::log::Bookmark;
 use super::record::{Accept, Record};
 use crate::management::home::Entry;
-use crate::management::{Error, Home, Progress, Result, Settings, wait};
+use crate::management::{Error, Home, Management, Progress, Result, wait};
 
 /// Closes the descriptors that a calling script left open. A daemon that inherited the pipe of a test runner, or the
 /// file of `flock`, would hold up its caller for ever.
@@ -23,11 +24,11 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Returns once a suitable daemon serves, and says whether it had to be started. The caller holds the home's lock.
 pub(in crate::management) async fn ensure(
     home: &Home,
-    settings: &Settings,
+    management: &Management,
     accept: Accept,
     progress: &dyn Progress,
 ) -> Result<bool> {
-    let wanted = Record::of_this_process(home, settings)?;
+    let wanted = Record::of_this_process(&Configuration::read(home, management).await?);
     if settled(home).await?.is_some_and(|running| running.suits(&wanted, accept)) {
         return Ok(false);
     }

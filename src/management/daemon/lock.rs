@@ -5,6 +5,9 @@
 //! is starting. The price is that closing *any* descriptor of the file frees the lock, so the daemon never asks.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::Errno;
@@ -14,10 +17,23 @@ use crate::management::error::OnFile;
 use crate::management::home::{Entry, if_present};
 use crate::management::{Error, Home, Result};
 
+const REMOVAL_CHECK: Duration = Duration::from_secs(2);
+
 /// Makes this process the home's daemon.
 #[must_use]
 pub(super) struct DaemonLock {
-    _file: File,
+    file: File,
+    home: PathBuf,
+}
+
+impl DaemonLock {
+    /// Returns when the lock's file has been deleted, after which no command could find this daemon, or stop it.
+    pub(super) async fn removed(&self) -> Error {
+        while !self.file.metadata().is_ok_and(|file| file.nlink() == 0) {
+            tokio::time::sleep(REMOVAL_CHECK).await;
+        }
+        Error::HomeRemoved(self.home.clone())
+    }
 }
 
 /// The process that holds a home's [`DaemonLock`].
@@ -40,7 +56,7 @@ impl Holder {
 pub(super) fn acquire(home: &Home) -> Result<DaemonLock> {
     let file = home.open(Entry::DaemonLock)?;
     match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-        Ok(()) => Ok(DaemonLock { _file: file }),
+        Ok(()) => Ok(DaemonLock { file, home: home.path().into() }),
         Err(Errno::AGAIN | Errno::ACCESS) => Err(Error::DaemonRunning { home: home.path().into() }),
         Err(errno) => Err(errno).on_file("lock", &home.entry(Entry::DaemonLock)),
     }

@@ -1,6 +1,7 @@
 //! The daemon: the process that hosts a home's controllers and webhooks.
 
 mod background;
+mod configuration;
 mod controllers;
 mod lock;
 mod log;

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::configuration::Configuration;
 use super::lock::Holder;
 use crate::management::home::Entry;
-use crate::management::{Home, Result, Settings, VERSION, digest};
+use crate::management::{Home, VERSION, digest};
 
-/// Which running daemon a command leaves alone, given that it runs with the home's present settings.
+/// Which running daemon a command leaves alone, given that it runs with the present [`Configuration`].
 #[derive(Clone, Copy, Debug)]
 pub(in crate::management) enum Accept {
     /// Two copies of one release do not restart each other's daemon.
@@ -21,20 +22,20 @@ pub(super) struct Record {
     pub(super) version: String,
     /// A digest of the executable's size and time.
     build: String,
-    /// A digest of what the daemon read from the home as it started.
+    /// The digest of its [`Configuration`].
     configuration: String,
 }
 
 impl Record {
     /// What this process would write, if it were the daemon.
-    pub(super) fn of_this_process(home: &Home, settings: &Settings) -> Result<Self> {
+    pub(super) fn of_this_process(configuration: &Configuration) -> Self {
         let executable = std::env::current_exe().and_then(std::fs::metadata).ok();
-        Ok(Self {
+        Self {
             pid: std::process::id(),
             version: VERSION.to_owned(),
             build: digest(&executable.map(|file| (file.len(), file.modified().ok()))),
-            configuration: digest(&(Settings { installed: None, ..settings.clone() }, home.read_kubeconfig()?)),
-        })
+            configuration: configuration.digest(),
+        }
     }
 
     /// `None` until `holder` serves.

@@ -7,14 +7,14 @@ use kube::Client;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 
+use super::configuration::Configuration;
 use super::controllers::Controllers;
 use super::lock::{self, DaemonLock};
 use super::log::Log;
 use super::record::Record;
 use crate::backend::docker::engine::Engine;
 use crate::management::home::Entry;
-use crate::management::route::Route;
-use crate::management::{Error, Home, InitOptions, Progress, Result, VERSION, client, init, install};
+use crate::management::{Error, Home, InitOptions, Management, Progress, Result, VERSION, client, init, install};
 use crate::pki;
 use crate::runtime::{Lease, serve_tls};
 use crate::webhooks;
@@ -58,7 +58,7 @@ pub(crate) async fn serve(home: &Home) -> Result<()> {
 
 /// A daemon that answers webhooks, and has yet to lead.
 struct Daemon {
-    _lock: DaemonLock,
+    lock: DaemonLock,
     stop: StopSignals,
     server: JoinSet<()>,
     lease: Lease,
@@ -70,26 +70,24 @@ impl Daemon {
         let lock = lock::acquire(home)?;
         home.remove(Entry::DaemonRecord)?;
         let settings = home.require_settings()?;
-        let record = Record::of_this_process(home, &settings)?;
-
-        let engine = Engine::connect().await?;
-        let client = connect(home).await?;
+        let management = Management { engine: Engine::connect().await?, client: connect(home).await?, settings };
+        let configuration = Configuration::read(home, &management).await?;
+        let Configuration { route, webhook_authority, .. } = &configuration;
+        let Management { client, engine, settings } = management;
         let controllers = Controllers::new(home, &settings, &engine, &client)?;
 
-        let route = Route::of(home, &engine, &settings).await?;
-        let authority = install::webhook_authority(&client).await?;
-        let tls = pki::tls::server(&authority.issue_server("capdock", &[&route.host], CERTIFICATE_DAYS)?, None)?;
+        let identity = webhook_authority.issue_server("capdock", &[&route.host], CERTIFICATE_DAYS)?;
         let router = webhooks::router().merge(controllers.metrics()).route("/healthz", get(async || "ok"));
         let mut server = JoinSet::new();
-        server.spawn(serve_tls(route.listen().await?, tls, router));
+        server.spawn(serve_tls(route.listen().await?, pki::tls::server(&identity, None)?, router));
 
         let stop = StopSignals::listen().map_err(|source| Error::Process { doing: "listen for signals", source })?;
-        home.store(Entry::DaemonRecord, &record)?;
+        home.store(Entry::DaemonRecord, &Record::of_this_process(&configuration))?;
         tracing::info!(pid = std::process::id(), "capdock {VERSION} serves webhooks on {}", route.listen);
 
         // The lock proves that this home's last daemon is dead, so a lease in the home's name is ours at once.
         let lease = Lease::new(client, install::NAMESPACE, install::LEASE, &settings.id);
-        Ok(Self { _lock: lock, stop, server, lease, controllers })
+        Ok(Self { lock, stop, server, lease, controllers })
     }
 
     async fn run(mut self) -> Result<()> {
@@ -104,6 +102,7 @@ impl Daemon {
         tokio::select! {
             () = self.stop.received() => {}
             _ = self.server.join_next() => return Err(Error::TaskDied("the webhook server")),
+            removed = self.lock.removed() => return Err(removed),
             error = lead => return Err(error),
         }
         // The controllers are dropped by now. They need no time to finish, since they must survive a kill anyway.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use bollard::models::{
-    ContainerCreateBody, ContainerStateStatusEnum, EndpointSettings, HostConfig, HostConfigLogConfig, NetworkingConfig,
-    PortBinding, RestartPolicy, RestartPolicyNameEnum,
+    ContainerCreateBody, ContainerInspectResponse, ContainerStateStatusEnum, EndpointSettings, HostConfig,
+    HostConfigLogConfig, NetworkingConfig, PortBinding, RestartPolicy, RestartPolicyNameEnum,
 };
 use bollard::query_parameters::{
     CreateContainerOptions, LogsOptions, RemoveContainerOptions, RestartContainerOptions, UploadToContainerOptions,
@@ -21,7 +21,7 @@ use crate::management::{Error, Result, digest};
 use crate::pki::Sensitive;
 
 /// Holds [`Spec::digest`].
-const DIGEST_LABEL: &str = "capdock/spec-digest";
+const DIGEST_LABEL: &str = "capdock.api.spec-digest";
 
 const LOG_TAIL: &str = "15";
 
@@ -39,15 +39,9 @@ pub(super) struct Spec<'a> {
 
 impl Spec<'_> {
     /// Tells whether a container that exists was made from this spec.
-    pub(super) fn digest(&self) -> String {
+    fn digest(&self) -> String {
         digest(&(&self.flags, &self.files, &self.network.name, &self.volume, self.published))
     }
-}
-
-/// What Docker says of a container that exists.
-pub(super) struct Found {
-    pub(super) state: State,
-    pub(super) digest: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,26 +53,40 @@ pub(super) enum State {
     Halted,
 }
 
+impl State {
+    fn of(details: &ContainerInspectResponse) -> Self {
+        match details.state.as_ref().and_then(|state| state.status) {
+            Some(ContainerStateStatusEnum::CREATED) => Self::NeverStarted,
+            Some(ContainerStateStatusEnum::RUNNING) => Self::Running,
+            _ => Self::Halted,
+        }
+    }
+}
+
 pub(super) struct Container<'a> {
     pub(super) engine: &'a Engine,
     pub(super) name: String,
 }
 
 impl Container<'_> {
-    pub(super) async fn find(&self) -> Result<Option<Found>> {
-        let details = match self.engine.docker().inspect_container(&self.name, None).await {
-            Err(error) if is_not_found(&error) => return Ok(None),
-            other => other.doing(self.to("inspect"))?,
-        };
-        let state = match details.state.and_then(|state| state.status) {
-            Some(ContainerStateStatusEnum::CREATED) => State::NeverStarted,
-            Some(ContainerStateStatusEnum::RUNNING) => State::Running,
-            _ => State::Halted,
-        };
-        let digest = details.config.and_then(|config| config.labels?.remove(DIGEST_LABEL));
-        Ok(Some(Found { state, digest }))
+    /// `None` if it does not exist.
+    pub(super) async fn state(&self) -> Result<Option<State>> {
+        Ok(self.inspect().await?.as_ref().map(State::of))
     }
 
+    pub(super) async fn is_running_as(&self, spec: &Spec<'_>) -> Result<bool> {
+        let running = self.inspect().await?.filter(|details| State::of(details) == State::Running);
+        Ok(running.and_then(|details| details.config?.labels?.remove(DIGEST_LABEL)) == Some(spec.digest()))
+    }
+
+    async fn inspect(&self) -> Result<Option<ContainerInspectResponse>> {
+        match self.engine.docker().inspect_container(&self.name, None).await {
+            Err(error) if is_not_found(&error) => Ok(None),
+            other => other.map(Some).doing(self.to("inspect")),
+        }
+    }
+
+    /// Creates the container with its files, and does not start it.
     pub(super) async fn create(&self, spec: &Spec<'_>, program: &image::Program) -> Result<()> {
         let api_port = format!("{API_PORT}/tcp");
         let binding =
@@ -117,11 +125,12 @@ impl Container<'_> {
             ..Default::default()
         };
         let options = CreateContainerOptions { name: Some(self.name.clone()), ..Default::default() };
-        self.engine.docker().create_container(Some(options), body).await.map(drop).doing(self.to("create"))
+        self.engine.docker().create_container(Some(options), body).await.doing(self.to("create"))?;
+        self.upload(&spec.files).await
     }
 
     /// Copies rather than mounts, since the engine may not see this machine's files.
-    pub(super) async fn upload(&self, files: &[(&str, Sensitive)]) -> Result<()> {
+    async fn upload(&self, files: &[(&str, Sensitive)]) -> Result<()> {
         let upload = async {
             let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
             let body = bollard::body_full(archive(files)?.into());
@@ -138,7 +147,7 @@ impl Container<'_> {
 
     /// Fails, with the container's last output, unless it is running.
     pub(super) async fn require_running(&self) -> Result<()> {
-        if self.find().await?.is_some_and(|found| found.state == State::Running) {
+        if self.state().await? == Some(State::Running) {
             return Ok(());
         }
         let options = LogsOptions { stdout: true, stderr: true, tail: LOG_TAIL.into(), ..Default::default() };

@@ -5,7 +5,6 @@ mod credentials;
 mod program;
 
 use std::collections::HashMap;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use bollard::models::VolumeCreateRequest;
@@ -25,9 +24,10 @@ use crate::backend::docker::engine::{Engine, is_not_found};
 use crate::backend::docker::image::Images;
 use crate::backend::docker::network::Network;
 
-/// Marks the containers and the volume with the ID of their home.
-const HOME_LABEL: &str = "capdock/embedded-api";
-const FORMAT_LABEL: (&str, &str) = ("capdock/format", "1");
+/// The containers and the volume name their home, so that leftovers can be traced when that is gone.
+const ID_LABEL: &str = "capdock.api.home";
+const PATH_LABEL: &str = "capdock.api.home-path";
+const FORMAT_LABEL: (&str, &str) = ("capdock.api.format", "1");
 
 const STARTING: &str = "Starting the management API";
 
@@ -74,24 +74,14 @@ impl<'a> EmbeddedApi<'a> {
         let report = |line: &str| progress.step(line);
         for program in Program::ALL {
             let (container, spec) = (self.container(program), self.spec(program, network, &credentials));
-            let state = match container.find().await? {
-                Some(found) if found.digest == Some(spec.digest()) => found.state,
-                _ => {
-                    let images = chosen.get_or_try_init(|| images.api(&report)).await?;
-                    let image = match program {
-                        Program::Etcd => &images.etcd,
-                        Program::ApiServer => &images.api_server,
-                        Program::ControllerManager => &images.controller_manager,
-                    };
-                    container.remove().await?;
-                    container.create(&spec, image).await?;
-                    State::NeverStarted
-                }
-            };
-            if state == State::NeverStarted {
-                container.upload(&spec.files).await?;
+            // A container keeps nothing of value, so replacing one cures whatever keeps it from running.
+            if container.is_running_as(&spec).await? {
+                continue;
             }
-            if state != State::Running && program != Program::ControllerManager {
+            let images = chosen.get_or_try_init(|| images.api(&report)).await?;
+            container.remove().await?;
+            container.create(&spec, program.image(images)).await?;
+            if program != Program::ControllerManager {
                 container.start().await?;
             }
         }
@@ -117,21 +107,13 @@ impl<'a> EmbeddedApi<'a> {
             progress.step(STARTING);
         }
         for (program, state) in [Program::Etcd, Program::ApiServer].into_iter().zip(states) {
-            if state == Some(State::Halted) {
-                self.container(program).start().await.map_err(|error| self.blame_port(program, error))?;
+            // Its port may have been taken, or its network pruned.
+            if state == Some(State::Halted) && self.container(program).start().await.is_err() {
+                return Ok(None);
             }
         }
         let client = self.ready().await?;
-        self.start_collector().await?;
-        Ok(Some(client))
-    }
-
-    /// Docker's own words for a port that is taken differ from one engine to the next.
-    fn blame_port(&self, program: Program, error: Error) -> Error {
-        match route::require_free(SocketAddr::new(LOOPBACK, self.port)) {
-            Err(taken) if program == Program::ApiServer => taken,
-            _ => error,
-        }
+        Ok(self.start_collector().await.ok().map(|()| client))
     }
 
     /// Removes the containers, and with the volume every object.
@@ -182,7 +164,7 @@ impl<'a> EmbeddedApi<'a> {
     }
 
     async fn state(&self, program: Program) -> Result<Option<State>> {
-        Ok(self.container(program).find().await?.map(|found| found.state))
+        self.container(program).state().await
     }
 
     fn container(&self, program: Program) -> Container<'a> {
@@ -194,6 +176,8 @@ impl<'a> EmbeddedApi<'a> {
     }
 
     fn labels(&self) -> HashMap<String, String> {
-        [(HOME_LABEL, self.id), FORMAT_LABEL].map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+        let path = self.home.path().to_string_lossy();
+        let labels = [(ID_LABEL, self.id), (PATH_LABEL, &path), FORMAT_LABEL];
+        labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
     }
 }

@@ -1,6 +1,7 @@
 //! The three programs of the embedded API: their names, flags and files.
 
 use super::credentials::Credentials;
+use crate::backend::docker::image::{self, ApiImages};
 use crate::pki::Sensitive;
 
 pub(super) const API_PORT: u16 = 6443;
@@ -31,6 +32,14 @@ impl Program {
             Self::ControllerManager => "controller-manager",
         };
         format!("capdock-{home_id}-{program}")
+    }
+
+    pub(super) fn image(self, images: &ApiImages) -> &image::Program {
+        match self {
+            Self::Etcd => &images.etcd,
+            Self::ApiServer => &images.api_server,
+            Self::ControllerManager => &images.controller_manager,
+        }
     }
 
     pub(super) fn flags(self, home_id: &str) -> Vec<String> {
