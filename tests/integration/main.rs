@@ -7,4 +7,5 @@
 pub mod support;
 
 mod deletion;
+mod management;
 mod starvation;

@@ -12,12 +12,12 @@ use bollard::query_parameters::{
 use futures::TryStreamExt;
 
 use super::program::{API_PORT, FILES};
-use crate::backend::docker::engine::{Engine, is_not_found};
+use crate::backend::docker::engine::{Engine, is_conflict, is_not_found};
 use crate::backend::docker::image;
 use crate::backend::docker::network::Network;
 use crate::management::error::Doing;
 use crate::management::route::LOOPBACK;
-use crate::management::{Error, Result, digest};
+use crate::management::{Error, Result, digest, wait};
 use crate::pki::Sensitive;
 
 /// Holds [`Spec::digest`].
@@ -86,8 +86,21 @@ impl Container<'_> {
         }
     }
 
-    /// Creates the container with its files, and does not start it.
-    pub(super) async fn create(&self, spec: &Spec<'_>, program: &image::Program) -> Result<()> {
+    /// Makes the container afresh, with its files, and does not start it.
+    pub(super) async fn replace(&self, spec: &Spec<'_>, program: &image::Program) -> Result<()> {
+        let attempt = async || {
+            self.remove().await?;
+            match self.create(spec, program).await {
+                // The engine goes on with the request of a command that was killed.
+                Err(Error::Docker { source, .. }) if is_conflict(&source) => Ok(false),
+                other => other.map(|()| true),
+            }
+        };
+        wait::until(&format!("Docker to {}", self.to("create")), wait::PATIENCE, attempt).await?;
+        self.upload(&spec.files).await
+    }
+
+    async fn create(&self, spec: &Spec<'_>, program: &image::Program) -> Result<()> {
         let api_port = format!("{API_PORT}/tcp");
         let binding =
             |port: u16| PortBinding { host_ip: Some(LOOPBACK.to_string()), host_port: Some(port.to_string()) };
@@ -125,8 +138,7 @@ impl Container<'_> {
             ..Default::default()
         };
         let options = CreateContainerOptions { name: Some(self.name.clone()), ..Default::default() };
-        self.engine.docker().create_container(Some(options), body).await.doing(self.to("create"))?;
-        self.upload(&spec.files).await
+        self.engine.docker().create_container(Some(options), body).await.map(drop).doing(self.to("create"))
     }
 
     /// Copies rather than mounts, since the engine may not see this machine's files.
@@ -158,10 +170,13 @@ impl Container<'_> {
 
     pub(super) async fn remove(&self) -> Result<()> {
         let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
-        match self.engine.docker().remove_container(&self.name, Some(options)).await {
-            Err(error) if is_not_found(&error) => Ok(()),
-            other => other.doing(self.to("remove")),
-        }
+        let attempt = async || match self.engine.docker().remove_container(&self.name, Some(options.clone())).await {
+            Err(error) if is_not_found(&error) => Ok(true),
+            // Another removal is under way.
+            Err(error) if is_conflict(&error) => Ok(false),
+            other => other.map(|()| true).doing(self.to("remove")),
+        };
+        wait::until(&format!("Docker to {}", self.to("remove")), wait::PATIENCE, attempt).await
     }
 
     fn to(&self, verb: &str) -> String {

@@ -79,8 +79,7 @@ impl<'a> EmbeddedApi<'a> {
                 continue;
             }
             let images = chosen.get_or_try_init(|| images.api(&report)).await?;
-            container.remove().await?;
-            container.create(&spec, program.image(images)).await?;
+            container.replace(&spec, program.image(images)).await?;
             if program != Program::ControllerManager {
                 container.start().await?;
             }
