@@ -54,6 +54,9 @@ pub(crate) mod annotation {
     /// A Machine's deletion waits while any annotation starts with one of these two.
     pub(crate) const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
     pub(crate) const PRE_TERMINATE_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io";
+    /// The keys that an object has from its owner, as comma lists.
+    pub(crate) const INHERITED_LABELS: &str = "capdock/inherited-labels";
+    pub(crate) const INHERITED_ANNOTATIONS: &str = "capdock/inherited-annotations";
     /// On an infra cluster: the `127.0.0.1:<port>` at which this host reaches the cluster's API.
     pub(crate) const PUBLISHED_ENDPOINT: &str = "capdock/published-endpoint";
 }

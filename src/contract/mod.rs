@@ -1,1 +1,37 @@
-//! Provider objects of any kind.
+//! The provider contract: how any controller finds, reads and creates the objects of any provider.
+
+mod family;
+mod fleet;
+mod inherit;
+mod machines;
+mod provided;
+mod reference;
+mod template;
+
+pub(crate) use family::{cluster, cluster_of, is_control_plane, machine_of, may_grow, pause_reason, resolve_owner};
+pub(crate) use fleet::{Fleet, count_versions};
+pub(crate) use inherit::{inherit, propagate};
+pub(crate) use machines::{MachineParts, create_machine, generate_name, random_suffix, sweep_parts};
+pub(crate) use provided::{Counts, Provided, Role};
+pub(crate) use reference::{find, find_for_deletion, reference_to, resolve};
+pub(crate) use template::{claim_template, instantiate};
+
+use crate::runtime;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("no provider serves {kind}: the CustomResourceDefinition {crd} does not exist")]
+    NotInstalled { kind: String, crd: String },
+    #[error("the CustomResourceDefinition {crd} has no label cluster.x-k8s.io/v1beta2 that names its versions")]
+    NoContract { crd: String },
+    #[error("{kind} {name} is no template: it has no usable spec.template")]
+    NotATemplate { kind: String, name: String },
+    #[error("the machine naming template is unusable: {0}")]
+    Naming(#[from] crate::render::template::Error),
+}
+
+impl From<Error> for runtime::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}

@@ -3,3 +3,26 @@
 pub(crate) mod core;
 pub(crate) mod infrastructure;
 pub(crate) mod kubeadm;
+
+use std::num::NonZeroUsize;
+
+use kube::core::ApiResource;
+
+use crate::api::keys::label;
+use crate::contract;
+use crate::runtime::{Cache, GroupBy, Manager, Scope};
+
+/// A manager for Cluster API's objects, with no controller yet.
+pub(crate) fn manager(client: kube::Client, concurrency: NonZeroUsize) -> Manager {
+    Manager::new(Cache::new(client, scope_of), concurrency, contract::pause_reason)
+}
+
+/// A management cluster may hold much that is not ours.
+fn scope_of(resource: &ApiResource) -> Scope {
+    let everything = Scope::grouped_by(GroupBy::Label(label::CLUSTER_NAME));
+    match resource.kind.as_str() {
+        "Secret" | "ConfigMap" => Scope { only_labelled: Some(label::CLUSTER_NAME), ..everything },
+        "CustomResourceDefinition" => Scope { only_metadata: true, ..everything },
+        _ => everything,
+    }
+}

@@ -206,6 +206,10 @@ pub(crate) struct Dynamic {
 }
 
 impl Dynamic {
+    pub(crate) fn erase(object: &impl Object) -> Result<Self> {
+        Self::decode(&object.resource(), &object.encode()?.to_string())
+    }
+
     /// The value at a dotted path such as `status.ready`. Absent if it has another type.
     pub(crate) fn field<T: DeserializeOwned>(&self, path: &str) -> Option<T> {
         let mut steps = path.split('.');

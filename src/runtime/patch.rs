@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
+use super::{Object, Result};
+
 /// The JSON merge patch from `before` to `after`, unless they are equal.
 pub(super) fn between(before: &Value, after: &Value) -> Option<Value> {
     let (Value::Object(before), Value::Object(after)) = (before, after) else {
@@ -14,6 +16,12 @@ pub(super) fn between(before: &Value, after: &Value) -> Option<Value> {
         .filter_map(|(key, new)| Some((key.clone(), between(before.get(key).unwrap_or(&Value::Null), new)?)));
     let patch: Map<_, _> = removed.chain(changed).collect();
     (!patch.is_empty()).then(|| patch.into())
+}
+
+/// The patch from one state of an object to another, which fails if anyone else has changed it since.
+pub(crate) fn merge_patch<O: Object>(before: &O, after: &O) -> Result<Option<Value>> {
+    let version = before.metadata().resource_version.as_deref();
+    Ok(between(&before.encode()?, &after.encode()?).map(|patch| only_at(version, patch)))
 }
 
 /// Splits off the status, which is written by a request of its own.

@@ -1,1 +1,111 @@
-//! A connection to one workload cluster.
+//! Connections to workload clusters. This module looks and acts; controllers decide.
+
+mod address;
+mod link;
+pub(crate) mod nodes;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::Client;
+use parking_lot::Mutex;
+
+use self::address::Address;
+use self::link::Link;
+use crate::api::core::Cluster;
+use crate::runtime::{Error, Key, Object, Reader, Result};
+
+/// Why a cluster's API cannot be used now.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Unreachable {
+    #[error("the Secret {0} does not exist yet")]
+    NoKubeconfig(String),
+    #[error("the Secret {secret} holds no usable kubeconfig: {fault}")]
+    BadKubeconfig { secret: String, fault: &'static str },
+    /// There is no verdict yet, as just after the daemon has started.
+    #[error("connecting to the cluster's API")]
+    Connecting,
+    #[error("the cluster's API does not answer: {cause}")]
+    Down { cause: String, since: Timestamp },
+}
+
+/// One connection for each cluster, which all controllers share.
+#[derive(Clone, Default)]
+pub(crate) struct Workloads(Arc<Mutex<HashMap<Key, Arc<Link>>>>);
+
+impl Workloads {
+    /// Never waits for the cluster: a task keeps the connection, and wakes the pass when it comes or goes.
+    pub(crate) async fn connect(&self, reader: &Reader, cluster: &Cluster) -> Result<Result<Workload, Unreachable>> {
+        let address = Address::of(reader, cluster).await?;
+        let mut links = self.0.lock();
+        let known = links.get(&cluster.key()).filter(|link| link.serves(cluster)).cloned();
+        let link = match (address, known) {
+            (Ok(address), Some(link)) if link.address == address => link,
+            // The Secret may be deleted before the Machines that still need the connection.
+            (Err(Unreachable::NoKubeconfig(_)), Some(link)) => link,
+            (Err(why), _) => return Ok(Err(why)),
+            (Ok(address), _) => {
+                let link = Link::open(cluster, address);
+                links.insert(cluster.key(), link.clone());
+                link
+            }
+        };
+        Ok(link.workload(reader.waker()))
+    }
+
+    pub(crate) fn disconnect(&self, cluster: &Key) {
+        self.0.lock().remove(cluster);
+    }
+}
+
+/// A client of its own, for asking a cluster that may never have answered.
+pub(crate) async fn dial(reader: &Reader, cluster: &Cluster) -> Result<Client> {
+    Address::of(reader, cluster).await?.map_err(Error::other)?.client().await.map_err(Error::other)
+}
+
+/// A cluster whose API answers. Its methods read caches, and a change to what they read wakes the pass.
+/// A call through [`Self::client`] can hang, so it belongs in `Pass::outside`.
+#[derive(Clone)]
+pub(crate) struct Workload {
+    client: Client,
+    cache: Reader,
+    connected_since: Timestamp,
+}
+
+impl Workload {
+    pub(crate) fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// Since when we have seen the cluster without a gap.
+    pub(crate) fn connected_since(&self) -> Timestamp {
+        self.connected_since
+    }
+
+    pub(crate) async fn node(&self, name: &str) -> Result<Option<Node>> {
+        self.cache.get(name).await
+    }
+
+    pub(crate) async fn nodes(&self) -> Result<Vec<Node>> {
+        self.cache.list().await
+    }
+
+    pub(crate) async fn node_with_provider_id(&self, provider_id: &str) -> Result<Option<Node>> {
+        let mut nodes = self.cache.members::<Node>(provider_id).await?;
+        match nodes.as_slice() {
+            [a, b, ..] => Err(Error::other(format!(
+                "Nodes {} and {} both have the provider ID {provider_id}",
+                a.name(),
+                b.name()
+            ))),
+            _ => Ok(nodes.pop()),
+        }
+    }
+
+    /// The pods of `kube-system` that have a `tier` label, as kubeadm's static pods do.
+    pub(crate) async fn system_pods(&self) -> Result<Vec<Pod>> {
+        self.cache.list().await
+    }
+}

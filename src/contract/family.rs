@@ -1,0 +1,85 @@
+//! The Cluster and the Machine that an object belongs to.
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::core::ApiResource;
+
+use crate::api::condition::types;
+use crate::api::core::{Cluster, Machine};
+use crate::api::keys::{annotation, label};
+use crate::runtime::{Kind, Object, Reader, Result};
+
+/// The Cluster of that name. Once it is provisioned and initialised, which is for good, its status no longer wakes
+/// the pass: otherwise every change to one Machine would wake all the others.
+pub(crate) async fn cluster(reader: &Reader, name: &str) -> Result<Option<Cluster>> {
+    let has_settled = |cluster: &Cluster| {
+        cluster.status.initialization.infrastructure_provisioned == Some(true)
+            && cluster.status.conditions.is_true(types::CONTROL_PLANE_INITIALIZED)
+    };
+    match reader.ignoring_status().get(name).await? {
+        Some(cluster) if !has_settled(&cluster) => reader.get(name).await,
+        settled_or_missing => Ok(settled_or_missing),
+    }
+}
+
+/// The Cluster that owns the object, or else the one that its label names.
+pub(crate) async fn cluster_of(reader: &Reader, object: &impl Object) -> Result<Option<Cluster>> {
+    match cluster_name(object.metadata()) {
+        Some(name) => cluster(reader, name).await,
+        None => Ok(None),
+    }
+}
+
+fn cluster_name(metadata: &ObjectMeta) -> Option<&str> {
+    let mut owners = metadata.owner_references.iter().flatten();
+    let owner = owners.find(|owner| owner.kind == "Cluster" && owner.api_version.starts_with("cluster.x-k8s.io/"));
+    owner.map(|owner| &owner.name).or_else(|| metadata.labels.as_ref()?.get(label::CLUSTER_NAME)).map(String::as_str)
+}
+
+/// The object's owner of kind `K`. A later object that took the owner's name is not it.
+pub(crate) async fn resolve_owner<K: Kind>(reader: &Reader, object: &impl Object) -> Result<Option<K>> {
+    let Some(reference) = object.owner::<K>() else { return Ok(None) };
+    Ok(reader.get::<K>(&reference.name).await?.filter(|owner| owner.uid() == reference.uid))
+}
+
+pub(crate) async fn machine_of(reader: &Reader, object: &impl Object) -> Result<Option<Machine>> {
+    resolve_owner(reader, object).await
+}
+
+pub(crate) fn is_control_plane(object: &impl Object) -> bool {
+    object.label(label::CONTROL_PLANE).is_some()
+}
+
+/// Whether `owner` may create something now. Asks the API server, as a cache may not yet know that the Cluster is
+/// being deleted, or that `owner` has changed since it planned.
+pub(crate) async fn may_grow<K: Kind>(reader: &Reader, owner: &K, cluster_name: &str) -> Result<bool> {
+    let live = reader.live().ignoring_status();
+    let (cluster, fresh) = tokio::try_join!(live.get::<Cluster>(cluster_name), live.get::<K>(owner.name()))?;
+    let unchanged =
+        |fresh: &K| fresh.uid() == owner.uid() && fresh.metadata().generation == owner.metadata().generation;
+    Ok(cluster.is_some_and(|cluster| !cluster.is_deleting() && cluster.spec.paused != Some(true))
+        && fresh.is_some_and(|fresh| !fresh.is_deleting() && unchanged(&fresh)))
+}
+
+/// An object is paused by its own annotation, or by its Cluster's `spec.paused`.
+pub(crate) fn pause_reason<'a>(
+    reader: &'a Reader,
+    resource: &'a ApiResource,
+    metadata: &'a ObjectMeta,
+) -> BoxFuture<'a, Result<Option<String>>> {
+    async move {
+        let name = if *resource == Cluster::api_resource() { metadata.name.as_deref() } else { cluster_name(metadata) };
+        let cluster = reader.ignoring_status().get::<Cluster>(name.unwrap_or_default()).await?;
+        let cause = if let Some(cluster) = cluster.filter(|cluster| cluster.spec.paused == Some(true)) {
+            format!("Cluster {} has spec.paused set", cluster.name())
+        } else if metadata.annotations.as_ref().is_some_and(|all| all.contains_key(annotation::PAUSED)) {
+            format!("This {} has the annotation {}", resource.kind, annotation::PAUSED)
+        } else {
+            return Ok(None);
+        };
+        let deleting = metadata.deletion_timestamp.is_some();
+        Ok(Some(if deleting { format!("{cause}. Deletion waits until that is removed") } else { cause }))
+    }
+    .boxed()
+}

@@ -1,0 +1,97 @@
+//! What flows from an owner to its Machines in place, with no rollout.
+
+use super::find;
+use crate::api::common::{StringMap, TemplateMeta};
+use crate::api::core::{Machine, MachineSpec};
+use crate::api::keys::annotation::{INHERITED_ANNOTATIONS, INHERITED_LABELS};
+use crate::runtime::{Object, Pass, Result};
+
+/// What admission gives a Machine that names none.
+const NODE_DELETION_TIMEOUT_SECONDS: i32 = 10;
+
+/// Sets the owner's labels and annotations. Those that it set earlier and no longer has are removed, and those of
+/// others stay.
+pub(crate) fn inherit(object: &mut impl Object, from: &TemplateMeta) {
+    let (mut labels, mut annotations) = (object.labels().clone(), object.annotations().clone());
+    let earlier =
+        [INHERITED_LABELS, INHERITED_ANNOTATIONS].map(|record| annotations.remove(record).unwrap_or_default());
+
+    replace_keys(&mut labels, &earlier[0], &from.labels);
+    replace_keys(&mut annotations, &earlier[1], &from.annotations);
+    for (record, inherited) in [(INHERITED_LABELS, &from.labels), (INHERITED_ANNOTATIONS, &from.annotations)] {
+        if !inherited.is_empty() {
+            annotations.insert(record.to_owned(), inherited.keys().cloned().collect::<Vec<_>>().join(","));
+        }
+    }
+
+    let metadata = object.metadata_mut();
+    metadata.labels = Some(labels).filter(|labels| !labels.is_empty());
+    metadata.annotations = Some(annotations).filter(|annotations| !annotations.is_empty());
+}
+
+fn replace_keys(map: &mut StringMap, earlier: &str, now: &StringMap) {
+    for key in earlier.split(',') {
+        map.remove(key);
+    }
+    map.extend(now.clone());
+}
+
+/// Brings a Machine, its infra machine and its bootstrap config up to the owner's in-place fields.
+///
+/// Call it also while the owner or the Machine is being deleted: a new timeout is how a user frees a blocked drain.
+pub(crate) async fn propagate(
+    pass: &Pass,
+    machine: &mut Machine,
+    metadata: &TemplateMeta,
+    spec: &MachineSpec,
+) -> Result<()> {
+    let deleting = machine.is_deleting();
+    let update = |machine: &mut Machine| {
+        machine.spec.min_ready_seconds = spec.min_ready_seconds;
+        machine.spec.readiness_gates.clone_from(&spec.readiness_gates);
+        machine.spec.taints.clone_from(&spec.taints);
+        machine.spec.deletion.clone_from(&spec.deletion);
+        machine.spec.deletion.node_deletion_timeout_seconds.get_or_insert(NODE_DELETION_TIMEOUT_SECONDS);
+        // A hook that was lifted from a deleting Machine must stay lifted.
+        if !deleting {
+            inherit(machine, metadata);
+        }
+    };
+    pass.edit(machine, update).await?;
+    if deleting {
+        return Ok(());
+    }
+    for reference in
+        [Some(&machine.spec.infrastructure_ref), machine.spec.bootstrap.config_ref.as_ref()].into_iter().flatten()
+    {
+        if let Some(mut part) = find(&pass.ignoring_status(), reference).await? {
+            pass.edit(&mut part.object, |part| inherit(part, metadata)).await?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_the_owner_drops_goes_and_the_keys_of_others_stay() {
+        let with = |keys: &[&str]| {
+            let map: StringMap = keys.iter().map(|key| (key.to_string(), "x".to_owned())).collect();
+            TemplateMeta { labels: map.clone(), annotations: map }
+        };
+        let mut machine = Machine::default();
+        machine.set_label("theirs", "x");
+        machine.set_annotation("theirs", "x");
+        let untouched = machine.clone();
+
+        inherit(&mut machine, &with(&["a", "b"]));
+        inherit(&mut machine, &with(&["b", "c"]));
+        assert_eq!(machine.labels(), &with(&["b", "c", "theirs"]).labels);
+        assert_eq!((machine.annotation("a"), machine.annotation("c")), (None, Some("x")));
+
+        inherit(&mut machine, &with(&[]));
+        assert_eq!(machine, untouched);
+    }
+}

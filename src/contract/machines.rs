@@ -1,0 +1,104 @@
+//! Creating a Machine with its infra machine and bootstrap config, safely against a crash at any write.
+
+use rand::seq::IndexedRandom;
+use serde_json::Value;
+
+use super::template::cloned_kind;
+use super::{Error, inherit, reference_to, resolve};
+use crate::api::common::TemplateMeta;
+use crate::api::core::{ContractVersionedObjectReference as Reference, Machine};
+use crate::api::keys::{finalizer, label};
+use crate::render::template;
+use crate::runtime::{Dynamic, Object, Pass, Result};
+
+const MAX_NAME_LENGTH: usize = 63;
+const SUFFIX_LENGTH: usize = 5;
+
+/// Has no vowels, so it spells no word.
+pub(crate) fn random_suffix() -> String {
+    b"bcdfghjklmnpqrstvwxz2456789"
+        .choose_multiple(&mut rand::rng(), SUFFIX_LENGTH)
+        .map(|&letter| char::from(letter))
+        .collect()
+}
+
+/// Renders a naming template over `names` and `.random`. A name that is too long keeps a random end.
+pub(crate) fn generate_name(naming: &str, mut names: Value, random: &str) -> Result<String, Error> {
+    json_patch::merge(&mut names, &serde_json::json!({"random": random}));
+    let mut name = template::render(naming, &names)?;
+    if name.len() > MAX_NAME_LENGTH {
+        name.truncate(name.floor_char_boundary(MAX_NAME_LENGTH - SUFFIX_LENGTH));
+        name.push_str(random);
+    }
+    Ok(name)
+}
+
+/// A Machine's provider objects, still without names.
+#[derive(Clone)]
+pub(crate) struct MachineParts {
+    pub(crate) infrastructure: Dynamic,
+    pub(crate) bootstrap: Option<Dynamic>,
+}
+
+/// Creates the parts under the Machine's name, then the Machine, which `owner` controls. All three inherit
+/// `metadata`. If this fails halfway, [`sweep_parts`] removes the rest.
+pub(crate) async fn create_machine(
+    pass: &Pass,
+    owner: &impl Object,
+    mut machine: Machine,
+    metadata: &TemplateMeta,
+    parts: MachineParts,
+) -> Result<Machine> {
+    let (name, cluster) = (machine.name().to_owned(), machine.spec.cluster_name.clone());
+    let create = |mut part: Dynamic| {
+        part.metadata.name = Some(name.clone());
+        inherit(&mut part, metadata);
+        part.set_label(label::CLUSTER_NAME, &cluster);
+        part.set_owner(owner.as_owner());
+        pass.create(part)
+    };
+    if let Some(config) = parts.bootstrap {
+        machine.spec.bootstrap.config_ref = Some(reference_to(&create(config).await?));
+    }
+    machine.spec.infrastructure_ref = reference_to(&create(parts.infrastructure).await?);
+
+    inherit(&mut machine, metadata);
+    machine.set_owner(owner.as_controller());
+    // With the finalizer from birth, not even an immediate deletion strands the parts.
+    machine.metadata.finalizers = Some(vec![finalizer::MACHINE.to_owned()]);
+    pass.create(machine).await
+}
+
+/// Deletes the parts that `owner` made for a Machine that never came to be. `kinds` are its references to
+/// templates, or to the parts' kinds themselves.
+pub(crate) async fn sweep_parts(pass: &Pass, owner: &impl Object, cluster: &str, kinds: &[&Reference]) -> Result<()> {
+    let reader = pass.ignoring_status();
+    for reference in kinds {
+        let Ok(served) = resolve(&reader, &reference.api_group, cloned_kind(&reference.kind)).await? else { continue };
+        for part in reader.members_dynamic(&served.resource, cluster).await? {
+            let unclaimed = part.is_owned_by(owner) && part.owner::<Machine>().is_none() && !part.is_deleting();
+            // Only the owner's passes create Machines, and they never overlap: what is missing now stays missing.
+            if unclaimed
+                && reader.get::<Machine>(part.name()).await?.is_none()
+                && reader.live().get::<Machine>(part.name()).await?.is_none()
+            {
+                pass.delete(&part).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_long_name_is_cut_and_stays_random() {
+        let name = |set: &str| generate_name("{{ .set }}-{{ .random }}", json!({"set": set}), "x7x7x").unwrap();
+        assert_eq!(name("short"), "short-x7x7x");
+        assert_eq!(name(&"a".repeat(60)), format!("{}x7x7x", "a".repeat(58)));
+    }
+}

@@ -1,0 +1,79 @@
+//! From `{apiGroup, kind, name}` to an object.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::core::{ApiResource, GroupVersionKind, Version};
+
+use super::provided::Contract;
+use super::{Error, Provided};
+use crate::api::core::ContractVersionedObjectReference as Reference;
+use crate::runtime::{Kind, Object, Reader, Result};
+
+/// A provider's kind, in the version that the contract label on its CRD names.
+pub(crate) struct Served {
+    pub(crate) resource: ApiResource,
+    contract: Contract,
+}
+
+/// `Ok(Err(_))` when no provider serves the kind under a contract that we know.
+pub(crate) async fn resolve(reader: &Reader, group: &str, kind: &str) -> Result<Result<Served, Error>> {
+    let in_version = |version| ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+    let name = format!("{}.{group}", in_version("").plural);
+    let definitions = CustomResourceDefinition::api_resource();
+    let Some(crd) = reader.within("").ignoring_status().get_dynamic(&definitions, &name).await? else {
+        return Ok(Err(Error::NotInstalled { kind: kind.to_owned(), crd: name }));
+    };
+    let served = [Contract::V1Beta2, Contract::V1Beta1].into_iter().find_map(|contract| {
+        Some(Served { resource: in_version(best_version(crd.label(contract.label())?)?), contract })
+    });
+    Ok(served.ok_or(Error::NoContract { crd: name }))
+}
+
+fn best_version(listed: &str) -> Option<&str> {
+    listed.split('_').filter(|version| !version.is_empty()).max_by_key(|version| Version::parse(version).priority())
+}
+
+/// The object, if it exists. A kind that nobody serves is an error.
+pub(crate) async fn find(reader: &Reader, reference: &Reference) -> Result<Option<Provided>> {
+    resolve(reader, &reference.api_group, &reference.kind).await??.get(reader, &reference.name).await
+}
+
+/// Says `None` only when the API server confirms it, so that the caller may drop its finalizer.
+/// No object exists of a kind that is not installed: a misspelt reference must not block deletion.
+pub(crate) async fn find_for_deletion(reader: &Reader, reference: &Reference) -> Result<Option<Provided>> {
+    if let Ok(Some(cached)) = find(reader, reference).await {
+        return Ok(Some(cached));
+    }
+    let live = reader.live();
+    let served = match resolve(reader, &reference.api_group, &reference.kind).await? {
+        Ok(served) => Ok(served),
+        Err(_) => resolve(&live, &reference.api_group, &reference.kind).await?,
+    };
+    match served {
+        Err(Error::NotInstalled { .. }) => Ok(None),
+        served => served?.get(&live, &reference.name).await,
+    }
+}
+
+impl Served {
+    async fn get(&self, reader: &Reader, name: &str) -> Result<Option<Provided>> {
+        let object = reader.get_dynamic(&self.resource, name).await?;
+        Ok(object.map(|object| Provided { object, contract: self.contract }))
+    }
+}
+
+pub(crate) fn reference_to(object: &impl Object) -> Reference {
+    let ApiResource { group, kind, .. } = object.resource();
+    Reference { api_group: group, kind, name: object.name().to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_mature_version_is_used_wherever_it_stands() {
+        assert_eq!(best_version("v1beta2_v1beta1"), Some("v1beta2"));
+        assert_eq!(best_version("v2alpha1_v1_v1beta10"), Some("v1"));
+        assert_eq!(best_version(""), None);
+    }
+}

@@ -1,0 +1,95 @@
+//! Where a cluster's API is, and how to prove who we are.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+use super::Unreachable;
+use crate::api::core::Cluster;
+use crate::api::keys::annotation;
+use crate::contract;
+use crate::runtime::{Object, Reader, Result};
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Address {
+    secret: String,
+    kubeconfig: Vec<u8>,
+    /// Docker Desktop does not route the container address that the kubeconfig names.
+    published: Option<String>,
+}
+
+impl Address {
+    pub(super) async fn of(reader: &Reader, cluster: &Cluster) -> Result<Result<Self, Unreachable>> {
+        let secret = format!("{}-kubeconfig", cluster.name());
+        let Some(found) = reader.get::<Secret>(&secret).await? else {
+            return Ok(Err(Unreachable::NoKubeconfig(secret)));
+        };
+        let Some(kubeconfig) = found.data.and_then(|mut data| data.remove("value")) else {
+            return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`" }));
+        };
+        let infrastructure = match &cluster.spec.infrastructure_ref {
+            Some(reference) => contract::find(&reader.ignoring_status(), reference).await?,
+            None => None,
+        };
+        let published =
+            infrastructure.and_then(|it| it.object.annotation(annotation::PUBLISHED_ENDPOINT).map(str::to_owned));
+        Ok(Ok(Self { secret, kubeconfig: kubeconfig.0, published }))
+    }
+
+    pub(super) async fn client(&self) -> Result<Client, Unreachable> {
+        // The parsers' own errors quote the text, which holds a key.
+        let bad = |fault| Unreachable::BadKubeconfig { secret: self.secret.clone(), fault };
+        let text = String::from_utf8_lossy(&self.kubeconfig);
+        let kubeconfig = Kubeconfig::from_yaml(&text).map_err(|_| bad("it cannot be parsed"))?;
+        if reaches_into_the_host(&kubeconfig) {
+            return Err(bad("it names a file or a program, and only inline credentials are used"));
+        }
+        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let mut config = config.map_err(|_| bad("its current context is incomplete"))?;
+
+        if let Some(published) = &self.published {
+            let host = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());
+            config.tls_server_name = config.tls_server_name.or(host);
+            config.cluster_url =
+                format!("https://{published}").parse().map_err(|_| bad("the published endpoint is malformed"))?;
+        }
+        config.connect_timeout = Some(CONNECT_DEADLINE);
+        config.proxy_url = None;
+        // A refused eviction is a 429, which the client would otherwise repeat for minutes.
+        config.default_retry = false;
+        Client::try_from(config).map_err(|_| bad("its certificates cannot be read"))
+    }
+}
+
+/// Whoever may write a Secret must not thereby run programs or read files as the daemon's user.
+fn reaches_into_the_host(kubeconfig: &Kubeconfig) -> bool {
+    let mut users = kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
+    users.any(|user| {
+        user.exec.is_some()
+            || user.auth_provider.is_some()
+            || [&user.token_file, &user.client_certificate, &user.client_key].iter().any(|path| path.is_some())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_bad_kubeconfig_is_refused_without_being_quoted() {
+        let cases = [
+            ("users: [{name: a, user: {exec: {command: hunter2}}}]", "a file or a program"),
+            ("users: [{name: a, user: {tokenFile: hunter2}}]", "a file or a program"),
+            ("users: hunter2", "cannot be parsed"),
+        ];
+        for (text, fault) in cases {
+            let address = Address { secret: "a-kubeconfig".into(), kubeconfig: text.into(), published: None };
+            let message = address.client().await.err().unwrap().to_string();
+            assert!(message.contains(fault) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}
