@@ -55,7 +55,7 @@ pub(crate) async fn find_for_deletion(reader: &Reader, reference: &Reference) ->
 }
 
 impl Served {
-    async fn get(&self, reader: &Reader, name: &str) -> Result<Option<Provided>> {
+    pub(crate) async fn get(&self, reader: &Reader, name: &str) -> Result<Option<Provided>> {
         let object = reader.get_dynamic(&self.resource, name).await?;
         Ok(object.map(|object| Provided { object, contract: self.contract }))
     }
