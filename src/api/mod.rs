@@ -74,3 +74,6 @@ impl Served {
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
     KINDS.iter().map(|kind| (kind.crd)()).collect()
 }
+
+#[cfg(test)]
+mod tests;

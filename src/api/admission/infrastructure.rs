@@ -1,6 +1,7 @@
 //! The Docker and Dev kinds, and their templates.
 
 use kube::core::ObjectMeta;
+use serde::Serialize;
 
 use super::{Admit, Field, metadata, template};
 use crate::api::common::{ApiEndpoint, FailureDomain};
@@ -18,7 +19,7 @@ const BACKEND_IS_FIXED: &str = "cannot be switched once it has provisioned somet
 const TOPOLOGY_DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
 
 /// The rules that hold for a spec both in an object and in a template.
-trait Spec: Clone + PartialEq {
+trait Spec: Clone + Serialize {
     /// Whether a topology controller may try out edits of the template.
     const PROBED: bool = false;
 

@@ -3,14 +3,15 @@
 use super::{Admit, Field, metadata, replicas};
 use crate::api::condition::types;
 use crate::api::core::{
-    DEFAULT_NODE_STARTUP_TIMEOUT_SECONDS, MachineDrainRule, MachineDrainRuleDrainBehavior, MachineHealthCheck,
+    DEFAULT_NODE_STARTUP_TIMEOUT_SECONDS, EXTERNALLY_REMEDIATED, MachineDrainRule, MachineDrainRuleDrainBehavior,
+    MachineHealthCheck,
 };
 use crate::api::keys::label;
 use crate::api::selector::{self, LabelSelector};
 
 /// These follow from the verdict of a health check, so they cannot go into it.
 const DERIVED_CONDITIONS: [&str; 5] =
-    [types::READY, types::AVAILABLE, types::HEALTH_CHECK_SUCCEEDED, types::OWNER_REMEDIATED, "ExternallyRemediated"];
+    [types::READY, types::AVAILABLE, types::HEALTH_CHECK_SUCCEEDED, types::OWNER_REMEDIATED, EXTERNALLY_REMEDIATED];
 
 impl Admit for MachineHealthCheck {
     fn apply_defaults(&mut self, _old: Option<&Self>) {

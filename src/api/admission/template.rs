@@ -1,8 +1,36 @@
 //! Templates that cannot change.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use serde_json::Value;
+
 use super::Field;
+use crate::api::condition::name_some;
 
 /// `new` and `old` are what each holds at `spec.template.spec`.
-pub(super) fn validate_change<S: PartialEq>(new: &S, old: &S, at: &Field<'_>) {
-    at.field("spec.template.spec").require(new == old, "cannot be changed: make a new template, and refer to that");
+pub(super) fn validate_change<S: Serialize>(new: &S, old: &S, at: &Field<'_>) {
+    let [new, old] = [new, old].map(|spec| {
+        let mut found = BTreeMap::new();
+        gather_leaves(serde_json::to_value(spec).unwrap_or_default(), String::new(), &mut found);
+        found
+    });
+    let changed: BTreeSet<_> = new.keys().chain(old.keys()).filter(|&path| new.get(path) != old.get(path)).collect();
+    if !changed.is_empty() {
+        let fields = name_some("field", changed);
+        at.field("spec.template.spec")
+            .refuse(format!("cannot change ({fields}): make a new template, and refer to that"));
+    }
+}
+
+fn gather_leaves(value: Value, path: String, leaves: &mut BTreeMap<String, Value>) {
+    match value {
+        Value::Object(fields) if !fields.is_empty() || path.is_empty() => {
+            fields.into_iter().for_each(|(name, field)| gather_leaves(field, format!("{path}.{name}"), leaves));
+        }
+        Value::Array(items) if !items.is_empty() => {
+            items.into_iter().enumerate().for_each(|(n, item)| gather_leaves(item, format!("{path}[{n}]"), leaves));
+        }
+        leaf => drop(leaves.insert(path, leaf)),
+    }
 }

@@ -7,6 +7,9 @@ use crate::api::selector::LabelSelector;
 
 pub(crate) const DEFAULT_NODE_STARTUP_TIMEOUT_SECONDS: i32 = 600;
 
+/// The condition of a Machine whose remediation is left to another controller.
+pub(crate) const EXTERNALLY_REMEDIATED: &str = "ExternallyRemediated";
+
 const API_VERSION: &str =
     r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/[a-z]([-a-z0-9]*[a-z0-9])?$";
 

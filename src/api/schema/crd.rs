@@ -11,8 +11,10 @@ use super::Schema;
 
 pub(crate) const VERSION: &str = "v1beta2";
 
-/// Tells core controllers which version of a provider's kind follows which version of the contract.
-const CONTRACT_LABEL: &str = "cluster.x-k8s.io/v1beta2";
+/// These tell core controllers which version of a provider's kind follows which version of the contract. They are
+/// upstream's, although only v1beta2 is served: a controller that knows both contracts takes the newer.
+const CONTRACT_LABELS: [(&str, &str); 2] =
+    [("cluster.x-k8s.io/v1beta1", "v1beta1"), ("cluster.x-k8s.io/v1beta2", VERSION)];
 
 pub(crate) struct Group {
     pub(crate) name: &'static str,
@@ -81,7 +83,7 @@ fn define(group: &str, kind: &str, plural: &str, definition: &Definition, body: 
     CustomResourceDefinition {
         metadata: ObjectMeta {
             name: Some(format!("{plural}.{group}")),
-            labels: (group != CORE.name).then(|| [(CONTRACT_LABEL.to_owned(), VERSION.to_owned())].into()),
+            labels: (group != CORE.name).then(|| CONTRACT_LABELS.map(|(key, value)| (key.into(), value.into())).into()),
             ..Default::default()
         },
         spec: CustomResourceDefinitionSpec {
