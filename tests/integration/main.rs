@@ -6,6 +6,8 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod admission;
 mod deletion;
+mod health_check;
 mod management;
 mod starvation;

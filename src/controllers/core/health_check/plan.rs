@@ -1,0 +1,84 @@
+//! From the verdicts to what is written.
+
+use jiff::Timestamp;
+
+use super::limit::{Allowance, allowance};
+use super::observe::{Observed, Target, selects};
+use super::verdict::{Verdict, judge};
+use crate::api::condition::{Condition, types};
+use crate::api::core::MachineHealthCheck;
+use crate::runtime::Object;
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    /// One for each target, in their order.
+    pub(super) steps: Vec<Step>,
+    pub(super) targets: Vec<String>,
+    pub(super) expected: i32,
+    pub(super) healthy: i32,
+    pub(super) allowance: Allowance,
+    pub(super) next_deadline: Option<Timestamp>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Step {
+    /// The Machine's `HealthCheckSucceeded`. With none, it keeps the one that it has.
+    pub(super) condition: Option<Condition>,
+    pub(super) remedy: Remedy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Remedy {
+    Unneeded,
+    Undecided,
+    Needed,
+    /// Needed, but too many Machines are unhealthy.
+    Withheld,
+}
+
+pub(super) fn plan(check: &MachineHealthCheck, seen: &Observed, now: Timestamp) -> Plan {
+    let verdicts: Vec<_> = seen.targets.iter().map(|target| judge(&check.spec.checks, target, seen, now)).collect();
+    let count = |counted: usize| i32::try_from(counted).unwrap_or(i32::MAX);
+    let expected = count(verdicts.len());
+    let healthy = count(verdicts.iter().filter(|&verdict| *verdict == Verdict::Healthy).count());
+    let allowance = allowance(&check.spec.remediation.trigger_if, expected, expected - healthy);
+
+    let steps = seen.targets.iter().zip(&verdicts).map(|(target, verdict)| Step {
+        condition: joint_condition(check, target, seen, now),
+        remedy: match (verdict, &allowance) {
+            (Verdict::Healthy, _) => Remedy::Unneeded,
+            (Verdict::Open(_), _) => Remedy::Undecided,
+            (Verdict::Unhealthy(_), Allowance::Within { .. }) => Remedy::Needed,
+            (Verdict::Unhealthy(_), Allowance::Outside(_)) => Remedy::Withheld,
+        },
+    });
+    let deadlines = verdicts.iter().filter_map(|verdict| match verdict {
+        Verdict::Open(deadline) => *deadline,
+        Verdict::Healthy | Verdict::Unhealthy(_) => None,
+    });
+    Plan {
+        steps: steps.collect(),
+        targets: seen.targets.iter().map(|target| target.machine.name().to_owned()).collect(),
+        next_deadline: deadlines.min(),
+        expected,
+        healthy,
+        allowance,
+    }
+}
+
+/// All checks of a Machine write one condition. Each works out the same, or they would undo one another without end.
+fn joint_condition(check: &MachineHealthCheck, target: &Target, seen: &Observed, now: Timestamp) -> Option<Condition> {
+    let mut checks: Vec<_> =
+        seen.others.iter().filter(|other| selects(other, &target.machine)).chain([check]).collect();
+    checks.sort_by_key(|check| check.name());
+
+    let mut condition = Some(Condition::flag(types::HEALTH_CHECK_SUCCEEDED, true));
+    for check in checks {
+        match judge(&check.spec.checks, target, seen, now) {
+            Verdict::Healthy => {}
+            Verdict::Open(_) => condition = None,
+            Verdict::Unhealthy(failure) => return Some(failure),
+        }
+    }
+    condition
+}

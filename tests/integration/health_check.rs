@@ -1,0 +1,175 @@
+//! A MachineHealthCheck has broken Machines replaced, and no others.
+
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+
+use crate::support::*;
+
+const CHECK: &str = "MachineHealthCheck";
+const REMEDIATE: &str = "cluster.x-k8s.io/remediate-machine";
+const REMEDIATION_GROUP: &str = "remediation.example.com";
+
+/// A running cluster whose workers are under a check named `workers`, and those workers.
+async fn watched_cluster(ns: &Namespace, workers: usize, spec: Value) -> (Cluster, Vec<Value>) {
+    let cluster = Cluster::in_memory("watched").workers(workers);
+    ns.create_running(&cluster).await;
+    let mut check = json!({
+        "kind": CHECK,
+        "metadata": {"name": "workers"},
+        "spec": {
+            "clusterName": cluster.name(),
+            "selector": {"matchLabels": {"cluster.x-k8s.io/deployment-name": cluster.deployment()}},
+        },
+    });
+    json_patch::merge(&mut check["spec"], &spec);
+    ns.apply(&check).await;
+    wait_for_healthy(ns, workers).await;
+    let machines = ns.worker_machines(&cluster).await;
+    (cluster, machines)
+}
+
+async fn wait_for_healthy(ns: &Namespace, count: usize) -> Value {
+    let what = format!("{count} healthy Machines");
+    ns.wait_until(CHECK, "workers", &what, |check| check["status"]["currentHealthy"] == count).await
+}
+
+fn unhealthy_if(type_: &str, status: &str, seconds: u32) -> Value {
+    json!({"checks": {"unhealthyNodeConditions": [{"type": type_, "status": status, "timeoutSeconds": seconds}]}})
+}
+
+/// Makes it look as if the Machine's Node had been in this state for years.
+async fn set_ready(workload: &Objects, machine: &Value, status: &str) {
+    let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    workload
+        .patch_status("Node", machine.text("/status/nodeRef/name"), json!({"status": {"conditions": [ready]}}))
+        .await;
+}
+
+async fn assert_only_replaced(ns: &Namespace, cluster: &Cluster, victim: &Value) {
+    ns.wait_until_gone("Machine", victim.name()).await;
+    ns.wait_for_machines(cluster, cluster.size()).await;
+    wait_for_healthy(ns, cluster.size() - 1).await;
+    ns.goes_quiet().await;
+    assert_eq!(ns.history(cluster).of("machine-created").len(), cluster.size() + 1);
+}
+
+#[tokio::test]
+async fn a_worker_whose_host_is_lost_is_replaced() {
+    let ns = Namespace::shared().await;
+    let (cluster, workers) = watched_cluster(&ns, 2, unhealthy_if("Ready", "Unknown", 1)).await;
+
+    ns.annotate("DevMachine", workers[0].name(), FAULT, Some("lost")).await;
+
+    assert_only_replaced(&ns, &cluster, &workers[0]).await;
+}
+
+#[tokio::test]
+async fn a_worker_is_replaced_when_a_condition_of_its_node_has_lasted() {
+    let ns = Namespace::shared().await;
+    let (cluster, workers) = watched_cluster(&ns, 1, unhealthy_if("Sound", "False", 2)).await;
+    let (workload, node) = (ns.workload(&cluster).await, workers[0].text("/status/nodeRef/name"));
+
+    let mut conditions = workload.get("Node", node).await.items("/status/conditions").to_vec();
+    conditions.push(json!({"type": "Sound", "status": "False", "lastTransitionTime": jiff::Timestamp::now()}));
+    workload.patch_status("Node", node, json!({"status": {"conditions": conditions}})).await;
+
+    assert_only_replaced(&ns, &cluster, &workers[0]).await;
+}
+
+#[tokio::test]
+async fn a_worker_whose_node_is_deleted_is_replaced() {
+    let ns = Namespace::shared().await;
+    let (cluster, workers) = watched_cluster(&ns, 1, json!({})).await;
+
+    ns.workload(&cluster).await.delete("Node", workers[0].text("/status/nodeRef/name")).await;
+
+    assert_only_replaced(&ns, &cluster, &workers[0]).await;
+}
+
+#[tokio::test]
+async fn nothing_is_replaced_while_too_many_are_unhealthy() {
+    let ns = Namespace::shared().await;
+    let limit = |most: u32| json!({"remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": most}}});
+    let (cluster, workers) = watched_cluster(&ns, 2, limit(0)).await;
+    let victim = workers[0].name();
+
+    ns.annotate("Machine", victim, REMEDIATE, Some("")).await;
+
+    let marked = ns.wait_until("Machine", victim, "is marked", |it| it.is_false("HealthCheckSucceeded")).await;
+    let check = wait_for_healthy(&ns, 1).await;
+    assert_eq!(marked.reason("HealthCheckSucceeded"), "HasRemediateAnnotation");
+    assert!(marked.condition("OwnerRemediated").is_null());
+    assert_eq!(check.reason("RemediationAllowed"), "TooManyUnhealthy");
+
+    ns.patch(CHECK, "workers", json!({"spec": limit(1)})).await;
+    assert_only_replaced(&ns, &cluster, &workers[0]).await;
+}
+
+#[tokio::test]
+async fn an_outage_of_the_load_balancer_replaces_no_machine() {
+    let ns = Namespace::shared().await;
+    let (cluster, workers) = watched_cluster(&ns, 2, unhealthy_if("Ready", "Unknown", 600)).await;
+
+    ns.annotate("DevCluster", cluster.name(), FAULT, Some("drop-api")).await;
+    ns.wait_until(CHECK, "workers", "is blind", |check| check.reason("RemediationAllowed") == "ConnectionDown").await;
+    ns.annotate("DevCluster", cluster.name(), FAULT, None).await;
+    ns.wait_for_condition(CHECK, "workers", "RemediationAllowed").await;
+
+    // A real outage leaves the Nodes so, until their kubelets have reported again.
+    let workload = ns.workload(&cluster).await;
+    for (status, healthy) in [("Unknown", 0), ("True", 2)] {
+        for worker in &workers {
+            set_ready(&workload, worker, status).await;
+        }
+        wait_for_healthy(&ns, healthy).await;
+    }
+
+    ns.goes_quiet().await;
+    assert_eq!(ns.history(&cluster).of("machine-created").len(), cluster.size());
+    assert!(ns.worker_machines(&cluster).await.iter().all(|it| it.is("HealthCheckSucceeded") && !it.is_deleting()));
+}
+
+async fn install_kind(ns: &Namespace, kind: &str) -> Api<DynamicObject> {
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(REMEDIATION_GROUP, "v1", kind));
+    let name = format!("{}.{REMEDIATION_GROUP}", resource.plural);
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let spec = json!({
+        "group": REMEDIATION_GROUP,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": resource.plural},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+    });
+    ns.apply(&json!({"kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec})).await;
+    ns.wait_for_condition("CustomResourceDefinition", &name, "Established").await;
+    Api::namespaced_with(ns.client(), ns.name(), &resource)
+}
+
+#[tokio::test]
+async fn an_external_remediator_gets_a_request_for_as_long_as_the_machine_is_unhealthy() {
+    let ns = Namespace::shared().await;
+    let reboots = install_kind(&ns, "Reboot").await;
+    install_kind(&ns, "RebootTemplate").await;
+    let api_version = format!("{REMEDIATION_GROUP}/v1");
+    let reference = json!({"apiVersion": api_version, "kind": "RebootTemplate", "name": "hard"});
+    let (_, workers) = watched_cluster(&ns, 1, json!({"remediation": {"templateRef": reference}})).await;
+    let name = workers[0].name();
+    let wait_for_reason = async |reason: &str| {
+        ns.wait_until("Machine", name, reason, |machine| machine.reason("ExternallyRemediated") == reason).await
+    };
+
+    ns.annotate("Machine", name, REMEDIATE, Some("")).await;
+    wait_for_reason("RemediationTemplateNotFound").await;
+
+    let spec = json!({"template": {"spec": {"force": true}}});
+    ns.apply(&json!({"apiVersion": api_version, "kind": "RebootTemplate", "metadata": {"name": "hard"}, "spec": spec}))
+        .await;
+    let request = ns.wait_for("the request", async || reboots.get_opt(name).await.unwrap()).await;
+    let machine = wait_for_reason("WaitingForRemediation").await;
+    assert_eq!(request.data["spec"], json!({"force": true}));
+    assert_eq!(request.metadata.owner_references.unwrap()[0].uid, machine.uid());
+    assert!(machine.condition("OwnerRemediated").is_null());
+
+    ns.annotate("Machine", name, REMEDIATE, None).await;
+    let healed = wait_for_reason("").await;
+    assert!(healed.is("HealthCheckSucceeded") && reboots.get_opt(name).await.unwrap().is_none());
+}
