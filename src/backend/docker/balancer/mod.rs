@@ -1,0 +1,181 @@
+//! A cluster's load balancer: HAProxy, in a container.
+
+mod config;
+mod reload;
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use bollard::models::{ContainerCreateBody, EndpointIpamConfig, HostConfig};
+
+use self::config::{Config, Server};
+pub(super) use self::reload::Offered;
+use super::containers::{Container, Life};
+use super::error::Result;
+use super::events::Topic;
+use super::launch::{Halt, base_config, log_image_step};
+use super::network::{Network, free_port};
+use super::node::API_PORT;
+use super::ownership::{self, label};
+use super::Docker;
+use crate::api::infrastructure::DockerLoadBalancer;
+use crate::backend::{BalancerSpec, BalancerState, Endpoint, IpFamily, Progress};
+use crate::runtime::Pass;
+
+const CONFIG_PATH: &str = "/usr/local/etc/haproxy/haproxy.cfg";
+const STATS_PORT: u16 = 8404;
+/// It overrides any `maxconn`. Left to itself, HAProxy sizes its tables by the file limit, which can be a billion.
+const MAX_CONNECTIONS: &str = "4000";
+/// A generated machine name is cut to 58 characters and 5 random ones, and must still start with the cluster's.
+const MAX_CLUSTER_NAME: usize = 58;
+const UPSTREAM_REPOSITORY: &str = "kindest";
+const UPSTREAM_TAG: &str = "v20230606-42a2262b";
+/// No event tells of a change to a claim or a network.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
+
+pub(super) async fn ensure(
+    docker: &Docker,
+    pass: &Pass,
+    spec: &BalancerSpec,
+    settings: &DockerLoadBalancer,
+) -> Result<BalancerState> {
+    match serve(docker, pass, spec, settings).await {
+        Ok(endpoint) => Ok(BalancerState::Serving(endpoint)),
+        Err(Halt::At(Progress::Failed(why))) => {
+            pass.wake_after(LOOK_AGAIN_AFTER);
+            Ok(BalancerState::Unavailable(why))
+        }
+        Err(Halt::At(Progress::Underway(doing))) => Ok(BalancerState::Starting(doing)),
+        Err(Halt::At(Progress::Done)) => Ok(BalancerState::Starting(String::new())),
+        Err(Halt::Error(error)) => Err(error),
+    }
+}
+
+async fn serve(docker: &Docker, pass: &Pass, spec: &BalancerSpec, settings: &DockerLoadBalancer) -> Result<Endpoint, Halt> {
+    let (cluster, name) = (&spec.cluster, format!("{}-lb", spec.cluster.name));
+    docker.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
+    docker.wakers.subscribe(Topic::Container(name.clone()), pass.waker());
+    let namesakes = ownership::namesakes(&docker.containers, &cluster.name).await?;
+    let (own, others): (Vec<_>, Vec<_>) = namesakes.iter().partition(|container| container.is_in(cluster));
+
+    let existing = own.iter().find(|container| container.name == name);
+    if existing.is_none() {
+        check_room(docker, spec, &name, others).await?;
+    }
+    if let Some(refusal) = ownership::claim(&docker.containers, &docker.home_id, cluster).await? {
+        return Err(Halt::failed(refusal));
+    }
+    let balancer = match existing {
+        Some(&balancer) => balancer.clone(),
+        None => create(docker, pass, spec, settings, &name).await?,
+    };
+    match balancer.life {
+        Life::Running => {}
+        // Once a cluster has an endpoint, a stop is someone's doing, perhaps to stage an outage.
+        Life::Stopped if spec.published.is_some() => {
+            return Err(Halt::failed(format!("the load balancer is stopped. Run `docker start {name}`")));
+        }
+        Life::NeverStarted | Life::Stopped => {
+            // HAProxy would exit over a custom configuration that it rejects, where a reload says what is wrong.
+            let empty = config_for(spec, &[]).render(None).map_err(|error| Halt::failed(error.to_string()))?;
+            docker.containers.write_file(&balancer, CONFIG_PATH, &empty).await?;
+            return Err(docker.start_or_discard(pass, &balancer).await?.into());
+        }
+    }
+
+    let config = config_for(spec, &own);
+    let text = config.render(spec.template.as_deref());
+    reload::offer(docker, &balancer, text.map_err(|error| Halt::failed(format!("custom HAProxy configuration: {error}")))?).await?;
+    let Some(address) = balancer.addresses_of(spec.ranges.family()).next() else {
+        return Err(Halt::failed(format!("{name} has no address of the cluster's IP family on {}", docker.network)));
+    };
+    Ok(Endpoint { host: address.to_string(), port: config.port, published: balancer.published.get(&config.port).copied() })
+}
+
+/// Refuses a cluster that could not work, before it has any container.
+async fn check_room(docker: &Docker, spec: &BalancerSpec, name: &str, others: Vec<&Container>) -> Result<(), Halt> {
+    let cluster = &spec.cluster.name;
+    if !spec.may_create {
+        return Err(Halt::failed("the load balancer's container is gone"));
+    }
+    if cluster.len() > MAX_CLUSTER_NAME {
+        return Err(Halt::failed(format!(
+            "the cluster name is too long for its nodes' host names: it has {} characters. Use at most {MAX_CLUSTER_NAME}",
+            cluster.len()
+        )));
+    }
+    let holder = docker.containers.named(name).await?;
+    let in_the_way = if others.is_empty() { holder.iter().collect() } else { others };
+    if !in_the_way.is_empty() {
+        return Err(Halt::failed(ownership::refusal(cluster, &docker.home_id, &in_the_way)));
+    }
+    Ok(())
+}
+
+async fn create(
+    docker: &Docker,
+    pass: &Pass,
+    spec: &BalancerSpec,
+    settings: &DockerLoadBalancer,
+    name: &str,
+) -> Result<Container, Halt> {
+    let image = docker.image(pass, spec.cluster.id.as_str(), || {
+        let (images, custom) = (docker.images.clone(), custom_image(settings));
+        async move { images.load_balancer(custom.as_deref(), &log_image_step).await }
+    })?;
+    let network = Network::ensure(&docker.engine, &docker.network).await?;
+    if spec.ranges.family() != IpFamily::V4 && network.ipv6.is_none() {
+        return Err(Halt::failed(format!(
+            "the cluster has IPv6 ranges, but the network {} has no IPv6 subnet. Name one that has in `capdock init --network`",
+            network.name
+        )));
+    }
+
+    // A balancer that vanished comes back where certificates and kubeconfigs expect it.
+    let former = spec.host.as_deref().and_then(|host| host.parse().ok());
+    let pinned = network.free_address(&docker.engine).await?.map(|free| reclaim(free, &network, former));
+    let api_port = match spec.published {
+        Some(published) => published.port(),
+        None => free_port(&docker.engine).await?,
+    };
+    let ports = [(STATS_PORT, free_port(&docker.engine).await?), (spec.port.unwrap_or(API_PORT), api_port)];
+    let labels = ownership::balancer_labels(&docker.home_id, &spec.cluster);
+    let config = ContainerCreateBody {
+        entrypoint: Some(["haproxy", "-W", "-db", "-n", MAX_CONNECTIONS, "-f", CONFIG_PATH].map(String::from).into()),
+        ..base_config(name, &image, labels, (&network, pinned), &ports, HostConfig::default())
+    };
+    docker.create(pass, name, config).await
+}
+
+fn custom_image(settings: &DockerLoadBalancer) -> Option<String> {
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+    match (given(&settings.image_repository), given(&settings.image_tag)) {
+        (None, None) => None,
+        (repository, tag) => Some(format!(
+            "{}/haproxy:{}",
+            repository.as_deref().unwrap_or(UPSTREAM_REPOSITORY),
+            tag.as_deref().unwrap_or(UPSTREAM_TAG)
+        )),
+    }
+}
+
+fn reclaim(mut pinned: EndpointIpamConfig, network: &Network, former: Option<IpAddr>) -> EndpointIpamConfig {
+    let subnets = || network.ipv6.iter().chain([&network.ipv4]);
+    match former.filter(|former| subnets().any(|subnet| subnet.range.contains(former) && subnet.gateway != *former)) {
+        Some(IpAddr::V4(former)) => pinned.ipv4_address = Some(former.to_string()),
+        Some(IpAddr::V6(former)) => pinned.ipv6_address = Some(former.to_string()),
+        None => {}
+    }
+    pinned
+}
+
+/// A container whose machine is gone is no server, even if it still runs.
+fn config_for(spec: &BalancerSpec, own: &[&Container]) -> Config {
+    let family = spec.ranges.family();
+    let servers = own.iter().filter_map(|container| {
+        let member = spec.members.iter().find(|member| container.label(label::MACHINE) == Some(&member.machine))?;
+        let address = container.addresses_of(family).next()?;
+        Some((container.name.clone(), Server { address, draining: member.draining }))
+    });
+    Config { port: spec.port.unwrap_or(API_PORT), ipv6: family != IpFamily::V4, servers: servers.collect() }
+}

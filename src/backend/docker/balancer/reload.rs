@@ -1,0 +1,93 @@
+//! Giving a running HAProxy a new configuration, with no shell in its container.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::{CONFIG_PATH, MAX_CONNECTIONS};
+use crate::backend::docker::Docker;
+use crate::backend::docker::containers::{Container, Containers};
+use crate::backend::docker::error::{Error, Result};
+use crate::backend::docker::launch::Halt;
+
+const CANDIDATE_PATH: &str = "/usr/local/etc/haproxy/candidate.cfg";
+const SIGNALS: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(25);
+
+/// The last configuration that a balancer was offered.
+pub(in crate::backend::docker) struct Offered {
+    text: String,
+    rejection: Option<String>,
+}
+
+/// Returns once HAProxy runs with `text`. If it rejects the text, it keeps the configuration that it has.
+pub(super) async fn offer(docker: &Docker, balancer: &Container, text: String) -> Result<(), Halt> {
+    let last = docker.known(&balancer.id, |known| known.balancer_config.clone());
+    let mut last = last.lock().await;
+    // Taken out meanwhile, because after an interruption nobody knows what HAProxy runs with.
+    let offered = match last.take() {
+        Some(offered) if offered.text == text => offered,
+        _ => {
+            let rejection = check(&docker.containers, balancer, &text).await?;
+            if rejection.is_none() {
+                load(&docker.containers, balancer, &text).await?;
+            }
+            Offered { text, rejection }
+        }
+    };
+    last.insert(offered).rejection.clone().map_or(Ok(()), |why| Err(Halt::failed(why)))
+}
+
+/// What HAProxy has against the text. A reload would tell that only to its log.
+async fn check(containers: &Containers, balancer: &Container, text: &str) -> Result<Option<String>> {
+    const INVALID: i64 = 1;
+    containers.write_file(balancer, CANDIDATE_PATH, text).await?;
+    let argv = ["haproxy", "-c", "-n", MAX_CONNECTIONS, "-f", CANDIDATE_PATH];
+    match containers.exec(balancer, "check the configuration", &argv).run().await {
+        Err(Error::Command { code: INVALID, output, .. }) => {
+            Ok(Some(format!("HAProxy rejects the configuration:\n{}", alerts(&output))))
+        }
+        checked => checked.map(|_| None),
+    }
+}
+
+/// The reload is confirmed by a new worker process, because HAProxy drops a signal that comes while it starts or
+/// reloads, and what it logs depends on its version and on the template.
+async fn load(containers: &Containers, balancer: &Container, text: &str) -> Result<(), Halt> {
+    let has_worker = |processes: &BTreeSet<String>| processes.len() > 1;
+    let before = watch_processes(containers, balancer, has_worker).await?.unwrap_or_default();
+    containers.write_file(balancer, CONFIG_PATH, text).await?;
+    for _ in 0..SIGNALS {
+        containers.signal(balancer, "SIGHUP").await?;
+        if watch_processes(containers, balancer, |now| !now.is_subset(&before)).await?.is_some() {
+            return Ok(());
+        }
+    }
+    let console = containers.console_tail(balancer, 5).await?;
+    Err(Halt::failed(format!("HAProxy does not load the configuration:\n{}", alerts(&console))))
+}
+
+async fn watch_processes(
+    containers: &Containers,
+    balancer: &Container,
+    until: impl Fn(&BTreeSet<String>) -> bool,
+) -> Result<Option<BTreeSet<String>>> {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    loop {
+        let processes = containers.process_ids(balancer).await?;
+        if until(&processes) {
+            return Ok(Some(processes));
+        }
+        if tokio::time::Instant::now() > deadline {
+            return Ok(None);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// The alerts, without the process IDs that would make each message a new one.
+fn alerts(output: &str) -> String {
+    let alerts = output.lines().filter(|line| line.starts_with("[ALERT]"));
+    let texts: Vec<_> = alerts.map(|line| line.split_once(" : ").map_or(line, |(_, text)| text)).collect();
+    if texts.is_empty() { output.to_owned() } else { texts.join("\n") }
+}

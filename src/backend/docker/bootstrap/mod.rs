@@ -1,0 +1,100 @@
+//! Runs bootstrap data in a node, which has no cloud-init.
+//!
+//! The script runs detached, and the node keeps the record, so the daemon can stop and start at any point.
+
+mod kubeadm;
+mod redact;
+mod report;
+mod script;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
+use std::time::Duration;
+
+pub(super) use self::redact::redact;
+use super::Docker;
+use super::containers::{Container, Containers, Life};
+use super::error::{Error, Result};
+use super::exec::Exec;
+use super::node::STATE_DIR;
+use crate::api::duration;
+use crate::api::infrastructure::DockerMachineBackendSpec;
+use crate::backend::cloud_config::CloudConfig;
+use crate::backend::{Bootstrap, BootstrapData};
+use crate::runtime::Pass;
+
+const RUNNER: &str = include_str!("runner.sh");
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
+
+pub(super) fn directory() -> String {
+    format!("{STATE_DIR}/bootstrap")
+}
+
+fn runner<'a>(containers: &'a Containers, node: &'a Container, action: &'a str, verb: &str, more: &[&str]) -> Exec<'a> {
+    containers.exec(node, action, &[&["sh", "-c", RUNNER, "runner", verb, &directory()], more].concat())
+}
+
+/// Starts the bootstrap unless it has been started. Says what is wrong, if the data or the settings cannot be run.
+pub(super) async fn start(
+    docker: &Docker,
+    pass: &Pass,
+    node: &Container,
+    settings: &DockerMachineBackendSpec,
+    data: &BootstrapData,
+) -> Result<Option<String>> {
+    let timeout = match settings.bootstrap_timeout.as_deref().map(duration::parse).transpose() {
+        Ok(timeout) => timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+        Err(error) => return Ok(Some(format!("bootstrapTimeout: {error}"))),
+    };
+    let config = match CloudConfig::parse(data, &node.name) {
+        Ok(config) => config,
+        Err(error) => return Ok(Some(redact(&error.to_string()))),
+    };
+    if !config.skipped.is_empty() {
+        let modules = config.skipped.join(", ");
+        pass.warn("ModulesSkipped", format!("These cloud-config modules are not run in a container: {modules}"));
+    }
+
+    let script = script::translate(&config.actions);
+    let (size, seconds) = (script.len().to_string(), timeout.as_secs().max(1).to_string());
+    runner(&docker.containers, node, "start the bootstrap", "start", &[&size, &seconds]).send(script).await?;
+    Ok(None)
+}
+
+/// While the bootstrap runs, its end wakes the pass.
+pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> Result<Bootstrap> {
+    if let Some(verdict) = docker.known(&node.id, |known| known.verdict.clone()) {
+        return Ok(verdict);
+    }
+    let report = match node.life {
+        Life::Running => Some(runner(&docker.containers, node, "check the bootstrap", "status", &[]).run().await?),
+        // It may have finished, and then stopped, while the daemon was down.
+        _ => docker.containers.read_file(node, &format!("{}/result", directory())).await?,
+    };
+    let Some(report) = report else { return Ok(Bootstrap::Unknown) };
+    let mut state = report::parse(&report).ok_or_else(|| Error::UnknownRecord(node.name.clone()))?;
+
+    if let Bootstrap::Failed(message) = &mut state
+        && let Some(path) = docker.evidence.keep(&docker.containers, node).await
+    {
+        message.push_str(&format!("\nThe node's logs are kept in {}", path.display()));
+    }
+    match state {
+        Bootstrap::Running => wake_at_the_end(docker, pass, node),
+        Bootstrap::Completed | Bootstrap::Failed(_) => docker.known(&node.id, |known| known.verdict = Some(state.clone())),
+        Bootstrap::NotStarted | Bootstrap::Unknown => {}
+    }
+    Ok(state)
+}
+
+fn wake_at_the_end(docker: &Docker, pass: &Pass, node: &Container) {
+    let wait = || {
+        let (containers, node) = (docker.containers.clone(), node.clone());
+        // However the wait ends, the next look tells what happened.
+        async move { drop(runner(&containers, &node, "wait for the bootstrap", "wait", &[]).run().await) }
+    };
+    if docker.bootstrap_ends.poll(&node.id, pass.waker(), wait).is_some() {
+        pass.wake_after(LOOK_AGAIN_AFTER);
+    }
+}

@@ -1,0 +1,40 @@
+//! Why a call to the engine failed. What only the user can mend is not an error here, but a state.
+
+use bollard::errors::Error as DockerError;
+
+use super::network::NetworkError;
+
+pub(super) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("Docker could not {action}: {}", explain(cause))]
+    Docker { action: String, cause: DockerError },
+    #[error("cannot {action} in {container} (exit code {code}): {output}")]
+    Command { action: String, container: String, code: i64, output: String },
+    #[error("the bootstrap record in {0} is in an unknown format. Use the capdock version that created the node")]
+    UnknownRecord(String),
+    #[error("Docker is still removing {}. Try again", .0.join(", "))]
+    StillThere(Vec<String>),
+    #[error(transparent)]
+    Network(#[from] NetworkError),
+}
+
+/// `action` completes "Docker could not ...".
+pub(super) fn failed_to(action: impl Into<String>) -> impl FnOnce(DockerError) -> Error {
+    |cause| Error::Docker { action: action.into(), cause }
+}
+
+fn explain(cause: &DockerError) -> String {
+    match cause {
+        DockerError::DockerResponseServerError { message, .. } => message.trim_end().to_owned(),
+        other => other.to_string(),
+    }
+}
+
+impl Error {
+    /// Whether the engine answered, and said no.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Docker { cause: DockerError::DockerResponseServerError { .. }, .. })
+    }
+}

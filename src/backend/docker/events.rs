@@ -1,0 +1,68 @@
+//! Turns the engine's events into passes.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use bollard::models::EventMessage;
+use bollard::query_parameters::EventsOptionsBuilder;
+use futures::StreamExt;
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::Docker;
+use super::ownership::label;
+
+const RECONNECT_AFTER: Duration = Duration::from_secs(2);
+/// How far back a new stream reaches, so that nothing falls between a look at a container and the connection.
+const OVERLAP: Duration = Duration::from_secs(5);
+
+/// These go by name alone, so that the removal of another owner's container wakes whoever waits for its name.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Topic {
+    Container(String),
+    /// Any container of a cluster.
+    Cluster(String),
+}
+
+impl Docker {
+    /// Runs until `shutdown`, and outlives a restart of the engine.
+    pub(crate) async fn follow_events(&self, shutdown: CancellationToken) {
+        let follow = async {
+            loop {
+                self.follow_one_stream().await;
+                tokio::time::sleep(RECONNECT_AFTER).await;
+                self.wakers.wake_all();
+            }
+        };
+        shutdown.run_until_cancelled(follow).await;
+    }
+
+    async fn follow_one_stream(&self) {
+        let actions = vec!["start", "die", "destroy", "rename", "unpause"];
+        let filters = HashMap::from([("type", vec!["container"]), ("event", actions)]);
+        let since = (Timestamp::now() - OVERLAP).as_second().to_string();
+        let options = EventsOptionsBuilder::new().since(&since).filters(&filters).build();
+        let mut events = pin!(self.engine.docker().events(Some(options)));
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(event) => self.take_note(event),
+                Err(error) => return tracing::warn!("cannot follow Docker's events: {error}"),
+            }
+        }
+    }
+
+    fn take_note(&self, event: EventMessage) {
+        let Some(container) = event.actor else { return };
+        if event.action.as_deref() == Some("destroy") {
+            self.forget(container.id.as_deref().unwrap_or_default());
+        }
+        for (key, value) in container.attributes.into_iter().flatten() {
+            match key.as_str() {
+                "name" | "oldName" => self.wakers.wake(&Topic::Container(value.trim_start_matches('/').to_owned())),
+                label::KIND_CLUSTER => self.wakers.wake(&Topic::Cluster(value)),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Getting a new container to run. Nodes and load balancers share it.
+
+use std::collections::HashMap;
+use std::net::Ipv4Addr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bollard::models::{
+    ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig, PortBinding,
+    RestartPolicy, RestartPolicyNameEnum,
+};
+
+use super::Docker;
+use super::containers::{Container, Life};
+use super::error::{Error, Result};
+use super::image::{Chosen, ImageError};
+use super::network::Network;
+use crate::backend::{Progress, Removal};
+use crate::runtime::Pass;
+
+/// How long a container that did not come up stays, which keeps a hopeless one from being made again and again.
+const KEEP_FAILED: Duration = Duration::from_secs(15);
+/// Between picking an address or a port and starting with it, someone else can take it.
+const KEEP_OUTRUN: Duration = Duration::from_secs(2);
+const CONSOLE_LINES: usize = 15;
+
+/// Why a container does not run yet.
+pub(super) enum Halt {
+    /// A state to report.
+    At(Progress),
+    Error(Error),
+}
+
+impl Halt {
+    pub(super) fn failed(message: impl Into<String>) -> Self {
+        Self::At(Progress::Failed(message.into()))
+    }
+
+}
+
+impl From<Progress> for Halt {
+    fn from(progress: Progress) -> Self {
+        Self::At(progress)
+    }
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// What is the same for every container of a cluster. `ports` maps a port inside to one on the host.
+pub(super) fn base_config(
+    name: &str,
+    image: &str,
+    labels: HashMap<String, String>,
+    (network, pinned): (&Network, Option<EndpointIpamConfig>),
+    ports: &[(u16, u16)],
+    host: HostConfig,
+) -> ContainerCreateBody {
+    let endpoint = EndpointSettings { ipam_config: pinned, ..Default::default() };
+    let on_loopback = |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
+    let bindings: HashMap<_, _> =
+        ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![on_loopback(outside)]))).collect();
+    let restart_once = RestartPolicy { name: Some(RestartPolicyNameEnum::ON_FAILURE), maximum_retry_count: Some(1) };
+    ContainerCreateBody {
+        hostname: Some(name.to_owned()),
+        image: Some(image.to_owned()),
+        labels: Some(labels),
+        exposed_ports: Some(bindings.keys().cloned().collect()),
+        networking_config: Some(NetworkingConfig { endpoints_config: Some([(network.name.clone(), endpoint)].into()) }),
+        host_config: Some(HostConfig {
+            network_mode: Some(network.name.clone()),
+            port_bindings: Some(bindings),
+            restart_policy: Some(restart_once),
+            init: Some(false),
+            ..host
+        }),
+        ..Default::default()
+    }
+}
+
+pub(super) fn log_image_step(step: &str) {
+    tracing::info!("{step}");
+}
+
+impl Docker {
+    /// The image that `choose` finds, pulls or builds in the background.
+    pub(super) fn image<F>(&self, pass: &Pass, key: &str, choose: impl FnOnce() -> F) -> Result<String, Progress>
+    where
+        F: Future<Output = Result<Chosen, ImageError>> + Send + 'static,
+    {
+        let setback = |error: ImageError| match error.is_permanent() {
+            true => Progress::Failed(error.to_string()),
+            false => Progress::Underway(error.to_string()),
+        };
+        let start = || futures::TryFutureExt::map_err(choose(), setback);
+        let chosen = self.image_choices.poll(pass, key, "Finding, pulling or building the image", start)?;
+        // An image can be removed, so the next container's is chosen anew.
+        self.image_choices.forget(key);
+        if let Some(wanted) = chosen.stands_in_for {
+            pass.note("ImageStandsIn", format!("{} stands in for {wanted}, which cannot be pulled", chosen.name));
+        }
+        Ok(chosen.name)
+    }
+
+    pub(super) async fn create(&self, pass: &Pass, name: &str, config: ContainerCreateBody) -> Result<Container, Halt> {
+        match self.containers.create(name, config).await {
+            Err(error) if error.is_refusal() && !error.to_string().contains("is already in use") => {
+                pass.wake_after(KEEP_FAILED);
+                Err(Halt::failed(error.to_string()))
+            }
+            created => Ok(created?),
+        }
+    }
+
+    /// Starts a container that has never done any work, or else removes it so that a later pass can make it again.
+    /// The engine's event about either brings that pass.
+    pub(super) async fn start_or_discard(&self, pass: &Pass, container: &Container) -> Result<Progress> {
+        let mut state = self.containers.state(container).await?;
+        if container.life == Life::NeverStarted && state.error.as_deref().is_none_or(str::is_empty) {
+            match self.containers.start(container).await {
+                Err(error) if error.is_refusal() => state.error = Some(error.to_string()),
+                started => return started.map(|()| Progress::Underway(STARTING.to_owned())),
+            }
+            // From here on the engine's record is what counts, so that the message stays the same.
+            state.error = self.containers.state(container).await?.error.filter(|text| !text.is_empty()).or(state.error);
+        }
+        if state.running == Some(true) {
+            return Ok(Progress::Underway(STARTING.to_owned()));
+        }
+
+        let name = &container.name;
+        let (progress, keep) = match state.error.unwrap_or_default() {
+            // The engine itself lacks a capability, so it cannot grant all of them.
+            error if error.contains("unable to apply caps") && container.label(PRIVILEGED_LABEL).is_some() => {
+                self.privileged_refused.store(true, Relaxed);
+                (Progress::Underway(STARTING.to_owned()), Duration::ZERO)
+            }
+            error if error.contains("already in use") || error.contains("already allocated") => {
+                (Progress::Underway(format!("{name} cannot start: {error}")), KEEP_OUTRUN)
+            }
+            error if !error.is_empty() => (Progress::Failed(format!("{name} cannot start: {error}")), KEEP_FAILED),
+            _ => {
+                let console = self.containers.console_tail(container, CONSOLE_LINES).await?;
+                (exited_early(name, state.exit_code.unwrap_or_default(), &console), KEEP_FAILED)
+            }
+        };
+        if !keep.is_zero() && pass.now() < container.created + keep {
+            pass.wake_at(container.created + keep);
+        } else if self.containers.remove(container).await? == Removal::Gone {
+            pass.waker().wake();
+        }
+        Ok(progress)
+    }
+}
+
+const STARTING: &str = "Starting the container";
+/// On a container that was created privileged.
+pub(super) const PRIVILEGED_LABEL: &str = "capdock.privileged";
+
+fn exited_early(name: &str, code: i64, console: &str) -> Progress {
+    const KILLED: i64 = 137;
+    if code == KILLED {
+        return Progress::Underway(format!("{name} was killed while it booted, and is about to be replaced"));
+    }
+    let advice = match console.contains("Too many open files") {
+        true => " All nodes share the host's inotify limit: run `sudo sysctl fs.inotify.max_user_instances=8192`.",
+        false => "",
+    };
+    Progress::Failed(format!("{name} exited with code {code} while it booted.{advice} Its console ends:\n{console}"))
+}

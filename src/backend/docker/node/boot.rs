@@ -1,0 +1,43 @@
+//! Waiting for a node to be fit for commands.
+
+use std::pin::pin;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use regex::Regex;
+
+use crate::backend::Progress;
+use crate::backend::cloud_config::pattern;
+use crate::backend::docker::containers::{Container, Containers};
+use crate::backend::docker::error::Result;
+
+const DEADLINE: Duration = Duration::from_secs(120);
+
+pub(super) async fn wait(containers: Containers, node: Container) -> Result<(), Progress> {
+    match tokio::time::timeout(DEADLINE, booted(&containers, &node)).await {
+        Ok(outcome) => outcome.map_err(|error| Progress::Underway(error.to_string())),
+        Err(_) => Err(Progress::Failed(format!(
+            "{0} did not boot within {1} s. `docker logs {0}` shows how far it came. A customImage must be a kind \
+             node image",
+            node.name,
+            DEADLINE.as_secs()
+        ))),
+    }
+}
+
+async fn booted(containers: &Containers, node: &Container) -> Result<()> {
+    static BOOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"Reached target .*Multi-User System"));
+
+    // A command that runs before systemd has arranged the cgroups can upset them, so the console comes first.
+    let mut console = pin!(containers.follow_console(node));
+    let mut line = String::new();
+    while let Some(chunk) = console.try_next().await? {
+        line.push_str(&chunk);
+        if BOOTED.is_match(&line) {
+            break;
+        }
+        line.drain(..line.rfind('\n').unwrap_or(0));
+    }
+    containers.exec(node, "reach containerd", &["ctr", "version"]).run().await.map(drop)
+}

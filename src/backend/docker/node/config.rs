@@ -1,0 +1,136 @@
+//! The options that a node's container is created with.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigCgroupnsModeEnum};
+
+use super::{API_PORT, proxy};
+use crate::api::infrastructure::{DockerMachineBackendSpec, Mount};
+use crate::backend::docker::engine::Facts;
+use crate::backend::docker::launch::{Halt, PRIVILEGED_LABEL, base_config};
+use crate::backend::docker::network::{Network, free_port};
+use crate::backend::docker::{Docker, ownership};
+use crate::backend::{IpFamily, MachineSpec, Role};
+
+pub(super) async fn for_node(
+    docker: &Docker,
+    machine: &MachineSpec,
+    settings: &DockerMachineBackendSpec,
+    name: &str,
+    image: &str,
+) -> Result<ContainerCreateBody, Halt> {
+    let facts = docker.engine.facts();
+    let binds = settings.extra_mounts.iter().map(|mount| bind(mount, facts.selinux));
+    let mut host = host_config(facts, machine.ranges.family(), binds.collect::<Result<_, _>>().map_err(Halt::failed)?);
+    let mut labels = ownership::node_labels(&docker.home_id, machine);
+    if docker.privileged_refused.load(Relaxed) {
+        grant_all_but_resource_limits(&mut host);
+    } else {
+        host.privileged = Some(true);
+        host.binds.get_or_insert_default().push("/lib/modules:/lib/modules:ro".to_owned());
+        labels.insert(PRIVILEGED_LABEL.to_owned(), "true".to_owned());
+    }
+
+    let network = Network::ensure(&docker.engine, &docker.network).await?;
+    let pinned = network.free_address(&docker.engine).await?;
+    let mut env = proxy::environment(|name| std::env::var(name).ok(), &bypassed(machine, &network, name));
+    let mut ports = Vec::new();
+    if machine.role == Role::ControlPlane {
+        env.push("KUBECONFIG=/etc/kubernetes/admin.conf".to_owned());
+        ports.push((API_PORT, free_port(&docker.engine).await?));
+    }
+    Ok(ContainerCreateBody {
+        env: Some(env),
+        // systemd's progress reaches the log only through a terminal.
+        tty: Some(true),
+        stop_signal: Some("SIGRTMIN+3".to_owned()),
+        // containerd's overlays cannot sit on the container's own.
+        volumes: Some(vec!["/var".to_owned()]),
+        ..base_config(name, image, labels, (&network, pinned), &ports, host)
+    })
+}
+
+/// What a node must reach without a proxy.
+fn bypassed(machine: &MachineSpec, network: &Network, name: &str) -> Vec<String> {
+    let subnets = [&network.ipv4].into_iter().chain(&network.ipv6).map(|subnet| &subnet.range);
+    let names = [name, &format!("{}-lb", machine.id.cluster), "localhost", "127.0.0.1", ".svc", ".svc.cluster", ".svc.cluster.local"].map(String::from);
+    subnets.chain(machine.ranges.all()).map(ToString::to_string).chain(names).collect()
+}
+
+fn host_config(facts: &Facts, family: IpFamily, mut binds: Vec<String>) -> HostConfig {
+    // The kubelet looks up the device under its file system.
+    if [&facts.storage_driver, &facts.backing_filesystem].iter().any(|name| matches!(name.as_str(), "btrfs" | "zfs")) {
+        binds.push("/dev/mapper:/dev/mapper:ro".to_owned());
+    }
+    let ipv6 = [("net.ipv6.conf.all.disable_ipv6", "0"), ("net.ipv6.conf.all.forwarding", "1")];
+    let sysctls = [("net.ipv4.ip_forward", "1")].into_iter().chain(ipv6.into_iter().filter(|_| family != IpFamily::V4));
+    HostConfig {
+        binds: Some(binds),
+        security_opt: Some(vec!["seccomp=unconfined".to_owned(), "apparmor=unconfined".to_owned()]),
+        cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
+        tmpfs: Some(HashMap::from(["/tmp", "/run"].map(|path| (path.to_owned(), String::new())))),
+        sysctls: Some(sysctls.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()),
+        userns_mode: facts.userns_remap.then(|| "host".to_owned()),
+        devices: facts.rootless.then(|| vec![device("/dev/fuse")]),
+        ..HostConfig::default()
+    }
+}
+
+/// What `privileged` gives, on an engine that refuses it because it lacks `CAP_SYS_RESOURCE` itself.
+fn grant_all_but_resource_limits(host: &mut HostConfig) {
+    host.cap_add = Some(vec!["ALL".to_owned()]);
+    host.cap_drop = Some(vec!["SYS_RESOURCE".to_owned()]);
+    host.devices.get_or_insert_default().push(device("/dev/kmsg"));
+    host.device_cgroup_rules = Some(vec!["a *:* rwm".to_owned()]);
+    host.masked_paths = Some(Vec::new());
+    host.readonly_paths = Some(Vec::new());
+}
+
+fn device(path: &str) -> DeviceMapping {
+    DeviceMapping {
+        path_on_host: Some(path.to_owned()),
+        path_in_container: Some(path.to_owned()),
+        cgroup_permissions: Some("rwm".to_owned()),
+    }
+}
+
+fn bind(mount: &Mount, selinux: bool) -> Result<String, String> {
+    let path = |path: &Option<String>, field| match path {
+        // Docker would take a relative path for the name of a volume, and a colon for the start of the next field.
+        Some(path) if path.starts_with('/') && !path.contains(':') => Ok(path.clone()),
+        _ => Err(format!("each of extraMounts needs a {field} that is absolute and has no colon")),
+    };
+    let access = if mount.read_only == Some(true) { "ro" } else { "rw" };
+    // The shared label, because all nodes of a template mount the same folder.
+    let relabel = if selinux { ",z" } else { "" };
+    Ok(format!("{}:{}:{access}{relabel}", path(&mount.host_path, "hostPath")?, path(&mount.container_path, "containerPath")?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mount_becomes_a_bind_unless_docker_would_misread_its_path() {
+        let mount = |host: &str, read_only| Mount { host_path: Some(host.into()), container_path: Some("/in".into()), read_only };
+
+        assert_eq!(bind(&mount("/out", None), false).unwrap(), "/out:/in:rw");
+        assert_eq!(bind(&mount("/my files", Some(true)), true).unwrap(), "/my files:/in:ro,z");
+        for path in ["", "out", "/a:/b"] {
+            assert!(bind(&mount(path, None), false).unwrap_err().contains("hostPath"), "{path}");
+        }
+    }
+
+    #[test]
+    fn the_engine_decides_the_devices_and_the_user_namespace() {
+        let facts = Facts { rootless: true, userns_remap: true, backing_filesystem: "btrfs".into(), ..Facts::default() };
+
+        let special = host_config(&facts, IpFamily::V4, Vec::new());
+        let plain = host_config(&Facts::default(), IpFamily::V4, Vec::new());
+
+        assert_eq!(special.binds.unwrap(), ["/dev/mapper:/dev/mapper:ro"]);
+        assert_eq!((special.devices, special.userns_mode), (Some(vec![device("/dev/fuse")]), Some("host".into())));
+        assert_eq!((plain.binds, plain.devices, plain.userns_mode), (Some(Vec::new()), None, None));
+    }
+}

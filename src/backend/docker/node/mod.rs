@@ -1,0 +1,163 @@
+//! A machine's container, from its creation to its removal.
+//!
+//! Inside a node this backend uses only what kind's image and capdock's both have: `sh`, coreutils, `flock`,
+//! `setsid`, `getent`, `groupadd`, `useradd`, `ctr`, `systemctl`, `journalctl`, `ip`, `iptables` and the paths below.
+
+mod boot;
+mod config;
+mod images;
+mod proxy;
+
+use super::containers::{Container, Life};
+use super::error::Result;
+use super::events::Topic;
+use super::launch::{Halt, log_image_step};
+use super::ownership::{self, label};
+use super::{Docker, bootstrap};
+use crate::api::infrastructure::DockerMachineBackendSpec as Settings;
+use crate::backend::{
+    Backend, Bootstrap, BootstrapData, Farewell, Host, MachineRef, MachineSpec, MachineState, Progress, Removal, Step,
+};
+use crate::runtime::Pass;
+
+pub(super) const API_PORT: u16 = 6443;
+pub(super) const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+pub(super) const CNI_CONFIG: &str = "/etc/cni/net.d/10-capdock.conflist";
+/// On the node's volume, so it survives a restart.
+pub(super) const STATE_DIR: &str = "/var/lib/capdock";
+
+/// The limit of a Node's `kubernetes.io/hostname` label. The kernel's is one more.
+const MAX_HOST_NAME: usize = 63;
+
+/// The name of the container, its host and its Node.
+pub(super) fn name(machine: &MachineSpec) -> String {
+    let (cluster, owner) = (&machine.id.cluster, &machine.owner);
+    if owner.starts_with(cluster) { owner.clone() } else { format!("{cluster}-{owner}") }
+}
+
+fn job_key(machine: &MachineRef) -> String {
+    format!("{}/{}/{}", machine.namespace, machine.cluster, machine.name)
+}
+
+async fn find(docker: &Docker, pass: &Pass, name: &str) -> Result<Option<Container>> {
+    docker.wakers.subscribe(Topic::Container(name.to_owned()), pass.waker());
+    docker.containers.named(name).await
+}
+
+pub(super) async fn provision(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<MachineState> {
+    let node = match launch(docker, pass, machine, settings).await {
+        Ok(node) => node,
+        Err(Halt::At(progress)) => return Ok(MachineState { steps: vec![(Step::Container, progress)], ..Default::default() }),
+        Err(Halt::Error(error)) => return Err(error),
+    };
+    let halted = |step, progress| {
+        let mut state = MachineState { host: Host::Starting, ..running(machine, &node) };
+        state.steps = state.steps.into_iter().take_while(|(done, _)| *done != step).chain([(step, progress)]).collect();
+        Ok(state)
+    };
+
+    let boot = || boot::wait(docker.containers.clone(), node.clone());
+    if let Err(progress) = docker.boots.poll(pass, &node.id, "Booting", boot) {
+        return halted(Step::CGroups, progress);
+    }
+    let wanted = images::Wanted::new(machine, settings);
+    if !wanted.is_empty() {
+        let load = || wanted.load(docker.containers.clone(), node.clone());
+        if let Err(progress) = docker.image_loads.poll(pass, &node.id, "Loading images", load) {
+            return halted(Step::PreLoadedImages, progress);
+        }
+    }
+    Ok(running(machine, &node))
+}
+
+/// Gives the container once it runs.
+async fn launch(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<Container, Halt> {
+    let name = name(machine);
+    if name.len() > MAX_HOST_NAME {
+        return Err(Halt::failed(format!(
+            "{name} is too long for a host name: it has {} characters. Shorten the Cluster's or the Machine's name \
+             to make it {MAX_HOST_NAME}",
+            name.len()
+        )));
+    }
+    let node = match find(docker, pass, &name).await? {
+        // One from an earlier machine of the name may have been bootstrapped.
+        Some(node) if node.is_node_of(machine) && node.label(label::MACHINE_UID) == Some(&machine.uid) => node,
+        Some(other) => return Err(Halt::failed(ownership::refusal(&name, &docker.home_id, &[&other]))),
+        None => create(docker, pass, machine, settings, &name).await?,
+    };
+    match node.life {
+        Life::Running => Ok(node),
+        // Nothing is lost with it: a bootstrap starts only once the provider ID is on record.
+        Life::NeverStarted | Life::Stopped => Err(docker.start_or_discard(pass, &node).await?.into()),
+    }
+}
+
+async fn create(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings, name: &str) -> Result<Container, Halt> {
+    let custom = settings.custom_image.clone().filter(|image| !image.is_empty());
+    if machine.version.is_none() && custom.is_none() {
+        return Err(Halt::failed("no image can be chosen. Set the Machine's spec.version, or a customImage"));
+    }
+    let image = docker.image(pass, &job_key(&machine.id), || {
+        let (images, version) = (docker.images.clone(), machine.version.clone().unwrap_or_default());
+        async move { images.node(&version, custom.as_deref(), &log_image_step).await }
+    })?;
+    if let Some(refusal) = ownership::claim(&docker.containers, &docker.home_id, &machine.cluster()).await? {
+        return Err(Halt::failed(refusal));
+    }
+    docker.create(pass, name, config::for_node(docker, machine, settings, name, &image).await?).await
+}
+
+fn running(machine: &MachineSpec, node: &Container) -> MachineState {
+    MachineState {
+        host: Host::Up,
+        bootstrap: Bootstrap::NotStarted,
+        steps: Docker::steps(machine.role).iter().map(|&step| (step, Progress::Done)).collect(),
+        host_name: Some(node.name.clone()),
+        addresses: node.addresses_of(machine.ranges.family()).collect(),
+    }
+}
+
+pub(super) async fn observe(docker: &Docker, pass: &Pass, machine: &MachineSpec) -> Result<MachineState> {
+    let name = name(machine);
+    let lost = |why, bootstrap| MachineState { host: Host::Lost(why), bootstrap, ..Default::default() };
+    let Some(node) = find(docker, pass, &name).await?.filter(|node| node.is_node_of(machine)) else {
+        return Ok(lost(format!("the container {name} is gone"), Bootstrap::Unknown));
+    };
+    let bootstrap = bootstrap::observe(docker, pass, &node).await?;
+    Ok(match node.life {
+        Life::Running => MachineState { bootstrap, ..running(machine, &node) },
+        Life::NeverStarted | Life::Stopped => lost(format!("the container {name} is stopped"), bootstrap),
+    })
+}
+
+pub(super) async fn bootstrap(
+    docker: &Docker,
+    pass: &Pass,
+    machine: &MachineSpec,
+    settings: &Settings,
+    data: &BootstrapData,
+) -> Result<MachineState> {
+    let found = find(docker, pass, &name(machine)).await?;
+    if let Some(node) = found.filter(|node| node.is_node_of(machine) && node.life == Life::Running)
+        && let Some(problem) = bootstrap::start(docker, pass, &node, settings, data).await?
+    {
+        return Ok(MachineState { bootstrap: Bootstrap::Failed(problem), ..running(machine, &node) });
+    }
+    observe(docker, pass, machine).await
+}
+
+pub(super) async fn remove(docker: &Docker, pass: &Pass, machine: &MachineRef, farewell: Farewell) -> Result<Removal> {
+    docker.wakers.subscribe(Topic::Cluster(machine.cluster.clone()), pass.waker());
+    docker.image_choices.forget(&job_key(machine));
+    let nodes = ownership::nodes_of(&docker.containers, &docker.home_id, machine).await?;
+    for node in &nodes {
+        docker.forget(&node.id);
+        if farewell == Farewell::KeepLogs
+            && let Some(path) = docker.evidence.keep(&docker.containers, node).await
+        {
+            pass.note("LogsKept", format!("The logs of {} are in {}", node.name, path.display()));
+        }
+    }
+    ownership::remove_all(&docker.containers, &nodes).await
+}
