@@ -35,7 +35,7 @@ use self::events::Topic;
 use self::evidence::Evidence;
 use self::image::{Chosen, Images};
 use self::jobs::Jobs;
-pub(crate) use self::ownership::remove_owned;
+pub(crate) use self::ownership::{owned_containers, remove_owned};
 use super::{
     Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, ClusterRef, Farewell, MachineRef,
     MachineSpec, MachineState, Removal, Role, Step,

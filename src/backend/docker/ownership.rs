@@ -189,11 +189,19 @@ async fn release(containers: &Containers, claim: &Volume) -> Result<()> {
     }
 }
 
+async fn all_owned(containers: &Containers, home: &str) -> Result<Vec<Container>> {
+    owned(containers, home, containers.labelled(filter(&[(label::FORMAT, FORMAT)])).await?).await
+}
+
+/// The names of a home's nodes and load balancers.
+pub(crate) async fn owned_containers(engine: &Engine, home: &str) -> Result<Vec<String>> {
+    Ok(all_owned(&Containers::new(engine), home).await?.into_iter().map(|container| container.name).collect())
+}
+
 /// Removes every node, load balancer and claim of a home, and gives the containers' names. It needs no API.
 pub(crate) async fn remove_owned(engine: &Engine, home: &str) -> Result<Vec<String>> {
     let containers = Containers::new(engine);
-    let found = containers.labelled(filter(&[(label::FORMAT, FORMAT)])).await?;
-    let doomed = owned(&containers, home, found).await?;
+    let doomed = all_owned(&containers, home).await?;
     let removal = remove_all(&containers, &doomed).await?;
     let names = doomed.into_iter().map(|container| container.name).collect();
     if removal == Removal::Underway {

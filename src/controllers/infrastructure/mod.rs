@@ -1,1 +1,59 @@
-//! The Docker and Dev kinds.
+//! The infrastructure provider. Each controller serves a `Docker*` kind and its `Dev*` twin, on either backend.
+
+mod balancer;
+mod cluster;
+mod kinds;
+mod machine;
+mod pod_network;
+mod site;
+mod template;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use self::cluster::Clusters;
+use self::kinds::{InfraCluster, InfraMachine, InfraMachineTemplate};
+use self::machine::Machines;
+use self::pod_network::PodNetworks;
+use self::template::Templates;
+use crate::api::infrastructure::{
+    DevCluster, DevMachine, DevMachineTemplate, DockerCluster, DockerMachine, DockerMachineTemplate,
+};
+use crate::backend::docker::Docker;
+use crate::backend::memory::Memory;
+use crate::runtime::{Error, Manager, Pass, Result};
+use crate::workload::Workloads;
+
+/// The reason of any condition that stays false until the user acts. Its message says how.
+pub(crate) const FAILED: &str = "Failed";
+
+/// The annotation by which a test makes an in-memory machine or cluster misbehave.
+const FAULT: &str = "capdock/fault";
+
+#[derive(Clone)]
+struct Context {
+    docker: Arc<Docker>,
+    memory: Arc<Memory>,
+    workloads: Workloads,
+}
+
+pub(crate) fn register(manager: &mut Manager, workloads: &Workloads, docker: Arc<Docker>, memory: Arc<Memory>) {
+    let context = Context { docker, memory, workloads: workloads.clone() };
+    register_kinds::<DockerCluster, DockerMachine, DockerMachineTemplate>(manager, &context);
+    register_kinds::<DevCluster, DevMachine, DevMachineTemplate>(manager, &context);
+}
+
+fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate>(manager: &mut Manager, context: &Context) {
+    manager.add(Clusters::<C>(context.clone(), PhantomData));
+    manager.add(PodNetworks::<C>(context.clone(), PhantomData));
+    manager.add(Machines::<M>(context.clone(), PhantomData));
+    manager.add(Templates::<T>(context.clone(), PhantomData));
+}
+
+/// Calls a backend. If the call hangs, it holds up no other object.
+async fn ask<T, E>(pass: &Pass, action: &str, call: impl Future<Output = Result<T, E>>) -> Result<T>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    pass.outside(action, call).await?.map_err(Error::other)
+}

@@ -1,0 +1,85 @@
+//! The load balancer that a cluster should have. The cluster controller keeps it so, and the machine controller
+//! makes sure of it just before a control-plane machine goes.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::kinds::On;
+use super::site::{self, Resident, Site};
+use super::{Context, ask};
+use crate::api::core::Cluster;
+use crate::backend::{Backend, BalancerSpec, BalancerState, Member};
+use crate::runtime::{Pass, Result};
+
+/// A ConfigMap without the cluster's label is not watched.
+const REREAD_TEMPLATE_AFTER: Duration = Duration::from_secs(15);
+const ACTION: &str = "set up the load balancer";
+
+pub(super) async fn ensure(
+    context: &Context,
+    pass: &Pass,
+    cluster: &Cluster,
+    site: &Site,
+    may_create: bool,
+) -> Result<BalancerState> {
+    let mut spec = BalancerSpec {
+        cluster: site.cluster.clone(),
+        ranges: site::ranges(cluster),
+        host: site.endpoint.host.clone(),
+        port: site.endpoint.port.and_then(|port| port.try_into().ok()),
+        published: site.published,
+        template: None,
+        members: Vec::new(),
+        may_create,
+        fault: site.fault.clone(),
+    };
+    let On::Docker(settings) = &site.settings else {
+        return ask(pass, ACTION, context.memory.ensure_balancer(pass, &spec, &())).await;
+    };
+
+    if let Some(reference) = &settings.custom_haproxy_config_template_ref {
+        pass.wake_after(REREAD_TEMPLATE_AFTER);
+        let name = &reference.name;
+        let Some(map) = pass.get::<ConfigMap>(name).await? else {
+            return Ok(BalancerState::Starting(format!("Waiting for the ConfigMap {name}")));
+        };
+        spec.template = map.data.unwrap_or_default().remove("value");
+        if spec.template.is_none() {
+            return Ok(BalancerState::Unavailable(format!("the ConfigMap {name} needs its template in the key `value`")));
+        }
+    }
+    spec.members = members(&site::residents(pass, &site.cluster.name).await?);
+    ask(pass, ACTION, context.docker.ensure_balancer(pass, &spec, settings)).await
+}
+
+/// A machine that is leaving is drained only if another can take over, since its own drain still needs the API.
+fn members(residents: &[Resident]) -> Vec<Member> {
+    let planes = || residents.iter().filter(|resident| resident.is_control_plane);
+    let one_stays = planes().any(|plane| plane.is_bootstrapped && !plane.is_leaving);
+    planes().map(|plane| Member { machine: plane.name.clone(), draining: plane.is_leaving && one_stays }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leaving_machine_is_drained_only_when_another_serves() {
+        let joining = |name: &str| Resident { name: name.into(), is_control_plane: true, ..Resident::default() };
+        let serving = |name| Resident { is_bootstrapped: true, ..joining(name) };
+        let leaving = |name| Resident { is_leaving: true, ..serving(name) };
+        let worker = |name| Resident { is_control_plane: false, ..serving(name) };
+        let cases = [
+            ("rollout", vec![leaving("a"), serving("b")], vec![("a", true), ("b", false)]),
+            ("the other still joins", vec![leaving("a"), joining("b")], vec![("a", false), ("b", false)]),
+            ("all leave", vec![leaving("a"), leaving("b")], vec![("a", false), ("b", false)]),
+            ("only a worker stays", vec![leaving("a"), worker("b")], vec![("a", false)]),
+        ];
+        for (case, residents, expected) in cases {
+            let members = members(&residents);
+            let found: Vec<_> = members.iter().map(|member| (member.machine.as_str(), member.draining)).collect();
+            assert_eq!(found, expected, "{case}");
+        }
+    }
+}

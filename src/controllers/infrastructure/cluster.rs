@@ -1,0 +1,148 @@
+//! DockerCluster and DevCluster: a load balancer that comes before the first machine and goes after the last.
+
+use std::marker::PhantomData;
+
+use super::kinds::{InfraCluster, On};
+use super::site::{self, CLUSTER_ID, Resident, Site};
+use super::{Context, FAILED, ask, balancer};
+use crate::api::condition::{Condition, Summary, name_some, types};
+use crate::api::core::{Cluster, Machine};
+use crate::api::keys::{annotation, finalizer, label};
+use crate::backend::{Backend, BalancerState, ClusterId, Endpoint, Removal};
+use crate::contract;
+use crate::runtime::{Controller, Object, Outcome, Pass, Reader, Result};
+
+const LOAD_BALANCER_AVAILABLE: &str = "LoadBalancerAvailable";
+
+pub(super) struct Clusters<K>(pub(super) Context, pub(super) PhantomData<K>);
+
+impl<K: InfraCluster> Controller for Clusters<K> {
+    type Object = K;
+    const NAME: &'static str = K::CONTROLLER;
+    const FINALIZER: Option<&'static str> = Some(finalizer::INFRA_CLUSTER);
+
+    async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
+        if object.is_deleting() {
+            return delete(&self.0, object, pass).await;
+        }
+        let Some(cluster) = contract::resolve_owner::<Cluster>(&pass.ignoring_status(), object).await? else {
+            return Ok(Outcome::Idle);
+        };
+
+        object.set_label(label::CLUSTER_NAME, cluster.name());
+        if object.annotation(CLUSTER_ID).is_none() {
+            object.set_annotation(CLUSTER_ID, ClusterId::random().as_str());
+        }
+        // The ID is stored before anything carries it, or a crash would leave containers that belong to nobody.
+        pass.save(object).await?;
+        match Site::of(object) {
+            Some(site) => serve(&self.0, object, pass, &cluster, &site).await?,
+            None => {
+                let advice = format!("the annotation {CLUSTER_ID} is no cluster ID. Restore it, or remove it");
+                report(object, Condition::no(LOAD_BALANCER_AVAILABLE, FAILED).because(advice));
+            }
+        }
+        Ok(Outcome::Idle)
+    }
+}
+
+async fn serve(context: &Context, object: &mut impl InfraCluster, pass: &Pass, cluster: &Cluster, site: &Site) -> Result<()> {
+    if site.is_managed_externally {
+        return Ok(());
+    }
+    object.status_mut().failure_domains = object.failure_domains().to_vec();
+    // Should the cache not yet know of a deletion, the finalizer still sees to it that the balancer is removed.
+    let may_create = !cluster.is_deleting() && !object.is_deleting();
+
+    let unavailable = |reason, message: String| Condition::no(LOAD_BALANCER_AVAILABLE, reason).because(message);
+    let condition = match balancer::ensure(context, pass, cluster, site, may_create).await {
+        Ok(BalancerState::Serving(endpoint)) => {
+            publish(object, endpoint);
+            Condition::yes(LOAD_BALANCER_AVAILABLE, "Available")
+        }
+        Ok(BalancerState::Starting(doing)) => unavailable("NotAvailable", doing),
+        Ok(BalancerState::Unavailable(why)) => unavailable(FAILED, why),
+        Err(error) => {
+            // A balancer that has served goes on doing so, whatever keeps us from looking at it.
+            if !object.status_mut().conditions.is_true(LOAD_BALANCER_AVAILABLE) {
+                report(object, unavailable("InternalError", error.to_string()));
+            }
+            return Err(error);
+        }
+    };
+    report(object, condition);
+    Ok(())
+}
+
+fn publish(object: &mut impl InfraCluster, endpoint: Endpoint) {
+    let in_spec = object.endpoint_mut();
+    in_spec.host.get_or_insert(endpoint.host);
+    in_spec.port.get_or_insert(endpoint.port.into());
+    if let Some(published) = endpoint.published {
+        object.set_annotation(annotation::PUBLISHED_ENDPOINT, published.to_string());
+    }
+    object.status_mut().initialization.provisioned = Some(true);
+}
+
+fn report(object: &mut impl InfraCluster, balancer: Condition) {
+    let conditions = &mut object.status_mut().conditions;
+    conditions.set(balancer);
+    conditions.set(Summary::default().requiring(conditions, &[LOAD_BALANCER_AVAILABLE]).affirm(types::READY, "Ready"));
+}
+
+async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) -> Result<Outcome> {
+    let Some(site) = Site::of(object) else { return Ok(Outcome::Released) };
+    let name = &site.cluster.name;
+
+    let mut awaited = Awaited::read(pass, name).await?;
+    if awaited.is_empty() {
+        awaited = Awaited::read(&pass.live(), name).await?;
+    }
+    if !awaited.is_empty() {
+        let cluster = pass.ignoring_status().get::<Cluster>(name).await?;
+        let lives_on = cluster.as_ref().filter(|cluster| !cluster.is_deleting()).map(Object::name);
+        object.status_mut().conditions.set(awaited.explain(lives_on));
+        if let Some(cluster) = cluster {
+            serve(context, object, pass, &cluster, &site).await?;
+        }
+        return Ok(Outcome::Idle);
+    }
+
+    object.status_mut().conditions.set(Condition::yes(types::DELETING, "Deleting").because("Removing the load balancer"));
+    report(object, Condition::no(LOAD_BALANCER_AVAILABLE, "Deleting"));
+    let action = "remove the load balancer";
+    let removal = match site.settings {
+        On::Docker(_) => ask(pass, action, context.docker.remove_cluster(pass, &site.cluster)).await?,
+        On::InMemory(()) => ask(pass, action, context.memory.remove_cluster(pass, &site.cluster)).await?,
+    };
+    Ok(if removal == Removal::Gone { Outcome::Released } else { Outcome::Idle })
+}
+
+/// What must be gone before the load balancer may go.
+struct Awaited {
+    machines: Vec<Machine>,
+    residents: Vec<Resident>,
+}
+
+impl Awaited {
+    async fn read(reader: &Reader, cluster_name: &str) -> Result<Self> {
+        let reader = reader.ignoring_status();
+        Ok(Self { machines: reader.members(cluster_name).await?, residents: site::residents(&reader, cluster_name).await? })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.machines.is_empty() && self.residents.is_empty()
+    }
+
+    fn explain(&self, live_cluster: Option<&str>) -> Condition {
+        let who = match self.residents.first() {
+            Some(first) if self.machines.is_empty() => name_some(&first.kind, self.residents.iter().map(|it| &it.name)),
+            _ => name_some("Machine", self.machines.iter().map(Object::name)),
+        };
+        let mut message = format!("Waiting for {who} to be deleted");
+        if let Some(cluster) = live_cluster {
+            message += &format!(". Cluster {cluster} is not being deleted, so the load balancer keeps serving. To finish, delete the Cluster");
+        }
+        Condition::yes(types::DELETING, "WaitingForMachinesDeletion").because(message)
+    }
+}

@@ -1,0 +1,149 @@
+//! Removing a machine, and knowing when not to yet.
+//!
+//! Deleting a namespace, or cascading in the foreground, marks an infrastructure machine long before its turn.
+
+use k8s_openapi::api::core::v1::Namespace;
+
+use super::observe::{Family, identify};
+use crate::api::condition::{Condition, name_some, types};
+use crate::api::core::Machine;
+use crate::api::keys::{annotation, finalizer};
+use crate::backend::{Backend, Farewell, Removal};
+use crate::controllers::infrastructure::kinds::{InfraMachine, On};
+use crate::controllers::infrastructure::site::{self, WEIGHT};
+use crate::controllers::infrastructure::{Context, FAILED, ask, balancer};
+use crate::runtime::{Object, Outcome, Pass, Result};
+use crate::contract;
+
+/// The reasons of a Machine's `Deleting` condition from the moment at which it is done with its Node.
+const DONE_WITH_THE_NODE: [&str; 4] =
+    ["WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
+
+/// All that the order of deletion depends on.
+#[derive(Debug, Default)]
+struct Turn {
+    owner: Owner,
+    /// The Cluster or its namespace is being deleted, so every Machine will be.
+    all_must_go: bool,
+    /// Of a control-plane machine only.
+    workers: Vec<String>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+enum Owner {
+    Staying(String),
+    /// It is being deleted, and has yet to drain its Node or to run its hooks.
+    Leaving(String),
+    #[default]
+    Done,
+}
+
+impl Turn {
+    fn wait(&self) -> Option<Condition> {
+        let waiting = |reason, message| Some(Condition::yes(types::DELETING, reason).because(message));
+        match &self.owner {
+            Owner::Leaving(name) => waiting("WaitingForMachine", format!("Waiting for Machine {name} to be done with its Node")),
+            Owner::Staying(name) if self.all_must_go => {
+                waiting("WaitingForMachine", format!("Waiting for the deletion of Machine {name} to begin"))
+            }
+            _ if self.all_must_go && !self.workers.is_empty() => {
+                waiting("WaitingForWorkersDeletion", format!("Waiting for {} to be deleted", name_some("worker", &self.workers)))
+            }
+            // Deleted by hand under a live Machine, it goes at once, as a machine that breaks would.
+            Owner::Staying(_) | Owner::Done => None,
+        }
+    }
+}
+
+fn owner(machine: &Machine) -> Owner {
+    let is_tended = machine.metadata.finalizers.iter().flatten().any(|name| name == finalizer::MACHINE);
+    let is_done = machine.status.conditions.reason(types::DELETING).is_some_and(|reason| DONE_WITH_THE_NODE.contains(&reason));
+    if !machine.is_deleting() {
+        Owner::Staying(machine.name().to_owned())
+    } else if is_tended && !is_done {
+        Owner::Leaving(machine.name().to_owned())
+    } else {
+        Owner::Done
+    }
+}
+
+/// Says why the machine must stay for now. One that was never bootstrapped serves nobody.
+pub(super) async fn hold(pass: &Pass, object: &impl InfraMachine, family: &Family) -> Result<Option<Condition>> {
+    if object.provider_id().is_none() {
+        return Ok(None);
+    }
+    let mut turn = Turn { owner: family.machine.as_ref().map(owner).unwrap_or_default(), ..Turn::default() };
+    let Some(cluster) = &family.cluster else { return Ok(turn.wait()) };
+
+    turn.all_must_go = cluster.is_deleting() || {
+        let namespace = pass.within("").live().get::<Namespace>(pass.namespace()).await?;
+        namespace.is_some_and(|namespace| namespace.is_deleting())
+    };
+    if turn.all_must_go && contract::is_control_plane(object) {
+        let residents = site::residents(&pass.ignoring_status(), cluster.name()).await?;
+        turn.workers = residents.into_iter().filter(|other| !other.is_control_plane).map(|other| other.name).collect();
+    }
+    Ok(turn.wait())
+}
+
+/// Needs nothing but the object itself.
+pub(super) async fn remove(context: &Context, object: &mut impl InfraMachine, pass: &Pass, family: &Family) -> Result<Outcome> {
+    let Some(machine) = identify(object) else { return Ok(Outcome::Released) };
+    if object.annotation(WEIGHT).is_some() {
+        leave_the_balancer(context, pass, family).await;
+    }
+
+    let farewell = farewell(object, family.machine.as_ref());
+    object.status_mut().conditions.set(Condition::yes(types::DELETING, "Deleting").because("Removing the machine"));
+    let action = "remove the machine";
+    let removal = match object.settings() {
+        On::Docker(_) => ask(pass, action, context.docker.remove_machine(pass, &machine, farewell)).await?,
+        On::InMemory(_) => ask(pass, action, context.memory.remove_machine(pass, &machine, farewell)).await?,
+    };
+    Ok(if removal == Removal::Gone { Outcome::Released } else { Outcome::Idle })
+}
+
+/// The cluster controller has as a rule done this already. A balancer that is gone or broken holds nothing up.
+async fn leave_the_balancer(context: &Context, pass: &Pass, family: &Family) {
+    let (Some(cluster), Some(site)) = (&family.cluster, &family.site) else { return };
+    if cluster.is_deleting() || site.is_managed_externally {
+        return;
+    }
+    if let Err(error) = balancer::ensure(context, pass, cluster, site, false).await {
+        pass.warn("LoadBalancerNotUpdated", error.to_string());
+    }
+}
+
+fn farewell(object: &impl InfraMachine, machine: Option<&Machine>) -> Farewell {
+    let conditions = &object.status().conditions;
+    let failed = conditions.iter().any(|condition| condition.reason == FAILED)
+        || (object.provider_id().is_some() && conditions.is_false(types::CONTAINER_PROVISIONED));
+    let remediated = machine.is_some_and(|machine| {
+        machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED)
+            || machine.annotation(annotation::REMEDIATE_MACHINE).is_some()
+    });
+    if failed || remediated { Farewell::KeepLogs } else { Farewell::Plain }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_machine_goes_after_its_drain_and_a_control_plane_after_the_workers() {
+        let (staying, leaving) = (|| Owner::Staying("m".into()), || Owner::Leaving("m".into()));
+        let cases = [
+            ("its turn", Owner::Done, false, vec![], None),
+            ("deleted by hand", staying(), false, vec![], None),
+            ("marked while its Machine drains", leaving(), false, vec![], Some("WaitingForMachine")),
+            ("marked before its Machine", staying(), true, vec![], Some("WaitingForMachine")),
+            ("workers remain", Owner::Done, true, vec!["w".to_owned()], Some("WaitingForWorkersDeletion")),
+            ("a rollout", Owner::Done, false, vec!["w".to_owned()], None),
+            ("the last to go", Owner::Done, true, vec![], None),
+        ];
+        for (case, owner, all_must_go, workers, reason) in cases {
+            let wait = Turn { owner, all_must_go, workers }.wait();
+            assert_eq!(wait.as_ref().map(|condition| condition.reason.as_str()), reason, "{case}");
+        }
+    }
+}

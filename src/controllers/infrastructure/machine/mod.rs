@@ -1,0 +1,142 @@
+//! DockerMachine and DevMachine.
+//!
+//! The provider ID divides a machine's life. Before it is stored the backend may create and replace what it likes,
+//! and runs no bootstrap. Afterwards it bootstraps once, and creates nothing.
+
+mod deletion;
+mod node;
+mod observe;
+mod status;
+
+use std::marker::PhantomData;
+
+use self::observe::{Family, Wait};
+use super::kinds::{InfraMachine, On};
+use super::site::{FULL_WEIGHT, NO_WEIGHT, WEIGHT};
+use super::{Context, ask};
+use crate::api::condition::types;
+use crate::api::keys::{finalizer, label};
+use crate::backend::{Backend, Bootstrap, Host, MachineSpec, MachineState, Role};
+use crate::contract;
+use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+
+pub(super) struct Machines<K>(pub(super) Context, pub(super) PhantomData<K>);
+
+impl<K: InfraMachine> Controller for Machines<K> {
+    type Object = K;
+    const NAME: &'static str = K::CONTROLLER;
+    const FINALIZER: Option<&'static str> = Some(finalizer::INFRA_MACHINE);
+
+    async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
+        let context = &self.0;
+        let family = Family::read(pass, object).await?;
+        if object.is_deleting() {
+            match deletion::hold(pass, object, &family).await? {
+                Some(why) => object.status_mut().conditions.set(why),
+                None => return deletion::remove(context, object, pass, &family).await,
+            }
+        }
+        match object.settings() {
+            On::Docker(settings) => Tending { context, pass, family, backend: &*context.docker, settings }.run(object).await?,
+            On::InMemory(settings) => Tending { context, pass, family, backend: &*context.memory, settings }.run(object).await?,
+        }
+        Ok(Outcome::Idle)
+    }
+}
+
+/// One pass over a machine that is to stay, for now.
+struct Tending<'a, B: Backend> {
+    context: &'a Context,
+    pass: &'a Pass,
+    family: Family,
+    backend: &'a B,
+    settings: B::MachineSettings,
+}
+
+impl<B: Backend> Tending<'_, B> {
+    async fn run(&self, object: &mut impl InfraMachine) -> Result<()> {
+        let Some(machine) = &self.family.machine else { return Ok(()) };
+        let role = observe::role(machine);
+        object.set_label(label::CLUSTER_NAME, &machine.spec.cluster_name);
+        // The role must be known when the Machine no longer is.
+        if let Some(value) = machine.label(label::CONTROL_PLANE) {
+            object.set_label(label::CONTROL_PLANE, value);
+        }
+        if role == Role::ControlPlane && object.settings().is_docker() {
+            object.set_annotation(WEIGHT, if machine.is_deleting() { NO_WEIGHT } else { FULL_WEIGHT });
+        }
+
+        let spec = self.family.spec(object);
+        if object.provider_id().is_some() {
+            let Some(spec) = spec else { return Ok(()) };
+            return self.follow(object, &spec).await;
+        }
+        match (self.family.wait(object), spec) {
+            (None, Some(spec)) => self.provision(object, spec).await,
+            (wait, _) => {
+                status::wait(object.status_mut(), B::steps(role), &wait.unwrap_or(Wait::Infrastructure));
+                Ok(())
+            }
+        }
+    }
+
+    async fn provision(&self, object: &mut impl InfraMachine, mut spec: MachineSpec) -> Result<()> {
+        let (pass, steps) = (self.pass, B::steps(spec.role));
+        // Deletion finds the container by the label, so that is stored first.
+        pass.save(object).await?;
+        // A stale read could miss the provider ID too, and replace a container that has been bootstrapped.
+        if !contract::may_grow(pass, object, &spec.id.cluster).await? {
+            return Ok(());
+        }
+        if let Some(cluster) = self.family.cluster.as_ref().filter(|_| object.settings().is_docker()) {
+            let Some(images) = observe::addon_images(self.context, pass, cluster).await? else { return Ok(()) };
+            spec.addon_images = images;
+        }
+
+        let provision = self.backend.provision_machine(pass, &spec, &self.settings);
+        let state = ask(pass, "create the machine", provision).await.inspect_err(|error| {
+            status::wait(object.status_mut(), steps, &Wait::Error(error.to_string()));
+        })?;
+        let looked_lost = object.status().conditions.is_false(types::CONTAINER_PROVISIONED);
+        self.report(object, &spec, &state);
+        if state.host == Host::Up {
+            // The spec is written before the status, and an ID beside a false condition means a lost container.
+            if looked_lost {
+                pass.save(object).await?;
+            }
+            object.set_provider_id(B::provider_id(&spec));
+            object.status_mut().initialization.provisioned = Some(true);
+        }
+        Ok(())
+    }
+
+    async fn follow(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<()> {
+        let (pass, backend) = (self.pass, self.backend);
+        object.status_mut().initialization.provisioned = Some(true);
+        let mut state = ask(pass, "look at the machine", backend.observe_machine(pass, spec, &self.settings)).await?;
+
+        let is_due = state.host == Host::Up && state.bootstrap == Bootstrap::NotStarted;
+        if is_due
+            && !object.is_deleting()
+            && let Some(data) = self.family.bootstrap_data(pass).await?
+        {
+            state = ask(pass, "start the bootstrap", backend.bootstrap_machine(pass, spec, &self.settings, &data)).await?;
+        }
+        self.report(object, spec, &state);
+
+        // An in-memory machine registers its Node complete.
+        if state.host == Host::Up && state.bootstrap == Bootstrap::Completed && object.settings().is_docker() {
+            // Others wait for this verdict, and should not wait for the workload cluster too.
+            pass.save(object).await?;
+            node::initialise(self.context, pass, &self.family, &B::provider_id(spec), &state).await?;
+        }
+        Ok(())
+    }
+
+    fn report(&self, object: &mut impl InfraMachine, spec: &MachineSpec, state: &MachineState) {
+        let has_node = self.family.machine.as_ref().is_some_and(|machine| machine.node_name().is_some());
+        let status = object.status_mut();
+        status.failure_domain.clone_from(&spec.failure_domain);
+        status::report(status, B::steps(spec.role), state, has_node);
+    }
+}

@@ -1,0 +1,135 @@
+//! What a machine's pass reads.
+
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+
+use crate::api::core::{Cluster, Machine};
+use crate::api::keys::label;
+use crate::backend::{BootstrapData, MachineRef, MachineSpec, Role};
+use crate::contract;
+use crate::controllers::infrastructure::kinds::InfraMachine;
+use crate::controllers::infrastructure::site::{self, Site};
+use crate::controllers::infrastructure::{Context, FAULT};
+use crate::runtime::{Error, Object, Pass, Result};
+use crate::workload::Unreachable;
+
+/// The objects around an infrastructure machine. Any of them may be gone.
+pub(super) struct Family {
+    pub(super) machine: Option<Machine>,
+    pub(super) cluster: Option<Cluster>,
+    pub(super) site: Option<Site>,
+}
+
+/// Why a machine is not created now.
+#[derive(Debug, PartialEq)]
+pub(super) enum Wait {
+    Infrastructure,
+    ControlPlane,
+    BootstrapData,
+    Deletion,
+    OtherBackend,
+    Error(String),
+}
+
+pub(super) fn role(machine: &Machine) -> Role {
+    if contract::is_control_plane(machine) { Role::ControlPlane } else { Role::Worker }
+}
+
+/// `None` for one that no Machine has ever owned, for which nothing has been made.
+pub(super) fn identify(object: &impl Object) -> Option<MachineRef> {
+    let (key, cluster) = (object.key(), object.label(label::CLUSTER_NAME)?.to_owned());
+    Some(MachineRef { namespace: key.namespace, cluster, name: key.name })
+}
+
+impl Family {
+    pub(super) async fn read(pass: &Pass, object: &impl InfraMachine) -> Result<Self> {
+        let machine = contract::machine_of(pass, object).await?;
+        let name = machine.as_ref().map(|machine| machine.spec.cluster_name.as_str());
+        let cluster = contract::cluster(pass, name.or(object.label(label::CLUSTER_NAME)).unwrap_or_default()).await?;
+        let site = match &cluster {
+            Some(cluster) => Site::find(pass, cluster).await?,
+            None => None,
+        };
+        Ok(Self { machine, cluster, site })
+    }
+
+    pub(super) fn spec(&self, object: &impl InfraMachine) -> Option<MachineSpec> {
+        let machine = self.machine.as_ref()?;
+        let with_v = |version: &String| format!("v{}", version.trim_start_matches('v'));
+        Some(MachineSpec {
+            id: identify(object)?,
+            uid: object.uid().to_owned(),
+            owner: machine.name().to_owned(),
+            cluster_id: self.site.as_ref()?.cluster.id.clone(),
+            role: role(machine),
+            version: machine.spec.version.as_ref().map(with_v),
+            failure_domain: machine.spec.failure_domain.clone(),
+            ranges: site::ranges(self.cluster.as_ref()?),
+            addon_images: Vec::new(),
+            fault: object.annotation(FAULT).map(str::to_owned),
+        })
+    }
+
+    pub(super) fn wait(&self, object: &impl InfraMachine) -> Option<Wait> {
+        let (Some(machine), Some(cluster), Some(site)) = (&self.machine, &self.cluster, &self.site) else {
+            return Some(Wait::Infrastructure);
+        };
+        let reached = &cluster.status.initialization;
+        if self.is_ending() {
+            Some(Wait::Deletion)
+        } else if site.settings.is_docker() != object.settings().is_docker() {
+            Some(Wait::OtherBackend)
+        } else if reached.infrastructure_provisioned != Some(true) {
+            Some(Wait::Infrastructure)
+        } else if secret_name(machine).is_some() {
+            None
+        } else if role(machine) == Role::Worker && reached.control_plane_initialized != Some(true) {
+            Some(Wait::ControlPlane)
+        } else {
+            Some(Wait::BootstrapData)
+        }
+    }
+
+    fn is_ending(&self) -> bool {
+        self.machine.as_ref().is_none_or(Object::is_deleting) || self.cluster.as_ref().is_none_or(Object::is_deleting)
+    }
+
+    /// `None` while there is none, and for a machine that is about to go.
+    pub(super) async fn bootstrap_data(&self, pass: &Pass) -> Result<Option<BootstrapData>> {
+        let Some(name) = self.machine.as_ref().and_then(secret_name).filter(|_| !self.is_ending()) else { return Ok(None) };
+        // The data may have been written again, with a new token, a moment ago.
+        let secret = pass.live().get::<Secret>(name).await?;
+        let mut data = secret.and_then(|secret| secret.data).unwrap_or_default();
+        let value = data.remove("value").ok_or_else(|| {
+            Error::other(format!("the bootstrap data is missing: there is no Secret {name} with the key `value`"))
+        })?;
+        let format = data.remove("format").map(|format| String::from_utf8_lossy(&format.0).into_owned());
+        let format = format.filter(|format| !format.is_empty()).unwrap_or_else(|| "cloud-config".to_owned());
+        Ok(Some(BootstrapData { format, value: value.0 }))
+    }
+}
+
+fn secret_name(machine: &Machine) -> Option<&str> {
+    machine.spec.bootstrap.data_secret_name.as_deref().filter(|name| !name.is_empty())
+}
+
+/// The images of the add-ons that kubeadm installed. `None` while it is not yet known whether the cluster answers.
+pub(super) async fn addon_images(context: &Context, pass: &Pass, cluster: &Cluster) -> Result<Option<Vec<String>>> {
+    if cluster.status.initialization.control_plane_initialized != Some(true) {
+        return Ok(Some(Vec::new()));
+    }
+    let client = match context.workloads.connect(pass, cluster).await? {
+        Ok(workload) => workload.client(),
+        Err(Unreachable::Connecting) => return Ok(None),
+        Err(_) => return Ok(Some(Vec::new())),
+    };
+    let proxies = Api::<DaemonSet>::namespaced(client.clone(), "kube-system");
+    let resolvers = Api::<Deployment>::namespaced(client, "kube-system");
+    let action = "read the cluster's add-ons";
+    let read = async { tokio::try_join!(proxies.get_opt("kube-proxy"), resolvers.get_opt("coredns")) };
+    let (proxy, dns) = pass.outside(action, read).await?.map_err(|cause| Error::api(action, cause))?;
+
+    let pods = [proxy.and_then(|proxy| proxy.spec?.template.spec), dns.and_then(|dns| dns.spec?.template.spec)];
+    Ok(Some(pods.into_iter().flatten().flat_map(|pod| pod.containers).filter_map(|container| container.image).collect()))
+}

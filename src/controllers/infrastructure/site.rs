@@ -1,0 +1,99 @@
+//! A cluster's infrastructure objects, seen without regard to their kinds, which a cluster may mix.
+
+use std::net::SocketAddr;
+
+use super::FAULT;
+use super::kinds::{InfraCluster, InfraMachine, On};
+use crate::api::common::ApiEndpoint;
+use crate::api::condition::types;
+use crate::api::core::{Cluster, Machine, NetworkRanges};
+use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerLoadBalancer, DockerMachine};
+use crate::api::keys::{annotation, label};
+use crate::backend::{ClusterId, ClusterRef, Ranges};
+use crate::contract;
+use crate::runtime::{Kind, Object, Reader, Result};
+
+/// On an infrastructure cluster. Nothing is made for a cluster before this is stored.
+pub(super) const CLUSTER_ID: &str = "capdock/cluster-id";
+
+/// On a control-plane machine: its share of the load balancer's new connections.
+pub(super) const WEIGHT: &str = "devmachine.infrastructure.cluster.x-k8s.io/weight";
+pub(super) const FULL_WEIGHT: &str = "100";
+pub(super) const NO_WEIGHT: &str = "0";
+
+/// An infrastructure cluster that has an ID.
+pub(super) struct Site {
+    pub(super) cluster: ClusterRef,
+    pub(super) settings: On<DockerLoadBalancer>,
+    pub(super) endpoint: ApiEndpoint,
+    pub(super) published: Option<SocketAddr>,
+    pub(super) fault: Option<String>,
+    /// Someone else provides the endpoint, and reports on it.
+    pub(super) is_managed_externally: bool,
+}
+
+impl Site {
+    pub(super) fn of(object: &impl InfraCluster) -> Option<Self> {
+        Some(Self {
+            cluster: ClusterRef {
+                namespace: object.key().namespace,
+                name: object.label(label::CLUSTER_NAME)?.to_owned(),
+                id: ClusterId::parse(object.annotation(CLUSTER_ID)?)?,
+            },
+            settings: object.settings(),
+            endpoint: object.endpoint().clone(),
+            published: object.annotation(annotation::PUBLISHED_ENDPOINT).and_then(|address| address.parse().ok()),
+            fault: object.annotation(FAULT).map(str::to_owned),
+            is_managed_externally: object.annotation(annotation::MANAGED_BY).is_some(),
+        })
+    }
+
+    pub(super) async fn find(reader: &Reader, cluster: &Cluster) -> Result<Option<Self>> {
+        let Some(reference) = &cluster.spec.infrastructure_ref else { return Ok(None) };
+        let reader = reader.ignoring_status();
+        Ok(if reference.kind == DockerCluster::api_resource().kind {
+            reader.get::<DockerCluster>(&reference.name).await?.as_ref().and_then(Self::of)
+        } else if reference.kind == DevCluster::api_resource().kind {
+            reader.get::<DevCluster>(&reference.name).await?.as_ref().and_then(Self::of)
+        } else {
+            None
+        })
+    }
+}
+
+/// An infrastructure machine that is, or lately was, a Machine's.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Resident {
+    pub(super) kind: String,
+    pub(super) name: String,
+    pub(super) is_control_plane: bool,
+    pub(super) is_bootstrapped: bool,
+    pub(super) is_leaving: bool,
+}
+
+/// One that has no Machine and is not being deleted is left out: nothing would ever end a wait for it.
+pub(super) async fn residents(reader: &Reader, cluster_name: &str) -> Result<Vec<Resident>> {
+    let mut residents = residents_of_kind::<DockerMachine>(reader, cluster_name).await?;
+    residents.extend(residents_of_kind::<DevMachine>(reader, cluster_name).await?);
+    Ok(residents)
+}
+
+async fn residents_of_kind<K: InfraMachine>(reader: &Reader, cluster_name: &str) -> Result<Vec<Resident>> {
+    let objects = reader.members::<K>(cluster_name).await?;
+    let resident = |object: &K| Resident {
+        kind: object.resource().kind,
+        name: object.name().to_owned(),
+        is_control_plane: contract::is_control_plane(object),
+        is_bootstrapped: object.status().conditions.is_true(types::BOOTSTRAP_COMPLETED),
+        is_leaving: object.is_deleting() || object.annotation(WEIGHT) == Some(NO_WEIGHT),
+    };
+    Ok(objects.iter().filter(|object| object.is_deleting() || object.owner::<Machine>().is_some()).map(resident).collect())
+}
+
+pub(super) fn ranges(cluster: &Cluster) -> Ranges {
+    let parse = |ranges: &NetworkRanges| {
+        ranges.cidr_blocks.iter().filter_map(|block| block.parse().ok()).map(|range: ipnet::IpNet| range.trunc()).collect()
+    };
+    let network = &cluster.spec.cluster_network;
+    Ranges { pods: parse(&network.pods), services: parse(&network.services) }
+}
