@@ -45,7 +45,8 @@ impl Container {
     }
 
     pub(super) fn addresses_of(&self, family: IpFamily) -> impl Iterator<Item = IpAddr> {
-        let of_family = move |address: &IpAddr| family == IpFamily::Dual || address.is_ipv4() == (family == IpFamily::V4);
+        let of_family =
+            move |address: &IpAddr| family == IpFamily::Dual || address.is_ipv4() == (family == IpFamily::V4);
         self.addresses.iter().copied().filter(of_family)
     }
 }
@@ -57,9 +58,10 @@ impl From<ContainerSummary> for Container {
         let network = summary.host_config.and_then(|config| config.network_mode);
         let endpoint = network.and_then(|network| summary.network_settings?.networks?.remove(&network));
         let addresses = endpoint.into_iter().flat_map(|endpoint| [endpoint.ip_address, endpoint.global_ipv6_address]);
-        let published = summary.ports.into_iter().flatten().filter_map(|port| {
-            Some((port.private_port, SocketAddr::new(port.ip?.parse().ok()?, port.public_port?)))
-        });
+        let published =
+            summary.ports.into_iter().flatten().filter_map(|port| {
+                Some((port.private_port, SocketAddr::new(port.ip?.parse().ok()?, port.public_port?)))
+            });
         Self {
             id: summary.id.unwrap_or_default(),
             name: name.unwrap_or_default(),
@@ -151,7 +153,8 @@ impl Containers {
     }
 
     pub(super) async fn console_tail(&self, container: &Container, lines: usize) -> Result<String> {
-        let text: String = self.logs(container, LogsOptionsBuilder::new().tail(&lines.to_string())).try_collect().await?;
+        let text: String =
+            self.logs(container, LogsOptionsBuilder::new().tail(&lines.to_string())).try_collect().await?;
         Ok(text.replace('\r', "").trim_end().to_owned())
     }
 
@@ -180,7 +183,8 @@ impl Containers {
     pub(super) async fn read_file(&self, container: &Container, path: &str) -> Result<Option<String>> {
         let download = async {
             let options = DownloadFromContainerOptionsBuilder::new().path(path).build();
-            let chunks: Vec<_> = self.docker.download_from_container(&container.id, Some(options)).try_collect().await?;
+            let chunks: Vec<_> =
+                self.docker.download_from_container(&container.id, Some(options)).try_collect().await?;
             let mut content = Vec::new();
             if let Some(file) = tar::Archive::new(chunks.concat().as_slice()).entries()?.next() {
                 file?.read_to_end(&mut content)?;

@@ -71,7 +71,8 @@ fn store(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     draft.persist(path)?;
 
     let others = fs::read_dir(folder)?.flatten().filter(|entry| entry.path() != path);
-    let mut others: Vec<_> = others.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+    let mut others: Vec<_> =
+        others.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
     others.sort();
     for (_, old) in others.iter().rev().skip(MAX_FILES - 1) {
         // Another machine's failure may have removed it first.

@@ -52,9 +52,8 @@ impl Exec<'_> {
     pub(super) async fn stream(self) -> Result<Input<'static>> {
         let (_, attached) = self.start(false).await.map_err(self.failure())?;
         let StartExecResults::Attached { output, .. } = attached else { return Ok(stream::empty().boxed()) };
-        let standard_output = |chunk| async move {
-            Ok(if let LogOutput::StdOut { message } = chunk { Some(message) } else { None })
-        };
+        let standard_output =
+            |chunk| async move { Ok(if let LogOutput::StdOut { message } = chunk { Some(message) } else { None }) };
         Ok(output.try_filter_map(standard_output).boxed())
     }
 

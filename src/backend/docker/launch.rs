@@ -35,7 +35,6 @@ impl Halt {
     pub(super) fn failed(message: impl Into<String>) -> Self {
         Self::At(Progress::Failed(message.into()))
     }
-
 }
 
 impl From<Progress> for Halt {
@@ -60,7 +59,8 @@ pub(super) fn base_config(
     host: HostConfig,
 ) -> ContainerCreateBody {
     let endpoint = EndpointSettings { ipam_config: pinned, ..Default::default() };
-    let on_loopback = |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
+    let on_loopback =
+        |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
     let bindings: HashMap<_, _> =
         ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![on_loopback(outside)]))).collect();
     let restart_once = RestartPolicy { name: Some(RestartPolicyNameEnum::ON_FAILURE), maximum_retry_count: Some(1) };

@@ -99,7 +99,9 @@ pub(super) fn refusal(name: &str, home: &str, in_the_way: &[&Container]) -> Stri
         _ => "that capdock did not make".to_owned(),
     };
     let names = in_the_way.iter().map(|container| container.name.as_str()).collect::<Vec<_>>().join(" ");
-    format!("the name {name} is held by containers {whose}. Choose another name or, if they are leftovers, run `docker rm -fv {names}`")
+    format!(
+        "the name {name} is held by containers {whose}. Choose another name or, if they are leftovers, run `docker rm -fv {names}`"
+    )
 }
 
 fn claim_name(cluster_id: &str) -> String {
@@ -241,7 +243,10 @@ mod tests {
         let ours = Container { name: "demo-lb".into(), labels, ..Container::default() };
         let kinds = Container { name: "demo-control-plane".into(), ..Container::default() };
 
-        assert!(refusal("demo", "home", &[&ours]).contains("this home made for another cluster or machine, in the namespace a"));
+        assert!(
+            refusal("demo", "home", &[&ours])
+                .contains("this home made for another cluster or machine, in the namespace a")
+        );
         assert!(refusal("demo", "other", &[&ours]).contains("of another capdock home"));
         let message = refusal("demo", "home", &[&kinds, &ours]);
         assert!(message.contains("did not make") && message.ends_with("`docker rm -fv demo-control-plane demo-lb`"));

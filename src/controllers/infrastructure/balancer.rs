@@ -46,7 +46,9 @@ pub(super) async fn ensure(
         };
         spec.template = map.data.unwrap_or_default().remove("value");
         if spec.template.is_none() {
-            return Ok(BalancerState::Unavailable(format!("the ConfigMap {name} needs its template in the key `value`")));
+            return Ok(BalancerState::Unavailable(format!(
+                "the ConfigMap {name} needs its template in the key `value`"
+            )));
         }
     }
     spec.members = members(&site::residents(pass, &site.cluster.name).await?);

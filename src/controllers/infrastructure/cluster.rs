@@ -46,7 +46,13 @@ impl<K: InfraCluster> Controller for Clusters<K> {
     }
 }
 
-async fn serve(context: &Context, object: &mut impl InfraCluster, pass: &Pass, cluster: &Cluster, site: &Site) -> Result<()> {
+async fn serve(
+    context: &Context,
+    object: &mut impl InfraCluster,
+    pass: &Pass,
+    cluster: &Cluster,
+    site: &Site,
+) -> Result<()> {
     if site.is_managed_externally {
         return Ok(());
     }
@@ -108,7 +114,10 @@ async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) 
         return Ok(Outcome::Idle);
     }
 
-    object.status_mut().conditions.set(Condition::yes(types::DELETING, "Deleting").because("Removing the load balancer"));
+    object
+        .status_mut()
+        .conditions
+        .set(Condition::yes(types::DELETING, "Deleting").because("Removing the load balancer"));
     report(object, Condition::no(LOAD_BALANCER_AVAILABLE, "Deleting"));
     let action = "remove the load balancer";
     let removal = match site.settings {
@@ -127,7 +136,10 @@ struct Awaited {
 impl Awaited {
     async fn read(reader: &Reader, cluster_name: &str) -> Result<Self> {
         let reader = reader.ignoring_status();
-        Ok(Self { machines: reader.members(cluster_name).await?, residents: site::residents(&reader, cluster_name).await? })
+        Ok(Self {
+            machines: reader.members(cluster_name).await?,
+            residents: site::residents(&reader, cluster_name).await?,
+        })
     }
 
     fn is_empty(&self) -> bool {
@@ -141,7 +153,9 @@ impl Awaited {
         };
         let mut message = format!("Waiting for {who} to be deleted");
         if let Some(cluster) = live_cluster {
-            message += &format!(". Cluster {cluster} is not being deleted, so the load balancer keeps serving. To finish, delete the Cluster");
+            message += &format!(
+                ". Cluster {cluster} is not being deleted, so the load balancer keeps serving. To finish, delete the Cluster"
+            );
         }
         Condition::yes(types::DELETING, "WaitingForMachinesDeletion").because(message)
     }

@@ -47,9 +47,14 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
         let hopeless_at = nodes.iter().map(|node| node.created_at() + ALLOCATION_TIME).min();
         let condition = match (&connected, hopeless_at) {
             (Err(error), _) => Condition::no(POD_NETWORK_READY, "InternalError").because(error.to_string()),
-            (Ok(()), _) if pod_ranges.values().any(|ranges| !ranges.is_empty()) => Condition::yes(POD_NETWORK_READY, "Ready"),
-            (Ok(()), Some(then)) if ranges.pods.is_empty() && then <= pass.now() => Condition::no(POD_NETWORK_READY, FAILED)
-                .because("no Node has a pod range. Create the Cluster anew with spec.clusterNetwork.pods.cidrBlocks"),
+            (Ok(()), _) if pod_ranges.values().any(|ranges| !ranges.is_empty()) => {
+                Condition::yes(POD_NETWORK_READY, "Ready")
+            }
+            (Ok(()), Some(then)) if ranges.pods.is_empty() && then <= pass.now() => {
+                Condition::no(POD_NETWORK_READY, FAILED).because(
+                    "no Node has a pod range. Create the Cluster anew with spec.clusterNetwork.pods.cidrBlocks",
+                )
+            }
             (Ok(()), then) => {
                 then.filter(|then| *then > pass.now()).inspect(|&then| pass.wake_at(then));
                 Condition::no(POD_NETWORK_READY, "NotReady").because("Waiting for a Node to be given a pod range")

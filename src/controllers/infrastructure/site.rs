@@ -87,12 +87,21 @@ async fn residents_of_kind<K: InfraMachine>(reader: &Reader, cluster_name: &str)
         is_bootstrapped: object.status().conditions.is_true(types::BOOTSTRAP_COMPLETED),
         is_leaving: object.is_deleting() || object.annotation(WEIGHT) == Some(NO_WEIGHT),
     };
-    Ok(objects.iter().filter(|object| object.is_deleting() || object.owner::<Machine>().is_some()).map(resident).collect())
+    Ok(objects
+        .iter()
+        .filter(|object| object.is_deleting() || object.owner::<Machine>().is_some())
+        .map(resident)
+        .collect())
 }
 
 pub(super) fn ranges(cluster: &Cluster) -> Ranges {
     let parse = |ranges: &NetworkRanges| {
-        ranges.cidr_blocks.iter().filter_map(|block| block.parse().ok()).map(|range: ipnet::IpNet| range.trunc()).collect()
+        ranges
+            .cidr_blocks
+            .iter()
+            .filter_map(|block| block.parse().ok())
+            .map(|range: ipnet::IpNet| range.trunc())
+            .collect()
     };
     let network = &cluster.spec.cluster_network;
     Ranges { pods: parse(&network.pods), services: parse(&network.services) }

@@ -31,7 +31,8 @@ impl Config {
         // CAPD's template has this typo, users have copied it, and HAProxy 3 no longer overlooks it.
         static STRAY_SEMICOLON: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([ \t]*bind[ \t]+\S*:\d+);"));
 
-        let describe = |server: &Server| json!({"Address": server.address, "Weight": if server.draining { 0 } else { 100 }});
+        let describe =
+            |server: &Server| json!({"Address": server.address, "Weight": if server.draining { 0 } else { 100 }});
         let servers: Map<_, _> = self.servers.iter().map(|(name, server)| (name.clone(), describe(server))).collect();
         let values = json!({
             "FrontendControlPlanePort": self.port.to_string(),
@@ -39,7 +40,8 @@ impl Config {
             "IPv6": self.ipv6,
             "BackendServers": servers,
         });
-        let text = template::render_with(custom.unwrap_or(DEFAULT_TEMPLATE), &values, &[("JoinHostPort", join_host_port)])?;
+        let text =
+            template::render_with(custom.unwrap_or(DEFAULT_TEMPLATE), &values, &[("JoinHostPort", join_host_port)])?;
         // HAProxy takes a last line with no line break for a truncated file.
         Ok(format!("{}\n", STRAY_SEMICOLON.replace_all(text.trim_end(), "$1")))
     }
@@ -67,7 +69,10 @@ mod tests {
         let text = config().render(None).unwrap();
 
         assert!(text.contains("\n  bind *:7443\n  bind :::7443 v6only\n"), "{text}");
-        assert!(text.ends_with("\n  server a 172.30.0.2:6443 weight 100\n  server b [fd00::3]:6443 weight 0\n"), "{text}");
+        assert!(
+            text.ends_with("\n  server a 172.30.0.2:6443 weight 100\n  server b [fd00::3]:6443 weight 0\n"),
+            "{text}"
+        );
     }
 
     #[test]

@@ -10,6 +10,7 @@ use bollard::models::{ContainerCreateBody, EndpointIpamConfig, HostConfig};
 
 use self::config::{Config, Server};
 pub(super) use self::reload::Offered;
+use super::Docker;
 use super::containers::{Container, Life};
 use super::error::Result;
 use super::events::Topic;
@@ -17,7 +18,6 @@ use super::launch::{Halt, base_config, log_image_step};
 use super::network::{Network, free_port};
 use super::node::API_PORT;
 use super::ownership::{self, label};
-use super::Docker;
 use crate::api::infrastructure::DockerLoadBalancer;
 use crate::backend::{BalancerSpec, BalancerState, Endpoint, IpFamily, Progress};
 use crate::runtime::Pass;
@@ -51,7 +51,12 @@ pub(super) async fn ensure(
     }
 }
 
-async fn serve(docker: &Docker, pass: &Pass, spec: &BalancerSpec, settings: &DockerLoadBalancer) -> Result<Endpoint, Halt> {
+async fn serve(
+    docker: &Docker,
+    pass: &Pass,
+    spec: &BalancerSpec,
+    settings: &DockerLoadBalancer,
+) -> Result<Endpoint, Halt> {
     let (cluster, name) = (&spec.cluster, format!("{}-lb", spec.cluster.name));
     docker.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
     docker.wakers.subscribe(Topic::Container(name.clone()), pass.waker());
@@ -85,11 +90,20 @@ async fn serve(docker: &Docker, pass: &Pass, spec: &BalancerSpec, settings: &Doc
 
     let config = config_for(spec, &own);
     let text = config.render(spec.template.as_deref());
-    reload::offer(docker, &balancer, text.map_err(|error| Halt::failed(format!("custom HAProxy configuration: {error}")))?).await?;
+    reload::offer(
+        docker,
+        &balancer,
+        text.map_err(|error| Halt::failed(format!("custom HAProxy configuration: {error}")))?,
+    )
+    .await?;
     let Some(address) = balancer.addresses_of(spec.ranges.family()).next() else {
         return Err(Halt::failed(format!("{name} has no address of the cluster's IP family on {}", docker.network)));
     };
-    Ok(Endpoint { host: address.to_string(), port: config.port, published: balancer.published.get(&config.port).copied() })
+    Ok(Endpoint {
+        host: address.to_string(),
+        port: config.port,
+        published: balancer.published.get(&config.port).copied(),
+    })
 }
 
 /// Refuses a cluster that could not work, before it has any container.

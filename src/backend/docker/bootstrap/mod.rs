@@ -82,7 +82,9 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
     }
     match state {
         Bootstrap::Running => wake_at_the_end(docker, pass, node),
-        Bootstrap::Completed | Bootstrap::Failed(_) => docker.known(&node.id, |known| known.verdict = Some(state.clone())),
+        Bootstrap::Completed | Bootstrap::Failed(_) => {
+            docker.known(&node.id, |known| known.verdict = Some(state.clone()))
+        }
         Bootstrap::NotStarted | Bootstrap::Unknown => {}
     }
     Ok(state)

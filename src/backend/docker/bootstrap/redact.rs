@@ -39,7 +39,10 @@ mod tests {
             ("a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n-----END RSA PRIVATE KEY-----\nb".into(), "a\n<redacted>\nb"),
             ("MII\n-----END PRIVATE KEY-----\nb".into(), "<redacted>\nb"),
             ("K3S_TOKEN=abc sh --password 'x y".into(), "K3S_TOKEN=<redacted> sh --password '<redacted> y"),
-            ("curl -H 'Authorization: Bearer e.y' https://kim:pw@host/".into(), "curl -H 'Authorization: Bearer <redacted>' https://kim:<redacted>@host/"),
+            (
+                "curl -H 'Authorization: Bearer e.y' https://kim:pw@host/".into(),
+                "curl -H 'Authorization: Bearer <redacted>' https://kim:<redacted>@host/",
+            ),
         ];
         for (text, expected) in cases {
             assert_eq!(redact(&text), expected);

@@ -66,7 +66,8 @@ fn add(user: &User) -> String {
     let groups = user.primary_group.iter().chain(&user.groups);
     lines.extend(groups.map(|group| format!("groupadd --force -- {}", quote(group))));
 
-    let password = user.password_hash.as_ref().map(|hash| if user.lock_password { format!("!{hash}") } else { hash.clone() });
+    let password =
+        user.password_hash.as_ref().map(|hash| if user.lock_password { format!("!{hash}") } else { hash.clone() });
     let options = [
         ("--comment", user.gecos.clone()),
         ("--home-dir", user.home.clone()),

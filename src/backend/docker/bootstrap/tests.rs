@@ -123,7 +123,10 @@ fn started_with_no_result_and_no_process_means_failed() {
 
     std::fs::remove_file(folder.path("state/result")).unwrap();
 
-    assert_eq!(folder.failure(), "the bootstrap was killed, or the node restarted, during `echo half`. Its output ends:\nhalf");
+    assert_eq!(
+        folder.failure(),
+        "the bootstrap was killed, or the node restarted, during `echo half`. Its output ends:\nhalf"
+    );
 }
 
 #[test]

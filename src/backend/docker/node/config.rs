@@ -54,7 +54,16 @@ pub(super) async fn for_node(
 /// What a node must reach without a proxy.
 fn bypassed(machine: &MachineSpec, network: &Network, name: &str) -> Vec<String> {
     let subnets = [&network.ipv4].into_iter().chain(&network.ipv6).map(|subnet| &subnet.range);
-    let names = [name, &format!("{}-lb", machine.id.cluster), "localhost", "127.0.0.1", ".svc", ".svc.cluster", ".svc.cluster.local"].map(String::from);
+    let names = [
+        name,
+        &format!("{}-lb", machine.id.cluster),
+        "localhost",
+        "127.0.0.1",
+        ".svc",
+        ".svc.cluster",
+        ".svc.cluster.local",
+    ]
+    .map(String::from);
     subnets.chain(machine.ranges.all()).map(ToString::to_string).chain(names).collect()
 }
 
@@ -104,7 +113,11 @@ fn bind(mount: &Mount, selinux: bool) -> Result<String, String> {
     let access = if mount.read_only == Some(true) { "ro" } else { "rw" };
     // The shared label, because all nodes of a template mount the same folder.
     let relabel = if selinux { ",z" } else { "" };
-    Ok(format!("{}:{}:{access}{relabel}", path(&mount.host_path, "hostPath")?, path(&mount.container_path, "containerPath")?))
+    Ok(format!(
+        "{}:{}:{access}{relabel}",
+        path(&mount.host_path, "hostPath")?,
+        path(&mount.container_path, "containerPath")?
+    ))
 }
 
 #[cfg(test)]
@@ -113,7 +126,11 @@ mod tests {
 
     #[test]
     fn a_mount_becomes_a_bind_unless_docker_would_misread_its_path() {
-        let mount = |host: &str, read_only| Mount { host_path: Some(host.into()), container_path: Some("/in".into()), read_only };
+        let mount = |host: &str, read_only| Mount {
+            host_path: Some(host.into()),
+            container_path: Some("/in".into()),
+            read_only,
+        };
 
         assert_eq!(bind(&mount("/out", None), false).unwrap(), "/out:/in:rw");
         assert_eq!(bind(&mount("/my files", Some(true)), true).unwrap(), "/my files:/in:ro,z");
@@ -124,7 +141,8 @@ mod tests {
 
     #[test]
     fn the_engine_decides_the_devices_and_the_user_namespace() {
-        let facts = Facts { rootless: true, userns_remap: true, backing_filesystem: "btrfs".into(), ..Facts::default() };
+        let facts =
+            Facts { rootless: true, userns_remap: true, backing_filesystem: "btrfs".into(), ..Facts::default() };
 
         let special = host_config(&facts, IpFamily::V4, Vec::new());
         let plain = host_config(&Facts::default(), IpFamily::V4, Vec::new());

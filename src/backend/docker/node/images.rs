@@ -50,7 +50,9 @@ impl Wanted {
         let present = list(containers, node).await?;
         let mut missing: Vec<_> = self.from_peers.iter().filter(|image| !present.contains(image)).collect();
         let mut peers = ownership::namesakes(containers, &self.cluster.name).await?;
-        peers.retain(|peer| peer.is_in(&self.cluster) && peer.life == Life::Running && peer.label(label::MACHINE).is_some());
+        peers.retain(|peer| {
+            peer.is_in(&self.cluster) && peer.life == Life::Running && peer.label(label::MACHINE).is_some()
+        });
         // The oldest are the likeliest to have them, and none that is still booting is disturbed.
         peers.retain(|peer| peer.created < node.created);
         peers.sort_by_key(|peer| peer.created);
@@ -63,7 +65,9 @@ impl Wanted {
             let offered = list(containers, peer).await.unwrap_or_default();
             for image in missing.extract_if(.., |image| offered.contains(image)).collect::<Vec<_>>() {
                 let export = ["ctr", NAMESPACE, "images", "export", "-", image];
-                let copied = async { import(containers, node, containers.exec(peer, "export an image", &export).stream().await?).await };
+                let copied = async {
+                    import(containers, node, containers.exec(peer, "export an image", &export).stream().await?).await
+                };
                 // The node can still try to pull it, so this is no reason to hold it back.
                 if let Err(error) = copied.await {
                     tracing::warn!("{image} was not copied from {}: {error}", peer.name);

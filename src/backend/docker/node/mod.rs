@@ -44,10 +44,17 @@ async fn find(docker: &Docker, pass: &Pass, name: &str) -> Result<Option<Contain
     docker.containers.named(name).await
 }
 
-pub(super) async fn provision(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<MachineState> {
+pub(super) async fn provision(
+    docker: &Docker,
+    pass: &Pass,
+    machine: &MachineSpec,
+    settings: &Settings,
+) -> Result<MachineState> {
     let node = match launch(docker, pass, machine, settings).await {
         Ok(node) => node,
-        Err(Halt::At(progress)) => return Ok(MachineState { steps: vec![(Step::Container, progress)], ..Default::default() }),
+        Err(Halt::At(progress)) => {
+            return Ok(MachineState { steps: vec![(Step::Container, progress)], ..Default::default() });
+        }
         Err(Halt::Error(error)) => return Err(error),
     };
     let halted = |step, progress| {
@@ -93,7 +100,13 @@ async fn launch(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &
     }
 }
 
-async fn create(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings, name: &str) -> Result<Container, Halt> {
+async fn create(
+    docker: &Docker,
+    pass: &Pass,
+    machine: &MachineSpec,
+    settings: &Settings,
+    name: &str,
+) -> Result<Container, Halt> {
     let custom = settings.custom_image.clone().filter(|image| !image.is_empty());
     if machine.version.is_none() && custom.is_none() {
         return Err(Halt::failed("no image can be chosen. Set the Machine's spec.version, or a customImage"));

@@ -2,14 +2,16 @@
 
 /// `NAME=value` for each variable, in both cases, because programs differ in which they read.
 pub(super) fn environment(lookup: impl Fn(&str) -> Option<String>, bypassed: &[String]) -> Vec<String> {
-    let setting = |name: &str| [name, &name.to_lowercase()].into_iter().filter_map(&lookup).find(|value| !value.is_empty());
+    let setting =
+        |name: &str| [name, &name.to_lowercase()].into_iter().filter_map(&lookup).find(|value| !value.is_empty());
     let mut variables: Vec<_> =
         ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().filter_map(|name| Some((name, setting(name)?))).collect();
     if !variables.is_empty() {
         let all: Vec<_> = setting("NO_PROXY").into_iter().chain(bypassed.iter().cloned()).collect();
         variables.push(("NO_PROXY", all.join(",")));
     }
-    let in_both_cases = |(name, value): (&str, String)| [format!("{name}={value}"), format!("{}={value}", name.to_lowercase())];
+    let in_both_cases =
+        |(name, value): (&str, String)| [format!("{name}={value}"), format!("{}={value}", name.to_lowercase())];
     variables.into_iter().flat_map(in_both_cases).collect()
 }
 

@@ -63,11 +63,19 @@ fn is_v4(range: &IpNet) -> bool {
 fn firewall(own: &IpNet, all: &[Peer], ranges: &Ranges) -> String {
     let iptables = if is_v4(own) { "iptables" } else { "ip6tables" };
     let same_family = |range: &&IpNet| is_v4(range) == is_v4(own);
-    let unlisted = all.iter().flat_map(|peer| &peer.pods).filter(|pods| !ranges.pods.iter().any(|range| range.contains(*pods)));
+    let unlisted =
+        all.iter().flat_map(|peer| &peer.pods).filter(|pods| !ranges.pods.iter().any(|range| range.contains(*pods)));
     let default_services = DEFAULT_SERVICE_RANGE.parse().ok().filter(|_| ranges.services.is_empty());
 
     let mut rules = vec!["*nat".to_owned(), ":CAPDOCK-PODS - [0:0]".to_owned()];
-    rules.extend(ranges.pods.iter().chain(unlisted).filter(same_family).map(|pods| format!("-A CAPDOCK-PODS -d {pods} -j RETURN")));
+    rules.extend(
+        ranges
+            .pods
+            .iter()
+            .chain(unlisted)
+            .filter(same_family)
+            .map(|pods| format!("-A CAPDOCK-PODS -d {pods} -j RETURN")),
+    );
     rules.push(format!("-A CAPDOCK-PODS -s {own} -j MASQUERADE\nCOMMIT\n*filter\n:CAPDOCK-PODS - [0:0]"));
     // A connection to a Service that kube-proxy has no rule for yet would be tracked as it is, and hang for 30 s.
     // Dropped, its first packet is sent again a second later, and meets the rule.
@@ -86,7 +94,8 @@ fn firewall(own: &IpNet, all: &[Peer], ranges: &Ranges) -> String {
 
 fn cni_config(own: &Peer) -> String {
     let ranges: Vec<_> = own.pods.iter().map(|pods| json!([{"subnet": pods}])).collect();
-    let routes: Vec<_> = own.pods.iter().map(|pods| json!({"dst": if is_v4(pods) { "0.0.0.0/0" } else { "::/0" }})).collect();
+    let routes: Vec<_> =
+        own.pods.iter().map(|pods| json!({"dst": if is_v4(pods) { "0.0.0.0/0" } else { "::/0" }})).collect();
     // Leases are kept on a tmpfs: a node that restarts has lost its pods, and must not keep their addresses.
     let ipam = json!({"type": "host-local", "dataDir": "/run/cni-ipam-state", "ranges": ranges, "routes": routes});
     let plugins = json!([
@@ -105,7 +114,8 @@ mod tests {
     }
 
     fn lines(ranges: &Ranges, containing: &str) -> Vec<String> {
-        let peer = |name: &str, pods, addresses| Peer { name: name.into(), pods: parsed(pods), addresses: parsed(addresses) };
+        let peer =
+            |name: &str, pods, addresses| Peer { name: name.into(), pods: parsed(pods), addresses: parsed(addresses) };
         let all = [
             peer("a", "10.244.0.0/24 fd10::/64", "172.30.0.2 fd00::2"),
             peer("b", "10.244.1.0/24 fd10:0:0:1::/64", "fd00::3 172.30.0.3"),
@@ -115,14 +125,18 @@ mod tests {
 
     #[test]
     fn each_range_of_another_node_is_routed_to_its_address_of_that_family() {
-        let expected = ["ip route replace 10.244.1.0/24 via 172.30.0.3", "ip route replace fd10:0:0:1::/64 via fd00::3"];
+        let expected =
+            ["ip route replace 10.244.1.0/24 via 172.30.0.3", "ip route replace fd10:0:0:1::/64 via fd00::3"];
         assert_eq!(lines(&Ranges::default(), "ip route"), expected);
     }
 
     #[test]
     fn traffic_between_pods_is_not_masqueraded() {
         let ranges = Ranges { pods: parsed("10.244.0.0/16 fd10::/56"), services: Vec::new() };
-        assert_eq!(lines(&ranges, "RETURN"), ["-A CAPDOCK-PODS -d 10.244.0.0/16 -j RETURN", "-A CAPDOCK-PODS -d fd10::/56 -j RETURN"]);
+        assert_eq!(
+            lines(&ranges, "RETURN"),
+            ["-A CAPDOCK-PODS -d 10.244.0.0/16 -j RETURN", "-A CAPDOCK-PODS -d fd10::/56 -j RETURN"]
+        );
         assert_eq!(lines(&Ranges::default(), "RETURN").len(), 4, "with no range on the Cluster, each node's counts");
     }
 }

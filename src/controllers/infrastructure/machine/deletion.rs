@@ -9,11 +9,11 @@ use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::Machine;
 use crate::api::keys::{annotation, finalizer};
 use crate::backend::{Backend, Farewell, Removal};
+use crate::contract;
 use crate::controllers::infrastructure::kinds::{InfraMachine, On};
 use crate::controllers::infrastructure::site::{self, WEIGHT};
 use crate::controllers::infrastructure::{Context, FAILED, ask, balancer};
 use crate::runtime::{Object, Outcome, Pass, Result};
-use crate::contract;
 
 /// The reasons of a Machine's `Deleting` condition from the moment at which it is done with its Node.
 const DONE_WITH_THE_NODE: [&str; 4] =
@@ -42,13 +42,16 @@ impl Turn {
     fn wait(&self) -> Option<Condition> {
         let waiting = |reason, message| Some(Condition::yes(types::DELETING, reason).because(message));
         match &self.owner {
-            Owner::Leaving(name) => waiting("WaitingForMachine", format!("Waiting for Machine {name} to be done with its Node")),
+            Owner::Leaving(name) => {
+                waiting("WaitingForMachine", format!("Waiting for Machine {name} to be done with its Node"))
+            }
             Owner::Staying(name) if self.all_must_go => {
                 waiting("WaitingForMachine", format!("Waiting for the deletion of Machine {name} to begin"))
             }
-            _ if self.all_must_go && !self.workers.is_empty() => {
-                waiting("WaitingForWorkersDeletion", format!("Waiting for {} to be deleted", name_some("worker", &self.workers)))
-            }
+            _ if self.all_must_go && !self.workers.is_empty() => waiting(
+                "WaitingForWorkersDeletion",
+                format!("Waiting for {} to be deleted", name_some("worker", &self.workers)),
+            ),
             // Deleted by hand under a live Machine, it goes at once, as a machine that breaks would.
             Owner::Staying(_) | Owner::Done => None,
         }
@@ -57,7 +60,8 @@ impl Turn {
 
 fn owner(machine: &Machine) -> Owner {
     let is_tended = machine.metadata.finalizers.iter().flatten().any(|name| name == finalizer::MACHINE);
-    let is_done = machine.status.conditions.reason(types::DELETING).is_some_and(|reason| DONE_WITH_THE_NODE.contains(&reason));
+    let is_done =
+        machine.status.conditions.reason(types::DELETING).is_some_and(|reason| DONE_WITH_THE_NODE.contains(&reason));
     if !machine.is_deleting() {
         Owner::Staying(machine.name().to_owned())
     } else if is_tended && !is_done {
@@ -87,7 +91,12 @@ pub(super) async fn hold(pass: &Pass, object: &impl InfraMachine, family: &Famil
 }
 
 /// Needs nothing but the object itself.
-pub(super) async fn remove(context: &Context, object: &mut impl InfraMachine, pass: &Pass, family: &Family) -> Result<Outcome> {
+pub(super) async fn remove(
+    context: &Context,
+    object: &mut impl InfraMachine,
+    pass: &Pass,
+    family: &Family,
+) -> Result<Outcome> {
     let Some(machine) = identify(object) else { return Ok(Outcome::Released) };
     if object.annotation(WEIGHT).is_some() {
         leave_the_balancer(context, pass, family).await;

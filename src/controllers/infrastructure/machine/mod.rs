@@ -37,8 +37,12 @@ impl<K: InfraMachine> Controller for Machines<K> {
             }
         }
         match object.settings() {
-            On::Docker(settings) => Tending { context, pass, family, backend: &*context.docker, settings }.run(object).await?,
-            On::InMemory(settings) => Tending { context, pass, family, backend: &*context.memory, settings }.run(object).await?,
+            On::Docker(settings) => {
+                Tending { context, pass, family, backend: &*context.docker, settings }.run(object).await?
+            }
+            On::InMemory(settings) => {
+                Tending { context, pass, family, backend: &*context.memory, settings }.run(object).await?
+            }
         }
         Ok(Outcome::Idle)
     }
@@ -120,7 +124,8 @@ impl<B: Backend> Tending<'_, B> {
             && !object.is_deleting()
             && let Some(data) = self.family.bootstrap_data(pass).await?
         {
-            state = ask(pass, "start the bootstrap", backend.bootstrap_machine(pass, spec, &self.settings, &data)).await?;
+            state =
+                ask(pass, "start the bootstrap", backend.bootstrap_machine(pass, spec, &self.settings, &data)).await?;
         }
         self.report(object, spec, &state);
 

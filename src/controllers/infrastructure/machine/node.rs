@@ -49,7 +49,8 @@ async fn find(workload: &Workload, provider_id: &str, state: &MachineState) -> R
         return Ok(Some(node));
     }
     let is_unclaimed = |node: &Node| node.spec.as_ref().is_none_or(|spec| spec.provider_id.is_none());
-    let is_here = |address: &NodeAddress| address.address.parse().is_ok_and(|address| state.addresses.contains(&address));
+    let is_here =
+        |address: &NodeAddress| address.address.parse().is_ok_and(|address| state.addresses.contains(&address));
     Ok(workload.nodes().await?.into_iter().find(|node| is_unclaimed(node) && addresses(node).iter().any(is_here)))
 }
 
@@ -59,7 +60,8 @@ fn addresses(node: &Node) -> &[NodeAddress] {
 
 async fn add_addresses(workload: &Workload, node: &Node, state: &MachineState) -> Result<Node> {
     let known = addresses(node);
-    let own = state.addresses.iter().map(|address| NodeAddress { type_: "InternalIP".into(), address: address.to_string() });
+    let own =
+        state.addresses.iter().map(|address| NodeAddress { type_: "InternalIP".into(), address: address.to_string() });
     let all: Vec<_> = known.iter().cloned().chain(own.filter(|address| !known.contains(address))).collect();
     let patch = json!({"metadata": {"resourceVersion": node.metadata.resource_version}, "status": {"addresses": all}});
     let nodes = Api::<Node>::all(workload.client());

@@ -97,7 +97,9 @@ impl Family {
 
     /// `None` while there is none, and for a machine that is about to go.
     pub(super) async fn bootstrap_data(&self, pass: &Pass) -> Result<Option<BootstrapData>> {
-        let Some(name) = self.machine.as_ref().and_then(secret_name).filter(|_| !self.is_ending()) else { return Ok(None) };
+        let Some(name) = self.machine.as_ref().and_then(secret_name).filter(|_| !self.is_ending()) else {
+            return Ok(None);
+        };
         // The data may have been written again, with a new token, a moment ago.
         let secret = pass.live().get::<Secret>(name).await?;
         let mut data = secret.and_then(|secret| secret.data).unwrap_or_default();
@@ -131,5 +133,7 @@ pub(super) async fn addon_images(context: &Context, pass: &Pass, cluster: &Clust
     let (proxy, dns) = pass.outside(action, read).await?.map_err(|cause| Error::api(action, cause))?;
 
     let pods = [proxy.and_then(|proxy| proxy.spec?.template.spec), dns.and_then(|dns| dns.spec?.template.spec)];
-    Ok(Some(pods.into_iter().flatten().flat_map(|pod| pod.containers).filter_map(|container| container.image).collect()))
+    Ok(Some(
+        pods.into_iter().flatten().flat_map(|pod| pod.containers).filter_map(|container| container.image).collect(),
+    ))
 }

@@ -119,7 +119,13 @@ mod tests {
 
     fn up(bootstrap: Bootstrap) -> MachineState {
         let steps = STEPS.iter().map(|&step| (step, Progress::Done)).collect();
-        MachineState { host: Host::Up, bootstrap, steps, host_name: Some("a".into()), addresses: vec![[10, 0, 0, 2].into()] }
+        MachineState {
+            host: Host::Up,
+            bootstrap,
+            steps,
+            host_name: Some("a".into()),
+            addresses: vec![[10, 0, 0, 2].into()],
+        }
     }
 
     fn lost(bootstrap: Bootstrap) -> MachineState {
@@ -149,7 +155,12 @@ mod tests {
         let cases = [
             ("completed, then removed", vec![up(Bootstrap::Completed), lost(Bootstrap::Unknown)], false, "Completed"),
             ("failed, then removed", vec![up(failed), lost(Bootstrap::Unknown)], true, FAILED),
-            ("completed and stopped unseen", vec![up(Bootstrap::Running), lost(Bootstrap::Completed)], false, "Completed"),
+            (
+                "completed and stopped unseen",
+                vec![up(Bootstrap::Running), lost(Bootstrap::Completed)],
+                false,
+                "Completed",
+            ),
             ("removed midway", vec![up(Bootstrap::Running), lost(Bootstrap::Unknown)], false, "WaitingForContainer"),
             ("status lost, but it has a Node", vec![lost(Bootstrap::Unknown)], true, "Completed"),
         ];
