@@ -1,6 +1,7 @@
 //! Turns the engine's events into passes.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -8,7 +9,6 @@ use bollard::models::EventMessage;
 use bollard::query_parameters::EventsOptionsBuilder;
 use futures::StreamExt;
 use jiff::Timestamp;
-use tokio_util::sync::CancellationToken;
 
 use super::Docker;
 use super::ownership::label;
@@ -26,16 +26,13 @@ pub(super) enum Topic {
 }
 
 impl Docker {
-    /// Runs until `shutdown`, and outlives a restart of the engine.
-    pub(crate) async fn follow_events(&self, shutdown: CancellationToken) {
-        let follow = async {
-            loop {
-                self.follow_one_stream().await;
-                tokio::time::sleep(RECONNECT_AFTER).await;
-                self.wakers.wake_all();
-            }
-        };
-        shutdown.run_until_cancelled(follow).await;
+    /// Runs until it is dropped, and outlives a restart of the engine.
+    pub(crate) async fn follow_events(&self) -> Infallible {
+        loop {
+            self.follow_one_stream().await;
+            tokio::time::sleep(RECONNECT_AFTER).await;
+            self.wakers.wake_all();
+        }
     }
 
     async fn follow_one_stream(&self) {
