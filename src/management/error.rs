@@ -103,6 +103,8 @@ pub(crate) enum Error {
     #[error(transparent)]
     Image(#[from] ImageError),
     #[error(transparent)]
+    Machines(#[from] crate::backend::docker::Error),
+    #[error(transparent)]
     Pki(#[from] pki::Error),
     #[error(transparent)]
     Runtime(#[from] runtime::Error),

@@ -9,7 +9,6 @@ mod external;
 mod home;
 mod init;
 mod install;
-mod pending;
 mod progress;
 mod route;
 mod settings;

@@ -9,11 +9,11 @@ use kube::{Api, Client, ResourceExt};
 
 use super::embedded::EmbeddedApi;
 use super::error::Doing;
-use super::pending::{owned_containers, remove_owned};
 use super::{Error, Home, Management, ManagementApi, Progress, Result, Settings, daemon, init, install, wait};
 use crate::api::core::Cluster;
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::Network;
+use crate::backend::docker::{owned_containers, remove_owned};
 
 /// How long a management API gets to come up and list its clusters, before it counts as broken.
 const SURVEY_WITHIN: Duration = Duration::from_secs(60);
