@@ -54,6 +54,8 @@ pub(crate) mod annotation {
     /// A Machine's deletion waits while any annotation starts with one of these two.
     pub(crate) const PRE_DRAIN_HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
     pub(crate) const PRE_TERMINATE_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io";
+    /// By this hook a KubeadmControlPlane removes a Machine's etcd member before the Machine goes.
+    pub(crate) const KCP_CLEANUP_HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
     /// The keys that an object has from its owner, as comma lists.
     pub(crate) const INHERITED_LABELS: &str = "capdock/inherited-labels";
     pub(crate) const INHERITED_ANNOTATIONS: &str = "capdock/inherited-annotations";

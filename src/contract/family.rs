@@ -71,15 +71,11 @@ pub(crate) fn pause_reason<'a>(
     async move {
         let name = if *resource == Cluster::api_resource() { metadata.name.as_deref() } else { cluster_name(metadata) };
         let cluster = reader.ignoring_status().get::<Cluster>(name.unwrap_or_default()).await?;
-        let cause = if let Some(cluster) = cluster.filter(|cluster| cluster.spec.paused == Some(true)) {
-            format!("Cluster {} has spec.paused set", cluster.name())
-        } else if metadata.annotations.as_ref().is_some_and(|all| all.contains_key(annotation::PAUSED)) {
-            format!("This {} has the annotation {}", resource.kind, annotation::PAUSED)
-        } else {
-            return Ok(None);
-        };
-        let deleting = metadata.deletion_timestamp.is_some();
-        Ok(Some(if deleting { format!("{cause}. Deletion waits until that is removed") } else { cause }))
+        if let Some(cluster) = cluster.filter(|cluster| cluster.spec.paused == Some(true)) {
+            return Ok(Some(format!("Cluster {} has spec.paused set", cluster.name())));
+        }
+        let is_annotated = metadata.annotations.as_ref().is_some_and(|all| all.contains_key(annotation::PAUSED));
+        Ok(is_annotated.then(|| format!("This {} has the annotation {}", resource.kind, annotation::PAUSED)))
     }
     .boxed()
 }

@@ -8,6 +8,8 @@ use crate::api::keys::label;
 use crate::api::version::Version;
 use crate::runtime::Object;
 
+const BLOCKED: &str = " is blocked: ";
+
 /// Machines, deleting ones included.
 pub(crate) struct Fleet<'a>(Vec<&'a Machine>);
 
@@ -38,10 +40,18 @@ impl<'a> Fleet<'a> {
 
     /// By the kubelet's word where there is one.
     pub(crate) fn versions(&self) -> Vec<StatusVersion> {
-        count_versions(self.0.iter().filter_map(|machine| {
+        let mut counts = BTreeMap::<_, i32>::new();
+        for machine in &self.0 {
             let running = machine.status.node_info.as_ref().map(|info| &info.kubelet_version);
-            running.filter(|version| !version.is_empty()).or(machine.spec.version.as_ref())
-        }))
+            if let Some(version) = running.filter(|version| !version.is_empty()).or(machine.spec.version.as_ref()) {
+                *counts.entry((version.parse::<Version>().ok(), version)).or_default() += 1;
+            }
+        }
+        let entry = |((_, version), count): ((_, &String), _)| StatusVersion {
+            version: version.clone(),
+            replicas: Some(count),
+        };
+        counts.into_iter().map(entry).collect()
     }
 
     /// `obstacle` says what keeps the owner from creating a Machine.
@@ -59,6 +69,11 @@ impl<'a> Fleet<'a> {
         }
         let goal = format!("Scaling down from {} to {desired} replicas", self.replicas());
         Condition::flag(types::SCALING_DOWN, true).because(blocked(goal, obstacle) + &self.deletion_steps())
+    }
+
+    /// The obstacle that went into one of the two conditions above.
+    pub(crate) fn obstacle_in(scaling: &Condition) -> Option<&str> {
+        scaling.message.split_once(BLOCKED).map(|(_, obstacle)| obstacle)
     }
 
     /// For the owner's `Deleting` message: which Machines are left, and what each waits for.
@@ -118,21 +133,9 @@ impl<'a> Fleet<'a> {
 
 fn blocked(goal: String, obstacle: Option<&str>) -> String {
     match obstacle {
-        Some(obstacle) => format!("{goal} is blocked: {obstacle}"),
+        Some(obstacle) => format!("{goal}{BLOCKED}{obstacle}"),
         None => goal,
     }
-}
-
-/// How often each version occurs, oldest first.
-pub(crate) fn count_versions<'a>(versions: impl IntoIterator<Item = &'a String>) -> Vec<StatusVersion> {
-    let mut counts = BTreeMap::<_, i32>::new();
-    for version in versions {
-        *counts.entry((version.parse::<Version>().ok(), version)).or_default() += 1;
-    }
-    counts
-        .into_iter()
-        .map(|((_, version), count)| StatusVersion { version: version.clone(), replicas: Some(count) })
-        .collect()
 }
 
 #[cfg(test)]

@@ -13,27 +13,36 @@ const NODE_DELETION_TIMEOUT_SECONDS: i32 = 10;
 /// others stay.
 pub(crate) fn inherit(object: &mut impl Object, from: &TemplateMeta) {
     let (mut labels, mut annotations) = (object.labels().clone(), object.annotations().clone());
-    let earlier =
+    let [old_labels, old_annotations] =
         [INHERITED_LABELS, INHERITED_ANNOTATIONS].map(|record| annotations.remove(record).unwrap_or_default());
 
-    replace_keys(&mut labels, &earlier[0], &from.labels);
-    replace_keys(&mut annotations, &earlier[1], &from.annotations);
-    for (record, inherited) in [(INHERITED_LABELS, &from.labels), (INHERITED_ANNOTATIONS, &from.annotations)] {
-        if !inherited.is_empty() {
-            annotations.insert(record.to_owned(), inherited.keys().cloned().collect::<Vec<_>>().join(","));
-        }
-    }
+    let records = [
+        (INHERITED_LABELS, replace_keys(&mut labels, &old_labels, &from.labels)),
+        (INHERITED_ANNOTATIONS, replace_keys(&mut annotations, &old_annotations, &from.annotations)),
+    ];
+    annotations
+        .extend(records.into_iter().filter(|(_, keys)| !keys.is_empty()).map(|(name, keys)| (name.into(), keys)));
 
     let metadata = object.metadata_mut();
     metadata.labels = Some(labels).filter(|labels| !labels.is_empty());
     metadata.annotations = Some(annotations).filter(|annotations| !annotations.is_empty());
 }
 
-fn replace_keys(map: &mut StringMap, earlier: &str, now: &StringMap) {
+/// Puts `entries` in place of the keys in the comma list `earlier`. Gives the list for next time.
+pub(crate) fn replace_keys(map: &mut StringMap, earlier: &str, entries: &StringMap) -> String {
     for key in earlier.split(',') {
         map.remove(key);
     }
-    map.extend(now.clone());
+    map.extend(entries.clone());
+    entries.keys().cloned().collect::<Vec<_>>().join(",")
+}
+
+/// The part of a Machine's spec that changes with no rollout.
+pub(crate) fn copy_in_place_fields(to: &mut MachineSpec, from: &MachineSpec) {
+    to.min_ready_seconds = from.min_ready_seconds;
+    to.readiness_gates.clone_from(&from.readiness_gates);
+    to.taints.clone_from(&from.taints);
+    to.deletion.clone_from(&from.deletion);
 }
 
 /// Brings a Machine, its infra machine and its bootstrap config up to the owner's in-place fields.
@@ -47,10 +56,7 @@ pub(crate) async fn propagate(
 ) -> Result<()> {
     let deleting = machine.is_deleting();
     let update = |machine: &mut Machine| {
-        machine.spec.min_ready_seconds = spec.min_ready_seconds;
-        machine.spec.readiness_gates.clone_from(&spec.readiness_gates);
-        machine.spec.taints.clone_from(&spec.taints);
-        machine.spec.deletion.clone_from(&spec.deletion);
+        copy_in_place_fields(&mut machine.spec, spec);
         machine.spec.deletion.node_deletion_timeout_seconds.get_or_insert(NODE_DELETION_TIMEOUT_SECONDS);
         // A hook that was lifted from a deleting Machine must stay lifted.
         if !deleting {

@@ -1,37 +1,11 @@
 //! Creating a Machine with its infra machine and bootstrap config, safely against a crash at any write.
 
-use rand::seq::IndexedRandom;
-use serde_json::Value;
-
 use super::template::cloned_kind;
-use super::{Error, inherit, reference_to, resolve};
+use super::{inherit, reference_to, resolve};
 use crate::api::common::TemplateMeta;
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine};
 use crate::api::keys::{finalizer, label};
-use crate::render::template;
 use crate::runtime::{Dynamic, Object, Pass, Result};
-
-const MAX_NAME_LENGTH: usize = 63;
-const SUFFIX_LENGTH: usize = 5;
-
-/// Has no vowels, so it spells no word.
-pub(crate) fn random_suffix() -> String {
-    b"bcdfghjklmnpqrstvwxz2456789"
-        .choose_multiple(&mut rand::rng(), SUFFIX_LENGTH)
-        .map(|&letter| char::from(letter))
-        .collect()
-}
-
-/// Renders a naming template over `names` and `.random`. A name that is too long keeps a random end.
-pub(crate) fn generate_name(naming: &str, mut names: Value, random: &str) -> Result<String, Error> {
-    json_patch::merge(&mut names, &serde_json::json!({"random": random}));
-    let mut name = template::render(naming, &names)?;
-    if name.len() > MAX_NAME_LENGTH {
-        name.truncate(name.floor_char_boundary(MAX_NAME_LENGTH - SUFFIX_LENGTH));
-        name.push_str(random);
-    }
-    Ok(name)
-}
 
 /// A Machine's provider objects, still without names.
 #[derive(Clone)]
@@ -87,18 +61,4 @@ pub(crate) async fn sweep_parts(pass: &Pass, owner: &impl Object, cluster: &str,
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_long_name_is_cut_and_stays_random() {
-        let name = |set: &str| generate_name("{{ .set }}-{{ .random }}", json!({"set": set}), "x7x7x").unwrap();
-        assert_eq!(name("short"), "short-x7x7x");
-        assert_eq!(name(&"a".repeat(60)), format!("{}x7x7x", "a".repeat(58)));
-    }
 }

@@ -6,14 +6,15 @@ mod inherit;
 mod machines;
 mod provided;
 mod reference;
+pub(crate) mod secrets;
 mod template;
 
 pub(crate) use family::{cluster, cluster_of, is_control_plane, machine_of, may_grow, pause_reason, resolve_owner};
-pub(crate) use fleet::{Fleet, count_versions};
-pub(crate) use inherit::{inherit, propagate};
-pub(crate) use machines::{MachineParts, create_machine, generate_name, random_suffix, sweep_parts};
-pub(crate) use provided::{Counts, Provided, Role};
-pub(crate) use reference::{find, find_for_deletion, reference_to, resolve};
+pub(crate) use fleet::Fleet;
+pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, replace_keys};
+pub(crate) use machines::{MachineParts, create_machine, sweep_parts};
+pub(crate) use provided::{Provided, Role};
+pub(crate) use reference::{delete_provided, find, find_for_deletion, reference_to, resolve};
 pub(crate) use template::{claim_template, instantiate};
 
 use crate::runtime;
@@ -26,8 +27,6 @@ pub(crate) enum Error {
     NoContract { crd: String },
     #[error("{kind} {name} is no template: it has no usable spec.template")]
     NotATemplate { kind: String, name: String },
-    #[error("the machine naming template is unusable: {0}")]
-    Naming(#[from] crate::render::template::Error),
 }
 
 impl From<Error> for runtime::Error {

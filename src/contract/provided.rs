@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::api::condition::{Condition, Conditions};
-use crate::api::core::{ApiEndpoint, FailureDomain, MachineAddress, StatusVersion};
+use crate::api::core::{ApiEndpoint, ClusterReplicaStatus, FailureDomain, MachineAddress, StatusVersion};
 use crate::api::version::Version;
 use crate::runtime::Dynamic;
 
@@ -28,16 +28,6 @@ pub(crate) enum Role {
     Infrastructure,
     Bootstrap,
     ControlPlane,
-}
-
-/// A control plane's replica counts.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Counts {
-    pub(crate) desired: Option<i32>,
-    pub(crate) current: Option<i32>,
-    pub(crate) ready: Option<i32>,
-    pub(crate) available: Option<i32>,
-    pub(crate) up_to_date: Option<i32>,
 }
 
 /// A provider's object.
@@ -123,7 +113,7 @@ impl Provided {
         self.text("spec.version")?.parse().ok()
     }
 
-    pub(crate) fn versions(&self) -> Vec<StatusVersion> {
+    fn versions(&self) -> Vec<StatusVersion> {
         self.object.field("status.versions").unwrap_or_default()
     }
 
@@ -133,7 +123,7 @@ impl Provided {
         listed.or_else(|| self.text("status.version")?.parse().ok())
     }
 
-    pub(crate) fn counts(&self) -> Counts {
+    pub(crate) fn replicas(&self) -> ClusterReplicaStatus {
         let count = |path| self.object.field::<i32>(path);
         let desired = count("spec.replicas");
         let (available, up_to_date) = match self.contract {
@@ -143,12 +133,14 @@ impl Provided {
                 count("status.updatedReplicas"),
             ),
         };
-        Counts {
-            desired,
-            current: count("status.replicas"),
-            ready: count("status.readyReplicas"),
-            available,
-            up_to_date,
+        ClusterReplicaStatus {
+            desired_replicas: desired,
+            replicas: count("status.replicas"),
+            ready_replicas: count("status.readyReplicas"),
+            available_replicas: available,
+            up_to_date_replicas: up_to_date,
+            versions: self.versions(),
+            upgrade_plan: Vec::new(),
         }
     }
 
@@ -199,7 +191,8 @@ mod tests {
             assert!(provided.is_initialized(Role::Infrastructure));
             let domains = serde_json::to_value(provided.failure_domains()).unwrap();
             assert_eq!(domains, json!([{"name": "a", "controlPlane": true}, {"name": "b", "controlPlane": false}]));
-            assert_eq!((provided.counts().available, provided.counts().up_to_date), (Some(2), Some(1)));
+            let replicas = provided.replicas();
+            assert_eq!((replicas.available_replicas, replicas.up_to_date_replicas), (Some(2), Some(1)));
         }
     }
 

@@ -5,8 +5,9 @@ use kube::core::{ApiResource, GroupVersionKind, Version};
 
 use super::provided::Contract;
 use super::{Error, Provided};
+use crate::api::condition::types;
 use crate::api::core::ContractVersionedObjectReference as Reference;
-use crate::runtime::{Kind, Object, Reader, Result};
+use crate::runtime::{Kind, Object, Pass, Reader, Result};
 
 /// A provider's kind, in the version that the contract label on its CRD names.
 pub(crate) struct Served {
@@ -52,6 +53,15 @@ pub(crate) async fn find_for_deletion(reader: &Reader, reference: &Reference) ->
         Err(Error::NotInstalled { .. }) => Ok(None),
         served => served?.get(&live, &reference.name).await,
     }
+}
+
+/// Deletes the object. Says what its deletion waits for, and `None` once it is certainly gone.
+pub(crate) async fn delete_provided(pass: &Pass, reference: &Reference) -> Result<Option<String>> {
+    let Some(provided) = find_for_deletion(pass, reference).await? else { return Ok(None) };
+    pass.delete(&provided.object).await?;
+    let awaited = format!("Waiting for {} {} to be deleted", reference.kind, reference.name);
+    let detail = provided.condition(types::DELETING).filter(|deleting| !deleting.message.is_empty());
+    Ok(Some(detail.map_or(awaited.clone(), |deleting| format!("{awaited}: {}", deleting.message))))
 }
 
 impl Served {

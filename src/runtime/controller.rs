@@ -146,9 +146,10 @@ impl<C: Controller> Driver<C> {
         others.retain(|finalizer| Some(finalizer.as_str()) != C::FINALIZER);
         // Nobody would see the last status of an object that is about to vanish.
         if !(released && others.is_empty()) {
+            let held = C::FINALIZER.is_some() && object.is_deleting();
             let observed = paused.is_none() && outcome.is_ok();
             let finish = |status: &mut Value, generation: Option<i64>| {
-                self.status.complete(status, paused, generation.filter(|_| observed));
+                self.status.complete(status, paused, held, generation.filter(|_| observed));
             };
             let saved = pass.save_with(&mut object, finish).await;
             outcome.inspect_err(|error| report(&pass, error))?;
@@ -198,10 +199,15 @@ impl StatusFields {
         }
     }
 
-    fn complete(&self, status: &mut Value, paused: Option<String>, observed: Option<i64>) {
+    fn complete(&self, status: &mut Value, paused: Option<String>, deleting: bool, observed: Option<i64>) {
         if self.conditions {
             let stored = status.get("conditions").and_then(|conditions| Conditions::deserialize(conditions).ok());
             let mut conditions = stored.unwrap_or_default();
+            if let Some(cause) = paused.as_ref().filter(|_| deleting) {
+                conditions.set(
+                    Condition::yes(types::DELETING, types::PAUSED).because(format!("Waiting while paused: {cause}")),
+                );
+            }
             conditions.set(Condition::flag(types::PAUSED, paused.is_some()).because(paused.unwrap_or_default()));
             json_patch::merge(status, &json!({"conditions": conditions}));
         }

@@ -9,7 +9,7 @@ use kube::{Client, Config};
 use super::Unreachable;
 use crate::api::core::Cluster;
 use crate::api::keys::annotation;
-use crate::contract;
+use crate::contract::{self, secrets};
 use crate::runtime::{Object, Reader, Result};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
@@ -24,11 +24,11 @@ pub(super) struct Address {
 
 impl Address {
     pub(super) async fn of(reader: &Reader, cluster: &Cluster) -> Result<Result<Self, Unreachable>> {
-        let secret = format!("{}-kubeconfig", cluster.name());
+        let secret = secrets::kubeconfig_name(cluster.name());
         let Some(found) = reader.get::<Secret>(&secret).await? else {
             return Ok(Err(Unreachable::NoKubeconfig(secret)));
         };
-        let Some(kubeconfig) = found.data.and_then(|mut data| data.remove("value")) else {
+        let Some(kubeconfig) = secrets::value(&found, "value") else {
             return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`" }));
         };
         let infrastructure = match &cluster.spec.infrastructure_ref {
@@ -37,7 +37,7 @@ impl Address {
         };
         let published =
             infrastructure.and_then(|it| it.object.annotation(annotation::PUBLISHED_ENDPOINT).map(str::to_owned));
-        Ok(Ok(Self { secret, kubeconfig: kubeconfig.0, published }))
+        Ok(Ok(Self { secret, kubeconfig: kubeconfig.to_vec(), published }))
     }
 
     pub(super) async fn client(&self) -> Result<Client, Unreachable> {

@@ -44,6 +44,13 @@ struct Session {
     client: Client,
     cache: Arc<Cache>,
     since: Timestamp,
+    probed_at: Timestamp,
+}
+
+impl Session {
+    fn has_gap(&self) -> bool {
+        Timestamp::now().duration_since(self.probed_at) > LONGEST_GAP
+    }
 }
 
 impl Link {
@@ -64,8 +71,12 @@ impl Link {
     pub(super) fn workload(&self, waker: &Waker) -> Result<Workload, Unreachable> {
         *self.shared.last_used.lock() = Instant::now();
         self.shared.wakers.subscribe((), waker);
-        let Session { client, cache, since } = self.shared.state.lock().clone()?;
-        Ok(Workload { client, cache: cache.reader(waker), connected_since: since })
+        let session = self.shared.state.lock().clone()?;
+        // After a suspension a pass may run before the task does.
+        if session.has_gap() {
+            return Err(Unreachable::Connecting);
+        }
+        Ok(Workload { client: session.client, cache: session.cache.reader(waker), connected_since: session.since })
     }
 }
 
@@ -100,16 +111,16 @@ impl Shared {
         let cache = Cache::new(client.clone(), scope_of);
         let reader = cache.reader(&Waker::default());
         tokio::try_join!(reader.list::<Node>(), reader.list::<Pod>())?;
-        self.announce(Ok(Session { client: client.clone(), cache, since: Timestamp::now() }));
+        let now = Timestamp::now();
+        self.announce(Ok(Session { client: client.clone(), cache, since: now, probed_at: now }));
 
         let mut failures = 0;
         while self.is_wanted() {
-            let before = Timestamp::now();
             sleep(if failures == 0 { PROBE_EVERY } else { RETRY_EVERY }).await;
             let outcome = probe(&client).await;
-            if Timestamp::now().duration_since(before) > LONGEST_GAP {
-                self.announce(Err(Unreachable::Connecting));
-                break;
+            match &mut *self.state.lock() {
+                Ok(session) if !session.has_gap() => session.probed_at = Timestamp::now(),
+                _ => break,
             }
             failures = if outcome.is_ok() { 0 } else { failures + 1 };
             if failures > FAILURES_TOLERATED {

@@ -1,3 +1,21 @@
-//! The controllers of `cluster.x-k8s.io`.
+//! The controllers of `cluster.x-k8s.io`. They reach providers, capdock's own too, only through the contract.
 
-pub(crate) mod health_check;
+mod cluster;
+mod health_check;
+mod lookup;
+mod machine;
+mod machine_deployment;
+mod machine_set;
+mod owned;
+mod removal_order;
+mod revision;
+
+use crate::runtime::Manager;
+use crate::workload::Workloads;
+
+pub(crate) fn register(manager: &mut Manager, workloads: &Workloads) {
+    manager.add(cluster::ClusterController { workloads: workloads.clone() });
+    manager.add(machine::MachineController { workloads: workloads.clone() });
+    manager.add(machine_set::MachineSetController);
+    manager.add(machine_deployment::MachineDeploymentController);
+}

@@ -1,0 +1,61 @@
+//! Cluster: ties the providers' objects together, sums up their state, and takes them down in order.
+
+mod deletion;
+mod kubeconfig;
+mod observe;
+mod status;
+
+use self::observe::Observed;
+use crate::api::condition::{Condition, types};
+use crate::api::core::Cluster;
+use crate::api::keys::{finalizer, label};
+use crate::runtime::{Controller, Key, Object, Outcome, Pass, Result};
+use crate::workload::Workloads;
+
+pub(super) struct ClusterController {
+    pub(super) workloads: Workloads,
+}
+
+impl Controller for ClusterController {
+    type Object = Cluster;
+    const NAME: &'static str = "cluster";
+    const FINALIZER: Option<&'static str> = Some(finalizer::CLUSTER);
+
+    async fn reconcile(&self, cluster: &mut Cluster, pass: &Pass) -> Result<Outcome> {
+        let mut seen = Observed::of(cluster, pass, &self.workloads).await?;
+        let before = cluster.status.clone();
+
+        let (deleting, outcome) = if cluster.is_deleting() {
+            deletion::advance(cluster, &seen, pass).await?
+        } else {
+            adopt_providers(cluster, &mut seen, pass).await?;
+            (Condition::flag(types::DELETING, false), Outcome::Idle)
+        };
+        status::update(cluster, &seen, deleting);
+        for (reason, message) in status::news(&before, &cluster.status) {
+            pass.note(&reason, message);
+        }
+
+        if seen.control_plane.is_none() && !cluster.is_deleting() {
+            kubeconfig::ensure(cluster, pass).await?;
+        }
+        Ok(outcome)
+    }
+
+    fn forget(&self, cluster: &Key) {
+        self.workloads.disconnect(cluster);
+    }
+}
+
+/// Providers wait for this owner reference before they act.
+async fn adopt_providers(cluster: &Cluster, seen: &mut Observed, pass: &Pass) -> Result<()> {
+    let lookups = seen.infrastructure.iter_mut().chain(&mut seen.control_plane);
+    for provided in lookups.filter_map(|lookup| lookup.found_mut()) {
+        pass.edit(&mut provided.object, |object| {
+            object.set_owner(cluster.as_owner());
+            object.set_label(label::CLUSTER_NAME, cluster.name());
+        })
+        .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Everything that belongs to a Cluster.
+
+use super::super::lookup::Lookup;
+use crate::api::core::{Cluster, Machine, MachineDeployment, MachineSet};
+use crate::contract::{self, Role};
+use crate::runtime::{Object, Reader, Result};
+use crate::workload::{Unreachable, Workloads};
+
+pub(super) struct Observed {
+    pub(super) infrastructure: Option<Lookup>,
+    pub(super) control_plane: Option<Lookup>,
+    pub(super) members: Members,
+    pub(super) connection: Result<(), Unreachable>,
+}
+
+#[derive(Default)]
+pub(super) struct Members {
+    pub(super) deployments: Vec<MachineDeployment>,
+    pub(super) sets: Vec<MachineSet>,
+    pub(super) workers: Vec<Machine>,
+    pub(super) control_planes: Vec<Machine>,
+}
+
+impl Observed {
+    pub(super) async fn of(cluster: &Cluster, reader: &Reader, workloads: &Workloads) -> Result<Self> {
+        let spec = &cluster.spec;
+        Ok(Self {
+            infrastructure: Lookup::of_optional(reader, spec.infrastructure_ref.as_ref(), Role::Infrastructure).await?,
+            control_plane: Lookup::of_optional(reader, spec.control_plane_ref.as_ref(), Role::ControlPlane).await?,
+            members: Members::of(cluster, reader).await?,
+            connection: workloads.connect(reader, cluster).await?.map(drop),
+        })
+    }
+}
+
+impl Members {
+    /// Parents are read first: a child that appears meanwhile has a parent that was seen.
+    pub(super) async fn of(cluster: &Cluster, reader: &Reader) -> Result<Self> {
+        let (deployments, sets) = (reader.members(cluster.name()).await?, reader.members(cluster.name()).await?);
+        let machines: Vec<Machine> = reader.members(cluster.name()).await?;
+        let (control_planes, workers) = machines.into_iter().partition(contract::is_control_plane);
+        Ok(Self { deployments, sets, workers, control_planes })
+    }
+
+    pub(super) fn stand_alone_sets(&self) -> impl Iterator<Item = &MachineSet> {
+        self.sets.iter().filter(|set| set.controller().is_none())
+    }
+}

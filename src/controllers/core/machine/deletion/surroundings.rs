@@ -1,0 +1,50 @@
+//! What else is going, or gone, while a Machine is deleted.
+
+use k8s_openapi::api::core::v1::Namespace;
+
+use super::super::observe::Observed;
+use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::core::Machine;
+use crate::contract;
+use crate::runtime::{Object, Reader, Result};
+use crate::workload::Unreachable;
+
+#[derive(Default)]
+pub(super) struct Surroundings {
+    /// The Cluster, its control plane or its namespace is being deleted, or the Cluster is gone.
+    pub(super) teardown: bool,
+    /// The workers that a control-plane Machine must outlive in a teardown.
+    pub(super) workers: Vec<Machine>,
+    /// A control plane remains that could evict pods and delete the Node.
+    pub(super) has_api: bool,
+    /// A restarted daemon has yet to learn whether there is a Node.
+    pub(super) node_unknown: bool,
+    pub(super) has_infrastructure: bool,
+    /// A KubeadmControlPlane owns the Machine, and can lift its hook.
+    pub(super) has_control_plane: bool,
+}
+
+impl Surroundings {
+    pub(super) async fn of(machine: &Machine, seen: &Observed, reader: &Reader) -> Result<Self> {
+        let reader = reader.ignoring_status();
+        let control_plane = match seen.cluster.as_ref().and_then(|cluster| cluster.spec.control_plane_ref.as_ref()) {
+            Some(reference) => contract::find_for_deletion(&reader, reference).await?,
+            None => None,
+        };
+        // A namespace's objects get their deletion timestamps one kind at a time, in any order.
+        let namespace = reader.within("").get::<Namespace>(reader.namespace()).await?;
+        let machines = reader.members::<Machine>(&machine.spec.cluster_name).await?;
+        let (control_planes, workers): (Vec<_>, Vec<_>) = machines.into_iter().partition(contract::is_control_plane);
+        Ok(Self {
+            teardown: seen.cluster.as_ref().is_none_or(Object::is_deleting)
+                || control_plane.as_ref().is_some_and(|found| found.object.is_deleting())
+                || namespace.is_some_and(|namespace| namespace.is_deleting()),
+            workers,
+            has_api: control_planes.iter().any(|machine| !machine.is_deleting())
+                || control_plane.is_some_and(|found| found.is_externally_managed()),
+            node_unknown: machine.spec.provider_id.is_some() && matches!(seen.workload, Err(Unreachable::Connecting)),
+            has_infrastructure: seen.infrastructure.found().is_some_and(|found| !found.object.is_deleting()),
+            has_control_plane: contract::resolve_owner::<KubeadmControlPlane>(&reader, machine).await?.is_some(),
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! MachineDeployment: one MachineSet for each template that it has had, and a rollout from the old to the new.
+
+mod observe;
+mod rollout;
+mod sets;
+mod status;
+
+use self::observe::Observed;
+use super::{owned, revision};
+use crate::api::core::{Cluster, MachineDeployment, MachineSet};
+use crate::api::keys::{annotation, finalizer};
+use crate::api::naming;
+use crate::contract;
+use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+
+pub(super) struct MachineDeploymentController;
+
+impl Controller for MachineDeploymentController {
+    type Object = MachineDeployment;
+    const NAME: &'static str = "machinedeployment";
+    const FINALIZER: Option<&'static str> = Some(finalizer::MACHINE_DEPLOYMENT);
+
+    async fn reconcile(&self, deployment: &mut MachineDeployment, pass: &Pass) -> Result<Outcome> {
+        let cluster_name = deployment.spec.cluster_name.clone();
+        let mut sets = owned::adopt::<MachineSet>(pass, deployment, &cluster_name, &deployment.spec.selector).await?;
+
+        // First, for old sets too, and also while paused or deleting: a blocked drain may wait for a new timeout.
+        for set in &mut sets {
+            pass.edit(set, |set| sets::update_in_place(set, deployment)).await?;
+        }
+        let seen = Observed::of(deployment, sets, pass, pass.now()).await?;
+
+        if deployment.is_deleting() {
+            status::update(deployment, &seen, None);
+            return owned::delete_children(pass, deployment, &cluster_name, &seen.sets).await;
+        }
+        let cluster = contract::cluster(pass, &cluster_name).await?;
+        let obstacle = obstacle(deployment, cluster.as_ref(), pass).await?;
+        status::update(deployment, &seen, obstacle.as_deref());
+        revision::rollout_after(deployment).filter(|&after| after > pass.now()).inspect(|&after| pass.wake_at(after));
+
+        if let Some(cluster) = cluster.filter(|cluster| !cluster.is_deleting()) {
+            deployment.set_owner(cluster.as_owner());
+            roll(deployment, seen, obstacle.is_none(), pass).await?;
+        }
+        Ok(Outcome::Idle)
+    }
+}
+
+/// Why no new MachineSet can be made.
+async fn obstacle(deployment: &MachineDeployment, cluster: Option<&Cluster>, pass: &Pass) -> Result<Option<String>> {
+    let Some(cluster) = cluster else {
+        return Ok(Some(format!("Cluster {} does not exist", deployment.spec.cluster_name)));
+    };
+    let spec = &deployment.spec.template.spec;
+    for reference in spec.bootstrap.config_ref.iter().chain([&spec.infrastructure_ref]) {
+        if let Err(missing) = super::lookup::template(reference, cluster, pass).await? {
+            return Ok(Some(missing));
+        }
+    }
+    Ok(None)
+}
+
+async fn roll(deployment: &mut MachineDeployment, mut seen: Observed, has_templates: bool, pass: &Pass) -> Result<()> {
+    let mut plan = sets::plan(deployment, &seen, has_templates);
+    if plan.changes_machines(&seen) {
+        // Scaling on a stale count would break the limits, and a stale list would lead to a second new set.
+        let (live, cluster) = (pass.live(), &deployment.spec.cluster_name);
+        if !contract::may_grow(pass, deployment, cluster).await? {
+            return Ok(());
+        }
+        seen = Observed::of(deployment, owned::children(&live, deployment, cluster).await?, &live, pass.now()).await?;
+        plan = sets::plan(deployment, &seen, has_templates);
+    }
+
+    for (mut set, wanted) in seen.sets.into_iter().zip(plan.sets) {
+        let Some(wanted) = wanted else {
+            pass.delete(&set).await?;
+            pass.note("SuccessfulDelete", format!("Deleted MachineSet {}", set.name()));
+            continue;
+        };
+        let (from, to) = (set.spec.replicas.unwrap_or(0), wanted.spec.replicas.unwrap_or(0));
+        pass.edit(&mut set, |set| *set = wanted).await?;
+        if from != to {
+            pass.note("SuccessfulScale", format!("Scaled MachineSet {} from {from} to {to}", set.name()));
+        }
+    }
+    if let Some(replicas) = plan.create {
+        let set = sets::new_set(deployment, replicas, plan.revision, &naming::random_suffix(), pass.now());
+        let set = pass.create(set).await.inspect_err(|error| pass.warn("FailedCreate", error.to_string()))?;
+        pass.note("SuccessfulCreate", format!("Created MachineSet {}", set.name()));
+    }
+    if plan.revision > 0 {
+        deployment.set_annotation(annotation::REVISION, plan.revision.to_string());
+    }
+    Ok(())
+}

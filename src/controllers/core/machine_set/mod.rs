@@ -1,0 +1,151 @@
+//! MachineSet: keeps a number of like Machines, and replaces those that a health check has failed.
+
+mod failures;
+mod observe;
+mod plan;
+mod preflight;
+
+use self::failures::Failures;
+use self::observe::Observed;
+use self::plan::{Plan, Verdict};
+use super::owned;
+use crate::api::common::TemplateMeta;
+use crate::api::condition::{Condition, types};
+use crate::api::core::{Cluster, Machine, MachineSet};
+use crate::api::keys::{finalizer, label};
+use crate::api::naming::{self, Owner};
+use crate::api::selector;
+use crate::contract::{self, Fleet, MachineParts};
+use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+
+/// A pass that has made this many leaves the rest to the next, so that other MachineSets get their turn.
+const MAX_CREATED_PER_PASS: usize = 10;
+
+pub(super) struct MachineSetController;
+
+impl Controller for MachineSetController {
+    type Object = MachineSet;
+    const NAME: &'static str = "machineset";
+    const FINALIZER: Option<&'static str> = Some(finalizer::MACHINE_SET);
+
+    async fn reconcile(&self, set: &mut MachineSet, pass: &Pass) -> Result<Outcome> {
+        let cluster_name = set.spec.cluster_name.clone();
+        let mut machines = owned::adopt::<Machine>(pass, set, &cluster_name, &set.spec.selector).await?;
+
+        // First, and also while deleting: a new timeout may be all that a blocked drain waits for.
+        let metadata = machine_metadata(set);
+        for machine in &mut machines {
+            contract::propagate(pass, machine, &metadata, &set.spec.template.spec).await?;
+        }
+        let template = &set.spec.template.spec;
+        let kinds: Vec<_> = template.bootstrap.config_ref.iter().chain([&template.infrastructure_ref]).collect();
+        contract::sweep_parts(pass, set, &cluster_name, &kinds).await?;
+
+        if set.is_deleting() {
+            report(set, &machines, None);
+            return owned::delete_children(pass, set, &cluster_name, &machines).await;
+        }
+        match contract::cluster(pass, &cluster_name).await? {
+            Some(cluster) => scale(set, &cluster, machines, pass).await?,
+            None => report(set, &machines, Some(&format!("Cluster {cluster_name} does not exist"))),
+        }
+        Ok(Outcome::Idle)
+    }
+}
+
+async fn scale(set: &mut MachineSet, cluster: &Cluster, machines: Vec<Machine>, pass: &Pass) -> Result<()> {
+    if set.controller().is_none() {
+        set.set_owner(cluster.as_owner());
+    }
+    let mut seen = Observed::of(set, cluster, machines, pass).await?;
+    report(set, &seen.machines, seen.parts.as_ref().err().map(String::as_str));
+
+    let mut plan = plan::plan(set, &seen, pass.now());
+    if plan.changes_machines() {
+        // The cache may lack a Machine whose creation went unanswered, or a newer spec.
+        if !contract::may_grow(pass, set, cluster.name()).await? {
+            return Ok(());
+        }
+        seen.machines = owned::children(&pass.live(), set, cluster.name()).await?;
+        plan = plan::plan(set, &seen, pass.now());
+    }
+    apply(set, plan, seen, pass).await
+}
+
+async fn apply(set: &mut MachineSet, plan: Plan, seen: Observed, pass: &Pass) -> Result<()> {
+    Failures::store(plan.failures.as_ref(), set);
+    if plan.changes_machines() {
+        // The count of failures must be on record before the failed Machine is gone.
+        pass.save(set).await?;
+    }
+    plan.retry_at.inspect(|&time| pass.wake_at(time));
+
+    for mut machine in seen.machines {
+        match plan.verdicts.get(machine.name()) {
+            Some(Verdict::ScaleDown) => {
+                pass.delete(&machine).await?;
+                pass.note("SuccessfulDelete", format!("Deleted Machine {}", machine.name()));
+            }
+            Some(Verdict::Remediate) => pass.delete(&machine).await?,
+            Some(Verdict::Explain { reason, message }) => {
+                let condition = Condition::no(types::OWNER_REMEDIATED, reason).because(message);
+                pass.edit(&mut machine, |machine| machine.status.conditions.set(condition)).await?;
+            }
+            Some(Verdict::Recovered) => {
+                pass.edit(&mut machine, |machine| machine.status.conditions.remove(types::OWNER_REMEDIATED)).await?;
+            }
+            None => {}
+        }
+    }
+    if let Ok(parts) = seen.parts {
+        for _ in 0..plan.create.min(MAX_CREATED_PER_PASS) {
+            create_machine(set, parts.clone(), pass).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn create_machine(set: &MachineSet, parts: MachineParts, pass: &Pass) -> Result<()> {
+    let (owner, random) = (Owner::MachineSet(set.name()), naming::random_suffix());
+    let name = naming::machine_name(&set.spec.machine_naming, owner, &set.spec.cluster_name, &random);
+    let mut machine = Machine { spec: set.spec.template.spec.clone(), ..Machine::default() };
+    machine.metadata.name = Some(name.map_err(Error::other)?);
+
+    let machine = contract::create_machine(pass, set, machine, &machine_metadata(set), parts).await?;
+    pass.note("SuccessfulCreate", format!("Created Machine {}", machine.name()));
+    Ok(())
+}
+
+fn machine_metadata(set: &MachineSet) -> TemplateMeta {
+    let mut metadata = set.spec.template.metadata.clone();
+    metadata.labels.insert(label::CLUSTER_NAME.into(), set.spec.cluster_name.clone());
+    metadata.labels.insert(label::SET_NAME.into(), label::value_for(set.name()));
+    metadata.labels.extend(set.label(label::DEPLOYMENT_NAME).map(|name| (label::DEPLOYMENT_NAME.into(), name.into())));
+    metadata
+}
+
+/// `obstacle` says why no Machine can be created.
+fn report(set: &mut MachineSet, machines: &[Machine], obstacle: Option<&str>) {
+    let fleet = Fleet::of(machines);
+    let deleting = set.is_deleting();
+    let desired = if deleting { 0 } else { set.spec.replicas.unwrap_or(1) };
+    let status = &mut set.status;
+    status.selector = selector::to_query(&set.spec.selector);
+    status.replicas = Some(fleet.replicas());
+    status.ready_replicas = Some(fleet.ready());
+    status.available_replicas = Some(fleet.available());
+    status.up_to_date_replicas = Some(fleet.up_to_date());
+    status.versions = fleet.versions();
+    status.conditions.extend([
+        fleet.scaling_up(desired, obstacle),
+        fleet.scaling_down(desired, None),
+        fleet.machines_ready("MachinesReady"),
+        fleet.machines_up_to_date("MachinesUpToDate"),
+        fleet.remediating(),
+        Condition::flag(types::DELETING, deleting).because(if deleting && !machines.is_empty() {
+            fleet.awaited()
+        } else {
+            String::new()
+        }),
+    ]);
+}

@@ -1,0 +1,204 @@
+//! How many Machines to create, and what becomes of each that exists.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::super::{removal_order, revision};
+use super::failures::Failures;
+use super::observe::Observed;
+use crate::api::common::{Round, scaled};
+use crate::api::condition::types;
+use crate::api::core::{Machine, MachineDeployment, MachineSet};
+use crate::api::keys::annotation;
+use crate::runtime::Object;
+
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    pub(super) create: usize,
+    /// By Machine name.
+    pub(super) verdicts: BTreeMap<String, Verdict>,
+    pub(super) failures: Option<Failures>,
+    pub(super) retry_at: Option<Timestamp>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    ScaleDown,
+    Remediate,
+    /// For its `OwnerRemediated` condition.
+    Explain {
+        reason: &'static str,
+        message: String,
+    },
+    /// It turned healthy before it was replaced.
+    Recovered,
+}
+
+impl Plan {
+    pub(super) fn changes_machines(&self) -> bool {
+        self.create > 0
+            || self.verdicts.values().any(|verdict| matches!(verdict, Verdict::ScaleDown | Verdict::Remediate))
+    }
+}
+
+/// Deleting Machines count, so a replacement appears only once its predecessor is gone.
+pub(super) fn plan(set: &MachineSet, seen: &Observed, now: Timestamp) -> Plan {
+    let desired = usize::try_from(set.spec.replicas.unwrap_or(1)).unwrap_or(0);
+    let machines = removal_order::sorted(&seen.machines, set.spec.deletion.order);
+    let mut plan = Plan { failures: Failures::current(set, &seen.machines), ..Plan::default() };
+
+    if seen.parts.is_ok() {
+        plan.create = desired.saturating_sub(machines.len());
+    }
+    for surplus in machines.iter().take(machines.len().saturating_sub(desired)).filter(|machine| !machine.is_deleting())
+    {
+        plan.verdicts.insert(surplus.name().to_owned(), Verdict::ScaleDown);
+    }
+    plan_remediation(&mut plan, set, seen, now);
+    plan
+}
+
+fn plan_remediation(plan: &mut Plan, set: &MachineSet, seen: &Observed, now: Timestamp) {
+    let mut marked: Vec<&Machine> =
+        seen.machines.iter().filter(|machine| machine.status.conditions.is_false(types::OWNER_REMEDIATED)).collect();
+    marked.retain(|machine| !plan.verdicts.contains_key(machine.name()));
+    marked.sort_by_key(|machine| {
+        (machine.annotation(annotation::REMEDIATE_MACHINE).is_none(), Reverse(machine.created_at()))
+    });
+
+    let limit = seen.deployment.as_ref().and_then(max_in_flight);
+    let mut in_flight = marked.iter().filter(|machine| machine.is_deleting()).count();
+    let earlier = plan.failures.clone();
+    let explain = |reason, message: &str| Verdict::Explain { reason, message: message.to_owned() };
+
+    for machine in marked {
+        let never_joined = machine.status.node_ref.is_none();
+        let verdict = if machine.is_deleting() {
+            explain("MachineDeleting", "The Machine is being deleted")
+        } else if !machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED) {
+            Verdict::Recovered
+        } else if seen.deployment.as_ref().is_some_and(|deployment| revision::is_superseded(set, deployment)) {
+            explain("CannotBeRemediated", "The Machine is outdated, and the rollout will replace it")
+        } else if let Err(obstacle) = &seen.parts {
+            explain("RemediationDeferred", &format!("No replacement can be created: {obstacle}"))
+        } else if let Some(limit) = limit.filter(|&limit| in_flight >= limit) {
+            explain("RemediationDeferred", &format!("spec.remediation.maxInFlight allows {limit} at a time"))
+        } else if let Some(earlier) = earlier.as_ref().filter(|earlier| never_joined && now < earlier.retry_at()) {
+            // The failed Machine stays meanwhile, for whoever wants to look at it.
+            plan.retry_at = Some(earlier.retry_at());
+            explain("RemediationDeferred", &earlier.explain())
+        } else {
+            in_flight += 1;
+            if never_joined {
+                plan.failures = Some(Failures::one_more(earlier.as_ref(), machine, now));
+            }
+            Verdict::Remediate
+        };
+        plan.verdicts.insert(machine.name().to_owned(), verdict);
+    }
+}
+
+fn max_in_flight(deployment: &MachineDeployment) -> Option<usize> {
+    let limit = scaled(deployment.spec.remediation.max_in_flight.as_ref()?, deployment.spec.replicas?, Round::Up)?;
+    Some(limit.try_into().unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+    use crate::contract::{MachineParts, Provided};
+
+    const NOW: Timestamp = Timestamp::constant(1_000, 0);
+
+    /// Each letter is one Machine: healthy, deleting, unhealthy, never joined, recovered.
+    fn world(machines: &str, deployment: Option<Value>) -> Observed {
+        let machine = |(index, state): (usize, char)| {
+            let conditions = match state {
+                'u' | 'n' | 'U' => {
+                    json!([{"type": "HealthCheckSucceeded", "status": "False", "message": "no Node"}, {"type": "OwnerRemediated", "status": "False"}])
+                }
+                'r' => {
+                    json!([{"type": "HealthCheckSucceeded", "status": "True"}, {"type": "OwnerRemediated", "status": "False"}])
+                }
+                _ => json!([]),
+            };
+            let deleted = matches!(state, 'd' | 'U').then_some("1970-01-01T00:00:00Z");
+            let node = (state != 'n').then(|| json!({"name": "node"}));
+            let metadata = json!({"name": format!("{state}{index}"), "deletionTimestamp": deleted});
+            from_value(json!({"metadata": metadata, "status": {"nodeRef": node, "conditions": conditions}})).unwrap()
+        };
+        Observed {
+            machines: machines.chars().enumerate().map(machine).collect(),
+            deployment: deployment.map(|deployment| from_value(deployment).unwrap()),
+            parts: Ok(MachineParts { infrastructure: Provided::example(&json!({})).object, bootstrap: None }),
+        }
+    }
+
+    fn set_of(replicas: usize) -> MachineSet {
+        from_value(json!({"spec": {"replicas": replicas}})).unwrap()
+    }
+
+    fn outline(plan: &Plan) -> String {
+        let verdicts = plan.verdicts.iter().map(|(name, verdict)| match verdict {
+            Verdict::Explain { reason, .. } => format!(" {name}:{reason}"),
+            other => format!(" {name}:{other:?}"),
+        });
+        format!("+{}{}", plan.create, verdicts.collect::<String>())
+    }
+
+    #[test]
+    fn the_gap_is_closed_and_deleting_machines_count() {
+        let cases = [
+            (3, "h", "+2"),
+            (2, "hd", "+0"),
+            (1, "hd", "+0"),
+            (1, "hhd", "+0 h0:ScaleDown"),
+            (1, "hu", "+0 u1:ScaleDown"),
+            (3, "hur", "+0 r2:Recovered u1:Remediate"),
+        ];
+        for (replicas, machines, want) in cases {
+            assert_eq!(outline(&plan(&set_of(replicas), &world(machines, None), NOW)), want, "{replicas} {machines}");
+        }
+    }
+
+    #[test]
+    fn no_machine_is_remediated_while_none_can_be_created() {
+        let blocked = Observed { parts: Err("no template".into()), ..world("u", None) };
+        assert_eq!(outline(&plan(&set_of(2), &blocked, NOW)), "+0 u0:RemediationDeferred");
+    }
+
+    #[test]
+    fn the_deployment_limits_remediation() {
+        let limited = json!({"spec": {"replicas": 3, "remediation": {"maxInFlight": "50%"}}});
+        let want = "+0 U0:MachineDeleting u1:Remediate u2:RemediationDeferred";
+        assert_eq!(outline(&plan(&set_of(3), &world("Uuu", Some(limited)), NOW)), want);
+
+        let moved_on = json!({"metadata": {"annotations": {annotation::REVISION: "2"}}});
+        assert_eq!(outline(&plan(&set_of(1), &world("u", Some(moved_on)), NOW)), "+0 u0:CannotBeRemediated");
+    }
+
+    #[test]
+    fn replacements_that_never_join_come_ever_slower() {
+        let (mut set, seen, mut now) = (set_of(1), world("n", None), NOW);
+        for (count, seconds) in (1..).zip([10, 20, 40, 80, 160, 320, 600, 600]) {
+            let replacing = plan(&set, &seen, now);
+            assert_eq!(outline(&replacing), "+0 n0:Remediate");
+            Failures::store(replacing.failures.as_ref(), &mut set);
+
+            let waiting = plan(&set, &seen, now);
+            let Verdict::Explain { message, .. } = &waiting.verdicts["n0"] else { panic!("{waiting:?}") };
+            assert!(message.contains(&format!("so far: {count},")) && message.ends_with("no Node"), "{message}");
+            now += SignedDuration::from_secs(seconds);
+            assert_eq!(waiting.retry_at, Some(now));
+        }
+
+        let mut joined = world("h", None);
+        joined.machines[0].metadata.creation_timestamp = from_value(json!(now)).unwrap();
+        assert_eq!(plan(&set, &joined, now).failures, None);
+    }
+}
