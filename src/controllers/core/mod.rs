@@ -18,4 +18,5 @@ pub(crate) fn register(manager: &mut Manager, workloads: &Workloads) {
     manager.add(machine::MachineController { workloads: workloads.clone() });
     manager.add(machine_set::MachineSetController);
     manager.add(machine_deployment::MachineDeploymentController);
+    health_check::register(manager, workloads);
 }

@@ -29,6 +29,8 @@ impl Controllers {
     pub(super) fn new(home: &Home, settings: &Settings, engine: &Engine, client: &Client) -> Result<Self> {
         let manager = controllers::manager(client.clone(), settings.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
         let workloads = Workloads::default();
+        controllers::core::register(&mut manager, &workloads);
+        controllers::kubeadm::register(&mut manager, &workloads);
         let options = DockerOptions {
             home_id: settings.id.clone(),
             network: settings.network.clone(),
