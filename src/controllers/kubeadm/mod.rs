@@ -1,4 +1,15 @@
-//! The kubeadm bootstrap and control-plane providers.
+//! The kubeadm bootstrap and control-plane providers, and what they share.
 
-pub(crate) mod config;
+mod certificates;
+mod config;
 pub(crate) mod control_plane;
+mod documents;
+mod init;
+
+use crate::runtime::Manager;
+use crate::workload::Workloads;
+
+pub(crate) fn register(manager: &mut Manager, workloads: &Workloads) {
+    manager.add(config::Configs { workloads: workloads.clone() });
+    manager.add(init::Referee);
+}

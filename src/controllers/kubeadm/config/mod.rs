@@ -1,1 +1,188 @@
-//! KubeadmConfig.
+//! KubeadmConfig: writes the cloud-config with which one Machine initialises or joins its cluster.
+
+mod cloud_config;
+mod discovery;
+mod obstacle;
+mod plan;
+mod sources;
+mod token;
+
+use k8s_openapi::api::core::v1::Secret;
+
+use self::cloud_config::CloudConfig;
+use self::obstacle::{Halt, Obstacle};
+use self::plan::{Observed, Step};
+use super::certificates::{self, Purpose};
+use super::documents::KubeadmApi;
+use super::init;
+use crate::api::bootstrap::KubeadmConfig;
+use crate::api::condition::{Condition, Summary, types};
+use crate::api::core::{Cluster, Machine};
+use crate::api::init_record;
+use crate::contract;
+use crate::pki::Sensitive;
+use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::workload::Workloads;
+
+const DATA_SECRET_AVAILABLE: &str = "DataSecretAvailable";
+const CERTIFICATES_AVAILABLE: &str = "CertificatesAvailable";
+
+pub(super) struct Configs {
+    pub(super) workloads: Workloads,
+}
+
+/// The Machine that a config is for, and its Cluster.
+struct Family {
+    machine: Machine,
+    cluster: Cluster,
+}
+
+impl Controller for Configs {
+    type Object = KubeadmConfig;
+    const NAME: &'static str = "kubeadmconfig";
+    const FINALIZER: Option<&'static str> = None;
+
+    async fn reconcile(&self, config: &mut KubeadmConfig, pass: &Pass) -> Result<Outcome> {
+        let Some(machine) = contract::machine_of(pass, config).await? else { return Ok(Outcome::Idle) };
+        let Some(cluster) = contract::cluster(pass, &machine.spec.cluster_name).await? else {
+            return Ok(Outcome::Idle);
+        };
+        match self.advance(config, &Family { machine, cluster }, pass).await {
+            Ok(()) => {}
+            Err(Halt::Blocked(obstacle)) => report_obstacle(config, &obstacle),
+            Err(Halt::Failed(error)) => return Err(error),
+        }
+        Ok(Outcome::Idle)
+    }
+}
+
+impl Configs {
+    async fn advance(&self, config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<(), Halt> {
+        let Family { machine, cluster } = family;
+        let named = machine.spec.bootstrap.data_secret_name.clone();
+        let name = named.clone().unwrap_or_else(|| config.name().to_owned());
+        let stored = pass.get::<Secret>(&name).await?;
+        let seen = Observed {
+            // A Secret of this name may be left from an earlier Machine, and hold that Machine's init data.
+            has_data: stored.as_ref().is_some_and(|secret| named.is_some() || secret.is_controlled_by(config)),
+            has_node: machine.node_name().is_some(),
+            is_going: config.is_deleting() || machine.is_deleting() || cluster.is_deleting(),
+            is_control_plane: contract::is_control_plane(machine),
+            has_infrastructure: cluster.status.initialization.infrastructure_provisioned == Some(true),
+            is_up: init_record::is_up(cluster),
+        };
+
+        match plan::next(&seen) {
+            Step::Leave => return Ok(()),
+            Step::Wait(obstacle) => return Err(obstacle.into()),
+            Step::Keep => {
+                if let Some(mut secret) = stored.filter(|secret| secret.name() == config.name()) {
+                    certificates::adopt(pass, &mut secret, config.as_controller()).await?;
+                }
+            }
+            step @ (Step::Init | Step::Join) => {
+                if let Some(other) = stored {
+                    return Err(displace(pass, &other).await);
+                }
+                let data = match step {
+                    Step::Init => init_data(config, family, pass).await?,
+                    _ => self.join_data(config, family, pass).await?,
+                };
+                let mut secret =
+                    certificates::secret(cluster.name(), &name, [("value", data.expose()), ("format", "cloud-config")]);
+                secret.set_owner(config.as_controller());
+                pass.create(secret).await?;
+            }
+        }
+        report_data(config, name);
+
+        if let Some(token) = token::of(&config.spec).filter(|_| seen.is_up && !seen.has_node)
+            && let Ok(workload) = self.workloads.connect(pass, cluster).await?
+        {
+            token::keep_valid(pass, &workload, &token).await?;
+        }
+        Ok(())
+    }
+
+    async fn join_data(&self, config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<Sensitive, Halt> {
+        let Family { machine, cluster } = family;
+        let api = kubeadm_api(machine)?;
+        let ca = certificates::pair(pass, cluster.name(), Purpose::Cluster).await??;
+        let certificates = if contract::is_control_plane(machine) {
+            Some(certificates::look_up(pass, cluster.name(), &config.spec.cluster_configuration).await??)
+        } else if config.spec.join_configuration.control_plane.is_some() {
+            return Err(Obstacle::WorkerJoinsControlPlane.into());
+        } else {
+            None
+        };
+        let mut host = sources::resolve(pass, cluster, &config.spec).await?;
+
+        let endpoint = cluster.spec.control_plane_endpoint.address();
+        let discovery = &mut config.spec.join_configuration.discovery;
+        if let Some(file) = &discovery.file {
+            host.files.extend(discovery::kubeconfig(file, endpoint, &ca.public)?);
+        } else {
+            let workload = self.workloads.connect(pass, cluster).await??;
+            discovery::complete(&mut discovery.bootstrap_token, endpoint, &ca.public, &mut rand::rng())?;
+            // The token is on record before it is used, so that no crash can leave one that nobody renews.
+            pass.save(config).await?;
+            token::keep_valid(pass, &workload, &token::of(&config.spec).ok_or(Obstacle::MalformedToken)?).await?;
+        }
+        Ok(CloudConfig { spec: &config.spec, host, api }.join(certificates.as_deref()))
+    }
+}
+
+async fn init_data(config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<Sensitive, Halt> {
+    let Family { machine, cluster } = family;
+    let api = kubeadm_api(machine)?;
+    let claim = init::claim(pass, cluster, machine, &config.spec).await??;
+    let settings = &config.spec.cluster_configuration;
+    let certificates = match cluster.spec.control_plane_ref {
+        Some(_) => certificates::look_up(pass, cluster.name(), settings).await??,
+        None => certificates::ensure(pass, cluster, settings, cluster.as_owner()).await??,
+    };
+    let host = sources::resolve(pass, cluster, &config.spec).await?;
+
+    // Last, so that a config which cannot be rendered never keeps the lock from one that can.
+    claim.confirm(pass, cluster).await?;
+    let endpoint = &mut config.spec.cluster_configuration.control_plane_endpoint;
+    *endpoint = endpoint.take().or_else(|| cluster.spec.control_plane_endpoint.address());
+    pass.save(config).await?;
+    let version = machine.spec.version.as_deref().unwrap_or_default();
+    Ok(CloudConfig { spec: &config.spec, host, api }.init(cluster, version, &certificates))
+}
+
+/// Clears the way if `other` is what an earlier config of this name left behind. Its going wakes the pass.
+async fn displace(pass: &Pass, other: &Secret) -> Halt {
+    let is_left_behind = other.owner::<KubeadmConfig>().is_some_and(|owner| owner.name == other.name());
+    if is_left_behind && let Err(error) = pass.delete(other).await {
+        return error.into();
+    }
+    Obstacle::NameTaken(other.name().to_owned()).into()
+}
+
+fn kubeadm_api(machine: &Machine) -> Result<KubeadmApi, Obstacle> {
+    Ok(KubeadmApi::for_version(machine.spec.version.as_deref().ok_or(Obstacle::NoVersion)?)?)
+}
+
+fn report_data(config: &mut KubeadmConfig, secret: String) {
+    let status = &mut config.status;
+    status.data_secret_name = Some(secret);
+    status.initialization.data_secret_created = Some(true);
+    status.conditions.extend([
+        Condition::yes(DATA_SECRET_AVAILABLE, "Available"),
+        Condition::yes(CERTIFICATES_AVAILABLE, "Available"),
+        Condition::flag(types::READY, true),
+    ]);
+}
+
+fn report_obstacle(config: &mut KubeadmConfig, obstacle: &Obstacle) {
+    let conditions = &mut config.status.conditions;
+    let because = |type_| Condition::no(type_, "NotAvailable").because(obstacle.to_string());
+    conditions.set(because(DATA_SECRET_AVAILABLE));
+    match obstacle {
+        Obstacle::Certificates(_) => conditions.set(because(CERTIFICATES_AVAILABLE)),
+        _ => conditions.remove(CERTIFICATES_AVAILABLE),
+    }
+    conditions.set(Summary::default().requiring(conditions, &[DATA_SECRET_AVAILABLE]).affirm(types::READY, "Ready"));
+}
