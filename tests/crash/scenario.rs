@@ -1,0 +1,183 @@
+//! What a user does to a cluster.
+
+use kube::api::{Patch, PatchParams};
+
+use crate::support::{Cluster, Namespace, Object, Value, json};
+
+const OLD_VERSION: &str = "v1.33.4";
+const NEW_VERSION: &str = "v1.34.3";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scenario {
+    Create,
+    Scale,
+    RollOut,
+    Upgrade,
+    Remediate,
+    Delete,
+}
+
+/// A count of control-plane Machines and one of workers.
+pub type Size = (usize, usize);
+
+impl Scenario {
+    pub const ALL: [Self; 6] = [Self::Create, Self::Scale, Self::RollOut, Self::Upgrade, Self::Remediate, Self::Delete];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Scale => "scale",
+            Self::RollOut => "roll-out",
+            Self::Upgrade => "upgrade",
+            Self::Remediate => "remediate",
+            Self::Delete => "delete",
+        }
+    }
+
+    fn first_size(self) -> Size {
+        match self {
+            Self::Create | Self::Upgrade | Self::Remediate => (3, 1),
+            Self::Scale | Self::Delete => (1, 1),
+            Self::RollOut => (1, 2),
+        }
+    }
+
+    /// The most Machines that may ever exist: replicas plus surge.
+    pub fn largest_size(self) -> Size {
+        let (planes, workers) = self.first_size();
+        match self {
+            Self::Create | Self::Remediate | Self::Delete => (planes, workers),
+            Self::RollOut | Self::Upgrade => (planes + 1, workers + 1),
+            Self::Scale => (3, 2),
+        }
+    }
+
+    pub fn cluster(self) -> Cluster {
+        let (planes, workers) = self.first_size();
+        Cluster::in_memory("demo").version(OLD_VERSION).control_planes(planes).workers(workers)
+    }
+
+    /// Brings about the state from which the scenario starts. No trouble is aimed at this part.
+    pub async fn prepare(self, ns: &Namespace) {
+        if self != Self::Create {
+            User { ns, cluster: self.cluster() }.create(self.first_size()).await;
+        }
+    }
+
+    /// Makes the change, and waits until it has been carried out.
+    pub async fn play(self, ns: &Namespace) {
+        let (user, size) = (User { ns, cluster: self.cluster() }, self.first_size());
+        let cluster = &user.cluster;
+        let (planes, workers) = (ns.control_plane_machines(cluster).await, ns.worker_machines(cluster).await);
+        let all = [planes.as_slice(), &workers].concat();
+        match self {
+            Self::Create => user.create(size).await,
+            Self::Scale => {
+                for (planes, workers) in [self.largest_size(), size] {
+                    user.change_control_plane(json!({"replicas": planes})).await;
+                    user.change_workers(json!({"replicas": workers})).await;
+                    user.wait_for((planes, workers), &[]).await;
+                }
+            }
+            Self::RollOut => {
+                let bootstrap = json!({"preKubeadmCommands": ["true"]});
+                user.apply(&object("KubeadmConfigTemplate", "revised", json!({"template": {"spec": bootstrap}}))).await;
+                user.change_control_plane(json!({"kubeadmConfigSpec": bootstrap})).await;
+                let template = json!({"spec": {"bootstrap": {"configRef": {"name": "revised"}}}});
+                user.change_workers(json!({"template": template})).await;
+                user.wait_for(size, &all).await;
+            }
+            Self::Upgrade => {
+                user.change_control_plane(json!({"version": NEW_VERSION})).await;
+                user.wait_for(size, &planes).await;
+                user.change_workers(json!({"template": {"spec": {"version": NEW_VERSION}}})).await;
+                user.wait_for(size, &all).await;
+            }
+            Self::Remediate => {
+                user.apply(&health_check(cluster)).await;
+                // The machine that ran `kubeadm init` leads etcd.
+                let configs = ns.list("KubeadmConfig").await;
+                let first = configs.iter().find(|config| config["spec"]["joinConfiguration"].is_null()).unwrap();
+                let lost = [ns.get("Machine", first.name()).await, workers[0].clone()];
+                for machine in &lost {
+                    let fault = json!({"metadata": {"annotations": {"capdock/fault": "lost"}}});
+                    user.change("DevMachine", machine.name(), fault).await;
+                }
+                user.wait_for(size, &lost).await;
+            }
+            Self::Delete => {
+                ns.delete("Cluster", cluster.name()).await;
+                ns.wait_until_gone("Cluster", cluster.name()).await;
+                ns.wait_for("the garbage collector", async || ns.everything().await.is_empty()).await;
+            }
+        }
+    }
+}
+
+/// The daemon serves the webhooks, and another cluster's fault may have killed it. So each write waits to be admitted.
+struct User<'a> {
+    ns: &'a Namespace,
+    cluster: Cluster,
+}
+
+impl User<'_> {
+    async fn create(&self, size: Size) {
+        for object in self.cluster.objects() {
+            self.apply(&object).await;
+        }
+        self.wait_for(size, &[]).await;
+    }
+
+    async fn apply(&self, object: &Value) {
+        self.send(object.kind(), object.name(), PatchParams::apply("test"), Patch::Apply(object)).await;
+    }
+
+    async fn change(&self, kind: &str, name: &str, patch: Value) {
+        self.send(kind, name, PatchParams::default(), Patch::Merge(&patch)).await;
+    }
+
+    async fn change_control_plane(&self, spec: Value) {
+        self.change("KubeadmControlPlane", &self.cluster.control_plane(), json!({"spec": spec})).await;
+    }
+
+    async fn change_workers(&self, spec: Value) {
+        self.change("MachineDeployment", &self.cluster.deployment(), json!({"spec": spec})).await;
+    }
+
+    async fn send(&self, kind: &str, name: &str, params: PatchParams, patch: Patch<&Value>) {
+        let admitted = async || match self.ns.api(kind).patch(name, &params, &patch).await {
+            Ok(_) => true,
+            Err(kube::Error::Api(status)) if status.message.contains("failed calling webhook") => false,
+            Err(error) => panic!("cannot write {kind} {name}: {error}"),
+        };
+        self.ns.wait_for(&format!("{kind} {name} to be admitted"), admitted).await;
+    }
+
+    /// Waits until the cluster has this size, every Machine is available, and none is among `replaced`.
+    async fn wait_for(&self, size: Size, replaced: &[Value]) {
+        let is_fine = |machine: &Value| machine.is("Available") && replaced.iter().all(|old| old.uid() != machine.uid());
+        let has_arrived = async || {
+            let machines = self.ns.machines(&self.cluster).await;
+            let planes = machines.iter().filter(|machine| machine.label(CONTROL_PLANE).is_some()).count();
+            (planes, machines.len() - planes) == size && machines.iter().all(is_fine)
+        };
+        self.ns.wait_for(&format!("{size:?} new, available Machines"), has_arrived).await;
+        self.ns.wait_for_condition("Cluster", self.cluster.name(), "Available").await;
+    }
+}
+
+pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+
+fn health_check(cluster: &Cluster) -> Value {
+    let spec = json!({
+        "clusterName": cluster.name(),
+        "selector": {"matchLabels": {"cluster.x-k8s.io/cluster-name": cluster.name()}},
+        "checks": {"unhealthyNodeConditions": [{"type": "Ready", "status": "Unknown", "timeoutSeconds": 1}]},
+    });
+    object("MachineHealthCheck", "all", spec)
+}
+
+fn object(kind: &str, name: &str, spec: Value) -> Value {
+    let group = if kind.starts_with("Kubeadm") { "bootstrap.cluster.x-k8s.io" } else { "cluster.x-k8s.io" };
+    json!({"apiVersion": format!("{group}/v1beta2"), "kind": kind, "metadata": {"name": name}, "spec": spec})
+}

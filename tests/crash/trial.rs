@@ -1,0 +1,146 @@
+//! One run of a scenario, and what must hold during it and at its end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::ResourceExt;
+use kube::api::{ApiResource, GroupVersionKind};
+use kube::runtime::{WatchStreamExt, reflector, watcher};
+use tokio::time::{Instant, sleep};
+
+use crate::case::Case;
+use crate::proxy::Proxy;
+use crate::scenario::{CONTROL_PLANE, Scenario};
+use crate::state::State;
+use crate::support::{Home, Namespace, Object, Value};
+use crate::write::Write;
+
+/// How long the daemon must write nothing for a run to count as over. It is well above the lag of a delayed watch.
+const QUIET: Duration = Duration::from_secs(3);
+/// Only decides how soon a run that never settles says so.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A home of its own, whose daemon is behind the proxy.
+pub struct Bench {
+    pub proxy: Arc<Proxy>,
+    home: Home,
+}
+
+/// How a scenario goes when nothing disturbs it.
+pub struct Clean {
+    pub writes: BTreeMap<Write, usize>,
+    state: State,
+    machines: Turnover,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    /// All held, but this time the daemon had no need of the write at which the fault was aimed.
+    NotReached,
+    Failed,
+}
+
+/// How many machines the backend has made and removed.
+#[derive(Debug, PartialEq, Eq)]
+struct Turnover {
+    created: usize,
+    removed: usize,
+}
+
+impl Bench {
+    pub async fn start() -> Self {
+        let home = Home::private(&[]).await;
+        Self { proxy: Proxy::start(&home).await, home }
+    }
+
+    pub async fn stop(self) {
+        self.proxy.daemon.stop().await;
+    }
+
+    pub async fn run_cleanly(&self, scenario: Scenario) -> Clean {
+        let ns = self.home.namespace().await;
+        let state = self.play(&ns, scenario, None).await;
+        Clean { writes: self.proxy.untap(ns.name()).0, state, machines: check_history(&ns, scenario).await }
+    }
+
+    /// Panics if the case ends otherwise than the clean run did.
+    pub async fn run(&self, case: &Case, clean: &Clean) -> Verdict {
+        let ns = self.home.namespace().await;
+        self.play(&ns, case.scenario, Some((case, &clean.state))).await;
+        assert_eq!(check_history(&ns, case.scenario).await, clean.machines, "in {}", ns.name());
+        let (_, is_pending) = self.proxy.untap(ns.name());
+        if is_pending { Verdict::NotReached } else { Verdict::Passed }
+    }
+
+    async fn play(&self, ns: &Namespace, scenario: Scenario, trouble: Option<(&Case, &State)>) -> State {
+        let (case, expected) = trouble.unzip();
+        let whole = async {
+            self.proxy.tap(ns.name(), None);
+            scenario.prepare(ns).await;
+            self.rest(ns, None).await;
+            self.proxy.tap(ns.name(), case);
+            scenario.play(ns).await;
+            self.rest(ns, expected).await
+        };
+        tokio::select! {
+            state = whole => state,
+            breach = watch_surge(ns, scenario) => panic!("{breach}\n\n{}", ns.report().await),
+        }
+    }
+
+    /// Waits until the daemon has stopped writing, with the namespace in the `expected` state.
+    async fn rest(&self, ns: &Namespace, expected: Option<&State>) -> State {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let (ago, write) = self.proxy.last_write(ns.name());
+            let complaint = if ago < QUIET {
+                format!("the daemon does not go quiet: {}", write.map(|write| write.to_string()).unwrap_or_default())
+            } else {
+                let state = State::of(&ns.everything().await, ns.name());
+                match expected {
+                    // A daemon that is starting is quiet too, so this may yet change.
+                    Some(clean) if state != *clean => format!("unlike the clean run:\n{}", state.differences(clean)),
+                    _ => return state,
+                }
+            };
+            assert!(Instant::now() < deadline, "{complaint}\n\n{}", ns.report().await);
+            sleep(QUIET.checked_sub(ago).unwrap_or(QUIET)).await;
+        }
+    }
+}
+
+/// Returns only if there are ever more Machines than replicas plus surge.
+async fn watch_surge(ns: &Namespace, scenario: Scenario) -> String {
+    let mut writer = reflector::store::Writer::new(ApiResource::from_gvk(&GroupVersionKind::gvk("", "", "Machine")));
+    let mut events = watcher(ns.api("Machine"), watcher::Config::default()).default_backoff().boxed();
+    let (most_planes, most_workers) = scenario.largest_size();
+    while let Some(event) = events.next().await {
+        event.iter().for_each(|event| writer.apply_watcher_event(event));
+        let machines = writer.as_reader().state();
+        let planes = machines.iter().filter(|machine| machine.labels().contains_key(CONTROL_PLANE)).count();
+        let workers = machines.len() - planes;
+        if planes > most_planes || workers > most_workers {
+            return format!("{planes} control-plane Machines and {workers} workers are more than replicas plus surge");
+        }
+    }
+    "the watch on Machines ended".to_owned()
+}
+
+/// The in-memory backend's own account, which no crash of the daemon can shorten.
+async fn check_history(ns: &Namespace, scenario: Scenario) -> Turnover {
+    let cluster = scenario.cluster();
+    let path = ns.home().path().join(format!("memory/history/{}.{}.jsonl", ns.name(), cluster.name()));
+    let history = std::fs::read_to_string(path).unwrap();
+    let events: Vec<Value> = history.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let count = |event| events.iter().filter(|line| line.text("/event") == event).count();
+
+    assert_eq!(count("init-started"), 1, "kubeadm init must run once:\n{history}");
+    // Deleting a cluster takes its control plane down all at once.
+    assert!(scenario == Scenario::Delete || count("quorum-lost") == 0, "etcd lost its quorum:\n{history}");
+    let turnover = Turnover { created: count("machine-created"), removed: count("machine-removed") };
+    assert_eq!(turnover.created - turnover.removed, ns.machines(&cluster).await.len(), "an orphan:\n{history}");
+    turnover
+}
