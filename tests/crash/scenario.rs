@@ -2,7 +2,7 @@
 
 use kube::api::{Patch, PatchParams};
 
-use crate::support::{Cluster, Namespace, Object, Value, json};
+use crate::support::{Cluster, FAULT, Namespace, Object, Value, json};
 
 const OLD_VERSION: &str = "v1.33.4";
 const NEW_VERSION: &str = "v1.34.3";
@@ -96,11 +96,10 @@ impl Scenario {
             Self::Remediate => {
                 user.apply(&health_check(cluster)).await;
                 // The machine that ran `kubeadm init` leads etcd.
-                let configs = ns.list("KubeadmConfig").await;
-                let first = configs.iter().find(|config| config["spec"]["joinConfiguration"].is_null()).unwrap();
-                let lost = [ns.get("Machine", first.name()).await, workers[0].clone()];
+                let first = ns.get("Machine", ns.history(cluster).of("init-started")[0]).await;
+                let lost = [first, workers[0].clone()];
                 for machine in &lost {
-                    let fault = json!({"metadata": {"annotations": {"capdock/fault": "lost"}}});
+                    let fault = json!({"metadata": {"annotations": {FAULT: "lost"}}});
                     user.change("DevMachine", machine.name(), fault).await;
                 }
                 user.wait_for(size, &lost).await;

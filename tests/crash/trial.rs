@@ -14,7 +14,7 @@ use crate::case::Case;
 use crate::proxy::Proxy;
 use crate::scenario::{CONTROL_PLANE, Scenario};
 use crate::state::State;
-use crate::support::{Home, Namespace, Object, Value};
+use crate::support::{Home, Namespace};
 use crate::write::Write;
 
 /// How long the daemon must write nothing for a run to count as over. It is well above the lag of a delayed watch.
@@ -132,15 +132,13 @@ async fn watch_surge(ns: &Namespace, scenario: Scenario) -> String {
 /// The in-memory backend's own account, which no crash of the daemon can shorten.
 async fn check_history(ns: &Namespace, scenario: Scenario) -> Turnover {
     let cluster = scenario.cluster();
-    let path = ns.home().path().join(format!("memory/history/{}.{}.jsonl", ns.name(), cluster.name()));
-    let history = std::fs::read_to_string(path).unwrap();
-    let events: Vec<Value> = history.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let count = |event| events.iter().filter(|line| line.text("/event") == event).count();
+    let history = ns.history(&cluster);
+    let count = |event| history.of(event).len();
 
-    assert_eq!(count("init-started"), 1, "kubeadm init must run once:\n{history}");
+    assert_eq!(count("init-started"), 1, "kubeadm init must run once:\n{history:#?}");
     // Deleting a cluster takes its control plane down all at once.
-    assert!(scenario == Scenario::Delete || count("quorum-lost") == 0, "etcd lost its quorum:\n{history}");
+    assert!(scenario == Scenario::Delete || count("quorum-lost") == 0, "etcd lost its quorum:\n{history:#?}");
     let turnover = Turnover { created: count("machine-created"), removed: count("machine-removed") };
-    assert_eq!(turnover.created - turnover.removed, ns.machines(&cluster).await.len(), "an orphan:\n{history}");
+    assert_eq!(turnover.created - turnover.removed, ns.machines(&cluster).await.len(), "an orphan:\n{history:#?}");
     turnover
 }
