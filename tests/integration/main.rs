@@ -10,4 +10,5 @@ mod admission;
 mod deletion;
 mod health_check;
 mod management;
+mod initialisation;
 mod starvation;
