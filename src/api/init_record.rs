@@ -15,6 +15,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::condition::types;
+use super::core::Cluster;
+
 pub(crate) const ANNOTATION: &str = "capdock/init";
 const VERSION: u64 = 1;
 
@@ -77,6 +80,14 @@ impl InitRecord {
         let mut stored = json!(self);
         stored["version"] = json!(VERSION);
         cluster.annotations.get_or_insert_default().insert(ANNOTATION.to_owned(), stored.to_string());
+    }
+}
+
+/// Whether the control plane has ever come up. Where there is no record to say, the Cluster's status does.
+pub(crate) fn is_up(cluster: &Cluster) -> bool {
+    match InitRecord::of(&cluster.metadata) {
+        Ok(Some(record)) => record == InitRecord::Up,
+        Ok(None) | Err(_) => cluster.status.conditions.is_true(types::CONTROL_PLANE_INITIALIZED),
     }
 }
 

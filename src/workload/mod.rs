@@ -3,6 +3,7 @@
 mod address;
 mod link;
 pub(crate) mod nodes;
+pub(crate) mod tokens;
 
 use std::collections::HashMap;
 use std::sync::Arc;

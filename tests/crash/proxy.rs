@@ -59,7 +59,8 @@ impl Proxy {
     pub async fn start(home: &Home) -> Arc<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let daemon = Daemon::start(home.clone(), listener.local_addr().unwrap()).await;
-        let proxy = Arc::new(Self { daemon, api: home.client().await, taps: Mutex::default(), lag_seed: OnceLock::new() });
+        let proxy =
+            Arc::new(Self { daemon, api: home.client().await, taps: Mutex::default(), lag_seed: OnceLock::new() });
         let serving = proxy.clone();
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {

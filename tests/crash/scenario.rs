@@ -154,7 +154,8 @@ impl User<'_> {
 
     /// Waits until the cluster has this size, every Machine is available, and none is among `replaced`.
     async fn wait_for(&self, size: Size, replaced: &[Value]) {
-        let is_fine = |machine: &Value| machine.is("Available") && replaced.iter().all(|old| old.uid() != machine.uid());
+        let is_fine =
+            |machine: &Value| machine.is("Available") && replaced.iter().all(|old| old.uid() != machine.uid());
         let has_arrived = async || {
             let machines = self.ns.machines(&self.cluster).await;
             let planes = machines.iter().filter(|machine| machine.label(CONTROL_PLANE).is_some()).count();

@@ -184,7 +184,8 @@ mod tests {
 
     #[test]
     fn timeouts_land_where_each_version_reads_them() {
-        let timeouts = json!({ "timeouts": { "controlPlaneComponentHealthCheckSeconds": 90, "tlsBootstrapSeconds": 5 } });
+        let timeouts =
+            json!({ "timeouts": { "controlPlaneComponentHealthCheckSeconds": 90, "tlsBootstrapSeconds": 5 } });
 
         let [cluster, init] = init_documents(V1Beta3, json!({}), &spec(timeouts.clone()));
         assert_eq!((&cluster["apiServer"]["timeoutForControlPlane"], init.get("timeouts")), (&json!("90s"), None));

@@ -89,7 +89,8 @@ mod tests {
 
     #[test]
     fn a_discovery_kubeconfig_defaults_to_the_clusters_server_and_ca() {
-        let file = json!({ "kubeConfigPath": "/etc/d.conf", "kubeConfig": { "user": { "exec": { "command": "id" } } } });
+        let file =
+            json!({ "kubeConfigPath": "/etc/d.conf", "kubeConfig": { "user": { "exec": { "command": "id" } } } });
         let written = kubeconfig(&serde_json::from_value(file).unwrap(), Some("lb:6443".into()), "CA").unwrap();
         let read = yaml::read_one(written.unwrap().content.expose()).unwrap();
 

@@ -92,7 +92,11 @@ impl CloudConfig<'_> {
             // Keeps pods off the Node until it has its Machine's labels.
             let taints = join.node_registration.taints.get_or_insert_default();
             if !taints.iter().any(|other| other.key == taint::UNINITIALIZED) {
-                taints.push(Taint { key: taint::UNINITIALIZED.into(), effect: "NoSchedule".into(), ..Taint::default() });
+                taints.push(Taint {
+                    key: taint::UNINITIALIZED.into(),
+                    effect: "NoSchedule".into(),
+                    ..Taint::default()
+                });
             }
         }
         let document = yaml::write(&documents::join_configuration(self.api, &join));

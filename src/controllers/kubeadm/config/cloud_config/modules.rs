@@ -27,8 +27,12 @@ pub(super) fn disk(disk: &Partition) -> (&str, Value) {
         Some(type_code) => json!([percentage, type_code]),
         None => json!(percentage),
     };
-    let layout = unless_empty(&disk.disk_layout).map_or(json!(disk.layout), |shares| shares.iter().map(share).collect());
-    (&disk.device, without_nulls(json!({ "table_type": disk.table_type, "overwrite": disk.overwrite, "layout": layout })))
+    let layout =
+        unless_empty(&disk.disk_layout).map_or(json!(disk.layout), |shares| shares.iter().map(share).collect());
+    (
+        &disk.device,
+        without_nulls(json!({ "table_type": disk.table_type, "overwrite": disk.overwrite, "layout": layout })),
+    )
 }
 
 pub(super) fn filesystem(filesystem: &Filesystem) -> Value {

@@ -55,8 +55,10 @@ fn init_data_with_every_module() {
 
 #[test]
 fn join_data_for_a_control_plane_with_external_etcd() {
-    let external = json!({ "endpoints": ["https://e:2379"], "caFile": "/e/ca", "certFile": "/e/crt", "keyFile": "/e/key" });
-    let spec = parse(json!({ "clusterConfiguration": { "certificatesDir": "/pki/", "etcd": { "external": external } } }));
+    let external =
+        json!({ "endpoints": ["https://e:2379"], "caFile": "/e/ca", "certFile": "/e/crt", "keyFile": "/e/key" });
+    let spec =
+        parse(json!({ "clusterConfiguration": { "certificatesDir": "/pki/", "etcd": { "external": external } } }));
     let certificates = pairs(&[Purpose::Cluster, Purpose::Etcd, Purpose::EtcdClient]);
 
     insta::assert_snapshot!(cloud_config(&spec, Vec::new()).join(Some(&certificates)).expose());

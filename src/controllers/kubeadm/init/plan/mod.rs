@@ -92,7 +92,10 @@ pub(super) enum Bid {
     /// It holds the lock.
     Holds,
     /// It may record `attempt`, if a fresh read shows that `predecessor` is gone.
-    Take { attempt: Attempt, predecessor: Option<InfraMachine> },
+    Take {
+        attempt: Attempt,
+        predecessor: Option<InfraMachine>,
+    },
     Wait(Held),
 }
 
