@@ -9,6 +9,6 @@ pub mod support;
 mod admission;
 mod deletion;
 mod health_check;
-mod management;
 mod initialisation;
+mod management;
 mod starvation;
