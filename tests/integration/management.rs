@@ -133,8 +133,9 @@ async fn with_the_daemon_killed_reads_finalizer_edits_and_garbage_collection_wor
     assert_webhooks_answer(&ns).await;
     let owner = ns.create(&config_map("owner")).await;
     let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()});
-    let metadata = json!({"name": "owned", "finalizers": ["example.com/hold"], "ownerReferences": [reference]});
-    ns.apply(&json!({"kind": "Cluster", "metadata": metadata, "spec": {"paused": true}})).await;
+    let metadata = json!({"finalizers": ["example.com/hold"], "ownerReferences": [reference]});
+    ns.apply(&Cluster::in_memory("owned").with("Cluster", json!({"metadata": metadata})).objects()[0]).await;
+    ns.wait_for("a leader", async || home.daemon_log().contains("leading")).await;
     let first = home.daemon_pid().await;
 
     home.kill_daemon().await;
@@ -217,6 +218,10 @@ async fn run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease() {
     assert_eq!(holder().await.as_deref(), Some(""));
     home.start_daemon().await;
     assert_eq!(home.settings()["concurrency"], 2);
+
+    // No command could find this daemon any more.
+    std::fs::remove_file(home.path().join("daemon.lock")).unwrap();
+    ns.wait_for("the daemon to exit", async || home.daemon_log().contains("has been removed")).await;
 }
 
 #[tokio::test]
