@@ -27,14 +27,14 @@ pub(super) struct Controllers {
 
 impl Controllers {
     pub(super) fn new(home: &Home, settings: &Settings, engine: &Engine, client: &Client) -> Result<Self> {
-        let manager = controllers::manager(client.clone(), settings.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
+        let mut manager = controllers::manager(client.clone(), settings.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
         let workloads = Workloads::default();
         controllers::core::register(&mut manager, &workloads);
         controllers::kubeadm::register(&mut manager, &workloads);
         let options = DockerOptions {
             home_id: settings.id.clone(),
             network: settings.network.clone(),
-            failures_dir: home.entry(Entry::Failures),
+            failures_dir: home.directory(Entry::Failures)?,
         };
         let docker = Docker::new(engine.clone(), options);
         Ok(Self { manager, workloads, docker, memory_dir: home.directory(Entry::Memory)? })
