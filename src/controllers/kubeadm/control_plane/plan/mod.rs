@@ -1,0 +1,147 @@
+//! Decides the one next step of a control plane.
+//!
+//! Every step changes at most one Machine or etcd member, and all progress can be read back from the [`State`],
+//! so a pass may die after any write.
+
+mod departure;
+mod initialization;
+mod placement;
+mod quorum;
+mod remediation;
+mod scaling;
+#[cfg(test)]
+mod simulation;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+pub use self::initialization::attempt_limit;
+pub use self::quorum::majority;
+pub use self::remediation::Refusal;
+pub use self::state::{
+    Ailment, Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict,
+};
+use super::records::{Attempts, Remediation};
+use crate::workload::etcd::MemberId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub step: Step,
+    /// The Machine that is next to be remediated, and why that does not happen now.
+    pub refusal: Option<(String, Refusal)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Create the Machine that runs `kubeadm init`.
+    Initialize { domain: Option<String> },
+    /// Close the open attempt to initialise as a success.
+    RecordUp,
+    /// Close it as a failure.
+    Abandon,
+    /// Count a failed attempt, before its Machine and the evidence go.
+    RecordFailure(Attempts),
+    /// Create a Machine that runs `kubeadm join`.
+    Join { domain: Option<String>, replaces: Option<Remediation> },
+    Delete { machine: String, cause: Cause },
+    /// Note a remediation before its Machine goes, or forget one that is over.
+    RecordRemediation(Option<Remediation>),
+    MoveLeader { from: MemberId, to: MemberId },
+    /// Remove a member that no Machine will ever run.
+    RemoveMember(MemberId),
+    /// Let a deleted Machine's host go, after removing its member.
+    Release { machine: String, member: Option<MemberId> },
+    Wait(Wait),
+    Settled,
+}
+
+/// Why a Machine is deleted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    FailedInitialization,
+    Outdated,
+    Surplus,
+    Unhealthy,
+}
+
+/// What stands in the way of the next step.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    Certificates,
+    FirstMachine,
+    Backoff { until: Timestamp },
+    AttemptsExhausted,
+    /// The control plane was up, and has no Machine left.
+    Lost,
+    WorkloadApi,
+    Etcd,
+    Topology { version: String },
+    Deletion { machine: String },
+    Health { machine: String, ailment: Ailment },
+    Join { machine: String },
+    StrayMember(MemberId),
+    Quorum { machine: String },
+}
+
+pub fn plan(state: &State) -> Plan {
+    let step = match &state.life {
+        Life::Unborn => initialization::between_attempts(state),
+        Life::Initializing { succeeded: true } => Step::RecordUp,
+        Life::Initializing { succeeded: false } => initialization::during_attempt(state),
+        Life::Up(_) if state.machines.is_empty() => Step::Wait(Wait::Lost),
+        Life::Up(_) => return maintain(state),
+    };
+    Plan { step, refusal: None }
+}
+
+/// Finishes what has begun, then heals, and only then starts something new.
+fn maintain(state: &State) -> Plan {
+    if let Some(step) = departure::remove_stray_member(state).or_else(|| departure::serve_hook(state)) {
+        return Plan { step, refusal: None };
+    }
+    let refusal = match remediation::remediate(state) {
+        Ok(Some(step)) => return Plan { step, refusal: None },
+        Ok(None) => None,
+        Err(refusal) => Some(refusal),
+    };
+    Plan { step: scaling::converge(state).unwrap_or_else(Step::Wait), refusal }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FailedInitialization => "it failed to initialize the cluster",
+            Self::Outdated => "it is outdated",
+            Self::Surplus => "there are more Machines than replicas",
+            Self::Unhealthy => "it failed its health check",
+        })
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Certificates => write!(f, "Waiting for the cluster's certificates"),
+            Self::FirstMachine => write!(f, "Waiting for the first Machine to initialize the cluster"),
+            Self::Backoff { until } => write!(f, "Waiting until {until:.0} to try kubeadm init again"),
+            Self::AttemptsExhausted => write!(f, "Every attempt to initialize the cluster has failed"),
+            Self::Lost => write!(f, "No Machine is left for a new one to join"),
+            Self::WorkloadApi => write!(f, "Waiting for the cluster's API server to answer"),
+            Self::Etcd => write!(f, "Waiting for etcd to answer"),
+            Self::Topology { version } => write!(f, "Waiting for the Cluster's topology to set version {version}"),
+            Self::Deletion { machine } => write!(f, "Waiting for Machine {machine} to be deleted"),
+            Self::Health { machine, ailment } => write!(f, "Machine {machine} {ailment}"),
+            Self::Join { machine } => write!(f, "Waiting for Machine {machine} to finish joining"),
+            Self::StrayMember(id) => write!(f, "etcd member {id} has no Machine and cannot be removed yet"),
+            Self::Quorum { machine } => write!(
+                f,
+                "Machine {machine} is kept because the others may not keep etcd's quorum and an API server \
+                 without it; repair or delete the unhealthy ones"
+            ),
+        }
+    }
+}

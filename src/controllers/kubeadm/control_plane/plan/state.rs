@@ -1,0 +1,231 @@
+//! All that a decision about a control plane depends on.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::super::records::{Attempts, Remediation};
+use crate::workload::etcd::MemberId;
+
+/// A control plane that is not being deleted, at one moment.
+#[derive(Clone, Debug)]
+pub struct State {
+    pub now: Timestamp,
+    pub replicas: usize,
+    pub surge: Surge,
+    pub retries: RetryPolicy,
+    /// The failure domains that take control-plane Machines.
+    pub domains: Vec<String>,
+    /// Oldest first.
+    pub machines: Vec<Replica>,
+    pub life: Life,
+    pub certificates_available: bool,
+    /// The version that the Cluster's topology is about to ask for, while `spec.version` lags behind it.
+    pub pending_version: Option<String>,
+    /// The failed attempts to initialise with the present spec.
+    pub attempts: Option<Attempts>,
+    /// The remediation that still lacks its replacement.
+    pub remediation: Option<Remediation>,
+}
+
+/// Whether a rollout may exceed the replica count by one Machine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Surge {
+    AddFirst,
+    RemoveFirst,
+}
+
+/// `spec.remediation`.
+#[derive(Clone, Copy, Debug)]
+pub struct RetryPolicy {
+    pub limit: Option<u32>,
+    pub period: SignedDuration,
+    /// A replacement that fails sooner than this counts as a retry.
+    pub min_healthy: SignedDuration,
+}
+
+/// Which side of its one `kubeadm init` the control plane is on.
+#[derive(Clone, Debug)]
+pub enum Life {
+    /// It never came up, and no attempt is open.
+    Unborn,
+    /// An attempt is open, and will be recorded either as up or as abandoned.
+    Initializing {
+        /// There is evidence that kubeadm succeeded.
+        succeeded: bool,
+    },
+    Up(Etcd),
+}
+
+#[derive(Clone, Debug)]
+pub enum Etcd {
+    /// The workload API does not answer, so nothing is known about any Machine's health.
+    Unreachable,
+    /// The workload API answers, but no member that has a leader does.
+    Silent,
+    External,
+    Stacked(Vec<Member>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    pub id: MemberId,
+    /// The Machine that it runs on, if that is known.
+    pub machine: Option<String>,
+    pub role: Role,
+    /// It answered just now, has a leader and has no alarm.
+    pub healthy: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Learner,
+    Follower,
+    Leader,
+}
+
+/// One control-plane Machine.
+#[derive(Clone, Debug)]
+pub struct Replica {
+    pub name: String,
+    pub created: Timestamp,
+    pub domain: Option<String>,
+    pub host: Host,
+    pub has_node: bool,
+    /// All its static pods run and are ready.
+    pub pods_healthy: bool,
+    pub outdated: bool,
+    /// The user wants it to be the next to go.
+    pub preferred_victim: bool,
+    /// A MachineHealthCheck wants it replaced.
+    pub verdict: Option<Verdict>,
+    /// The remediation that it is the replacement for.
+    pub replaces: Option<Remediation>,
+    pub departure: Option<Departure>,
+}
+
+/// What the infrastructure provider says of a Machine.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Host {
+    /// It does not exist yet, so kubeadm has not started.
+    Pending,
+    /// kubeadm may be running. Providers that do not report on the bootstrap stay here.
+    Provisioned,
+    Bootstrapped,
+    Failed {
+        error: String,
+    },
+    /// Stopped or removed.
+    Lost {
+        error: String,
+        since: Timestamp,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// The user asked for it by annotation.
+    pub requested: bool,
+    pub message: String,
+}
+
+/// How far the deletion of a Machine has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Departure {
+    /// It is being drained, or waits for somebody else's hook.
+    Draining,
+    /// Only the control plane's hook keeps its host alive.
+    Held { since: Timestamp },
+    /// Its host may vanish at any moment.
+    Released,
+}
+
+impl State {
+    /// The etcd members, or none if etcd is external or cannot be asked.
+    pub fn members(&self) -> &[Member] {
+        match &self.life {
+            Life::Up(Etcd::Stacked(members)) => members,
+            _ => &[],
+        }
+    }
+
+    pub fn machine(&self, name: &str) -> Option<&Replica> {
+        self.machines.iter().find(|machine| machine.name == name)
+    }
+
+    pub fn member_of(&self, machine: &Replica) -> Option<&Member> {
+        self.members().iter().find(|member| member.machine.as_ref() == Some(&machine.name))
+    }
+
+    pub fn machine_of(&self, member: &Member) -> Option<&Replica> {
+        self.machine(member.machine.as_ref()?)
+    }
+
+    /// The Machines that are not being deleted.
+    pub fn staying(&self) -> impl DoubleEndedIterator<Item = &Replica> {
+        self.machines.iter().filter(|machine| machine.departure.is_none())
+    }
+
+    /// Whether kubeadm may still be about to change etcd's membership from this Machine.
+    pub fn is_joining(&self, machine: &Replica) -> bool {
+        machine.host == Host::Provisioned && !(machine.has_node && self.has_seat(machine))
+    }
+
+    /// Why the Machine does not count as a working replica, if it does not.
+    pub fn ailment(&self, machine: &Replica) -> Option<Ailment> {
+        match machine.host {
+            Host::Lost { .. } => Some(Ailment::HostLost),
+            Host::Failed { .. } if !(machine.has_node && self.has_seat(machine)) => Some(Ailment::JoinFailed),
+            _ if !machine.has_node => Some(Ailment::NoNode),
+            _ if !self.has_seat(machine) => Some(Ailment::NoVote),
+            _ if self.member_of(machine).is_some_and(|member| !member.healthy) => Some(Ailment::SickMember),
+            _ if !machine.pods_healthy => Some(Ailment::SickPods),
+            _ => None,
+        }
+    }
+
+    /// Whether the Machine has a voting member, or needs none.
+    fn has_seat(&self, machine: &Replica) -> bool {
+        matches!(self.life, Life::Up(Etcd::External)) || self.member_of(machine).is_some_and(Member::votes)
+    }
+}
+
+/// What is wrong with a Machine, worst first.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Ailment {
+    HostLost,
+    JoinFailed,
+    NoNode,
+    NoVote,
+    SickMember,
+    SickPods,
+}
+
+impl fmt::Display for Ailment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::HostLost => "has lost its host; delete the Machine to have it replaced",
+            Self::JoinFailed => "failed to join; correct the spec, or delete the Machine to have it replaced",
+            Self::NoNode => "has no Node yet",
+            Self::NoVote => "has no voting etcd member",
+            Self::SickMember => "has an unhealthy etcd member",
+            Self::SickPods => "has control-plane pods that are not ready",
+        })
+    }
+}
+
+impl Member {
+    pub fn votes(&self) -> bool {
+        self.role != Role::Learner
+    }
+}
+
+impl Host {
+    /// Why kubeadm will get no further on this host, if it will not.
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Failed { error } | Self::Lost { error, .. } => Some(error),
+            Self::Pending | Self::Provisioned | Self::Bootstrapped => None,
+        }
+    }
+}
