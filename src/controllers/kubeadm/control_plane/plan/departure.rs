@@ -16,7 +16,7 @@ fn is_stray(state: &State, member: &Member) -> bool {
     match state.machine_of(member) {
         Some(machine) if machine.departure == Some(Departure::Released) => true,
         // Only kubeadm promotes a learner, and etcd admits one at a time, so this one would block every later join.
-        Some(machine) => !member.votes() && machine.host.error().is_some(),
+        Some(machine) => !member.votes() && machine.host.is_broken(),
         // A member has no name until it starts, so it may belong to any Machine that has none yet.
         None => !state.machines.iter().any(|machine| could_own_unknown_member(state, machine)),
     }
@@ -24,7 +24,7 @@ fn is_stray(state: &State, member: &Member) -> bool {
 
 fn could_own_unknown_member(state: &State, machine: &Replica) -> bool {
     let unidentified = machine.host == Host::Provisioned || !machine.has_node;
-    let alive = machine.host.error().is_none() && machine.departure != Some(Departure::Released);
+    let alive = !machine.host.is_broken() && machine.departure != Some(Departure::Released);
     unidentified && alive && state.member_of(machine).is_none()
 }
 
@@ -56,7 +56,7 @@ fn held_since(machine: &Replica) -> Option<Timestamp> {
 fn let_go(state: &State, machine: &Replica, since: Timestamp) -> Option<Step> {
     let long_ago = |time: Timestamp| state.now.duration_since(time) >= PATIENCE;
     // A host that stopped only just now may be about to start again, as after a reboot.
-    let dead = matches!(machine.host, Host::Lost { since, .. } if long_ago(since));
+    let dead = matches!(machine.host, Host::Lost { since } if long_ago(since));
 
     if matches!(state.life, Life::Up(Etcd::Unreachable | Etcd::Silent)) {
         // If this leaves a member behind, that is removed as a stray once etcd answers again.
@@ -66,20 +66,22 @@ fn let_go(state: &State, machine: &Replica, since: Timestamp) -> Option<Step> {
     if !quorum::survives_without(state, machine) {
         return dead.then(|| release(machine, None));
     }
-    let member = state.member_of(machine);
-    if member.is_none() && could_own_unknown_member(state, machine) {
-        // Its member may be one that could not be told apart. Were that left to die with its vote, it would still count.
-        let mut unknown = state.members().iter().filter(|member| member.machine.is_none());
-        let shared = state.machines.iter().any(|other| other.name != machine.name && could_own_unknown_member(state, other));
-        if let Some(unknown) = unknown.next().filter(|_| !shared) {
-            return quorum::survives_without_member(state, unknown).then_some(Step::RemoveMember(unknown.id));
-        }
+    if let Some(unknown) = unknown_member_of(state, machine) {
+        return quorum::survives_without_member(state, unknown).then_some(Step::RemoveMember(unknown.id));
     }
+    let member = state.member_of(machine);
     let leader = member.filter(|member| member.role == Role::Leader && member.healthy && !long_ago(since));
     match leader.zip(successor(state)) {
         Some((from, to)) => Some(Step::MoveLeader { from: from.id, to: to.id }),
         None => Some(release(machine, member)),
     }
+}
+
+/// A member that nothing ties to a Machine, when only this one could own it.
+fn unknown_member_of<'a>(state: &'a State, machine: &Replica) -> Option<&'a Member> {
+    let owners = state.machines.iter().filter(|other| could_own_unknown_member(state, other));
+    let sole_owner = owners.map(|owner| &owner.name).eq([&machine.name]);
+    state.members().iter().find(|member| sole_owner && member.machine.is_none())
 }
 
 /// The member that is least likely to have to hand the leadership on again.

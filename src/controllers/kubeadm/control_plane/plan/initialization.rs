@@ -2,8 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::super::records::Attempts;
-use super::{Cause, Departure, Replica, RetryPolicy, State, Step, Wait, placement};
+use super::{Cause, Departure, Life, Replica, RetryPolicy, State, Step, Wait, placement};
 
 const DEFAULT_RETRIES: u32 = 3;
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
@@ -14,57 +13,57 @@ pub fn attempt_limit(retries: RetryPolicy) -> u32 {
     retries.limit.unwrap_or(DEFAULT_RETRIES).saturating_add(1)
 }
 
-/// kubeadm may be running, so nothing is deleted or created until the attempt is closed.
-pub fn during_attempt(state: &State) -> Step {
-    if state.machines.iter().any(|machine| !machine.outdated && failure(machine).is_none()) {
-        Step::Wait(Wait::FirstMachine)
+pub fn initialize(state: &State) -> Step {
+    match &state.life {
+        // kubeadm may have succeeded unnoticed, so nothing goes, not even a deleted Machine's host, before the verdict.
+        Life::Initializing { machine } => state.machine(machine).and_then(abandon),
+        _ if state.machines.is_empty() => Some(after_backoff(state, first_machine(state))),
+        _ => state.machines.iter().find_map(|machine| clear_away(state, machine)),
+    }
+    .unwrap_or(Step::Wait(Wait::FirstMachine))
+}
+
+/// A failed bootstrap, a lost host and a deletion close the attempt without being asked.
+fn abandon(machine: &Replica) -> Option<Step> {
+    let why = match &machine.verdict {
+        _ if machine.outdated => "the control plane's spec has changed".to_owned(),
+        Some(verdict) => format!("it failed its health check: {}", verdict.message),
+        None => return None,
+    };
+    Some(Step::Abandon { machine: machine.name.clone(), why })
+}
+
+fn first_machine(state: &State) -> Step {
+    if state.certificates_available {
+        Step::Initialize { domain: placement::domain_for_new_machine(state) }
     } else {
-        Step::Abandon
+        Step::Wait(Wait::Certificates)
     }
 }
 
-pub fn between_attempts(state: &State) -> Step {
-    let Some(machine) = state.machines.first() else {
-        return after_backoff(state, || match state.certificates_available {
-            true => Step::Initialize { domain: placement::domain_for_new_machine(state) },
-            false => Step::Wait(Wait::Certificates),
-        });
-    };
+/// The next step for a Machine that does not hold the init lock, unless it is to have its turn.
+fn clear_away(state: &State, machine: &Replica) -> Option<Step> {
     let name = machine.name.clone();
-    let counted = state.attempts.as_ref().filter(|attempts| attempts.machine == name);
-
-    // An outdated Machine's failure says nothing about the present spec.
-    if let (None, false, Some(error)) = (counted, machine.outdated, failure(machine)) {
-        let failures = state.attempts.as_ref().map_or(0, |attempts| attempts.failures).saturating_add(1);
-        return Step::RecordFailure(Attempts { failures, machine: name, error: error.to_owned(), time: state.now });
-    }
-    match (machine.departure, counted) {
+    let failed_attempt = match &state.life {
+        Life::Abandoned { machine, attempt, .. } if *machine == name => Some(*attempt),
+        _ => None,
+    };
+    let delete = |cause| Step::Delete { machine: machine.name.clone(), cause };
+    Some(match (machine.departure, failed_attempt) {
         (Some(Departure::Released), _) => Step::Wait(Wait::Deletion { machine: name }),
         (Some(_), _) => Step::Release { machine: name, member: None },
-        (None, _) if machine.outdated => Step::Delete { machine: name, cause: Cause::Outdated },
-        (None, Some(attempts)) if attempts.failures >= attempt_limit(state.retries) => {
-            Step::Wait(Wait::AttemptsExhausted)
-        }
-        (None, Some(_)) => after_backoff(state, || Step::Delete { machine: name, cause: Cause::FailedInitialization }),
-        (None, None) => Step::Wait(Wait::FirstMachine),
-    }
+        _ if machine.outdated => delete(Cause::Outdated),
+        (None, Some(attempt)) if attempt >= attempt_limit(state.retries) => Step::Wait(Wait::AttemptsExhausted),
+        (None, Some(_)) => after_backoff(state, delete(Cause::FailedInitialization)),
+        (None, None) if machine.verdict.is_some() => delete(Cause::Unhealthy),
+        (None, None) => return None,
+    })
 }
 
-/// Why the Machine will never bring the control plane up, if it will not.
-fn failure(machine: &Replica) -> Option<&str> {
-    let verdict = machine.verdict.as_ref().map(|verdict| verdict.message.as_str());
-    machine.host.error().or(verdict).or(machine.departure.map(|_| "The Machine was deleted"))
-}
-
-fn after_backoff(state: &State, step: impl FnOnce() -> Step) -> Step {
-    match state.attempts.as_ref().map(|attempts| next_attempt(attempts, state.retries)) {
-        Some(until) if state.now < until => Step::Wait(Wait::Backoff { until }),
-        _ => step(),
-    }
-}
-
-fn next_attempt(attempts: &Attempts, retries: RetryPolicy) -> Timestamp {
-    let factor = 2_i32.saturating_pow(attempts.failures.saturating_sub(1));
-    let backoff = FIRST_BACKOFF.saturating_mul(factor).min(LONGEST_BACKOFF).max(retries.period);
-    attempts.time.checked_add(backoff).unwrap_or(Timestamp::MAX)
+fn after_backoff(state: &State, step: Step) -> Step {
+    let Life::Abandoned { attempt, at, .. } = state.life else { return step };
+    let factor = 2_i32.saturating_pow(attempt.saturating_sub(1));
+    let backoff = FIRST_BACKOFF.saturating_mul(factor).min(LONGEST_BACKOFF).max(state.retries.period);
+    let until = at.checked_add(backoff).unwrap_or(Timestamp::MAX);
+    if state.now < until { Step::Wait(Wait::Backoff { until }) } else { step }
 }

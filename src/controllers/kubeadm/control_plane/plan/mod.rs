@@ -25,7 +25,7 @@ pub use self::remediation::Refusal;
 pub use self::state::{
     Ailment, Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict,
 };
-use super::records::{Attempts, Remediation};
+use super::record::Remediation;
 use crate::workload::etcd::MemberId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,12 +39,8 @@ pub struct Plan {
 pub enum Step {
     /// Create the Machine that runs `kubeadm init`.
     Initialize { domain: Option<String> },
-    /// Close the open attempt to initialise as a success.
-    RecordUp,
-    /// Close it as a failure.
-    Abandon,
-    /// Count a failed attempt, before its Machine and the evidence go.
-    RecordFailure(Attempts),
+    /// Try to close the open attempt as a failure. It may turn out to have succeeded.
+    Abandon { machine: String, why: String },
     /// Create a Machine that runs `kubeadm join`.
     Join { domain: Option<String>, replaces: Option<Remediation> },
     Delete { machine: String, cause: Cause },
@@ -88,10 +84,8 @@ pub enum Wait {
 }
 
 pub fn plan(state: &State) -> Plan {
-    let step = match &state.life {
-        Life::Unborn => initialization::between_attempts(state),
-        Life::Initializing { succeeded: true } => Step::RecordUp,
-        Life::Initializing { succeeded: false } => initialization::during_attempt(state),
+    let step = match state.life {
+        Life::Untried | Life::Initializing { .. } | Life::Abandoned { .. } => initialization::initialize(state),
         Life::Up(_) if state.machines.is_empty() => Step::Wait(Wait::Lost),
         Life::Up(_) => return maintain(state),
     };

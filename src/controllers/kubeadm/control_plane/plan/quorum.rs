@@ -25,7 +25,7 @@ pub fn survives_without(state: &State, leaving: &Replica) -> bool {
 /// and so is every missing replica, whose member may have been left behind.
 pub fn probably_survives_without(state: &State, leaving: &Replica) -> bool {
     let voters = state.machines.iter().filter(|machine| machine.host != Host::Pending).count().max(state.replicas);
-    let running = |machine: &&Replica| machine.name != leaving.name && machine.has_node && machine.host.error().is_none();
+    let running = |machine: &&Replica| machine.name != leaving.name && machine.has_node && !machine.host.is_broken();
     state.staying().filter(running).count() >= majority(voters)
 }
 

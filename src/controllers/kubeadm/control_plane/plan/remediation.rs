@@ -4,8 +4,8 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::super::records::Remediation;
-use super::{Cause, Etcd, Host, Life, Replica, State, Step, Wait, departure, quorum, scaling};
+use super::super::record::Remediation;
+use super::{Cause, Etcd, Host, Life, Replica, State, Step, Verdict, Wait, departure, quorum, scaling};
 
 /// Why a marked Machine is not deleted.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +53,7 @@ fn follow_up(state: &State, open: &Remediation) -> Option<Step> {
 
 fn most_urgent(state: &State) -> Option<&Replica> {
     let marked = state.staying().filter_map(|machine| Some((machine, machine.verdict.as_ref()?)));
-    let urgency = |&(machine, verdict): &(&Replica, &super::Verdict)| {
+    let urgency = |&(machine, verdict): &(&Replica, &Verdict)| {
         let ailment = state.ailment(machine);
         (!quorum::survives_without(state, machine), !verdict.requested, ailment.is_none(), ailment)
     };

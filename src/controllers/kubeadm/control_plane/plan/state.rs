@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::super::records::{Attempts, Remediation};
+use super::super::record::Remediation;
 use crate::workload::etcd::MemberId;
 
 /// A control plane that is not being deleted, at one moment.
@@ -22,8 +22,6 @@ pub struct State {
     pub certificates_available: bool,
     /// The version that the Cluster's topology is about to ask for, while `spec.version` lags behind it.
     pub pending_version: Option<String>,
-    /// The failed attempts to initialise with the present spec.
-    pub attempts: Option<Attempts>,
     /// The remediation that still lacks its replacement.
     pub remediation: Option<Remediation>,
 }
@@ -47,13 +45,12 @@ pub struct RetryPolicy {
 /// Which side of its one `kubeadm init` the control plane is on.
 #[derive(Clone, Debug)]
 pub enum Life {
-    /// It never came up, and no attempt is open.
-    Unborn,
-    /// An attempt is open, and will be recorded either as up or as abandoned.
-    Initializing {
-        /// There is evidence that kubeadm succeeded.
-        succeeded: bool,
-    },
+    /// Nothing has been tried with the present spec.
+    Untried,
+    /// A Machine holds the init lock, and will be recorded either as up or as abandoned.
+    Initializing { machine: String },
+    /// The latest attempt, counted from 1, will never be recorded as up.
+    Abandoned { machine: String, attempt: u32, at: Timestamp },
     Up(Etcd),
 }
 
@@ -105,21 +102,16 @@ pub struct Replica {
 }
 
 /// What the infrastructure provider says of a Machine.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Host {
     /// It does not exist yet, so kubeadm has not started.
     Pending,
     /// kubeadm may be running. Providers that do not report on the bootstrap stay here.
     Provisioned,
     Bootstrapped,
-    Failed {
-        error: String,
-    },
+    Failed,
     /// Stopped or removed.
-    Lost {
-        error: String,
-        since: Timestamp,
-    },
+    Lost { since: Timestamp },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -175,7 +167,7 @@ impl State {
     pub fn ailment(&self, machine: &Replica) -> Option<Ailment> {
         match machine.host {
             Host::Lost { .. } => Some(Ailment::HostLost),
-            Host::Failed { .. } if !(machine.has_node && self.has_seat(machine)) => Some(Ailment::JoinFailed),
+            Host::Failed if !(machine.has_node && self.has_seat(machine)) => Some(Ailment::JoinFailed),
             _ if !machine.has_node => Some(Ailment::NoNode),
             _ if !self.has_seat(machine) => Some(Ailment::NoVote),
             _ if self.member_of(machine).is_some_and(|member| !member.healthy) => Some(Ailment::SickMember),
@@ -221,11 +213,8 @@ impl Member {
 }
 
 impl Host {
-    /// Why kubeadm will get no further on this host, if it will not.
-    pub fn error(&self) -> Option<&str> {
-        match self {
-            Self::Failed { error } | Self::Lost { error, .. } => Some(error),
-            Self::Pending | Self::Provisioned | Self::Bootstrapped => None,
-        }
+    /// Whether kubeadm will get no further on it.
+    pub fn is_broken(self) -> bool {
+        matches!(self, Self::Failed | Self::Lost { .. })
     }
 }

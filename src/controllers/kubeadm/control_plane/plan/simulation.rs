@@ -1,0 +1,253 @@
+//! The planner against a model of Machines and etcd, with users and accidents in between.
+
+use jiff::ToSpan;
+use proptest::prelude::*;
+
+use super::tests::{plane, replica};
+use super::*;
+
+/// Numbers choose among the Machines that exist at the time.
+#[derive(Clone, Debug)]
+enum Event {
+    Pass,
+    /// The daemon dies between the two writes of a step.
+    InterruptedPass,
+    Progress(usize),
+    Scale(usize),
+    ChangeSpec(u8),
+    Delete(usize),
+    Mark(usize),
+    LoseHost(usize),
+    FailJoin(usize),
+}
+
+fn event() -> impl Strategy<Value = Event> {
+    let machine = || 0..6_usize;
+    prop_oneof![
+        12 => Just(Event::Pass),
+        2 => Just(Event::InterruptedPass),
+        30 => machine().prop_map(Event::Progress),
+        1 => prop_oneof![Just(1), Just(3), Just(5)].prop_map(Event::Scale),
+        1 => (0..2_u8).prop_map(Event::ChangeSpec),
+        1 => machine().prop_map(Event::Delete),
+        1 => machine().prop_map(Event::Mark),
+        1 => machine().prop_map(Event::LoseHost),
+        1 => machine().prop_map(Event::FailJoin),
+    ]
+}
+
+#[derive(Clone, Debug)]
+struct Node {
+    replica: Replica,
+    id: MemberId,
+    spec: u8,
+    /// kubeadm has added its learner.
+    added: bool,
+}
+
+#[derive(Clone, Debug)]
+struct World {
+    /// All but the Machines and the members, which are derived.
+    state: State,
+    spec: u8,
+    surge: Surge,
+    /// Whether the provider reports the addresses by which a learner is matched to its Machine.
+    addresses: bool,
+    nodes: Vec<Node>,
+    members: Vec<(MemberId, Role)>,
+    created: u64,
+}
+
+impl World {
+    fn new(replicas: usize, surge: Surge, addresses: bool) -> Self {
+        let first = Node { replica: replica("m0"), id: MemberId(0), spec: 0, added: true };
+        let members = vec![(first.id, Role::Leader)];
+        Self { state: plane(replicas, ""), spec: 0, surge, addresses, nodes: vec![first], members, created: 0 }
+    }
+
+    fn node_of(&self, id: MemberId) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.id == id)
+    }
+
+    fn role(&self, id: MemberId) -> Option<Role> {
+        self.members.iter().find(|(member, _)| *member == id).map(|(_, role)| *role)
+    }
+
+    fn runs(&self, id: MemberId) -> bool {
+        self.node_of(id).is_some_and(|node| !node.replica.host.is_broken())
+    }
+
+    /// Whether a majority of voters runs, leaving out those whose hosts may go at any moment.
+    fn has_quorum(&self) -> bool {
+        let voters = self.members.iter().filter(|(_, role)| *role != Role::Learner);
+        let lasts = |id| self.node_of(id).is_some_and(|node| node.replica.departure != Some(Departure::Released));
+        voters.clone().filter(|(id, _)| self.runs(*id) && lasts(*id)).count() >= majority(voters.count())
+    }
+
+    fn observe(&self) -> State {
+        let member = |&(id, role): &(MemberId, Role)| {
+            let known = self.node_of(id).filter(|_| self.addresses || role != Role::Learner);
+            let healthy = role != Role::Learner && self.runs(id);
+            Member { id, role, healthy, machine: known.map(|node| node.replica.name.clone()) }
+        };
+        let machine = |node: &Node| Replica {
+            outdated: node.spec != self.spec,
+            pods_healthy: node.replica.host == Host::Bootstrapped && self.role(node.id).is_some(),
+            ..node.replica.clone()
+        };
+        State {
+            machines: self.nodes.iter().map(machine).collect(),
+            life: Life::Up(Etcd::Stacked(self.members.iter().map(member).collect())),
+            // Admission refuses a surge of 0 for one replica.
+            surge: if self.state.replicas < 3 { Surge::AddFirst } else { self.surge },
+            ..self.state.clone()
+        }
+    }
+
+    fn pass(&mut self, interrupted: bool) -> Step {
+        self.state.now += 1.second();
+        let step = plan(&self.observe()).step;
+        match step.clone() {
+            Step::Join { replaces, .. } => self.create(replaces),
+            Step::Delete { machine, cause } => {
+                assert!(cause == Cause::Unhealthy || self.nodes.iter().all(|node| node.replica.departure.is_none()));
+                self.named(&machine).departure = Some(Departure::Draining);
+            }
+            Step::RecordRemediation(record) => self.state.remediation = record,
+            Step::MoveLeader { from, to } => {
+                assert_eq!((self.role(from), self.role(to), self.runs(to)), (Some(Role::Leader), Some(Role::Follower), true));
+                self.set_role(from, Role::Follower);
+                self.set_role(to, Role::Leader);
+            }
+            Step::RemoveMember(id) => self.remove_member(id),
+            Step::Release { machine, member } => {
+                member.into_iter().for_each(|id| self.remove_member(id));
+                if !interrupted {
+                    self.named(&machine).departure = Some(Departure::Released);
+                }
+            }
+            Step::Wait(_) | Step::Settled => {}
+            Step::Initialize { .. } | Step::Abandon { .. } => panic!("{step:?} for a control plane that is up"),
+        }
+        assert!(self.has_quorum(), "{step:?} cost etcd its quorum: {self:#?}");
+        step
+    }
+
+    fn create(&mut self, replaces: Option<Remediation>) {
+        let state = self.observe();
+        assert!(self.nodes.len() < state.replicas + usize::from(state.surge == Surge::AddFirst), "too many Machines");
+        assert!(state.members().iter().all(|member| member.healthy), "etcd would refuse the new member");
+        self.created += 1;
+        let name = format!("m{}", self.created);
+        let replica = Replica { host: Host::Pending, has_node: false, created: state.now, replaces, ..replica(&name) };
+        self.nodes.push(Node { replica, id: MemberId(self.created), spec: self.spec, added: false });
+    }
+
+    fn remove_member(&mut self, id: MemberId) {
+        let wanted = self.runs(id) && self.node_of(id).is_some_and(|node| node.replica.departure.is_none());
+        assert!(!wanted, "the member of a working or joining Machine was removed: {self:#?}");
+        self.members.retain(|(member, _)| *member != id);
+    }
+
+    fn named(&mut self, name: &str) -> &mut Replica {
+        &mut self.nodes.iter_mut().find(|node| node.replica.name == name).unwrap().replica
+    }
+
+    fn set_role(&mut self, id: MemberId, role: Role) {
+        self.members.iter_mut().filter(|(member, _)| *member == id).for_each(|member| member.1 = role);
+    }
+
+    /// One step of the Machine controller, or else of the provider and kubeadm.
+    fn progress(&mut self, index: usize) {
+        let Some(node) = self.nodes.get(index).cloned() else { return };
+        let learner_waits = self.members.iter().any(|(_, role)| *role == Role::Learner);
+        let role = self.role(node.id);
+        let replica = &mut self.nodes[index].replica;
+        match (replica.departure, replica.host) {
+            (Some(Departure::Released), _) => drop(self.nodes.remove(index)),
+            (Some(Departure::Draining), _) => replica.departure = Some(Departure::Held { since: self.state.now }),
+            (_, Host::Pending) => replica.host = Host::Provisioned,
+            (_, Host::Provisioned) if !replica.has_node => replica.has_node = true,
+            (_, Host::Provisioned) if !node.added && !learner_waits => {
+                self.nodes[index].added = true;
+                self.members.push((node.id, Role::Learner));
+            }
+            (_, Host::Provisioned) => match role {
+                Some(Role::Learner) => self.set_role(node.id, Role::Follower),
+                Some(_) => replica.host = Host::Bootstrapped,
+                None => replica.host = Host::Failed,
+            },
+            (_, Host::Bootstrapped | Host::Failed | Host::Lost { .. }) => {}
+        }
+    }
+
+    /// Skips what would be the user's or the accident's fault: losing the quorum, or every working Machine.
+    fn disturb(&mut self, index: usize, change: impl FnOnce(&mut Replica)) {
+        let mut next = self.clone();
+        let Some(node) = next.nodes.get_mut(index) else { return };
+        change(&mut node.replica);
+        let stays = |machine: &Replica| machine.pods_healthy && machine.departure.is_none() && machine.verdict.is_none();
+        if next.has_quorum() && next.observe().machines.iter().any(stays) {
+            *self = next;
+        }
+    }
+
+    fn happen(&mut self, event: &Event) {
+        let now = self.state.now;
+        match *event {
+            Event::Pass => drop(self.pass(false)),
+            Event::InterruptedPass => drop(self.pass(true)),
+            Event::Progress(index) => self.progress(index),
+            Event::Scale(replicas) => self.state.replicas = replicas,
+            Event::ChangeSpec(spec) => self.spec = spec,
+            Event::Delete(index) => self.disturb(index, |machine| machine.departure = machine.departure.or(Some(Departure::Draining))),
+            Event::Mark(index) => self.disturb(index, mark),
+            Event::LoseHost(index) => self.disturb(index, |machine| machine.host = Host::Lost { since: now }),
+            Event::FailJoin(index) => self.disturb(index, |machine| {
+                if machine.host == Host::Provisioned {
+                    machine.host = Host::Failed;
+                }
+            }),
+        }
+    }
+
+    /// Runs undisturbed, under a health check that marks every broken Machine.
+    fn settles(&mut self) -> bool {
+        (0..500).any(|_| {
+            self.nodes.iter_mut().map(|node| &mut node.replica).filter(|machine| machine.host.is_broken()).for_each(mark);
+            (0..self.nodes.len()).rev().for_each(|index| self.progress(index));
+            let well = |node: &Node| node.replica.host == Host::Bootstrapped && node.replica.verdict.is_none();
+            self.pass(false) == Step::Settled && self.nodes.iter().all(well)
+        })
+    }
+}
+
+fn mark(machine: &mut Replica) {
+    machine.verdict = Some(Verdict { requested: false, message: String::new() });
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(1000))]
+
+    #[test]
+    fn whatever_happens_quorum_and_surge_hold_and_the_control_plane_settles(
+        replicas in prop_oneof![Just(1), Just(3), Just(5)],
+        surge in prop_oneof![Just(Surge::AddFirst), Just(Surge::RemoveFirst)],
+        addresses: bool,
+        warm: bool,
+        events in prop::collection::vec(event(), 0..300),
+    ) {
+        let mut world = World::new(replicas, surge, addresses);
+        prop_assert!(!warm || world.settles());
+
+        events.iter().for_each(|event| world.happen(event));
+
+        // A sole Machine cannot be remediated, so its health check is taken to relent.
+        let last_good = world.nodes.iter_mut().filter(|node| node.replica.departure.is_none());
+        last_good.for_each(|node| node.replica.verdict = None);
+        prop_assert!(world.settles(), "{:?} in {world:#?}", plan(&world.observe()));
+        prop_assert_eq!((world.nodes.len(), world.members.len()), (world.state.replicas, world.state.replicas));
+        prop_assert!(world.nodes.iter().all(|node| node.spec == world.spec));
+        prop_assert_eq!(world.state.remediation, None);
+    }
+}

@@ -1,0 +1,33 @@
+//! The record of a remediation, in the annotations and the format that Cluster API gave it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::runtime::Object;
+
+/// On the control plane, from before a Machine is deleted until its replacement exists.
+pub const IN_PROGRESS: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
+/// On the replacement.
+pub const REPLACES: &str = "controlplane.cluster.x-k8s.io/remediation-for";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Remediation {
+    pub machine: String,
+    pub timestamp: Timestamp,
+    #[serde(default)]
+    pub retry_count: u32,
+}
+
+impl Remediation {
+    /// A damaged record counts as none, which at worst starts the count of retries again.
+    pub fn read(object: &impl Object, annotation: &str) -> Option<Self> {
+        serde_json::from_str(object.annotation(annotation)?).ok()
+    }
+
+    pub fn to_annotation(&self) -> String {
+        let timestamp = format!("{:.0}", self.timestamp);
+        json!({ "machine": self.machine, "timestamp": timestamp, "retryCount": self.retry_count }).to_string()
+    }
+}

@@ -1,0 +1,69 @@
+//! TLS to a static pod, through the API server's port-forward: the one route that works from every host.
+
+use std::io;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, Portforwarder};
+use rustls::ClientConfig;
+use tokio::io::DuplexStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use crate::pki::Certificate;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot forward a port of pod {pod}: {cause}")]
+    Forward { pod: String, cause: String },
+    #[error("cannot set up TLS with pod {pod}: {cause}")]
+    Tls { pod: String, cause: io::Error },
+    #[error("pod {pod} presented no readable certificate")]
+    Certificate { pod: String },
+}
+
+/// Carries a stream's bytes until it is dropped.
+pub(super) struct Forward(Portforwarder);
+
+impl Drop for Forward {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Connects to a port of a pod in `kube-system`, whose certificate must name `host`.
+pub(super) async fn open(
+    cluster: &kube::Client,
+    pod: &str,
+    port: u16,
+    tls: Arc<ClientConfig>,
+    host: &'static str,
+) -> Result<(TlsStream<DuplexStream>, Forward), Error> {
+    let refused = |cause: String| Error::Forward { pod: pod.to_owned(), cause };
+    let insecure = |cause: io::Error| Error::Tls { pod: pod.to_owned(), cause };
+
+    let pods = Api::<Pod>::namespaced(cluster.clone(), "kube-system");
+    let mut forward = Forward(pods.portforward(pod, &[port]).await.map_err(|error| refused(error.to_string()))?);
+    let (stream, failure) = forward.0.take_stream(port).zip(forward.0.take_error(port)).ok_or_else(|| refused("it has no stream".into()))?;
+    let host = host.try_into().map_err(|error| insecure(io::Error::other(error)))?;
+
+    // A closed port is reported on the side, and the stream itself may just stay silent.
+    tokio::select! {
+        biased;
+        Some(cause) = failure => Err(refused(cause)),
+        stream = TlsConnector::from(tls).connect(host, stream) => Ok((stream.map_err(insecure)?, forward)),
+    }
+}
+
+/// The certificate that the API server on one Node serves.
+pub(crate) async fn api_server_certificate(
+    cluster: &kube::Client,
+    node: &str,
+    port: u16,
+    tls: Arc<ClientConfig>,
+) -> Result<Certificate, Error> {
+    let pod = format!("kube-apiserver-{node}");
+    let (stream, _forward) = open(cluster, &pod, port, tls, "kubernetes").await?;
+    let served = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+    served.and_then(|der| Certificate::from_der(der).ok()).ok_or(Error::Certificate { pod })
+}
