@@ -33,7 +33,7 @@ const BINDINGS: [(&str, (&str, &str), &str); 2] = [
     ("kubeadm:apiserver-kubelet-client", ("User", "kube-apiserver-kubelet-client"), "system:kubelet-api-admin"),
 ];
 
-pub async fn prepare_for_rollout(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {
+pub async fn grant_roles(cluster: &kube::Client) -> Result<()> {
     let api = Api::<ClusterRoleBinding>::all(cluster.clone());
     for (name, subject, role) in BINDINGS {
         let failed = |cause| Error::api(format!("create ClusterRoleBinding {name} in the workload cluster"), cause);
@@ -41,7 +41,7 @@ pub async fn prepare_for_rollout(plane: &KubeadmControlPlane, cluster: &kube::Cl
             api.create(&PostParams::default(), &binding(name, subject, role)).await.map_err(failed)?;
         }
     }
-    update(plane, cluster).await
+    Ok(())
 }
 
 pub async fn update(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {

@@ -1,1 +1,159 @@
-//! KubeadmControlPlane.
+//! The KubeadmControlPlane controller: the Machines that run a cluster's API servers and its etcd.
+//!
+//! A pass observes the Machines and the cluster that they form, [`plan`]s one step, takes it, and reports.
+
+mod addons;
+mod adoption;
+mod apply;
+mod deletion;
+mod desired;
+mod health;
+mod inspect;
+mod kubeadm_config;
+mod kubeconfig;
+mod observe;
+mod outdated;
+mod plan;
+mod record;
+mod status;
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Namespace;
+
+use self::observe::Observed;
+use self::plan::{Life, Plan, Refusal, Step, Wait};
+use crate::api::bootstrap::KubeadmConfig;
+use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::core::{Cluster, Machine};
+use crate::api::keys::finalizer;
+use crate::contract;
+use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Reader, Result};
+use crate::workload::Workloads;
+
+/// No watch reports on etcd's members. Their pods' readiness nearly does, so these are fallbacks.
+const ASK_BUSY_ETCD_EVERY: Duration = Duration::from_secs(5);
+const ASK_SETTLED_ETCD_EVERY: Duration = Duration::from_secs(60);
+
+pub(super) fn register(manager: &mut Manager, workloads: &Workloads) {
+    manager.add(ControlPlanes { workloads: workloads.clone() });
+}
+
+struct ControlPlanes {
+    workloads: Workloads,
+}
+
+impl Controller for ControlPlanes {
+    type Object = KubeadmControlPlane;
+    const NAME: &'static str = "kubeadmcontrolplane";
+    const FINALIZER: Option<&'static str> = Some(finalizer::KUBEADM_CONTROL_PLANE);
+
+    async fn reconcile(&self, plane: &mut KubeadmControlPlane, pass: &Pass) -> Result<Outcome> {
+        let own = contract::reference_to(plane);
+        let cluster = contract::cluster_of(pass, plane).await?;
+        let cluster = cluster.filter(|cluster| cluster.spec.control_plane_ref.as_ref() == Some(&own));
+        let doomed = plane.is_deleting() || namespace_is_deleting(pass).await?;
+        match cluster {
+            Some(cluster) if !doomed && !cluster.is_deleting() => self.maintain(plane, &cluster, pass).await,
+            cluster => deletion::wind_down(pass, plane, cluster.as_ref()).await,
+        }
+    }
+}
+
+impl ControlPlanes {
+    async fn maintain(&self, plane: &mut KubeadmControlPlane, cluster: &Cluster, pass: &Pass) -> Result<Outcome> {
+        let mut machines = match adoption::claim(pass, plane, cluster).await? {
+            Ok(machines) => machines,
+            Err(refusal) => {
+                status::report_refusal(plane, &refusal);
+                pass.warn("AdoptionFailed", refusal.to_string());
+                return Ok(Outcome::Idle);
+            }
+        };
+        propagate(pass, plane, &mut machines).await?;
+
+        let seen = observe::observe(pass, &self.workloads, plane, cluster, machines).await?;
+        let plan = plan::plan(&seen.state);
+        tracing::debug!(?plan, "planned");
+        set_timers(pass, plane, &seen, &plan);
+
+        // None of these may keep the others from happening: a hook must be lifted even with a Secret missing.
+        let kept_up = keep_up(pass, plane, cluster, &seen).await;
+        let applied = apply::apply(pass, plane, cluster, &seen, &plan.step).await;
+        let machines = report_on_machines(pass, plane, &seen, &plan).await?;
+        status::report(plane, &seen, &plan, &machines);
+        applied.and(kept_up).map(|()| Outcome::Idle)
+    }
+}
+
+async fn namespace_is_deleting(reader: &Reader) -> Result<bool> {
+    let namespace = reader.within("").ignoring_status().get::<Namespace>(reader.namespace()).await?;
+    Ok(namespace.is_some_and(|namespace| namespace.is_deleting()))
+}
+
+async fn propagate(pass: &Pass, plane: &KubeadmControlPlane, machines: &mut [Machine]) -> Result<()> {
+    for machine in machines {
+        let cluster = &machine.spec.cluster_name;
+        let (metadata, spec) = (desired::metadata(plane, cluster), desired::machine(plane, cluster));
+        contract::propagate(pass, machine, &metadata, &spec).await?;
+    }
+    Ok(())
+}
+
+/// Keeps the kubeconfig, and removes what a pass that died while creating a Machine has left.
+async fn keep_up(pass: &Pass, plane: &KubeadmControlPlane, cluster: &Cluster, seen: &Observed) -> Result<()> {
+    sweep(pass, plane, cluster.name()).await?;
+    match cluster.spec.control_plane_endpoint.address() {
+        Some(endpoint) if matches!(seen.certificates, Some(Ok(()))) => {
+            kubeconfig::ensure(pass, plane, cluster.name(), &endpoint).await
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn sweep(pass: &Pass, plane: &KubeadmControlPlane, cluster: &str) -> Result<()> {
+    let (configs, infrastructure) =
+        (contract::reference_to(&KubeadmConfig::default()), &plane.spec.machine_template.spec.infrastructure_ref);
+    contract::sweep_parts(pass, plane, cluster, &[&configs, infrastructure]).await
+}
+
+/// Writes the control plane's conditions on its Machines, and returns those that still exist.
+async fn report_on_machines(
+    pass: &Pass,
+    plane: &KubeadmControlPlane,
+    seen: &Observed,
+    plan: &Plan,
+) -> Result<Vec<Machine>> {
+    let mut machines = Vec::new();
+    for (instance, replica) in seen.instances.iter().zip(&seen.state.machines) {
+        // Asking etcd took long enough for the Machine to have changed.
+        let latest = pass.get::<Machine>(&replica.name).await?;
+        let Some(mut machine) = latest.filter(|machine| machine.uid() == instance.machine.uid()) else { continue };
+        pass.edit(&mut machine, |machine| {
+            health::report(&mut machine.status.conditions, plane, seen, instance, replica);
+            status::report_up_to_date(machine, outdated::reasons(plane, instance, seen.state.now));
+            status::report_remediation(machine, plan);
+        })
+        .await?;
+        machines.push(machine);
+    }
+    Ok(machines)
+}
+
+fn set_timers(pass: &Pass, plane: &KubeadmControlPlane, seen: &Observed, plan: &Plan) {
+    let state = &seen.state;
+    let mut deadlines: Vec<_> =
+        seen.instances.iter().flat_map(|it| outdated::deadlines(plane, &it.machine)).map(|(time, _)| time).collect();
+    if let Step::Wait(Wait::Backoff { until }) = plan.step {
+        deadlines.push(until);
+    }
+    if let Some((_, Refusal::TooSoon { until })) = plan.refusal {
+        deadlines.push(until);
+    }
+    deadlines.into_iter().filter(|&time| time > state.now).for_each(|time| pass.wake_at(time));
+
+    if matches!(state.life, Life::Up(_)) && !state.machines.is_empty() {
+        let settled = plan.step == Step::Settled && state.machines.iter().all(|it| state.ailment(it).is_none());
+        pass.wake_after(if settled { ASK_SETTLED_ETCD_EVERY } else { ASK_BUSY_ETCD_EVERY });
+    }
+}

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Departure, Etcd, Host, Life, Member, Replica, Role, State, Step, quorum};
 
-/// How long a deleted Machine waits for an etcd that does not answer, or does not hand over its leadership.
+/// How long a deleted Machine waits for an etcd that does not answer.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn remove_stray_member(state: &State) -> Option<Step> {
@@ -33,7 +33,7 @@ pub fn serve_hook(state: &State) -> Option<Step> {
     if state.staying().next().is_none() {
         // The user deleted every Machine, which leaves nothing to keep a quorum for.
         let held = state.machines.iter().find(|machine| machine.departure != Some(Departure::Released))?;
-        return Some(release(held, None));
+        return Some(just_release(held));
     }
     let mut held: Vec<_> = state.machines.iter().filter_map(|machine| Some((held_since(machine)?, machine))).collect();
     held.sort_by_key(|(since, _)| *since);
@@ -58,23 +58,24 @@ fn let_go(state: &State, machine: &Replica, since: Timestamp) -> Option<Step> {
     // A host that stopped only just now may be about to start again, as after a reboot.
     let dead = matches!(machine.host, Host::Lost { since } if long_ago(since));
 
-    if matches!(state.life, Life::Up(Etcd::Unreachable | Etcd::Silent)) {
+    if let Life::Up(Etcd::Unreachable { since: trying } | Etcd::Silent { connected: trying }) = state.life {
         // If this leaves a member behind, that is removed as a stray once etcd answers again.
-        let expendable = long_ago(since) && quorum::probably_survives_without(state, machine);
-        return (machine.host == Host::Pending || dead || expendable).then(|| release(machine, None));
+        let expendable = long_ago(since.max(trying)) && quorum::probably_survives_without(state, machine);
+        return (machine.host == Host::Pending || dead || expendable).then(|| just_release(machine));
     }
     if !quorum::survives_without(state, machine) {
-        return dead.then(|| release(machine, None));
+        return dead.then(|| just_release(machine));
     }
     if let Some(unknown) = unknown_member_of(state, machine) {
         return quorum::survives_without_member(state, unknown).then_some(Step::RemoveMember(unknown.id));
     }
     let member = state.member_of(machine);
-    let leader = member.filter(|member| member.role == Role::Leader && member.healthy && !long_ago(since));
-    match leader.zip(successor(state)) {
-        Some((from, to)) => Some(Step::MoveLeader { from: from.id, to: to.id }),
-        None => Some(release(machine, member)),
-    }
+    let leads = member.is_some_and(|member| member.role == Role::Leader && member.healthy);
+    Some(Step::Release {
+        machine: machine.name.clone(),
+        member: member.map(|member| member.id),
+        next_leader: successor(state).filter(|_| leads).map(|member| member.id),
+    })
 }
 
 /// A member that nothing ties to a Machine, when only this one could own it.
@@ -93,6 +94,6 @@ fn successor(state: &State) -> Option<&Member> {
         .map(|(_, member)| member)
 }
 
-fn release(machine: &Replica, member: Option<&Member>) -> Step {
-    Step::Release { machine: machine.name.clone(), member: member.map(|member| member.id) }
+fn just_release(machine: &Replica) -> Step {
+    Step::Release { machine: machine.name.clone(), member: None, next_leader: None }
 }

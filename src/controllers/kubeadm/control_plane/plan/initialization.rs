@@ -34,10 +34,9 @@ fn abandon(machine: &Replica) -> Option<Step> {
 }
 
 fn first_machine(state: &State) -> Step {
-    if state.certificates_available {
-        Step::Initialize { domain: placement::domain_for_new_machine(state) }
-    } else {
-        Step::Wait(Wait::Certificates)
+    match &state.lack {
+        Some(lack) => Step::Wait(lack.clone()),
+        None => Step::Initialize { domain: placement::domain_for_new_machine(state) },
     }
 }
 
@@ -51,7 +50,7 @@ fn clear_away(state: &State, machine: &Replica) -> Option<Step> {
     let delete = |cause| Step::Delete { machine: machine.name.clone(), cause };
     Some(match (machine.departure, failed_attempt) {
         (Some(Departure::Released), _) => Step::Wait(Wait::Deletion { machine: name }),
-        (Some(_), _) => Step::Release { machine: name, member: None },
+        (Some(_), _) => Step::Release { machine: name, member: None, next_leader: None },
         _ if machine.outdated => delete(Cause::Outdated),
         (None, Some(attempt)) if attempt >= attempt_limit(state.retries) => Step::Wait(Wait::AttemptsExhausted),
         (None, Some(_)) => after_backoff(state, delete(Cause::FailedInitialization)),

@@ -46,11 +46,10 @@ pub enum Step {
     Delete { machine: String, cause: Cause },
     /// Note a remediation before its Machine goes, or forget one that is over.
     RecordRemediation(Option<Remediation>),
-    MoveLeader { from: MemberId, to: MemberId },
     /// Remove a member that no Machine will ever run.
     RemoveMember(MemberId),
-    /// Let a deleted Machine's host go, after removing its member.
-    Release { machine: String, member: Option<MemberId> },
+    /// Let a deleted Machine's host go, after its member has handed on the leadership and is removed.
+    Release { machine: String, member: Option<MemberId>, next_leader: Option<MemberId> },
     Wait(Wait),
     Settled,
 }
@@ -67,7 +66,9 @@ pub enum Cause {
 /// What stands in the way of the next step.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
+    Infrastructure,
     Certificates,
+    Template { problem: String },
     FirstMachine,
     Backoff { until: Timestamp },
     AttemptsExhausted,
@@ -75,7 +76,6 @@ pub enum Wait {
     Lost,
     WorkloadApi,
     Etcd,
-    Topology { version: String },
     Deletion { machine: String },
     Health { machine: String, ailment: Ailment },
     Join { machine: String },
@@ -119,6 +119,8 @@ impl fmt::Display for Cause {
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Infrastructure => write!(f, "Waiting for the Cluster's infrastructure and its endpoint"),
+            Self::Template { problem } => f.write_str(problem),
             Self::Certificates => write!(f, "Waiting for the cluster's certificates"),
             Self::FirstMachine => write!(f, "Waiting for the first Machine to initialize the cluster"),
             Self::Backoff { until } => write!(f, "Waiting until {until:.0} to try kubeadm init again"),
@@ -126,7 +128,6 @@ impl fmt::Display for Wait {
             Self::Lost => write!(f, "No Machine is left for a new one to join"),
             Self::WorkloadApi => write!(f, "Waiting for the cluster's API server to answer"),
             Self::Etcd => write!(f, "Waiting for etcd to answer"),
-            Self::Topology { version } => write!(f, "Waiting for the Cluster's topology to set version {version}"),
             Self::Deletion { machine } => write!(f, "Waiting for Machine {machine} to be deleted"),
             Self::Health { machine, ailment } => write!(f, "Machine {machine} {ailment}"),
             Self::Join { machine } => write!(f, "Waiting for Machine {machine} to finish joining"),

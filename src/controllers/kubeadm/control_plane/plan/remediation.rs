@@ -61,9 +61,6 @@ fn most_urgent(state: &State) -> Option<&Replica> {
 }
 
 fn admit(state: &State, machine: &Replica) -> Result<Remediation, Refusal> {
-    if let Some(version) = state.pending_version.clone() {
-        return Err(Refusal::Deferred(Wait::Topology { version }));
-    }
     let retry_count = retry_count(state, machine)?;
     if state.machines.len() == 1 {
         return Err(Refusal::OnlyMachine);
@@ -91,8 +88,8 @@ fn retry_count(state: &State, machine: &Replica) -> Result<u32, Refusal> {
 
 fn obstacle(state: &State, marked: &Replica) -> Option<Wait> {
     match state.life {
-        Life::Up(Etcd::Unreachable) => return Some(Wait::WorkloadApi),
-        Life::Up(Etcd::Silent) => return Some(Wait::Etcd),
+        Life::Up(Etcd::Unreachable { .. }) => return Some(Wait::WorkloadApi),
+        Life::Up(Etcd::Silent { .. }) => return Some(Wait::Etcd),
         _ => {}
     }
     state.machines.iter().filter(|other| other.name != marked.name).find_map(|other| {

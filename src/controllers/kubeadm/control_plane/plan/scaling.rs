@@ -26,9 +26,7 @@ pub fn converge(state: &State) -> Result<Step, Wait> {
 /// Adds a Machine. etcd admits a member only while all its voters are healthy.
 pub fn grow(state: &State) -> Result<Step, Wait> {
     nothing_under_way(state)?;
-    if !state.certificates_available {
-        return Err(Wait::Certificates);
-    }
+    state.lack.clone().map_or(Ok(()), Err)?;
     // A replacement may be just what the unhealthy pods of other Machines are waiting for.
     let replacing = state.remediation.is_some() && state.machines.iter().any(|machine| machine.pods_healthy);
     all_healthy(state, |_, ailment| replacing && ailment == Ailment::SickPods)?;
@@ -38,6 +36,9 @@ pub fn grow(state: &State) -> Result<Step, Wait> {
 fn shrink(state: &State) -> Result<Step, Wait> {
     let victim = placement::victim(state).ok_or(Wait::Lost)?;
     let machine = victim.name.clone();
+    if let Some(lack) = state.lack.clone().filter(|_| state.machines.len() <= state.replicas) {
+        return Err(lack);
+    }
     // Its learner could be promoted just as its host goes, and that vote would be missed for ever.
     if state.is_joining(victim) {
         return Err(Wait::Join { machine });
@@ -56,11 +57,10 @@ fn nothing_under_way(state: &State) -> Result<(), Wait> {
     if let Some(machine) = state.machines.iter().find(|machine| machine.departure.is_some()) {
         return Err(Wait::Deletion { machine: machine.name.clone() });
     }
-    match (&state.life, &state.pending_version) {
-        (Life::Up(Etcd::Unreachable), _) => Err(Wait::WorkloadApi),
-        (Life::Up(Etcd::Silent), _) => Err(Wait::Etcd),
-        (_, Some(version)) => Err(Wait::Topology { version: version.clone() }),
-        (_, None) => Ok(()),
+    match state.life {
+        Life::Up(Etcd::Unreachable { .. }) => Err(Wait::WorkloadApi),
+        Life::Up(Etcd::Silent { .. }) => Err(Wait::Etcd),
+        _ => Ok(()),
     }
 }
 

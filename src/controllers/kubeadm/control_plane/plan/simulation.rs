@@ -114,13 +114,12 @@ impl World {
                 self.named(&machine).departure = Some(Departure::Draining);
             }
             Step::RecordRemediation(record) => self.state.remediation = record,
-            Step::MoveLeader { from, to } => {
-                assert_eq!((self.role(from), self.role(to), self.runs(to)), (Some(Role::Leader), Some(Role::Follower), true));
-                self.set_role(from, Role::Follower);
-                self.set_role(to, Role::Leader);
-            }
             Step::RemoveMember(id) => self.remove_member(id),
-            Step::Release { machine, member } => {
+            Step::Release { machine, member, next_leader } => {
+                if let Some(next) = next_leader {
+                    assert_eq!((self.role(next), self.runs(next)), (Some(Role::Follower), true));
+                    self.set_role(next, Role::Leader);
+                }
                 member.into_iter().for_each(|id| self.remove_member(id));
                 if !interrupted {
                     self.named(&machine).departure = Some(Departure::Released);

@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::super::record::Remediation;
+use super::Wait;
 use crate::workload::etcd::MemberId;
 
 /// A control plane that is not being deleted, at one moment.
@@ -19,9 +20,8 @@ pub struct State {
     /// Oldest first.
     pub machines: Vec<Replica>,
     pub life: Life,
-    pub certificates_available: bool,
-    /// The version that the Cluster's topology is about to ask for, while `spec.version` lags behind it.
-    pub pending_version: Option<String>,
+    /// What is missing for any Machine to be created.
+    pub lack: Option<Wait>,
     /// The remediation that still lacks its replacement.
     pub remediation: Option<Remediation>,
 }
@@ -57,9 +57,9 @@ pub enum Life {
 #[derive(Clone, Debug)]
 pub enum Etcd {
     /// The workload API does not answer, so nothing is known about any Machine's health.
-    Unreachable,
+    Unreachable { since: Timestamp },
     /// The workload API answers, but no member that has a leader does.
-    Silent,
+    Silent { connected: Timestamp },
     External,
     Stacked(Vec<Member>),
 }

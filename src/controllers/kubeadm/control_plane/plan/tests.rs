@@ -36,8 +36,7 @@ pub fn plane(replicas: usize, names: &str) -> State {
         domains: vec![],
         machines: names.chars().map(|name| replica(&name.to_string())).collect(),
         life: Life::Up(Etcd::Stacked(names.chars().map(member).collect())),
-        certificates_available: true,
-        pending_version: None,
+        lack: None,
         remediation: None,
     }
 }
@@ -117,7 +116,7 @@ fn delete(machine: &str, cause: Cause) -> Step {
 }
 
 fn release(machine: &str, member: Option<char>) -> Step {
-    Step::Release { machine: machine.into(), member: member.map(id) }
+    Step::Release { machine: machine.into(), member: member.map(id), next_leader: None }
 }
 
 fn ailing(machine: &str, ailment: Ailment) -> Step {
@@ -165,7 +164,7 @@ fn a_first_machine_is_replaced_only_after_its_attempt_is_abandoned() {
         ("the last is kept", failed("a", 4, 999), Step::Wait(Wait::AttemptsExhausted)),
         ("no retries", failed("a", 1, 999).with(|s| s.retries.limit = Some(0)), Step::Wait(Wait::AttemptsExhausted)),
         ("corrected", failed("a", 4, 0).outdated("a"), delete("a", Cause::Outdated)),
-        ("lost after it was up", plane(1, "").living(Life::Up(Etcd::Unreachable)), Step::Wait(Wait::Lost)),
+        ("lost after it was up", plane(1, "").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })), Step::Wait(Wait::Lost)),
     ]);
 }
 
@@ -178,8 +177,8 @@ fn scaling_changes_one_machine_while_the_others_are_healthy() {
         ("up, external etcd", plane(2, "a").living(Life::Up(Etcd::External)), join()),
         ("still joining", plane(3, "ba").joining("b"), ailing("b", Ailment::NoVote)),
         ("sick member", plane(5, "abc").sick("b"), ailing("b", Ailment::SickMember)),
-        ("no certificates", plane(3, "a").with(|s| s.certificates_available = false), Step::Wait(Wait::Certificates)),
-        ("no API", plane(1, "abc").living(Life::Up(Etcd::Unreachable)), Step::Wait(Wait::WorkloadApi)),
+        ("no certificates", plane(3, "a").with(|s| s.lack = Some(Wait::Certificates)), Step::Wait(Wait::Certificates)),
+        ("no API", plane(1, "abc").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })), Step::Wait(Wait::WorkloadApi)),
         ("oldest first", plane(1, "abc"), delete("a", Cause::Surplus)),
         ("ailing first", plane(1, "abc").sick("b"), delete("b", Cause::Surplus)),
         ("chosen first", plane(1, "abc").each("c", |m| m.preferred_victim = true), delete("c", Cause::Surplus)),
@@ -230,11 +229,11 @@ fn a_learner_goes_exactly_when_its_join_cannot_finish() {
 
 #[test]
 fn the_hook_holds_a_machine_only_for_the_quorum() {
-    let cut_off = |replicas, names| plane(replicas, names).living(Life::Up(Etcd::Unreachable));
+    let cut_off = |replicas, names| plane(replicas, names).living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH }));
     check([
         ("follower", plane(3, "abc").held("a", 0), release("a", Some('a'))),
-        ("leader", plane(3, "abc").outdated("b").held("c", 0), Step::MoveLeader { from: id('c'), to: id('a') }),
-        ("leader that will not move", plane(3, "abc").held("c", 60), release("c", Some('c'))),
+        ("leader", plane(3, "abc").outdated("b").held("c", 0), Step::Release { machine: "c".into(), member: Some(id('c')), next_leader: Some(id('a')) }),
+        ("just restarted", plane(3, "abc").living(Life::Up(Etcd::Unreachable { since: NOW })).held("a", 999), kept("a")),
         ("needed for the quorum", plane(3, "abc").sick("b").held("a", 999), kept("a")),
         ("the sick one overtakes", plane(3, "abc").sick("b").held("a", 9).held("b", 0), release("b", Some('b'))),
         ("its successor is joining", plane(1, "ba").joining("b").held("a", 999), kept("a")),
@@ -274,7 +273,7 @@ fn a_refused_remediation_says_why() {
     let cases = [
         (plane(1, "a").marked("a"), Refusal::OnlyMachine),
         (plane(3, "abc").marked("a").sick("b"), Refusal::Unsafe),
-        (plane(3, "abc").marked("a").living(Life::Up(Etcd::Unreachable)), Refusal::Deferred(Wait::WorkloadApi)),
+        (plane(3, "abc").marked("a").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })), Refusal::Deferred(Wait::WorkloadApi)),
         (plane(3, "cab").marked("a").joining("c"), Refusal::Deferred(Wait::Join { machine: "c".into() })),
         (replacement().with(|s| s.retries.limit = Some(2)), Refusal::RetriesExhausted { limit: 2 }),
         (

@@ -1,0 +1,239 @@
+//! Reading a control plane, and reducing it to the planner's [`State`].
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::super::certificates::{self, Unavailable};
+use super::desired::HOOK;
+use super::health::Component;
+use super::inspect::{self, EtcdAccess, Inspection};
+use super::plan::{Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict, Wait};
+use super::record::{self, Remediation};
+use super::{outdated, status};
+use crate::api::bootstrap::KubeadmConfig;
+use crate::api::common::{Round, scaled};
+use crate::api::condition::{Conditions, Status, types};
+use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::core::{Cluster, Machine};
+use crate::api::init_record::{self, InitRecord};
+use crate::api::keys::annotation;
+use crate::contract;
+use crate::runtime::{Dynamic, Error, Object, Pass, Result};
+use crate::workload::{Unreachable, Workloads};
+
+const DEFAULT_MIN_HEALTHY_SECONDS: i32 = 3600;
+
+pub struct Observed {
+    /// In the order of `state.machines`.
+    pub instances: Vec<Instance>,
+    pub record: Option<InitRecord>,
+    /// Not looked for until the Cluster's infrastructure is there.
+    pub certificates: Option<Result<(), Unavailable>>,
+    pub template: Option<Dynamic>,
+    pub inspection: Inspection,
+    pub state: State,
+}
+
+/// A Machine with its two provider objects, as far as they exist.
+pub struct Instance {
+    pub machine: Machine,
+    pub config: Option<KubeadmConfig>,
+    pub infra: Option<Dynamic>,
+}
+
+pub async fn observe(
+    pass: &Pass,
+    workloads: &Workloads,
+    plane: &KubeadmControlPlane,
+    cluster: &Cluster,
+    machines: Vec<Machine>,
+) -> Result<Observed> {
+    let mut instances = Vec::new();
+    for machine in machines {
+        instances.push(Instance::read(pass, machine).await?);
+    }
+    let record = InitRecord::of(&cluster.metadata).map_err(Error::other)?;
+    let is_up = init_record::is_up(cluster);
+    let provisioned = cluster.status.initialization.infrastructure_provisioned == Some(true);
+
+    let mut certificates = None;
+    if provisioned || is_up {
+        let configuration = &plane.spec.kubeadm_config_spec.cluster_configuration;
+        certificates = Some(certificates::ensure(pass, cluster, configuration, plane.as_controller()).await?.map(drop));
+    }
+    let template = read_template(pass, plane, cluster).await?;
+    let lack = match (&certificates, &template) {
+        _ if !provisioned || cluster.spec.control_plane_endpoint.address().is_none() => Some(Wait::Infrastructure),
+        (None | Some(Err(_)), _) => Some(Wait::Certificates),
+        (_, Err(problem)) => Some(Wait::Template { problem: problem.clone() }),
+        (Some(Ok(())), Ok(_)) => None,
+    };
+
+    let inspection = match is_up {
+        true => inspect::inspect(pass, workloads, plane, cluster, &instances).await?,
+        false => Inspection::NotInitialized,
+    };
+    let now = pass.now();
+    let machines: Vec<_> = instances.iter().map(|instance| replica(plane, instance, &inspection, now)).collect();
+    let life = match &inspection {
+        Inspection::NotInitialized => before_up(plane, record.as_ref(), &machines),
+        Inspection::Unreachable(why) => Life::Up(Etcd::Unreachable { since: unreachable_since(why, now) }),
+        Inspection::Done(inside) => Life::Up(etcd(&inside.etcd, &instances, inside.workload.connected_since())),
+    };
+    let domains = cluster.status.failure_domains.iter().filter(|domain| domain.control_plane == Some(true));
+    let state = State {
+        now,
+        replicas: plane.spec.replicas.and_then(|replicas| replicas.try_into().ok()).unwrap_or(1).max(1),
+        surge: surge(plane),
+        retries: retry_policy(plane),
+        domains: domains.map(|domain| domain.name.clone()).collect(),
+        machines,
+        life,
+        lack,
+        remediation: Remediation::read(plane, record::IN_PROGRESS),
+    };
+    Ok(Observed { instances, record, certificates, template: template.ok(), inspection, state })
+}
+
+/// The infrastructure template, or what is wrong with the reference to it.
+async fn read_template(pass: &Pass, plane: &KubeadmControlPlane, cluster: &Cluster) -> Result<Result<Dynamic, String>> {
+    let reference = &plane.spec.machine_template.spec.infrastructure_ref;
+    if let Err(unserved) = contract::resolve(pass, &reference.api_group, &reference.kind).await? {
+        return Ok(Err(unserved.to_string()));
+    }
+    let template = contract::claim_template(pass, cluster, reference).await?;
+    Ok(template.ok_or_else(|| format!("{} {} does not exist", reference.kind, reference.name)))
+}
+
+impl Instance {
+    async fn read(pass: &Pass, machine: Machine) -> Result<Self> {
+        let config = machine.spec.bootstrap.config_ref.as_ref().map_or("", |reference| &reference.name);
+        let config = pass.ignoring_status().get(config).await?;
+        let infra = contract::find(pass, &machine.spec.infrastructure_ref).await?.map(|found| found.object);
+        Ok(Self { machine, config, infra })
+    }
+
+    pub fn host(&self) -> Host {
+        let Some(infra) = &self.infra else {
+            let existed = self.machine.status.initialization.infrastructure_provisioned == Some(true);
+            return if existed { Host::Lost { since: self.machine.created_at() } } else { Host::Pending };
+        };
+        if infra.field::<String>("spec.providerID").is_none() {
+            return Host::Pending;
+        }
+        let conditions: Conditions = infra.field("status.conditions").unwrap_or_default();
+        if let Some(lost) = conditions.get(types::CONTAINER_PROVISIONED).filter(|it| it.status == Status::False) {
+            return Host::Lost { since: lost.since().unwrap_or_default() };
+        }
+        match conditions.get(types::BOOTSTRAP_COMPLETED) {
+            Some(bootstrap) if bootstrap.status == Status::True => Host::Bootstrapped,
+            Some(bootstrap) if bootstrap.reason == "Failed" => Host::Failed,
+            _ => Host::Provisioned,
+        }
+    }
+}
+
+fn replica(plane: &KubeadmControlPlane, instance: &Instance, inspection: &Inspection, now: Timestamp) -> Replica {
+    let (machine, host) = (&instance.machine, instance.host());
+    let pods_run = inspection.inside().zip(machine.node_name()).is_some_and(|(inside, node)| {
+        Component::of(plane).iter().all(|component| component.judge(inside, node).status == Status::True)
+    });
+    Replica {
+        name: machine.name().to_owned(),
+        created: machine.created_at(),
+        domain: machine.spec.failure_domain.clone(),
+        host,
+        has_node: machine.node_name().is_some(),
+        pods_healthy: pods_run && !matches!(host, Host::Lost { .. }),
+        outdated: !outdated::reasons(plane, instance, now).is_empty(),
+        preferred_victim: machine.annotation(annotation::DELETE_MACHINE).is_some(),
+        verdict: verdict(machine),
+        replaces: Remediation::read(machine, record::REPLACES),
+        departure: departure(machine),
+    }
+}
+
+pub fn verdict(machine: &Machine) -> Option<Verdict> {
+    let conditions = &machine.status.conditions;
+    let check = conditions.get(types::HEALTH_CHECK_SUCCEEDED)?;
+    (check.status == Status::False && conditions.is_false(types::OWNER_REMEDIATED)).then(|| Verdict {
+        requested: machine.annotation(annotation::REMEDIATE_MACHINE).is_some(),
+        message: check.explanation().to_owned(),
+    })
+}
+
+pub fn departure(machine: &Machine) -> Option<Departure> {
+    let deleted = machine.deleted_at()?;
+    if machine.annotation(HOOK).is_none() {
+        return Some(Departure::Released);
+    }
+    // The kubelet needs its own API server, and that its member, for whatever other hooks still do on the Node.
+    let hooks = machine.annotations().keys().filter(|key| key.starts_with(annotation::PRE_TERMINATE_HOOK)).count();
+    if hooks > 1 || machine.status.conditions.reason(types::DELETING) != Some("WaitingForPreTerminateHook") {
+        return Some(Departure::Draining);
+    }
+    let since = machine.status.deletion.wait_for_pre_terminate_hook_start_time.as_ref();
+    Some(Departure::Held { since: since.map_or(deleted, |time| time.0) })
+}
+
+fn before_up(plane: &KubeadmControlPlane, record: Option<&InitRecord>, machines: &[Replica]) -> Life {
+    match record {
+        Some(InitRecord::Initialising(attempt)) => Life::Initializing { machine: attempt.machine.clone() },
+        Some(InitRecord::Abandoned { attempt, at, .. }) => {
+            // Once its Machine is gone, only our last report tells whether the attempt was made with this spec.
+            let machine = machines.iter().find(|machine| machine.name == attempt.machine);
+            match machine.map_or_else(|| status::reports_failed_attempt(plane), |machine| !machine.outdated) {
+                true => Life::Abandoned { machine: attempt.machine.clone(), attempt: attempt.number, at: *at },
+                false => Life::Untried,
+            }
+        }
+        Some(InitRecord::Up) | None => Life::Untried,
+    }
+}
+
+fn unreachable_since(why: &Unreachable, now: Timestamp) -> Timestamp {
+    match why {
+        Unreachable::Connecting => now,
+        Unreachable::Down { since, .. } => *since,
+        Unreachable::NoKubeconfig(_) | Unreachable::BadKubeconfig { .. } => Timestamp::UNIX_EPOCH,
+    }
+}
+
+fn etcd(access: &EtcdAccess, instances: &[Instance], connected: Timestamp) -> Etcd {
+    let Some(membership) = access.membership() else {
+        return if matches!(access, EtcdAccess::External) { Etcd::External } else { Etcd::Silent { connected } };
+    };
+    let members = membership.members.iter().map(|member| {
+        let instance = instances.iter().find(|instance| access.member_of(instance) == Some(member));
+        let answer = instance.and_then(|instance| access.answer(instance));
+        Member {
+            id: member.id,
+            machine: instance.map(|instance| instance.machine.name().to_owned()),
+            role: match member.is_learner {
+                true => Role::Learner,
+                false if member.id == membership.leader => Role::Leader,
+                false => Role::Follower,
+            },
+            healthy: matches!(answer, Some(Ok(id)) if *id == member.id) && access.alarms_of(member.id).is_empty(),
+        }
+    });
+    Etcd::Stacked(members.collect())
+}
+
+fn surge(plane: &KubeadmControlPlane) -> Surge {
+    let limit = plane.spec.rollout.strategy.as_ref().and_then(|strategy| strategy.rolling_update.max_surge.as_ref());
+    match limit.and_then(|limit| scaled(limit, 1, Round::Up)) {
+        // The scale subresource can shrink a control plane below the three replicas that this needs.
+        Some(0) if plane.spec.replicas >= Some(3) => Surge::RemoveFirst,
+        _ => Surge::AddFirst,
+    }
+}
+
+fn retry_policy(plane: &KubeadmControlPlane) -> RetryPolicy {
+    let spec = &plane.spec.remediation;
+    let seconds = |count: i32| SignedDuration::from_secs(count.into());
+    RetryPolicy {
+        limit: spec.max_retry.map(|limit| limit.try_into().unwrap_or(0)),
+        period: seconds(spec.retry_period_seconds.unwrap_or(0)),
+        min_healthy: seconds(spec.min_healthy_period_seconds.unwrap_or(DEFAULT_MIN_HEALTHY_SECONDS)),
+    }
+}

@@ -1,0 +1,243 @@
+//! What a control plane says of itself.
+
+use super::health::{self, Component, ETCD_MEMBER_HEALTHY, INSPECTION_FAILED, NODE_ROLE};
+use super::inspect::{Inside, Inspection};
+use super::observe::Observed;
+use super::plan::{self, Etcd, Host, Life, Plan, State, Step, Wait};
+use super::record::{self, Remediation};
+use super::{adoption, desired};
+use crate::api::condition::{Condition, Status, Summary, name_some, types};
+use crate::api::control_plane::{KubeadmControlPlane, LastRemediationStatus};
+use crate::api::core::Machine;
+use crate::api::init_record::{Attempt, InitRecord};
+use crate::api::keys::label;
+use crate::contract::Fleet;
+use crate::runtime::Object;
+use crate::workload::Unreachable;
+
+const INITIALIZED: &str = "Initialized";
+const CERTIFICATES_AVAILABLE: &str = "CertificatesAvailable";
+const COMPONENTS_HEALTHY: &str = "ControlPlaneComponentsHealthy";
+const ETCD_HEALTHY: &str = "EtcdClusterHealthy";
+
+const NOT_INITIALIZED: &str = "NotInitialized";
+const RETRYING: &str = "InitializationRetrying";
+const FAILED: &str = "InitializationFailed";
+const LOST: &str = "ControlPlaneLost";
+
+const CHOICES: &str = "kubeadm init will not run again, as an empty cluster would take the old one's place. \
+    Either restore a control-plane machine from a backup, or delete the Cluster and create it anew";
+
+pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, machines: &[Machine]) {
+    let wait = match &plan.step {
+        Step::Wait(wait) => Some(wait),
+        _ => None,
+    };
+    let initialized = initialized(seen, wait);
+    let earlier = &plane.status.conditions;
+    let health = match seen.inspection.inside() {
+        Some(inside) => [Some(components_healthy(plane, inside, machines)), Some(etcd_healthy(plane, &seen.state, machines))],
+        None => [COMPONENTS_HEALTHY, ETCD_HEALTHY].map(|type_| health::without_inspection(type_, earlier, seen)),
+    };
+    let certificates = seen.certificates.as_ref().map(|found| match found {
+        Ok(()) => Condition::yes(CERTIFICATES_AVAILABLE, "Available"),
+        Err(why) => Condition::no(CERTIFICATES_AVAILABLE, "NotAvailable").because(why.to_string()),
+    });
+    let available = available(plane, seen, &initialized);
+
+    if initialized.status == Status::True {
+        plane.status.initialization.control_plane_initialized = Some(true);
+    }
+    let conditions = [Some(initialized), available, certificates, Some(Condition::flag(types::DELETING, false))];
+    plane.status.conditions.extend(conditions.into_iter().chain(health).flatten());
+    report_machines(plane, machines, wait.map(Wait::to_string).as_deref());
+}
+
+/// The counts, and the conditions that follow from the Machines alone. `obstacle` is what the next step waits for.
+pub fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machine], obstacle: Option<&str>) {
+    let fleet = Fleet::of(machines);
+    let desired = if plane.is_deleting() { 0 } else { plane.spec.replicas.unwrap_or(1) };
+    let mut rolling_out = fleet.rolling_out();
+    if let Some(obstacle) = obstacle.filter(|_| rolling_out.status == Status::True) {
+        rolling_out.message = format!("{obstacle}\n{}", rolling_out.message);
+    }
+    let cluster = plane.label(label::CLUSTER_NAME);
+    let selector = cluster.map(|cluster| format!("{}={cluster},{}", label::CLUSTER_NAME, label::CONTROL_PLANE));
+    let replaced = machines.iter().filter_map(|machine| Remediation::read(machine, record::REPLACES));
+    let remediation = replaced.chain(Remediation::read(plane, record::IN_PROGRESS)).max_by_key(|it| it.timestamp);
+
+    let status = &mut plane.status;
+    status.selector = selector;
+    status.replicas = Some(fleet.replicas());
+    status.ready_replicas = Some(fleet.ready());
+    status.available_replicas = Some(fleet.available());
+    status.up_to_date_replicas = Some(fleet.up_to_date());
+    status.versions = fleet.versions();
+    status.version = status.versions.first().map(|oldest| oldest.version.clone());
+    if let Some(Remediation { machine, timestamp, retry_count }) = remediation {
+        let retry_count = retry_count.try_into().unwrap_or(i32::MAX);
+        status.last_remediation = Some(LastRemediationStatus { machine, time: timestamp, retry_count });
+    }
+    status.conditions.extend([
+        fleet.scaling_up(desired, obstacle),
+        fleet.scaling_down(desired, obstacle),
+        fleet.machines_ready("MachinesReady"),
+        fleet.machines_up_to_date("MachinesUpToDate"),
+        fleet.remediating(),
+        rolling_out,
+    ]);
+}
+
+pub fn report_refusal(plane: &mut KubeadmControlPlane, refusal: &adoption::Refusal) {
+    plane.status.conditions.set(Condition::unknown(types::AVAILABLE, INSPECTION_FAILED).because(refusal.to_string()));
+}
+
+pub fn reports_failed_attempt(plane: &KubeadmControlPlane) -> bool {
+    matches!(plane.status.conditions.reason(INITIALIZED), Some(RETRYING | FAILED))
+}
+
+fn initialized(seen: &Observed, wait: Option<&Wait>) -> Condition {
+    let state = &seen.state;
+    let limit = plan::attempt_limit(state.retries);
+    let retrying = |failures: u32, error: &str| {
+        let limit = limit.max(failures.saturating_add(1));
+        Condition::no(INITIALIZED, RETRYING).because(format!("Attempt {failures} of {limit} failed: {error}"))
+    };
+    match (&state.life, &seen.record) {
+        (Life::Up(_), _) => Condition::yes(INITIALIZED, INITIALIZED),
+        (Life::Abandoned { machine, attempt, .. }, Some(InitRecord::Abandoned { error, .. })) => match wait {
+            Some(Wait::AttemptsExhausted) => Condition::no(INITIALIZED, FAILED).because(format!(
+                "Attempt {attempt} of {} failed, and Machine {machine} is kept for inspection. Correct the spec to \
+                 start afresh, or delete the Machine to try once more. The last error: {error}",
+                limit.max(*attempt)
+            )),
+            _ => retrying(*attempt, error),
+        },
+        (Life::Initializing { machine }, Some(InitRecord::Initialising(Attempt { number, last_error: Some(error), .. })))
+            if state.machine(machine).is_some_and(|machine| !machine.outdated) =>
+        {
+            retrying(number.saturating_sub(1), error)
+        }
+        _ => Condition::no(INITIALIZED, NOT_INITIALIZED).because(wait.unwrap_or(&Wait::FirstMachine).to_string()),
+    }
+}
+
+/// `None` keeps what it was.
+fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Condition) -> Option<Condition> {
+    let state = &seen.state;
+    let unavailable = |why: String| Some(Condition::no(types::AVAILABLE, "NotAvailable").because(why));
+    let unknown = |why: String| Some(Condition::unknown(types::AVAILABLE, INSPECTION_FAILED).because(why));
+    let lost: Vec<_> = state.machines.iter().filter(|it| matches!(it.host, Host::Lost { .. })).map(|it| &it.name).collect();
+
+    match (&state.life, &seen.inspection) {
+        (_, Inspection::NotInitialized) if initialized.reason == NOT_INITIALIZED => unavailable(initialized.message.clone()),
+        (_, Inspection::NotInitialized) => Some(initialized.mirrored_as(types::AVAILABLE)),
+        _ if state.machines.is_empty() => Some(Condition::no(types::AVAILABLE, LOST).because(match desired::has_stacked_etcd(plane) {
+            true => format!("Every control-plane Machine is gone, and etcd's data is lost with them. {CHOICES}"),
+            false => format!("Every control-plane Machine is gone, though the external etcd keeps its data. {CHOICES}"),
+        })),
+        _ if lost.len() == state.machines.len() => unavailable(format!(
+            "The host of every control-plane Machine is stopped or gone. If they are stopped, start them. \
+             If they are gone, etcd's data is lost with them, and {CHOICES}"
+        )),
+        (Life::Up(Etcd::Unreachable { .. } | Etcd::Silent { .. }), _)
+            if state.machines.len() - lost.len() < plan::majority(state.machines.len()) =>
+        {
+            unavailable(format!("etcd has no quorum without the stopped or removed hosts of {}", name_some("Machine", lost)))
+        }
+        (_, Inspection::Unreachable(Unreachable::Connecting)) if plane.status.conditions.get(types::AVAILABLE).is_some() => None,
+        (_, Inspection::Unreachable(why)) => unknown(why.to_string()),
+        (Life::Up(Etcd::Silent { .. }), _) => unknown("No voting etcd member answers".into()),
+        _ => match shortcoming(seen) {
+            Some(why) => unavailable(why),
+            None => Some(Condition::yes(types::AVAILABLE, "Available")),
+        },
+    }
+}
+
+/// What keeps a control plane that answers from being available.
+fn shortcoming(seen: &Observed) -> Option<String> {
+    let state = &seen.state;
+    let voters = state.members().iter().filter(|member| member.votes());
+    let (healthy, all) = (voters.clone().filter(|member| member.healthy).count(), voters.count());
+    if let Some(Err(why)) = &seen.certificates {
+        Some(why.to_string())
+    } else if all > 0 && healthy < plan::majority(all) {
+        Some(format!("{healthy} of {all} etcd members are healthy, and a quorum needs {}", plan::majority(all)))
+    } else if state.machines.iter().all(|machine| state.ailment(machine).is_some()) {
+        Some("No Machine has all its control-plane pods ready".into())
+    } else {
+        stray_members(state)
+    }
+}
+
+/// Members without a Machine, unless a Machine that is still arriving may own them.
+fn stray_members(state: &State) -> Option<String> {
+    let arriving = state.machines.iter().any(|machine| !machine.has_node || state.is_joining(machine));
+    let ids: Vec<_> = state.members().iter().filter(|it| it.machine.is_none()).map(|it| it.id.to_string()).collect();
+    (!arriving && !ids.is_empty()).then(|| format!("No Machine runs {}", name_some("etcd member", ids)))
+}
+
+fn components_healthy(plane: &KubeadmControlPlane, inside: &Inside, machines: &[Machine]) -> Condition {
+    let owned = |node: &str| machines.iter().any(|machine| machine.node_name().is_none_or(|own| own == node));
+    let strays = inside.nodes.iter().filter(|node| node.label(NODE_ROLE).is_some() && !owned(node.name()));
+    let strays: Vec<_> = strays.map(Object::name).collect();
+    if !strays.is_empty() {
+        let why = format!("No Machine stands for control-plane {}", name_some("Node", strays));
+        return Condition::no(COMPONENTS_HEALTHY, "NotHealthy").because(why);
+    }
+    let types: Vec<_> = Component::of(plane).iter().map(|component| component.condition).collect();
+    aggregate(COMPONENTS_HEALTHY, machines, &types)
+}
+
+fn etcd_healthy(plane: &KubeadmControlPlane, state: &State, machines: &[Machine]) -> Condition {
+    match stray_members(state) {
+        _ if !desired::has_stacked_etcd(plane) => Condition::unknown(ETCD_HEALTHY, "HealthUnknown").because("etcd is external"),
+        Some(why) => Condition::no(ETCD_HEALTHY, "NotHealthy").because(why),
+        None => aggregate(ETCD_HEALTHY, machines, &[ETCD_MEMBER_HEALTHY]),
+    }
+}
+
+/// Several conditions of every Machine whose host exists, as one.
+fn aggregate(type_: &str, machines: &[Machine], sources: &[&str]) -> Condition {
+    let summarise = |machine: &Machine| {
+        let summary = Summary::default().requiring(&machine.status.conditions, sources).affirm(type_, "Healthy");
+        [summary].into_iter().collect()
+    };
+    let provisioned = machines.iter().filter(|machine| machine.spec.provider_id.is_some());
+    let summaries: Vec<_> = provisioned.map(|machine| (machine.name(), summarise(machine))).collect();
+    let each = summaries.iter().map(|(name, summary)| (*name, summary));
+    let condition = Summary::default().across("Machine", each, type_, Status::True).affirm(type_, "Healthy");
+    match condition.status {
+        _ if summaries.is_empty() => Condition::unknown(type_, "HealthUnknown").because("No Machine has a host"),
+        Status::Unknown => Condition { reason: "HealthUnknown".into(), ..condition },
+        Status::True | Status::False => condition,
+    }
+}
+
+pub fn report_up_to_date(machine: &mut Machine, outdated: Vec<String>) {
+    let kubelet = machine.status.node_info.as_ref().map(|node| &node.kubelet_version);
+    let condition = match kubelet.filter(|&kubelet| Some(kubelet) != machine.spec.version.as_ref()) {
+        _ if !outdated.is_empty() => Condition::flag(types::UP_TO_DATE, false).because(format!("* {}", outdated.join("\n* "))),
+        Some(kubelet) => Condition::no(types::UP_TO_DATE, "Updating").because(format!("* The kubelet has version {kubelet}")),
+        None => Condition::flag(types::UP_TO_DATE, true),
+    };
+    machine.status.conditions.set(condition);
+}
+
+/// Answers a MachineHealthCheck's request, in the reason of the condition that made it.
+pub fn report_remediation(machine: &mut Machine, plan: &Plan) {
+    let refusal = plan.refusal.as_ref().filter(|(refused, _)| refused == machine.name()).map(|(_, refusal)| refusal);
+    let (deleting, conditions) = (machine.is_deleting(), &mut machine.status.conditions);
+    let answer = |reason| Condition::no(types::OWNER_REMEDIATED, reason);
+    if !conditions.is_false(types::OWNER_REMEDIATED) {
+        return;
+    }
+    match refusal {
+        _ if deleting => conditions.set(answer("MachineDeleting").because("The Machine is being deleted")),
+        _ if conditions.is_true(types::HEALTH_CHECK_SUCCEEDED) => conditions.remove(types::OWNER_REMEDIATED),
+        Some(refusal) if refusal.is_temporary() => conditions.set(answer("RemediationDeferred").because(refusal.to_string())),
+        Some(refusal) => conditions.set(answer("CannotBeRemediated").because(refusal.to_string())),
+        None => {}
+    }
+}
