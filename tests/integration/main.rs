@@ -7,6 +7,7 @@
 pub mod support;
 
 mod admission;
+mod control_plane;
 mod deletion;
 mod health_check;
 mod initialisation;

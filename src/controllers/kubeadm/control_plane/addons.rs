@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::kubeadm_config;
 use crate::api::control_plane::KubeadmControlPlane;
-use crate::api::version::Version;
+use crate::api::version;
 use crate::runtime::{Error, Object, Result};
 
 const SKIP_KUBE_PROXY: &str = "controlplane.cluster.x-k8s.io/skip-kube-proxy";
@@ -79,8 +79,7 @@ fn kube_proxy_image(plane: &KubeadmControlPlane, running: &str) -> Option<String
 fn coredns_image(plane: &KubeadmControlPlane, running: &str) -> Result<Option<String>, Downgrade> {
     let (running, configuration) = (Image::parse(running), &plane.spec.kubeadm_config_spec.cluster_configuration);
     let tag = configuration.dns.image_tag.as_deref().unwrap_or(running.tag);
-    let release = |tag: &str| tag.split(['-', '_']).next()?.parse::<Version>().ok();
-    if release(tag).zip(release(running.tag)).is_some_and(|(wanted, running)| wanted < running) {
+    if version::coredns(tag).zip(version::coredns(running.tag)).is_some_and(|(wanted, running)| wanted < running) {
         return Err(Downgrade { running: running.tag.to_owned(), wanted: tag.to_owned() });
     }
     let repository = match configuration.dns.image_repository.as_ref().or(configuration.image_repository.as_ref()) {

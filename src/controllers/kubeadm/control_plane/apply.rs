@@ -1,7 +1,5 @@
 //! Taking a planned step.
 
-use serde_json::json;
-
 use super::super::certificates::{self, Purpose};
 use super::super::init;
 use super::desired::{self, Command, HOOK};
@@ -15,13 +13,13 @@ use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
 use crate::api::init_record::InitRecord;
 use crate::api::keys::annotation::CERTIFICATES_EXPIRY;
+use crate::api::naming;
 use crate::contract::{self, MachineParts};
 use crate::pki;
 use crate::runtime::{Dynamic, Error, Object, Pass, Result};
 use crate::workload::etcd::{Etcd, MemberId};
 use crate::workload::tunnel;
 
-const DEFAULT_NAMING: &str = "{{ .kubeadmControlPlane.name }}-{{ .random }}";
 const DEFAULT_API_PORT: u16 = 6443;
 
 pub async fn apply(
@@ -109,10 +107,10 @@ impl Scene<'_> {
             bootstrap: Some(Dynamic::decode(&config.resource(), &config.encode()?.to_string())?),
         };
 
-        let naming = plane.spec.machine_naming.template.as_deref().unwrap_or(DEFAULT_NAMING);
-        let names = json!({"cluster": {"name": cluster.name()}, "kubeadmControlPlane": {"name": plane.name()}});
+        let (owner, random) = (naming::Owner::ControlPlane(plane.name()), naming::random_suffix());
+        let name = naming::machine_name(&plane.spec.machine_naming, owner, cluster.name(), &random);
         let mut machine = Machine { spec: desired::machine(plane, cluster.name()), ..Machine::default() };
-        machine.metadata.name = Some(contract::generate_name(naming, names, &contract::random_suffix())?);
+        machine.metadata.name = Some(name.map_err(Error::other)?);
         machine.spec.failure_domain.clone_from(domain);
         machine.set_annotation(HOOK, "");
         if let Some(record) = replaces {

@@ -66,9 +66,7 @@ impl Left {
         };
         let (own, mut workers): (Vec<_>, Vec<_>) = machines.into_iter().partition(|it| it.is_controlled_by(plane));
         let serves_them = !own.is_empty() || cluster.is_some_and(Object::is_deleting);
-        // With the Cluster gone, nobody may be left to delete a worker that is not going already.
-        let will_go = |worker: &Machine| cluster.is_some() || worker.is_deleting();
-        workers.retain(|it| name.is_some() && serves_them && !contract::is_control_plane(it) && will_go(it));
+        workers.retain(|worker| name.is_some() && serves_them && !contract::is_control_plane(worker));
         Ok(Self { own, workers })
     }
 

@@ -22,10 +22,6 @@ pub enum Command {
     Join,
 }
 
-pub fn has_stacked_etcd(plane: &KubeadmControlPlane) -> bool {
-    plane.spec.kubeadm_config_spec.cluster_configuration.etcd.external.is_none()
-}
-
 pub fn config(plane: &KubeadmControlPlane, command: Command) -> KubeadmConfigSpec {
     let mut spec = plane.spec.kubeadm_config_spec.clone();
     add_default_gates(&mut spec.cluster_configuration, &plane.spec.version);
@@ -73,7 +69,7 @@ pub fn machine(plane: &KubeadmControlPlane, cluster: &str) -> MachineSpec {
 fn readiness_gates(plane: &KubeadmControlPlane) -> Vec<ConditionGate> {
     let mut ours = vec![health::LABELS_AND_TAINTS_SET];
     ours.extend(Component::of(plane).iter().map(|component| component.condition));
-    ours.extend(has_stacked_etcd(plane).then_some(health::ETCD_MEMBER_HEALTHY));
+    ours.extend((!plane.spec.has_external_etcd()).then_some(health::ETCD_MEMBER_HEALTHY));
 
     let users = plane.spec.machine_template.spec.readiness_gates.iter();
     let users = users.filter(|gate| !ours.contains(&gate.condition_type.as_str())).cloned();

@@ -3,7 +3,6 @@
 use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::{Node, Pod};
 
-use super::desired;
 use super::inspect::{EtcdAccess, Inside, Inspection};
 use super::observe::{Instance, Observed};
 use super::plan::{Host, Replica};
@@ -37,7 +36,7 @@ impl Component {
             Component { pod: "etcd", condition: "EtcdPodHealthy" },
         ];
         let [without_etcd @ .., _] = ALL;
-        if desired::has_stacked_etcd(plane) { ALL } else { without_etcd }
+        if plane.spec.has_external_etcd() { without_etcd } else { ALL }
     }
 
     pub fn judge(&self, inside: &Inside, node: &str) -> Condition {
@@ -72,7 +71,7 @@ pub fn report(
     for component in Component::of(plane) {
         set(component.condition, "Failed", &|inside, node| component.judge(inside, node));
     }
-    if desired::has_stacked_etcd(plane) {
+    if !plane.spec.has_external_etcd() {
         set(ETCD_MEMBER_HEALTHY, "NotHealthy", &|inside, _| member_health(&inside.etcd, instance));
     }
     set(LABELS_AND_TAINTS_SET, "NotSet", &|inside, node| labels_and_taints(inside.node(node), instance.config.as_ref()));

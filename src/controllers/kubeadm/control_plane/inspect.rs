@@ -3,7 +3,6 @@
 use k8s_openapi::api::core::v1::{Node, Pod};
 
 use super::super::certificates::{self, Purpose};
-use super::desired;
 use super::observe::Instance;
 use super::plan::Host;
 use crate::api::control_plane::KubeadmControlPlane;
@@ -42,10 +41,10 @@ pub async fn inspect(
         Ok(workload) => workload,
         Err(why) => return Ok(Inspection::Unreachable(why)),
     };
-    let etcd = if desired::has_stacked_etcd(plane) {
-        ask_etcd(pass, &workload, cluster, instances).await?
-    } else {
+    let etcd = if plane.spec.has_external_etcd() {
         EtcdAccess::External
+    } else {
+        ask_etcd(pass, &workload, cluster, instances).await?
     };
     let (nodes, pods) = (workload.nodes().await?, workload.system_pods().await?);
     Ok(Inspection::Done(Box::new(Inside { workload, nodes, pods, etcd })))

@@ -3,14 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::super::certificates::{self, Unavailable};
-use super::desired::HOOK;
+use super::super::init;
+use super::desired::{self, Command, HOOK};
 use super::health::Component;
 use super::inspect::{self, EtcdAccess, Inspection};
 use super::plan::{Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict, Wait};
 use super::record::{self, Remediation};
-use super::{outdated, status};
+use super::outdated;
 use crate::api::bootstrap::KubeadmConfig;
-use crate::api::common::{Round, scaled};
 use crate::api::condition::{Conditions, Status, types};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
@@ -73,9 +73,9 @@ pub async fn observe(
         false => Inspection::NotInitialized,
     };
     let now = pass.now();
-    let machines: Vec<_> = instances.iter().map(|instance| replica(plane, instance, &inspection, now)).collect();
+    let mut machines: Vec<_> = instances.iter().map(|instance| replica(plane, instance, &inspection, now)).collect();
     let life = match &inspection {
-        Inspection::NotInitialized => before_up(plane, record.as_ref(), &machines),
+        Inspection::NotInitialized => before_up(plane, record.as_ref(), &mut machines),
         Inspection::Unreachable(why) => Life::Up(Etcd::Unreachable { since: unreachable_since(why, now) }),
         Inspection::Done(inside) => Life::Up(etcd(&inside.etcd, &instances, inside.workload.connected_since())),
     };
@@ -175,19 +175,21 @@ pub fn departure(machine: &Machine) -> Option<Departure> {
     Some(Departure::Held { since: since.map_or(deleted, |time| time.0) })
 }
 
-fn before_up(plane: &KubeadmControlPlane, record: Option<&InitRecord>, machines: &[Replica]) -> Life {
-    match record {
-        Some(InitRecord::Initialising(attempt)) => Life::Initializing { machine: attempt.machine.clone() },
-        Some(InitRecord::Abandoned { attempt, at, .. }) => {
-            // Once its Machine is gone, only our last report tells whether the attempt was made with this spec.
-            let machine = machines.iter().find(|machine| machine.name == attempt.machine);
-            match machine.map_or_else(|| status::reports_failed_attempt(plane), |machine| !machine.outdated) {
-                true => Life::Abandoned { machine: attempt.machine.clone(), attempt: attempt.number, at: *at },
-                false => Life::Untried,
-            }
-        }
-        Some(InitRecord::Up) | None => Life::Untried,
+fn before_up(plane: &KubeadmControlPlane, record: Option<&InitRecord>, machines: &mut [Replica]) -> Life {
+    let (attempt, at) = match record {
+        Some(InitRecord::Initialising(attempt)) => return Life::Initializing { machine: attempt.machine.clone() },
+        Some(InitRecord::Abandoned { attempt, at, .. }) => (attempt, *at),
+        Some(InitRecord::Up) | None => return Life::Untried,
+    };
+    let template = &plane.spec.machine_template.spec.infrastructure_ref.name;
+    let mut corrected =
+        attempt.spec_hash != init::spec_hash(&plane.spec.version, &desired::config(plane, Command::Init), template);
+    // Even a field that would start no rollout, such as the DNS image, may be what made kubeadm fail.
+    if let Some(failed) = machines.iter_mut().find(|machine| machine.name == attempt.machine) {
+        failed.outdated |= corrected;
+        corrected = failed.outdated;
     }
+    if corrected { Life::Untried } else { Life::Abandoned { machine: attempt.machine.clone(), attempt: attempt.number, at } }
 }
 
 fn unreachable_since(why: &Unreachable, now: Timestamp) -> Timestamp {
@@ -220,12 +222,8 @@ fn etcd(access: &EtcdAccess, instances: &[Instance], connected: Timestamp) -> Et
 }
 
 fn surge(plane: &KubeadmControlPlane) -> Surge {
-    let limit = plane.spec.rollout.strategy.as_ref().and_then(|strategy| strategy.rolling_update.max_surge.as_ref());
-    match limit.and_then(|limit| scaled(limit, 1, Round::Up)) {
-        // The scale subresource can shrink a control plane below the three replicas that this needs.
-        Some(0) if plane.spec.replicas >= Some(3) => Surge::RemoveFirst,
-        _ => Surge::AddFirst,
-    }
+    // The scale subresource can shrink a control plane below the three replicas that removing first needs.
+    if plane.spec.max_surge() == 0 && plane.spec.replicas >= Some(3) { Surge::RemoveFirst } else { Surge::AddFirst }
 }
 
 fn retry_policy(plane: &KubeadmControlPlane) -> RetryPolicy {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::desired::{self, Command};
 use super::observe::Instance;
-use crate::api::bootstrap::{Format, JoinConfiguration, JoinControlPlane, KubeadmConfigSpec, PullPolicy};
+use crate::api::bootstrap::{JoinConfiguration, JoinControlPlane, KubeadmConfigSpec};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Machine;
 use crate::api::keys::annotation;
@@ -90,14 +90,9 @@ fn essence(mut spec: KubeadmConfigSpec, version: &str) -> Value {
     cluster.dns = Default::default();
     cluster.etcd.local.take_if(|local| *local == Default::default());
     join.discovery = Default::default();
-    for (node, timeouts) in
-        [(&mut init.node_registration, &mut init.timeouts), (&mut join.node_registration, &mut join.timeouts)]
-    {
-        node.image_pull_policy.take_if(|policy| *policy == PullPolicy::IfNotPresent);
-        timeouts.control_plane_component_health_check_seconds = None;
-    }
-    spec.format.take_if(|format| *format == Format::CloudConfig);
-    json!(spec)
+    init.timeouts.control_plane_component_health_check_seconds = None;
+    join.timeouts.control_plane_component_health_check_seconds = None;
+    json!(spec.with_implied_values())
 }
 
 #[cfg(test)]

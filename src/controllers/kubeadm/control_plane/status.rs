@@ -5,7 +5,7 @@ use super::inspect::{Inside, Inspection};
 use super::observe::Observed;
 use super::plan::{self, Etcd, Host, Life, Plan, State, Step, Wait};
 use super::record::{self, Remediation};
-use super::{adoption, desired};
+use super::adoption;
 use crate::api::condition::{Condition, Status, Summary, name_some, types};
 use crate::api::control_plane::{KubeadmControlPlane, LastRemediationStatus};
 use crate::api::core::Machine;
@@ -44,6 +44,10 @@ pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, mac
         Err(why) => Condition::no(CERTIFICATES_AVAILABLE, "NotAvailable").because(why.to_string()),
     });
     let available = available(plane, seen, &initialized);
+    // With the count right and no Machine outdated, no other condition would tell why a deletion is held.
+    if let (Some(held @ Wait::Quorum { .. }), [_, etcd]) = (wait, &mut health) {
+        *etcd = Some(Condition::no(ETCD_HEALTHY, "NotHealthy").because(held.to_string()));
+    }
 
     if initialized.status == Status::True {
         plane.status.initialization.control_plane_initialized = Some(true);
@@ -92,10 +96,6 @@ pub fn report_refusal(plane: &mut KubeadmControlPlane, refusal: &adoption::Refus
     plane.status.conditions.set(Condition::unknown(types::AVAILABLE, INSPECTION_FAILED).because(refusal.to_string()));
 }
 
-pub fn reports_failed_attempt(plane: &KubeadmControlPlane) -> bool {
-    matches!(plane.status.conditions.reason(INITIALIZED), Some(RETRYING | FAILED))
-}
-
 fn initialized(seen: &Observed, wait: Option<&Wait>) -> Condition {
     let state = &seen.state;
     let limit = plan::attempt_limit(state.retries);
@@ -132,10 +132,14 @@ fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Conditi
     match (&state.life, &seen.inspection) {
         (_, Inspection::NotInitialized) if initialized.reason == NOT_INITIALIZED => unavailable(initialized.message.clone()),
         (_, Inspection::NotInitialized) => Some(initialized.mirrored_as(types::AVAILABLE)),
-        _ if state.machines.is_empty() => Some(Condition::no(types::AVAILABLE, LOST).because(match desired::has_stacked_etcd(plane) {
-            true => format!("Every control-plane Machine is gone, and etcd's data is lost with them. {CHOICES}"),
-            false => format!("Every control-plane Machine is gone, though the external etcd keeps its data. {CHOICES}"),
-        })),
+        _ if state.machines.is_empty() => {
+            let data = match plane.spec.has_external_etcd() {
+                true => "though the external etcd keeps its data",
+                false => "and etcd's data is lost with them",
+            };
+            let why = format!("Every control-plane Machine is gone, {data}. {CHOICES}");
+            Some(Condition::no(types::AVAILABLE, LOST).because(why))
+        }
         _ if lost.len() == state.machines.len() => unavailable(format!(
             "The host of every control-plane Machine is stopped or gone. If they are stopped, start them. \
              If they are gone, etcd's data is lost with them, and {CHOICES}"
@@ -192,7 +196,7 @@ fn components_healthy(plane: &KubeadmControlPlane, inside: &Inside, machines: &[
 
 fn etcd_healthy(plane: &KubeadmControlPlane, state: &State, machines: &[Machine]) -> Condition {
     match stray_members(state) {
-        _ if !desired::has_stacked_etcd(plane) => Condition::unknown(ETCD_HEALTHY, "HealthUnknown").because("etcd is external"),
+        _ if plane.spec.has_external_etcd() => Condition::unknown(ETCD_HEALTHY, "HealthUnknown").because("etcd is external"),
         Some(why) => Condition::no(ETCD_HEALTHY, "NotHealthy").because(why),
         None => aggregate(ETCD_HEALTHY, machines, &[ETCD_MEMBER_HEALTHY]),
     }

@@ -1,0 +1,104 @@
+//! Adoption, Secrets and owner references.
+
+use super::*;
+
+fn controller_kind(object: &Value) -> &str {
+    let mut owners = object.items("/metadata/ownerReferences").iter();
+    owners.find(|owner| owner["controller"] == true).map_or("", |owner| owner.text("/kind"))
+}
+
+#[tokio::test]
+async fn adding_a_control_plane_to_a_cluster_adopts_its_hand_made_machine() {
+    let plane = Plane { ns: Namespace::shared().await, cluster: cluster(1) };
+    let (ns, objects) = (&plane.ns, plane.cluster.objects());
+    let of_kind = |kind| objects.iter().find(|object| object.kind() == kind).unwrap().clone();
+    let mut bare = of_kind("Cluster");
+    bare["spec"].as_object_mut().unwrap().remove("controlPlaneRef");
+    let reference = |group, kind| json!({"apiGroup": format!("{group}.cluster.x-k8s.io"), "kind": kind, "name": "own"});
+    let machine = json!({
+        "clusterName": plane.cluster.name(),
+        "version": of_kind(KCP)["spec"]["version"],
+        "bootstrap": {"configRef": reference("bootstrap", "KubeadmConfig")},
+        "infrastructureRef": reference("infrastructure", "DevMachine"),
+    });
+    let metadata = json!({"name": "own", "labels": {"cluster.x-k8s.io/control-plane": ""}});
+    let own = |kind, spec: &Value| json!({"kind": kind, "metadata": metadata, "spec": spec});
+    ns.apply_all(&[
+        bare,
+        of_kind("DevCluster"),
+        own("KubeadmConfig", &of_kind(KCP)["spec"]["kubeadmConfigSpec"]),
+        own("DevMachine", &json!({"backend": {"inMemory": {}}})),
+        own("Machine", &machine),
+    ])
+    .await;
+    ns.wait_for_condition("Machine", "own", "NodeReady").await;
+
+    ns.apply_all(&objects).await;
+
+    let machines = plane.settles().await;
+    assert_eq!((machines[0].name(), controller_kind(&machines[0])), ("own", KCP));
+    let secrets = ns.select("Secret", &plane.cluster.selector()).await;
+    let controllers: Vec<_> = secrets.iter().map(|secret| (secret.name(), controller_kind(secret))).collect();
+    let ours = ["plane-ca", "plane-etcd", "plane-kubeconfig", "plane-proxy", "plane-sa"].map(|name| (name, KCP));
+    assert_eq!(controllers, [&[("own", "KubeadmConfig")], ours.as_slice()].concat());
+    ns.goes_quiet().await;
+    assert_eq!(plane.history("machine-created"), ["own"]);
+}
+
+#[tokio::test]
+async fn supplying_a_ca_makes_the_cluster_use_it_unchanged() {
+    let donor = Plane::running(cluster(1)).await;
+    let data = donor.ns.get("Secret", "plane-ca").await["data"].take();
+    let plane = Plane { ns: Namespace::shared().await, cluster: cluster(1) };
+    let supplied = plane.ns.create(&json!({"kind": "Secret", "metadata": {"name": "plane-ca"}, "data": data})).await;
+
+    plane.ns.apply_all(&plane.cluster.objects()).await;
+
+    plane.settles().await;
+    assert_eq!(plane.ns.get("Secret", "plane-ca").await, supplied);
+}
+
+#[tokio::test]
+async fn deleting_the_kubeconfig_brings_a_new_one_but_deleting_a_ca_blocks_scaling() {
+    let plane = Plane::running(cluster(1)).await;
+    let kubeconfig = plane.ns.get("Secret", "plane-kubeconfig").await;
+
+    plane.ns.delete("Secret", "plane-kubeconfig").await;
+    plane.ns.wait_until("Secret", "plane-kubeconfig", "is new", |secret| secret.uid() != kubeconfig.uid()).await;
+    assert_eq!(plane.ns.workload(&plane.cluster).await.list("Node").await.len(), 1);
+
+    plane.ns.delete("Secret", "plane-proxy").await;
+    plane.wait_until("it misses it", |plane| plane.message("CertificatesAvailable").contains("plane-proxy")).await;
+    plane.edit(json!({"replicas": 3})).await;
+    plane.wait_until("it waits", |plane| plane.message("ScalingUp").contains("certificates")).await;
+    assert_eq!((plane.ns.find("Secret", "plane-proxy").await, plane.machines().await.len()), (None, 1));
+}
+
+#[tokio::test]
+async fn stripping_owner_references_gets_them_restored() {
+    let plane = Plane::running(cluster(1)).await;
+    let machine = plane.names().await.remove(0);
+    let owned = [("Machine", machine.as_str()), ("Secret", "plane-ca"), ("Secret", "plane-kubeconfig")];
+
+    for (kind, name) in owned {
+        plane.ns.patch(kind, name, json!({"metadata": {"ownerReferences": null}})).await;
+    }
+
+    for (kind, name) in owned {
+        plane.ns.wait_until(kind, name, "its owner", |object| controller_kind(object) == KCP).await;
+    }
+    assert_eq!(plane.names().await, [machine]);
+}
+
+#[tokio::test]
+async fn deleting_a_control_plane_with_cascade_orphan_leaves_a_machine_that_can_be_deleted() {
+    let plane = Plane::running(cluster(1)).await;
+    let machine = plane.names().await.remove(0);
+
+    plane.ns.delete_with(KCP, &plane.cluster.control_plane(), &kube::api::DeleteParams::orphan()).await;
+    plane.ns.wait_until_gone(KCP, &plane.cluster.control_plane()).await;
+
+    assert!(!plane.ns.get("Machine", &machine).await.is_deleting());
+    plane.ns.delete("Machine", &machine).await;
+    plane.ns.wait_until_gone("Machine", &machine).await;
+}
