@@ -104,7 +104,7 @@ impl Scene<'_> {
         let config = KubeadmConfig { spec: desired::config(plane, command), ..KubeadmConfig::default() };
         let parts = MachineParts {
             infrastructure: contract::instantiate(template)?,
-            bootstrap: Some(Dynamic::decode(&config.resource(), &config.encode()?.to_string())?),
+            bootstrap: Some(Dynamic::erase(&config)?),
         };
 
         let (owner, random) = (naming::Owner::ControlPlane(plane.name()), naming::random_suffix());

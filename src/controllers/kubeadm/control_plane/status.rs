@@ -35,7 +35,7 @@ pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, mac
     };
     let initialized = initialized(seen, wait);
     let earlier = &plane.status.conditions;
-    let health = match seen.inspection.inside() {
+    let mut health = match seen.inspection.inside() {
         Some(inside) => [Some(components_healthy(plane, inside, machines)), Some(etcd_healthy(plane, &seen.state, machines))],
         None => [COMPONENTS_HEALTHY, ETCD_HEALTHY].map(|type_| health::without_inspection(type_, earlier, seen)),
     };
