@@ -1,9 +1,11 @@
 //! Connections to workload clusters. This module looks and acts; controllers decide.
 
 mod address;
+pub(crate) mod etcd;
 mod link;
 pub(crate) mod nodes;
 pub(crate) mod tokens;
+pub(crate) mod tunnel;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 mod certificates;
 mod config;
-pub(crate) mod control_plane;
+mod control_plane;
 mod documents;
 mod init;
 
@@ -12,4 +12,5 @@ use crate::workload::Workloads;
 pub(crate) fn register(manager: &mut Manager, workloads: &Workloads) {
     manager.add(config::Configs { workloads: workloads.clone() });
     manager.add(init::Referee);
+    control_plane::register(manager, workloads);
 }

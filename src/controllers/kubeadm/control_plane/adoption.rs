@@ -1,8 +1,8 @@
 //! Which Machines are the control plane's: those that it made, and those of its cluster that nobody controls.
 
-use super::desired::HOOK;
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference, Machine};
 use crate::api::keys::label;
 use crate::api::version::Version;
@@ -44,7 +44,7 @@ pub async fn claim(pass: &Pass, plane: &KubeadmControlPlane, cluster: &Cluster) 
             machine.retain_owners(|owner| owner.uid != cluster.uid());
             machine.set_owner(plane.as_controller());
             if !machine.is_deleting() {
-                machine.set_annotation(HOOK, "");
+                machine.set_annotation(KCP_CLEANUP_HOOK, "");
             }
         })
         .await?;

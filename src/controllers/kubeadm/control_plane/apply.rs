@@ -2,7 +2,7 @@
 
 use super::super::certificates::{self, Purpose};
 use super::super::init;
-use super::desired::{self, Command, HOOK};
+use super::desired::{self, Command};
 use super::inspect::{EtcdAccess, Inside};
 use super::observe::{self, Observed};
 use super::plan::{Cause, Life, Role, Step};
@@ -12,7 +12,7 @@ use crate::api::bootstrap::KubeadmConfig;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
 use crate::api::init_record::InitRecord;
-use crate::api::keys::annotation::CERTIFICATES_EXPIRY;
+use crate::api::keys::annotation::{CERTIFICATES_EXPIRY, KCP_CLEANUP_HOOK};
 use crate::api::naming;
 use crate::contract::{self, MachineParts};
 use crate::pki;
@@ -65,7 +65,7 @@ pub async fn apply(
 /// Lets the Machine's host go.
 pub async fn lift_hook(pass: &Pass, machine: &Machine) -> Result<()> {
     match pass.get::<Machine>(machine.name()).await?.filter(|latest| latest.uid() == machine.uid()) {
-        Some(mut latest) => pass.edit(&mut latest, |latest| latest.remove_annotation(HOOK)).await,
+        Some(mut latest) => pass.edit(&mut latest, |latest| latest.remove_annotation(KCP_CLEANUP_HOOK)).await,
         None => Ok(()),
     }
 }
@@ -112,7 +112,7 @@ impl Scene<'_> {
         let mut machine = Machine { spec: desired::machine(plane, cluster.name()), ..Machine::default() };
         machine.metadata.name = Some(name.map_err(Error::other)?);
         machine.spec.failure_domain.clone_from(domain);
-        machine.set_annotation(HOOK, "");
+        machine.set_annotation(KCP_CLEANUP_HOOK, "");
         if let Some(record) = replaces {
             machine.set_annotation(record::REPLACES, record.to_annotation());
         }

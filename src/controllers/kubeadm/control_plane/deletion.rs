@@ -3,10 +3,10 @@
 //! This reads only Machines. Secrets, templates, the Cluster and the workload API may all be gone already.
 
 use super::apply::lift_hook;
-use super::desired::HOOK;
 use super::{propagate, status, sweep};
 use crate::api::condition::{Condition, name_some, types};
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::label;
 use crate::contract::{self, Fleet};
@@ -22,7 +22,7 @@ pub async fn wind_down(pass: &Pass, plane: &mut KubeadmControlPlane, cluster: Op
 
     let orphaning = plane.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == ORPHAN_FINALIZER);
     let is_due = |machine: &Machine| match machine.is_deleting() {
-        true => machine.annotation(HOOK).is_some(),
+        true => machine.annotation(KCP_CLEANUP_HOOK).is_some(),
         false => plane.is_deleting() && !orphaning,
     };
     // What follows cannot be undone, and the cache may lack a Machine that was created just before the deletion.

@@ -9,9 +9,6 @@ use crate::api::keys::label;
 use crate::api::version::Version;
 use crate::runtime::Object;
 
-/// Keeps a deleted Machine's host alive until its etcd member is removed.
-pub const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup";
-
 /// Points each kubelet at its own API server, which is never older than it, as one behind the balancer may be.
 const LOCAL_KUBELET_GATE: &str = "ControlPlaneKubeletLocalMode";
 

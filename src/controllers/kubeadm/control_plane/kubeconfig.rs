@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use super::super::certificates::{self, Purpose};
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::contract::secrets;
 use crate::pki::{Authority, Certificate, Kubeconfig};
 use crate::render::yaml;
 use crate::runtime::{Error, Object, Pass, Result};
@@ -16,7 +17,7 @@ const RENEW_BEFORE: SignedDuration = SignedDuration::from_hours(365 * 12);
 
 /// Creates the Secret, and renews one that the control plane controls. A user's own is used as it is.
 pub async fn ensure(pass: &Pass, plane: &KubeadmControlPlane, cluster: &str, endpoint: &str) -> Result<()> {
-    let name = format!("{cluster}-kubeconfig");
+    let name = secrets::kubeconfig_name(cluster);
     let issue = async |server: &str| {
         let ca = certificates::authority(pass, cluster, Purpose::Cluster).await?.map_err(Error::other)?;
         secret(cluster, &name, server, &ca)
@@ -38,12 +39,12 @@ pub async fn ensure(pass: &Pass, plane: &KubeadmControlPlane, cluster: &str, end
 
 fn secret(cluster: &str, name: &str, server: &str, ca: &Authority) -> Result<Secret> {
     let text = Kubeconfig::admin(cluster, server, ca).map_err(Error::other)?.to_yaml();
-    Ok(certificates::secret(cluster, name, [(KEY, text.expose())]))
+    Ok(secrets::new(cluster, name, [(KEY, text.expose())]))
 }
 
 /// The server's URL, which a renewal keeps, if the client certificate is past half its life.
 fn server_if_due(secret: &Secret, now: Timestamp) -> Option<String> {
-    let config = yaml::read_one(str::from_utf8(&secret.data.as_ref()?.get(KEY)?.0).ok()?).ok()?;
+    let config = yaml::read_one(str::from_utf8(secrets::value(secret, KEY)?).ok()?).ok()?;
     let text = |pointer| config.pointer(pointer)?.as_str();
     let pem = BASE64_STANDARD.decode(text("/users/0/user/client-certificate-data")?).ok()?;
     let expires = Certificate::from_pem(str::from_utf8(&pem).ok()?).ok()?.expires;

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::super::certificates::{self, Unavailable};
 use super::super::init;
-use super::desired::{self, Command, HOOK};
+use super::desired::{self, Command};
 use super::health::Component;
 use super::inspect::{self, EtcdAccess, Inspection};
 use super::plan::{Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict, Wait};
@@ -163,7 +163,7 @@ pub fn verdict(machine: &Machine) -> Option<Verdict> {
 
 pub fn departure(machine: &Machine) -> Option<Departure> {
     let deleted = machine.deleted_at()?;
-    if machine.annotation(HOOK).is_none() {
+    if machine.annotation(annotation::KCP_CLEANUP_HOOK).is_none() {
         return Some(Departure::Released);
     }
     // The kubelet needs its own API server, and that its member, for whatever other hooks still do on the Node.
