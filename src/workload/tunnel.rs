@@ -44,7 +44,11 @@ pub(super) async fn open(
 
     let pods = Api::<Pod>::namespaced(cluster.clone(), "kube-system");
     let mut forward = Forward(pods.portforward(pod, &[port]).await.map_err(|error| refused(error.to_string()))?);
-    let (stream, failure) = forward.0.take_stream(port).zip(forward.0.take_error(port)).ok_or_else(|| refused("it has no stream".into()))?;
+    let (stream, failure) = forward
+        .0
+        .take_stream(port)
+        .zip(forward.0.take_error(port))
+        .ok_or_else(|| refused("it has no stream".into()))?;
     let host = host.try_into().map_err(|error| insecure(io::Error::other(error)))?;
 
     // A closed port is reported on the side, and the stream itself may just stay silent.

@@ -99,7 +99,8 @@ mod tests {
 
     #[test]
     fn a_learner_that_has_not_started_is_known_by_its_address() {
-        let text = r#"{"members":[{"ID":"18446744073709551615","peerURLs":["https://[fd00::12]:2380"],"isLearner":true}]}"#;
+        let text =
+            r#"{"members":[{"ID":"18446744073709551615","peerURLs":["https://[fd00::12]:2380"],"isLearner":true}]}"#;
         let learner = serde_json::from_str::<Members>(text).unwrap().members.remove(0);
 
         assert_eq!((learner.id.to_string(), learner.name.as_str()), ("f".repeat(16), ""));

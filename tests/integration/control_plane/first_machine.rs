@@ -6,7 +6,8 @@ use super::*;
 async fn a_first_machine_that_fails_twice_is_replaced_until_it_works() {
     let plane = Plane::apply(cluster(1).with_control_plane_machines(born_with("fail-first-inits=2"))).await;
 
-    let retrying = plane.wait_until("it retries", |plane| plane.reason("Initialized") == "InitializationRetrying").await;
+    let retrying =
+        plane.wait_until("it retries", |plane| plane.reason("Initialized") == "InitializationRetrying").await;
     plane.settles().await;
 
     assert!(retrying.message("Initialized").contains(" of 4 failed"), "{retrying}");
@@ -75,7 +76,8 @@ async fn correcting_the_spec_replaces_a_first_machine_that_hangs() {
 }
 
 async fn assert_stays_lost(plane: &Plane) {
-    let lost = plane.wait_until("it says that it is lost", |plane| plane.reason("Available") == "ControlPlaneLost").await;
+    let lost =
+        plane.wait_until("it says that it is lost", |plane| plane.reason("Available") == "ControlPlaneLost").await;
     plane.ns.goes_quiet().await;
 
     assert!(lost.message("Available").contains("etcd's data is lost"), "{lost}");

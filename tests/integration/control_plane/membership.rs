@@ -22,7 +22,8 @@ async fn machines_spread_over_the_failure_domains_that_take_a_control_plane() {
     let domains = json!([domain("a", true), domain("b", true), domain("c", true), domain("workers", false)]);
     let plane = Plane::apply(cluster(3).with("DevCluster", json!({"spec": {"failureDomains": domains}}))).await;
     let placement = async || {
-        let mut domains: Vec<_> = plane.settles().await.iter().map(|it| it.text("/spec/failureDomain").to_owned()).collect();
+        let mut domains: Vec<_> =
+            plane.settles().await.iter().map(|it| it.text("/spec/failureDomain").to_owned()).collect();
         domains.sort();
         domains
     };
@@ -42,7 +43,8 @@ async fn deleting_the_leaders_machine_moves_the_leadership_before_the_member_and
 
     let history = plane.ns.history(&plane.cluster);
     let events = history.0.iter().map(|record| record.event.as_str());
-    let departure: Vec<_> = events.skip_while(|&event| event != "member-promoted").filter(|event| event.ends_with("moved")).collect();
+    let departure: Vec<_> =
+        events.skip_while(|&event| event != "member-promoted").filter(|event| event.ends_with("moved")).collect();
     assert_eq!(departure, ["leader-moved", "member-removed", "machine-removed"]);
     plane.assert_unharmed().await;
 }
@@ -106,7 +108,10 @@ async fn forcing_a_machine_past_its_hook_still_removes_its_member() {
     plane.wait_until("it is paused", |plane| plane.is("Paused")).await;
 
     plane.ns.delete("Machine", &machine).await;
-    plane.ns.annotate("Machine", &machine, "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup", None).await;
+    plane
+        .ns
+        .annotate("Machine", &machine, "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup", None)
+        .await;
     plane.ns.wait_until_gone("Machine", &machine).await;
     plane.ns.annotate(KCP, &plane.cluster.control_plane(), "cluster.x-k8s.io/paused", None).await;
 

@@ -78,7 +78,9 @@ impl Plane {
 
     /// Waits until an event has happened `count` times, and returns the last Machine that it happened to.
     async fn wait_for_event(&self, event: &str, count: usize) -> String {
-        self.ns.wait_for(&format!("{event} number {count}"), async || self.history(event).into_iter().nth(count - 1)).await
+        self.ns
+            .wait_for(&format!("{event} number {count}"), async || self.history(event).into_iter().nth(count - 1))
+            .await
     }
 
     async fn inject(&self, machine: &str, fault: Option<&str>) {
@@ -128,7 +130,11 @@ impl Plane {
     async fn assert_unharmed(&self) {
         let history = self.ns.history(&self.cluster);
         let count = |event| history.of(event).len();
-        assert_eq!((count("init-succeeded"), count("quorum-lost"), count("member-removal-refused")), (1, 0, 0), "{history:#?}");
+        assert_eq!(
+            (count("init-succeeded"), count("quorum-lost"), count("member-removal-refused")),
+            (1, 0, 0),
+            "{history:#?}"
+        );
         assert_eq!(1 + count("member-added") - count("member-removed"), self.machines().await.len(), "{history:#?}");
     }
 }

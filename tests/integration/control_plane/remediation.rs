@@ -54,7 +54,10 @@ async fn marking_the_only_machine_is_refused() {
 
     plane.condemn(&machine).await;
 
-    plane.ns.wait_until("Machine", &machine, "a refusal", |it| it.reason("OwnerRemediated") == "CannotBeRemediated").await;
+    plane
+        .ns
+        .wait_until("Machine", &machine, "a refusal", |it| it.reason("OwnerRemediated") == "CannotBeRemediated")
+        .await;
     plane.ns.annotate("Machine", &machine, "cluster.x-k8s.io/remediate-machine", None).await;
     plane.ns.wait_until("Machine", &machine, "it recovers", |it| it.condition("OwnerRemediated").is_null()).await;
     assert_eq!(plane.history("machine-created"), [machine]);

@@ -48,7 +48,10 @@ async fn upgrading_replaces_the_machines_and_updates_kubeadm_config_and_the_add_
         plane.ns.wait_for(image, has_it).await;
     }
     let stored = system.get("ConfigMap", "kubeadm-config").await;
-    assert!(["v1.34.3", "v1.14.6"].iter().all(|text| stored.text("/data/ClusterConfiguration").contains(text)), "{stored}");
+    assert!(
+        ["v1.34.3", "v1.14.6"].iter().all(|text| stored.text("/data/ClusterConfiguration").contains(text)),
+        "{stored}"
+    );
     plane.assert_unharmed().await;
     plane.ns.goes_quiet().await;
 }
@@ -62,7 +65,9 @@ async fn reverting_a_change_while_the_new_machine_joins_keeps_the_only_old_one()
     let joining = plane.wait_for_event("member-added", 1).await;
 
     plane.edit(commands(&[])).await;
-    plane.wait_until("it lets the join finish", |plane| plane.message("RollingOut").contains("to finish joining")).await;
+    plane
+        .wait_until("it lets the join finish", |plane| plane.message("RollingOut").contains("to finish joining"))
+        .await;
     plane.inject(&joining, None).await;
 
     assert_eq!(names(&plane.replaces(&joining).await), original);
@@ -117,7 +122,9 @@ async fn pointing_at_another_template_rolls_out_once_that_exists() {
     let original = plane.names().await.remove(0);
 
     plane.edit(json!({"machineTemplate": {"spec": {"infrastructureRef": {"name": "copy"}}}})).await;
-    plane.wait_until("it misses the template", |plane| plane.message("RollingOut").contains("copy does not exist")).await;
+    plane
+        .wait_until("it misses the template", |plane| plane.message("RollingOut").contains("copy does not exist"))
+        .await;
     let spec = plane.ns.get("DevMachineTemplate", &plane.cluster.control_plane()).await["spec"].take();
     plane.ns.create(&json!({"kind": "DevMachineTemplate", "metadata": {"name": "copy"}, "spec": spec})).await;
 
@@ -131,13 +138,17 @@ async fn changing_labels_timeouts_and_taints_reaches_the_machine_and_its_node_in
     let plane = Plane::running(cluster(1).with(KCP, labelled)).await;
     let (machine, workload) = (plane.names().await.remove(0), plane.ns.workload(&plane.cluster).await);
     let taint = |key, propagation| json!({"key": key, "effect": "PreferNoSchedule", "propagation": propagation});
-    let deletion = json!({"nodeDrainTimeoutSeconds": 1, "nodeVolumeDetachTimeoutSeconds": 2, "nodeDeletionTimeoutSeconds": 3});
+    let deletion =
+        json!({"nodeDrainTimeoutSeconds": 1, "nodeVolumeDetachTimeoutSeconds": 2, "nodeDeletionTimeoutSeconds": 3});
     let spec = json!({"deletion": deletion, "taints": [taint("always", "Always"), taint("once", "OnInitialization")]});
 
     plane.edit(json!({"machineTemplate": {"metadata": {"labels": {"old": null, "new": "x"}}, "spec": spec}})).await;
 
     for kind in ["Machine", "DevMachine", "KubeadmConfig"] {
-        plane.ns.wait_until(kind, &machine, "new labels", |it| it.label("new").is_some() && it.label("old").is_none()).await;
+        plane
+            .ns
+            .wait_until(kind, &machine, "new labels", |it| it.label("new").is_some() && it.label("old").is_none())
+            .await;
     }
     let node_taints = async || {
         let node = workload.get("Node", &machine).await;
@@ -145,7 +156,10 @@ async fn changing_labels_timeouts_and_taints_reaches_the_machine_and_its_node_in
         keys.sort();
         keys
     };
-    plane.ns.wait_for("the taint", async || node_taints().await == ["always", "node-role.kubernetes.io/control-plane"]).await;
+    plane
+        .ns
+        .wait_for("the taint", async || node_taints().await == ["always", "node-role.kubernetes.io/control-plane"])
+        .await;
     assert_eq!(plane.settles().await[0]["spec"]["deletion"], deletion);
     assert_eq!(plane.history("machine-created"), [machine]);
 }
@@ -160,7 +174,10 @@ async fn setting_a_drain_timeout_frees_a_machine_that_a_budget_holds() {
     workload.create(&json!({"kind": "Pod", "metadata": metadata, "spec": pod})).await;
     workload.create(&json!({"kind": "PodDisruptionBudget", "metadata": metadata, "spec": budget})).await;
     plane.ns.delete("Machine", &machine).await;
-    plane.ns.wait_until("Machine", &machine, "its drain is blocked", |it| it.message("Deleting").contains("held")).await;
+    plane
+        .ns
+        .wait_until("Machine", &machine, "its drain is blocked", |it| it.message("Deleting").contains("held"))
+        .await;
 
     plane.edit(json!({"machineTemplate": {"spec": {"deletion": {"nodeDrainTimeoutSeconds": 1}}}})).await;
 

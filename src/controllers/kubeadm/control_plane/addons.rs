@@ -134,7 +134,8 @@ mod tests {
 
     #[test]
     fn coredns_changes_only_when_asked_and_never_backwards() {
-        let image = |configuration| coredns_image(&plane("v1.34.3", configuration), "registry.k8s.io/coredns/coredns:v1.12.0");
+        let image =
+            |configuration| coredns_image(&plane("v1.34.3", configuration), "registry.k8s.io/coredns/coredns:v1.12.0");
         let cases = [
             (json!({}), None),
             (json!({"imageRepository": "registry.k8s.io"}), None),

@@ -2,8 +2,8 @@
 
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::control_plane::KubeadmControlPlane;
-use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference, Machine};
+use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::keys::label;
 use crate::api::version::Version;
 use crate::contract;
@@ -29,7 +29,11 @@ pub async fn candidates(reader: &Reader, plane: &KubeadmControlPlane, cluster: &
 }
 
 /// Takes all the candidates or none, and keeps the owner reference and the hook on each.
-pub async fn claim(pass: &Pass, plane: &KubeadmControlPlane, cluster: &Cluster) -> Result<Result<Vec<Machine>, Refusal>> {
+pub async fn claim(
+    pass: &Pass,
+    plane: &KubeadmControlPlane,
+    cluster: &Cluster,
+) -> Result<Result<Vec<Machine>, Refusal>> {
     let mut machines = candidates(pass, plane, cluster.name()).await?;
     if let Err(refusal) = machines.iter().try_for_each(|machine| admit(plane, machine)) {
         return Ok(Err(refusal));
@@ -59,7 +63,9 @@ fn admit(plane: &KubeadmControlPlane, machine: &Machine) -> Result<(), Refusal> 
     let name = machine.name().to_owned();
     match machine.controller() {
         // By name, since a restored control plane has a new UID.
-        Some(owner) if machine.owner::<KubeadmControlPlane>() == Some(owner) && owner.name == plane.name() => return Ok(()),
+        Some(owner) if machine.owner::<KubeadmControlPlane>() == Some(owner) && owner.name == plane.name() => {
+            return Ok(());
+        }
         Some(owner) => return Err(Refusal::Foreign { machine: name, owner: format!("{} {}", owner.kind, owner.name) }),
         None if machine.label(label::CONTROL_PLANE_NAME) == Some(&label::value_for(plane.name())) => return Ok(()),
         None => {}

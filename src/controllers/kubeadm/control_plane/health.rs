@@ -43,7 +43,9 @@ impl Component {
         match inside.node(node) {
             None => not_inspected(self.condition, format!("Node {node} does not exist")),
             // Its pods keep the status that they last had.
-            Some(found) if is_unreachable(found) => not_inspected(self.condition, format!("Node {node} is unreachable")),
+            Some(found) if is_unreachable(found) => {
+                not_inspected(self.condition, format!("Node {node} is unreachable"))
+            }
             Some(_) => pod_health(self.condition, inside.pod(&format!("{}-{node}", self.pod))),
         }
     }
@@ -58,8 +60,12 @@ pub fn report(
 ) {
     let mut set = |type_: &str, failed: &str, judge: &dyn Fn(&Inside, &str) -> Condition| {
         let condition = match (seen.inspection.inside(), instance.machine.node_name()) {
-            _ if replica.departure.is_some() => Some(Condition::no(type_, "Deleting").because("The Machine is being deleted")),
-            _ if matches!(replica.host, Host::Lost { .. }) => Some(Condition::no(type_, failed).because("The host is stopped or gone")),
+            _ if replica.departure.is_some() => {
+                Some(Condition::no(type_, "Deleting").because("The Machine is being deleted"))
+            }
+            _ if matches!(replica.host, Host::Lost { .. }) => {
+                Some(Condition::no(type_, failed).because("The host is stopped or gone"))
+            }
             (None, _) => without_inspection(type_, conditions, seen),
             (Some(_), None) => Some(not_inspected(type_, "Waiting for the Node to register")),
             (Some(inside), Some(node)) => Some(judge(inside, node)),
@@ -74,16 +80,22 @@ pub fn report(
     if !plane.spec.has_external_etcd() {
         set(ETCD_MEMBER_HEALTHY, "NotHealthy", &|inside, _| member_health(&inside.etcd, instance));
     }
-    set(LABELS_AND_TAINTS_SET, "NotSet", &|inside, node| labels_and_taints(inside.node(node), instance.config.as_ref()));
+    set(LABELS_AND_TAINTS_SET, "NotSet", &|inside, node| {
+        labels_and_taints(inside.node(node), instance.config.as_ref())
+    });
 }
 
 /// What a condition becomes while the cluster cannot be inspected. `None` keeps what it was.
 pub fn without_inspection(type_: &str, earlier: &Conditions, seen: &Observed) -> Option<Condition> {
     match &seen.inspection {
-        Inspection::Unreachable(why @ Unreachable::Down { since, .. }) if seen.state.now.duration_since(*since) >= OUTAGE_GRACE => {
+        Inspection::Unreachable(why @ Unreachable::Down { since, .. })
+            if seen.state.now.duration_since(*since) >= OUTAGE_GRACE =>
+        {
             Some(Condition::unknown(type_, "ConnectionDown").because(why.to_string()))
         }
-        Inspection::Unreachable(Unreachable::Down { .. } | Unreachable::Connecting) if earlier.get(type_).is_some() => None,
+        Inspection::Unreachable(Unreachable::Down { .. } | Unreachable::Connecting) if earlier.get(type_).is_some() => {
+            None
+        }
         Inspection::Unreachable(why) => Some(not_inspected(type_, why.to_string())),
         Inspection::NotInitialized | Inspection::Done(_) => {
             Some(not_inspected(type_, "Waiting for the control plane to be initialized"))
@@ -156,7 +168,8 @@ fn labels_and_taints(node: Option<&Node>, config: Option<&KubeadmConfig>) -> Con
         registration.taints.as_ref().is_none_or(|taints| taints.iter().any(is_ours))
     });
     let has_taint = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten()).any(is_ours);
-    let lacks = |what| Condition::no(LABELS_AND_TAINTS_SET, "NotSet").because(format!("The Node lacks the {what} {NODE_ROLE}"));
+    let lacks =
+        |what| Condition::no(LABELS_AND_TAINTS_SET, "NotSet").because(format!("The Node lacks the {what} {NODE_ROLE}"));
     match node.label(NODE_ROLE) {
         None => lacks("label"),
         Some(_) if wants_taint && !has_taint => lacks("taint"),

@@ -49,7 +49,8 @@ pub async fn update(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Resu
     let failed = |cause| Error::api(format!("update ConfigMap {CONFIG_MAP} in the workload cluster"), cause);
     let mut map = api.get(CONFIG_MAP).await.map_err(failed)?;
     let text = map.data.get_or_insert_default().entry(KEY.to_owned()).or_default();
-    let stored = yaml::read(text).map_err(|cause| Error::other(format!("{KEY} in {CONFIG_MAP} is damaged: {cause}")))?;
+    let stored =
+        yaml::read(text).map_err(|cause| Error::other(format!("{KEY} in {CONFIG_MAP} is damaged: {cause}")))?;
     let stored = stored.into_iter().find(Value::is_object).unwrap_or_else(|| json!({}));
 
     let revised = revise(stored.clone(), plane)?;
@@ -74,7 +75,8 @@ fn revise(stored: Value, plane: &KubeadmControlPlane) -> Result<Value> {
 }
 
 fn binding(name: &str, (kind, subject): (&str, &str), role: &str) -> ClusterRoleBinding {
-    let subject = Subject { api_group: Some(RBAC_GROUP.into()), kind: kind.into(), name: subject.into(), namespace: None };
+    let subject =
+        Subject { api_group: Some(RBAC_GROUP.into()), kind: kind.into(), name: subject.into(), namespace: None };
     ClusterRoleBinding {
         metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
         role_ref: RoleRef { api_group: RBAC_GROUP.into(), kind: "ClusterRole".into(), name: role.into() },
@@ -89,7 +91,8 @@ mod tests {
     #[test]
     fn an_upgrade_rewrites_what_the_spec_decides_and_keeps_what_init_fixed() {
         let arguments = json!({"extraArgs": [{"name": "v", "value": "2"}]});
-        let spec = json!({"version": "v1.31.0", "kubeadmConfigSpec": {"clusterConfiguration": {"scheduler": arguments}}});
+        let spec =
+            json!({"version": "v1.31.0", "kubeadmConfigSpec": {"clusterConfiguration": {"scheduler": arguments}}});
         let plane = serde_json::from_value(json!({"spec": spec})).unwrap();
         let stored = json!({
             "apiVersion": "kubeadm.k8s.io/v1beta3",

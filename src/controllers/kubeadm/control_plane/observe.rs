@@ -7,9 +7,9 @@ use super::super::init;
 use super::desired::{self, Command};
 use super::health::Component;
 use super::inspect::{self, EtcdAccess, Inspection};
+use super::outdated;
 use super::plan::{Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict, Wait};
 use super::record::{self, Remediation};
-use super::outdated;
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::condition::{Conditions, Status, types};
 use crate::api::control_plane::KubeadmControlPlane;
@@ -189,7 +189,11 @@ fn before_up(plane: &KubeadmControlPlane, record: Option<&InitRecord>, machines:
         failed.outdated |= corrected;
         corrected = failed.outdated;
     }
-    if corrected { Life::Untried } else { Life::Abandoned { machine: attempt.machine.clone(), attempt: attempt.number, at } }
+    if corrected {
+        Life::Untried
+    } else {
+        Life::Abandoned { machine: attempt.machine.clone(), attempt: attempt.number, at }
+    }
 }
 
 fn unreachable_since(why: &Unreachable, now: Timestamp) -> Timestamp {

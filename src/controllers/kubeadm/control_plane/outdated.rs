@@ -19,7 +19,10 @@ pub fn reasons(plane: &KubeadmControlPlane, instance: &Instance, now: Timestamp)
     let expired = deadlines(plane, machine).filter(|(deadline, _)| *deadline <= now);
     [
         (version != plane.spec.version).then(|| format!("Version {version}, {} required", plane.spec.version)),
-        infra.as_ref().filter(|infra| has_other_template(plane, infra)).map(|infra| format!("{} is not up-to-date", infra.resource.kind)),
+        infra
+            .as_ref()
+            .filter(|infra| has_other_template(plane, infra))
+            .map(|infra| format!("{} is not up-to-date", infra.resource.kind)),
         (!changed.is_empty()).then(|| format!("KubeadmConfig is not up-to-date: {}", changed.join(", "))),
     ]
     .into_iter()
@@ -43,7 +46,8 @@ pub fn deadlines(plane: &KubeadmControlPlane, machine: &Machine) -> impl Iterato
 
 fn has_other_template(plane: &KubeadmControlPlane, infra: &Dynamic) -> bool {
     let wanted = &plane.spec.machine_template.spec.infrastructure_ref;
-    let source = infra.annotation(annotation::CLONED_FROM_NAME).zip(infra.annotation(annotation::CLONED_FROM_GROUP_KIND));
+    let source =
+        infra.annotation(annotation::CLONED_FROM_NAME).zip(infra.annotation(annotation::CLONED_FROM_GROUP_KIND));
     source.is_some_and(|(name, kind)| name != wanted.name || kind != format!("{}.{}", wanted.kind, wanted.api_group))
 }
 
@@ -55,11 +59,15 @@ fn changed_fields(plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec, versi
         wanted.spec.version = version.to_owned();
         let (actual, wanted) = (essence(actual, version), essence(desired::config(&wanted, command), version));
         let fields = [&actual, &wanted].into_iter().filter_map(Value::as_object).flat_map(|object| object.keys());
-        let changed: std::collections::BTreeSet<_> = fields.filter(|field| actual.get(field) != wanted.get(field)).collect();
+        let changed: std::collections::BTreeSet<_> =
+            fields.filter(|field| actual.get(field) != wanted.get(field)).collect();
         changed.into_iter().cloned().collect::<Vec<_>>()
     };
     if actual.join_configuration.control_plane.is_some() {
-        return differences(KubeadmConfigSpec { init_configuration: Default::default(), ..actual.clone() }, Command::Join);
+        return differences(
+            KubeadmConfigSpec { init_configuration: Default::default(), ..actual.clone() },
+            Command::Join,
+        );
     }
     // The first Machine also stays if it is what a joining one would be.
     if differences(as_if_joined(actual.clone()), Command::Join).is_empty() {
@@ -110,7 +118,13 @@ mod tests {
         let taints = |phase: &str| json!({phase: {"nodeRegistration": {"taints": []}}});
         let cases = [
             ("nothing", Command::Join, json!({}), json!({}), vec![]),
-            ("a command", Command::Init, json!({}), json!({"preKubeadmCommands": ["true"]}), vec!["preKubeadmCommands"]),
+            (
+                "a command",
+                Command::Init,
+                json!({}),
+                json!({"preKubeadmCommands": ["true"]}),
+                vec!["preKubeadmCommands"],
+            ),
             ("the default format", Command::Join, json!({}), json!({"format": "cloud-config"}), vec![]),
             ("CoreDNS", Command::Join, json!({}), json!({"clusterConfiguration": {"dns": {"imageTag": "v2"}}}), vec![]),
             ("no taints", Command::Join, json!({}), taints("joinConfiguration"), vec!["joinConfiguration"]),

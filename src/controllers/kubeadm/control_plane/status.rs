@@ -1,11 +1,11 @@
 //! What a control plane says of itself.
 
+use super::adoption;
 use super::health::{self, Component, ETCD_MEMBER_HEALTHY, INSPECTION_FAILED, NODE_ROLE};
 use super::inspect::{Inside, Inspection};
 use super::observe::Observed;
 use super::plan::{self, Etcd, Host, Life, Plan, State, Step, Wait};
 use super::record::{self, Remediation};
-use super::adoption;
 use crate::api::condition::{Condition, Status, Summary, name_some, types};
 use crate::api::control_plane::{KubeadmControlPlane, LastRemediationStatus};
 use crate::api::core::Machine;
@@ -36,7 +36,9 @@ pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, mac
     let initialized = initialized(seen, wait);
     let earlier = &plane.status.conditions;
     let mut health = match seen.inspection.inside() {
-        Some(inside) => [Some(components_healthy(plane, inside, machines)), Some(etcd_healthy(plane, &seen.state, machines))],
+        Some(inside) => {
+            [Some(components_healthy(plane, inside, machines)), Some(etcd_healthy(plane, &seen.state, machines))]
+        }
         None => [COMPONENTS_HEALTHY, ETCD_HEALTHY].map(|type_| health::without_inspection(type_, earlier, seen)),
     };
     let certificates = seen.certificates.as_ref().map(|found| match found {
@@ -113,9 +115,10 @@ fn initialized(seen: &Observed, wait: Option<&Wait>) -> Condition {
             )),
             _ => retrying(*attempt, error),
         },
-        (Life::Initializing { machine }, Some(InitRecord::Initialising(Attempt { number, last_error: Some(error), .. })))
-            if state.machine(machine).is_some_and(|machine| !machine.outdated) =>
-        {
+        (
+            Life::Initializing { machine },
+            Some(InitRecord::Initialising(Attempt { number, last_error: Some(error), .. })),
+        ) if state.machine(machine).is_some_and(|machine| !machine.outdated) => {
             retrying(number.saturating_sub(1), error)
         }
         _ => Condition::no(INITIALIZED, NOT_INITIALIZED).because(wait.unwrap_or(&Wait::FirstMachine).to_string()),
@@ -127,10 +130,13 @@ fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Conditi
     let state = &seen.state;
     let unavailable = |why: String| Some(Condition::no(types::AVAILABLE, "NotAvailable").because(why));
     let unknown = |why: String| Some(Condition::unknown(types::AVAILABLE, INSPECTION_FAILED).because(why));
-    let lost: Vec<_> = state.machines.iter().filter(|it| matches!(it.host, Host::Lost { .. })).map(|it| &it.name).collect();
+    let lost: Vec<_> =
+        state.machines.iter().filter(|it| matches!(it.host, Host::Lost { .. })).map(|it| &it.name).collect();
 
     match (&state.life, &seen.inspection) {
-        (_, Inspection::NotInitialized) if initialized.reason == NOT_INITIALIZED => unavailable(initialized.message.clone()),
+        (_, Inspection::NotInitialized) if initialized.reason == NOT_INITIALIZED => {
+            unavailable(initialized.message.clone())
+        }
         (_, Inspection::NotInitialized) => Some(initialized.mirrored_as(types::AVAILABLE)),
         _ if state.machines.is_empty() => {
             let data = match plane.spec.has_external_etcd() {
@@ -147,9 +153,16 @@ fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Conditi
         (Life::Up(Etcd::Unreachable { .. } | Etcd::Silent { .. }), _)
             if state.machines.len() - lost.len() < plan::majority(state.machines.len()) =>
         {
-            unavailable(format!("etcd has no quorum without the stopped or removed hosts of {}", name_some("Machine", lost)))
+            unavailable(format!(
+                "etcd has no quorum without the stopped or removed hosts of {}",
+                name_some("Machine", lost)
+            ))
         }
-        (_, Inspection::Unreachable(Unreachable::Connecting)) if plane.status.conditions.get(types::AVAILABLE).is_some() => None,
+        (_, Inspection::Unreachable(Unreachable::Connecting))
+            if plane.status.conditions.get(types::AVAILABLE).is_some() =>
+        {
+            None
+        }
         (_, Inspection::Unreachable(why)) => unknown(why.to_string()),
         (Life::Up(Etcd::Silent { .. }), _) => unknown("No voting etcd member answers".into()),
         _ => match shortcoming(seen) {
@@ -196,7 +209,9 @@ fn components_healthy(plane: &KubeadmControlPlane, inside: &Inside, machines: &[
 
 fn etcd_healthy(plane: &KubeadmControlPlane, state: &State, machines: &[Machine]) -> Condition {
     match stray_members(state) {
-        _ if plane.spec.has_external_etcd() => Condition::unknown(ETCD_HEALTHY, "HealthUnknown").because("etcd is external"),
+        _ if plane.spec.has_external_etcd() => {
+            Condition::unknown(ETCD_HEALTHY, "HealthUnknown").because("etcd is external")
+        }
         Some(why) => Condition::no(ETCD_HEALTHY, "NotHealthy").because(why),
         None => aggregate(ETCD_HEALTHY, machines, &[ETCD_MEMBER_HEALTHY]),
     }
@@ -222,8 +237,12 @@ fn aggregate(type_: &str, machines: &[Machine], sources: &[&str]) -> Condition {
 pub fn report_up_to_date(machine: &mut Machine, outdated: Vec<String>) {
     let kubelet = machine.status.node_info.as_ref().map(|node| &node.kubelet_version);
     let condition = match kubelet.filter(|&kubelet| Some(kubelet) != machine.spec.version.as_ref()) {
-        _ if !outdated.is_empty() => Condition::flag(types::UP_TO_DATE, false).because(format!("* {}", outdated.join("\n* "))),
-        Some(kubelet) => Condition::no(types::UP_TO_DATE, "Updating").because(format!("* The kubelet has version {kubelet}")),
+        _ if !outdated.is_empty() => {
+            Condition::flag(types::UP_TO_DATE, false).because(format!("* {}", outdated.join("\n* ")))
+        }
+        Some(kubelet) => {
+            Condition::no(types::UP_TO_DATE, "Updating").because(format!("* The kubelet has version {kubelet}"))
+        }
         None => Condition::flag(types::UP_TO_DATE, true),
     };
     machine.status.conditions.set(condition);
@@ -240,7 +259,9 @@ pub fn report_remediation(machine: &mut Machine, plan: &Plan) {
     match refusal {
         _ if deleting => conditions.set(answer("MachineDeleting").because("The Machine is being deleted")),
         _ if conditions.is_true(types::HEALTH_CHECK_SUCCEEDED) => conditions.remove(types::OWNER_REMEDIATED),
-        Some(refusal) if refusal.is_temporary() => conditions.set(answer("RemediationDeferred").because(refusal.to_string())),
+        Some(refusal) if refusal.is_temporary() => {
+            conditions.set(answer("RemediationDeferred").because(refusal.to_string()))
+        }
         Some(refusal) => conditions.set(answer("CannotBeRemediated").because(refusal.to_string())),
         None => {}
     }

@@ -38,18 +38,33 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Create the Machine that runs `kubeadm init`.
-    Initialize { domain: Option<String> },
+    Initialize {
+        domain: Option<String>,
+    },
     /// Try to close the open attempt as a failure. It may turn out to have succeeded.
-    Abandon { machine: String, why: String },
+    Abandon {
+        machine: String,
+        why: String,
+    },
     /// Create a Machine that runs `kubeadm join`.
-    Join { domain: Option<String>, replaces: Option<Remediation> },
-    Delete { machine: String, cause: Cause },
+    Join {
+        domain: Option<String>,
+        replaces: Option<Remediation>,
+    },
+    Delete {
+        machine: String,
+        cause: Cause,
+    },
     /// Note a remediation before its Machine goes, or forget one that is over.
     RecordRemediation(Option<Remediation>),
     /// Remove a member that no Machine will ever run.
     RemoveMember(MemberId),
     /// Let a deleted Machine's host go, after its member has handed on the leadership and is removed.
-    Release { machine: String, member: Option<MemberId>, next_leader: Option<MemberId> },
+    Release {
+        machine: String,
+        member: Option<MemberId>,
+        next_leader: Option<MemberId>,
+    },
     Wait(Wait),
     Settled,
 }
@@ -68,19 +83,32 @@ pub enum Cause {
 pub enum Wait {
     Infrastructure,
     Certificates,
-    Template { problem: String },
+    Template {
+        problem: String,
+    },
     FirstMachine,
-    Backoff { until: Timestamp },
+    Backoff {
+        until: Timestamp,
+    },
     AttemptsExhausted,
     /// The control plane was up, and has no Machine left.
     Lost,
     WorkloadApi,
     Etcd,
-    Deletion { machine: String },
-    Health { machine: String, ailment: Ailment },
-    Join { machine: String },
+    Deletion {
+        machine: String,
+    },
+    Health {
+        machine: String,
+        ailment: Ailment,
+    },
+    Join {
+        machine: String,
+    },
     StrayMember(MemberId),
-    Quorum { machine: String },
+    Quorum {
+        machine: String,
+    },
 }
 
 pub fn plan(state: &State) -> Plan {

@@ -109,11 +109,15 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Deferred(wait) => wait.fmt(f),
-            Self::TooSoon { until } => write!(f, "Waiting until {until:.0}, as spec.remediation.retryPeriodSeconds asks"),
+            Self::TooSoon { until } => {
+                write!(f, "Waiting until {until:.0}, as spec.remediation.retryPeriodSeconds asks")
+            }
             Self::RetriesExhausted { limit } => {
                 write!(f, "Its predecessors failed too, and spec.remediation.maxRetry ({limit}) is used up")
             }
-            Self::OnlyMachine => write!(f, "The only control-plane Machine cannot be replaced without losing the cluster"),
+            Self::OnlyMachine => {
+                write!(f, "The only control-plane Machine cannot be replaced without losing the cluster")
+            }
             Self::Unsafe => write!(f, "Removing it could cost etcd its quorum, or the cluster its last API server"),
         }
     }

@@ -185,7 +185,8 @@ impl World {
         let mut next = self.clone();
         let Some(node) = next.nodes.get_mut(index) else { return };
         change(&mut node.replica);
-        let stays = |machine: &Replica| machine.pods_healthy && machine.departure.is_none() && machine.verdict.is_none();
+        let stays =
+            |machine: &Replica| machine.pods_healthy && machine.departure.is_none() && machine.verdict.is_none();
         if next.has_quorum() && next.observe().machines.iter().any(stays) {
             *self = next;
         }
@@ -199,7 +200,9 @@ impl World {
             Event::Progress(index) => self.progress(index),
             Event::Scale(replicas) => self.state.replicas = replicas,
             Event::ChangeSpec(spec) => self.spec = spec,
-            Event::Delete(index) => self.disturb(index, |machine| machine.departure = machine.departure.or(Some(Departure::Draining))),
+            Event::Delete(index) => {
+                self.disturb(index, |machine| machine.departure = machine.departure.or(Some(Departure::Draining)))
+            }
             Event::Mark(index) => self.disturb(index, mark),
             Event::LoseHost(index) => self.disturb(index, |machine| machine.host = Host::Lost { since: now }),
             Event::FailJoin(index) => self.disturb(index, |machine| {
@@ -213,7 +216,11 @@ impl World {
     /// Runs undisturbed, under a health check that marks every broken Machine.
     fn settles(&mut self) -> bool {
         (0..500).any(|_| {
-            self.nodes.iter_mut().map(|node| &mut node.replica).filter(|machine| machine.host.is_broken()).for_each(mark);
+            self.nodes
+                .iter_mut()
+                .map(|node| &mut node.replica)
+                .filter(|machine| machine.host.is_broken())
+                .for_each(mark);
             (0..self.nodes.len()).rev().for_each(|index| self.progress(index));
             let well = |node: &Node| node.replica.host == Host::Bootstrapped && node.replica.verdict.is_none();
             self.pass(false) == Step::Settled && self.nodes.iter().all(well)

@@ -48,18 +48,28 @@ pub enum Life {
     /// Nothing has been tried with the present spec.
     Untried,
     /// A Machine holds the init lock, and will be recorded either as up or as abandoned.
-    Initializing { machine: String },
+    Initializing {
+        machine: String,
+    },
     /// The latest attempt, counted from 1, will never be recorded as up.
-    Abandoned { machine: String, attempt: u32, at: Timestamp },
+    Abandoned {
+        machine: String,
+        attempt: u32,
+        at: Timestamp,
+    },
     Up(Etcd),
 }
 
 #[derive(Clone, Debug)]
 pub enum Etcd {
     /// The workload API does not answer, so nothing is known about any Machine's health.
-    Unreachable { since: Timestamp },
+    Unreachable {
+        since: Timestamp,
+    },
     /// The workload API answers, but no member that has a leader does.
-    Silent { connected: Timestamp },
+    Silent {
+        connected: Timestamp,
+    },
     External,
     Stacked(Vec<Member>),
 }
@@ -111,7 +121,9 @@ pub enum Host {
     Bootstrapped,
     Failed,
     /// Stopped or removed.
-    Lost { since: Timestamp },
+    Lost {
+        since: Timestamp,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -164,7 +164,11 @@ fn a_first_machine_is_replaced_only_after_its_attempt_is_abandoned() {
         ("the last is kept", failed("a", 4, 999), Step::Wait(Wait::AttemptsExhausted)),
         ("no retries", failed("a", 1, 999).with(|s| s.retries.limit = Some(0)), Step::Wait(Wait::AttemptsExhausted)),
         ("corrected", failed("a", 4, 0).outdated("a"), delete("a", Cause::Outdated)),
-        ("lost after it was up", plane(1, "").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })), Step::Wait(Wait::Lost)),
+        (
+            "lost after it was up",
+            plane(1, "").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })),
+            Step::Wait(Wait::Lost),
+        ),
     ]);
 }
 
@@ -178,7 +182,11 @@ fn scaling_changes_one_machine_while_the_others_are_healthy() {
         ("still joining", plane(3, "ba").joining("b"), ailing("b", Ailment::NoVote)),
         ("sick member", plane(5, "abc").sick("b"), ailing("b", Ailment::SickMember)),
         ("no certificates", plane(3, "a").with(|s| s.lack = Some(Wait::Certificates)), Step::Wait(Wait::Certificates)),
-        ("no API", plane(1, "abc").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })), Step::Wait(Wait::WorkloadApi)),
+        (
+            "no API",
+            plane(1, "abc").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })),
+            Step::Wait(Wait::WorkloadApi),
+        ),
         ("oldest first", plane(1, "abc"), delete("a", Cause::Surplus)),
         ("ailing first", plane(1, "abc").sick("b"), delete("b", Cause::Surplus)),
         ("chosen first", plane(1, "abc").each("c", |m| m.preferred_victim = true), delete("c", Cause::Surplus)),
@@ -191,10 +199,18 @@ fn a_rollout_stays_within_its_surge_and_survives_a_revert() {
     check([
         ("adds first", plane(3, "abc").outdated("abc"), join()),
         ("then removes", plane(3, "abcd").outdated("bc"), delete("b", Cause::Outdated)),
-        ("removes first", plane(3, "abc").outdated("abc").with(|s| s.surge = Surge::RemoveFirst), delete("a", Cause::Outdated)),
+        (
+            "removes first",
+            plane(3, "abc").outdated("abc").with(|s| s.surge = Surge::RemoveFirst),
+            delete("a", Cause::Outdated),
+        ),
         ("never the last", plane(1, "a").outdated("a").with(|s| s.surge = Surge::RemoveFirst), kept("a")),
         ("new one is joining", plane(1, "ba").outdated("a").joining("b"), ailing("b", Ailment::NoVote)),
-        ("reverted while joining", plane(1, "ba").outdated("b").joining("b"), Step::Wait(Wait::Join { machine: "b".into() })),
+        (
+            "reverted while joining",
+            plane(1, "ba").outdated("b").joining("b"),
+            Step::Wait(Wait::Join { machine: "b".into() }),
+        ),
         ("reverted after joining", plane(1, "ab").outdated("b"), delete("b", Cause::Outdated)),
         ("a dead one cannot block it", plane(3, "abc").outdated("abc").lost("b", 0), delete("b", Cause::Outdated)),
     ]);
@@ -229,11 +245,20 @@ fn a_learner_goes_exactly_when_its_join_cannot_finish() {
 
 #[test]
 fn the_hook_holds_a_machine_only_for_the_quorum() {
-    let cut_off = |replicas, names| plane(replicas, names).living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH }));
+    let cut_off =
+        |replicas, names| plane(replicas, names).living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH }));
     check([
         ("follower", plane(3, "abc").held("a", 0), release("a", Some('a'))),
-        ("leader", plane(3, "abc").outdated("b").held("c", 0), Step::Release { machine: "c".into(), member: Some(id('c')), next_leader: Some(id('a')) }),
-        ("just restarted", plane(3, "abc").living(Life::Up(Etcd::Unreachable { since: NOW })).held("a", 999), kept("a")),
+        (
+            "leader",
+            plane(3, "abc").outdated("b").held("c", 0),
+            Step::Release { machine: "c".into(), member: Some(id('c')), next_leader: Some(id('a')) },
+        ),
+        (
+            "just restarted",
+            plane(3, "abc").living(Life::Up(Etcd::Unreachable { since: NOW })).held("a", 999),
+            kept("a"),
+        ),
         ("needed for the quorum", plane(3, "abc").sick("b").held("a", 999), kept("a")),
         ("the sick one overtakes", plane(3, "abc").sick("b").held("a", 9).held("b", 0), release("b", Some('b'))),
         ("its successor is joining", plane(1, "ba").joining("b").held("a", 999), kept("a")),
@@ -258,7 +283,11 @@ fn remediation_records_then_deletes_then_replaces() {
         ("deletes", open(plane(3, "abc").marked("ab")), delete("a", Cause::Unhealthy)),
         ("recovered", open(plane(3, "abc")), Step::RecordRemediation(None)),
         ("replaces", open(plane(3, "bc").marked("b")), Step::Join { domain: None, replaces: Some(record("a", 5, 0)) }),
-        ("replaced", open(plane(5, "bcd").each("d", |m| m.replaces = Some(record("a", 5, 0)))), Step::RecordRemediation(None)),
+        (
+            "replaced",
+            open(plane(5, "bcd").each("d", |m| m.replaces = Some(record("a", 5, 0)))),
+            Step::RecordRemediation(None),
+        ),
         ("a second dead member goes first", open(plane(5, "bcde").lost("b", 0).marked("b")), begin("b", 0)),
         ("the sickest first", plane(3, "abc").marked("ab").lost("b", 0), begin("b", 0)),
         ("frees a held Machine", plane(3, "abc").lost("b", 0).marked("b").held("a", 9), begin("b", 0)),
@@ -273,7 +302,10 @@ fn a_refused_remediation_says_why() {
     let cases = [
         (plane(1, "a").marked("a"), Refusal::OnlyMachine),
         (plane(3, "abc").marked("a").sick("b"), Refusal::Unsafe),
-        (plane(3, "abc").marked("a").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })), Refusal::Deferred(Wait::WorkloadApi)),
+        (
+            plane(3, "abc").marked("a").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })),
+            Refusal::Deferred(Wait::WorkloadApi),
+        ),
         (plane(3, "cab").marked("a").joining("c"), Refusal::Deferred(Wait::Join { machine: "c".into() })),
         (replacement().with(|s| s.retries.limit = Some(2)), Refusal::RetriesExhausted { limit: 2 }),
         (
