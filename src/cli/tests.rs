@@ -1,1 +1,79 @@
+use clap::CommandFactory;
 
+use super::*;
+
+fn parse(line: &str) -> Result<Cli, clap::Error> {
+    Cli::try_parse_from(std::iter::once("capdock").chain(line.split_whitespace()))
+}
+
+/// Each visible command with its arguments, a line for each.
+fn surface(command: &clap::Command, path: &str) -> String {
+    let arguments = command.get_arguments().map(|argument| {
+        let short = argument.get_short().map(|short| format!("-{short}|")).unwrap_or_default();
+        argument.get_long().map_or(format!(" {}", argument.get_id()).to_uppercase(), |long| format!(" {short}--{long}"))
+    });
+    match command.has_subcommands() {
+        false => format!("{path}{}\n", arguments.collect::<String>()),
+        true => {
+            let visible = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+            visible.map(|inner| surface(inner, &format!("{path} {}", inner.get_name()))).collect()
+        }
+    }
+}
+
+/// Scripts rely on all that is in the snapshot, so it may only grow.
+#[test]
+fn commands_and_flags_stay_as_promised() {
+    Cli::command().debug_assert();
+    insta::assert_snapshot!(surface(&Cli::command(), "capdock"));
+}
+
+#[test]
+fn flags_that_would_be_ignored_and_values_that_cannot_work_are_wrong_usage() {
+    let lines = [
+        "up --control-planes 2",
+        "up --control-planes 0",
+        "up --workers -1",
+        "up --kubernetes-version 1.34",
+        "up --flavor tiny",
+        "up --timeout 5",
+        "up -n Team",
+        "up --no-cni",
+        "up --no-cni --workers 2",
+        "up -f cluster.yaml --workers 2",
+        "down",
+        "down demo --all",
+        "get kubeconfig",
+        "get kubeconfig demo --management",
+        "get kubeconfig --management -n team",
+        "get clusters -A -n team",
+        "get clusters -o wide",
+        "init --embedded --context kind",
+        "init --concurrency 0",
+        "generate cluster demo --flavor in-memory --from template.yaml",
+        "rollout restart deployment/web",
+    ];
+    for line in lines {
+        assert_eq!(parse(line).err().map(|error| error.exit_code()), Some(2), "{line}");
+    }
+}
+
+#[test]
+fn clusterctl_spellings_are_understood() {
+    let lines = [
+        "generate cluster demo --control-plane-machine-count 3 --worker-machine-count=2 --target-namespace team",
+        "generate yaml --from template.yaml",
+        "get kubeconfig demo --namespace team",
+        "init --kubeconfig config --kubeconfig-context kind",
+        "rollout restart machinedeployment/demo-md-0 -n team",
+    ];
+    for line in lines {
+        assert!(parse(line).is_ok(), "{line}");
+    }
+}
+
+#[test]
+fn a_cause_is_told_once() {
+    let quoting = anyhow!("no route").context("cannot connect: no route").context("cannot list clusters");
+    assert_eq!(describe(&quoting), "cannot list clusters: cannot connect: no route");
+}

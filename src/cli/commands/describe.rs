@@ -73,3 +73,35 @@ fn gist(condition: &Condition) -> String {
         None => line.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::management::clusters::view::fixture::settled;
+
+    fn described(view: &View) -> String {
+        render(view, "2026-01-01T10:05:00Z".parse().unwrap())
+    }
+
+    #[test]
+    fn a_settled_cluster_is_a_tree_with_nothing_to_wait_for() {
+        insta::assert_snapshot!(described(&settled()));
+    }
+
+    #[test]
+    fn a_failure_is_cut_short_in_the_tree_and_given_in_full_below() {
+        let mut view = settled();
+        let account =
+            "`apt-get install --yes a-package-whose-name-is-rather-long` exited with 100:\nE: no such package";
+        let worker = &mut view.machines[1];
+        let summary = format!("* InfrastructureReady:\n  * BootstrapCompleted: {account}");
+        worker.machine.conditions.set(Condition::no("Ready", "NotReady").because(summary));
+        worker
+            .infrastructure
+            .as_mut()
+            .unwrap()
+            .conditions
+            .set(Condition::no("BootstrapCompleted", "Failed").because(account));
+        insta::assert_snapshot!(described(&view));
+    }
+}

@@ -1,7 +1,7 @@
 //! One cluster's objects at one moment.
 
 #[cfg(test)]
-pub(super) mod fixture;
+pub(crate) mod fixture;
 mod object;
 mod request;
 mod source;
