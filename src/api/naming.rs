@@ -11,6 +11,9 @@ pub(crate) const MAX_LABEL_LENGTH: usize = 63;
 const MAX_SUBDOMAIN_LENGTH: usize = 253;
 const SUFFIX_LENGTH: usize = 5;
 
+/// A container has its Machine's name if that starts with the Cluster's, and only this much of a name is never cut.
+pub(crate) const MAX_DOCKER_CLUSTER_NAME_LENGTH: usize = MAX_LABEL_LENGTH - SUFFIX_LENGTH;
+
 /// What makes a Machine, by name.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Owner<'a> {
@@ -58,7 +61,7 @@ pub(crate) fn machine_name(
 }
 
 /// Whether `text` may name an object.
-pub(super) fn is_subdomain(text: &str) -> bool {
+pub(crate) fn is_subdomain(text: &str) -> bool {
     let is_label = |label: &str| is_word(label, "-") && !label.contains(|c: char| c.is_ascii_uppercase());
     text.len() <= MAX_SUBDOMAIN_LENGTH && text.split('.').all(is_label)
 }

@@ -2,15 +2,18 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Admit, Field, infrastructure, metadata, unsupported};
+use super::{Admit, Field, metadata, unsupported};
 use crate::api::core::Cluster;
+use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 
 impl Admit for Cluster {
     fn validate(&self, at: &Field<'_>) {
         metadata::validate_name(&self.metadata, at);
-        if self.spec.infrastructure_ref.as_ref().is_some_and(|it| it.kind == "DockerCluster") {
-            let balancer = format!("{}-lb", metadata::name(&self.metadata));
-            infrastructure::validate_host_name(&balancer, &at.field("metadata.name"));
+        let on_docker = self.spec.infrastructure_ref.as_ref().is_some_and(|it| it.kind == "DockerCluster");
+        if on_docker && metadata::name(&self.metadata).len() > MAX_DOCKER_CLUSTER_NAME_LENGTH {
+            at.field("metadata.name").refuse(format!(
+                "is too long for the host names of containers: use at most {MAX_DOCKER_CLUSTER_NAME_LENGTH} characters"
+            ));
         }
 
         let (spec, at) = (&self.spec, at.field("spec"));

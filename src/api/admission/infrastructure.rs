@@ -10,7 +10,6 @@ use crate::api::infrastructure::{
     DevCluster, DevClusterSpec, DevClusterTemplate, DevMachine, DevMachineSpec, DevMachineTemplate, DockerCluster,
     DockerClusterSpec, DockerClusterTemplate, DockerMachine, DockerMachineSpec, DockerMachineTemplate,
 };
-use crate::api::naming::MAX_LABEL_LENGTH;
 
 const API_PORT: i32 = 6443;
 const BACKEND_IS_FIXED: &str = "cannot be switched once it has provisioned something";
@@ -195,15 +194,6 @@ admit_templates!(DockerClusterTemplate, DevClusterTemplate, DockerMachineTemplat
 fn validate_template_change<S: Spec>(metadata: &ObjectMeta, new: &S, old: &S, at: &Field<'_>) {
     if !(S::PROBED && at.is_dry_run() && metadata::annotation(metadata, TOPOLOGY_DRY_RUN).is_some()) {
         template::validate_change(&new.clone().normalised(), &old.clone().normalised(), at);
-    }
-}
-
-/// A container's name is also its host name.
-pub(super) fn validate_host_name(container: &str, at: &Field<'_>) {
-    if let excess @ 1.. = container.len().saturating_sub(MAX_LABEL_LENGTH) {
-        at.refuse(format!(
-            "is too long by {excess}: it gives a container the host name {container}, and the limit is 63 characters"
-        ));
     }
 }
 

@@ -4,13 +4,13 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::ObjectMeta;
 
 use super::machine::{self, ANY_SUFFIX, Role};
-use super::{Admit, Field, infrastructure, metadata};
+use super::{Admit, Field, metadata};
 use crate::api::common::{Round, scaled};
 use crate::api::core::{
     MachineDeployment, MachineDeploymentRolloutStrategyType, MachineNamingSpec, MachineSet, MachineTemplateSpec,
 };
 use crate::api::keys::{annotation, label};
-use crate::api::naming::{self, Owner};
+use crate::api::naming::{self, MAX_LABEL_LENGTH, Owner};
 use crate::api::selector::{self, LabelSelector};
 
 const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
@@ -166,14 +166,20 @@ impl Group<'_> {
         }
     }
 
+    /// A container has its Machine's name, after the Cluster's unless it starts with that.
     fn validate_host_names(&self, at: &Field<'_>) {
         let machine =
             naming::machine_name(self.naming, Owner::MachineSet(self.set_name), self.cluster_name, ANY_SUFFIX);
         if let Ok(machine) = machine
             && self.template.spec.infrastructure_ref.kind == "DockerMachineTemplate"
             && !machine.starts_with(self.cluster_name)
+            && let host = format!("{}-{machine}", self.cluster_name)
+            && host.len() > MAX_LABEL_LENGTH
         {
-            infrastructure::validate_host_name(&format!("{}-{machine}", self.cluster_name), at);
+            at.refuse(format!(
+                "is too long for the host names of containers: {host} has over {MAX_LABEL_LENGTH} characters. \
+                 Shorten it, or begin it with the Cluster's name"
+            ));
         }
     }
 }

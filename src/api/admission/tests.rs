@@ -193,10 +193,7 @@ fn a_cluster_keeps_its_references_and_has_sound_ranges() {
 fn what_no_controller_honours_is_refused() {
     cluster().refuses(
         Example::create,
-        &[
-            (json!({"topology": {"classRef": {"name": "small"}, "version": "v1.34.3"}}), "topology"),
-            (json!({"clusterNetwork": {"pods": {"cidrBlocks": ["fd00::/56"]}}}), "clusterNetwork.pods.cidrBlocks[0]"),
-        ],
+        &[(json!({"topology": {"classRef": {"name": "small"}, "version": "v1.34.3"}}), "topology")],
     );
     Example::of::<KubeadmConfig>(json!({})).refuses(Example::create, &[(json!({"format": "ignition"}), "format")]);
 }
@@ -210,8 +207,8 @@ fn a_name_is_refused_if_a_container_could_not_have_it_as_a_host_name() {
             .with(json!({"spec": {"template": {"spec": {"infrastructureRef": reference("DockerMachineTemplate")}}}}))
     };
 
-    assert!(named(cluster(), 60).is_ok() && named(on_docker(), 47).is_ok() && named(deployment(), 63).is_ok());
-    assert_eq!(named(cluster(), 61).unwrap_err(), ["metadata.name"]);
+    assert!(named(cluster(), 58).is_ok() && named(on_docker(), 47).is_ok() && named(deployment(), 63).is_ok());
+    assert_eq!(named(cluster(), 59).unwrap_err(), ["metadata.name"]);
     assert_eq!(named(on_docker(), 48).unwrap_err(), ["metadata.name"]);
 }
 

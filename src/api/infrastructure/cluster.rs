@@ -67,7 +67,7 @@ objects! {
         }
     }
 
-    /// Exactly one backend.
+    /// A backend. The default is docker, and inMemory wins if both are set.
     struct DevClusterBackendSpec {
         optional {
             /// Machines are Docker containers.

@@ -86,7 +86,7 @@ objects! {
         }
     }
 
-    /// Exactly one backend.
+    /// A backend. The default is docker, and inMemory wins if both are set.
     struct DevMachineBackendSpec {
         optional {
             /// The host is a Docker container.
