@@ -38,11 +38,6 @@ fn sum_of_terms(mut rest: &str) -> Option<Duration> {
     }
 }
 
-/// A `...Seconds` field as a duration.
-pub(crate) fn seconds(seconds: i32) -> Duration {
-    Duration::from_secs(seconds.try_into().unwrap_or(0))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
