@@ -115,9 +115,10 @@ impl Containers {
 
     pub(super) async fn create(&self, name: &str, config: ContainerCreateBody) -> Result<Container> {
         let options = CreateContainerOptionsBuilder::new().name(name).build();
+        let labels = config.labels.clone().unwrap_or_default();
         let created = self.docker.create_container(Some(options), config).await;
         let id = created.map_err(failed_to(format!("create {name}")))?.id;
-        Ok(Container { id, name: name.to_owned(), created: Timestamp::now(), ..Container::default() })
+        Ok(Container { id, name: name.to_owned(), labels, created: Timestamp::now(), ..Container::default() })
     }
 
     pub(super) async fn start(&self, container: &Container) -> Result<()> {
