@@ -17,7 +17,8 @@ const LIMIT: u64 = 8 << 20;
 
 /// Holds a `tracing` filter, such as `capdock=debug`.
 const FILTER_VARIABLE: &str = "CAPDOCK_LOG";
-const DEFAULT_FILTER: &str = "warn,capdock=info";
+/// The client logs every failed request, though it also returns it; a booting cluster causes several a second.
+const DEFAULT_FILTER: &str = "warn,capdock=info,kube_client=off";
 
 /// How many lines explain a daemon that died without a word.
 const TAIL: usize = 10;
