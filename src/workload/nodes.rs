@@ -66,8 +66,10 @@ impl Workload {
             // The pod is gone, or another has its name.
             Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(Eviction::Accepted),
             Err(kube::Error::Api(status)) => {
-                let cause = status.details.iter().flat_map(|details| &details.causes).next();
-                Ok(Eviction::Refused(cause.map_or(&status.message, |cause| &cause.message).clone()))
+                let causes =
+                    status.details.iter().flat_map(|details| &details.causes).map(|cause| cause.message.as_str());
+                let why = [status.message.as_str()].into_iter().chain(causes).collect::<Vec<_>>().join(" ");
+                Ok(Eviction::Refused(why.replacen("Cannot", "cannot", 1)))
             }
             Err(cause) => Err(Error::api(format!("evict Pod {key}"), cause)),
         }

@@ -28,6 +28,7 @@ mod kinds;
 mod namespace;
 mod object;
 mod objects;
+mod pods;
 
 pub use cluster::Cluster;
 pub use command::{Finished, docker, finish};

@@ -1,16 +1,11 @@
 //! The children of a MachineSet or MachineDeployment: finding, adopting and deleting them.
 
 use crate::api::selector::{self, LabelSelector};
-use crate::runtime::{Kind, Object, Outcome, Pass, Reader, Result};
+use crate::contract;
+use crate::runtime::{Kind, Object, Outcome, Pass, Result};
 
 /// What `kubectl delete --cascade=orphan` leaves on an object until its children are free.
 const ORPHAN_FINALIZER: &str = "orphan";
-
-pub(super) async fn children<K: Kind>(reader: &Reader, owner: &impl Object, cluster: &str) -> Result<Vec<K>> {
-    let mut members = reader.members::<K>(cluster).await?;
-    members.retain(|member| member.is_controlled_by(owner));
-    Ok(members)
-}
 
 /// The owner's children, after it has taken those that match its selector and have no controller.
 pub(super) async fn adopt<K: Kind>(
@@ -21,16 +16,33 @@ pub(super) async fn adopt<K: Kind>(
 ) -> Result<Vec<K>> {
     let mut members = pass.members::<K>(cluster).await?;
     for member in &mut members {
-        let is_stray =
-            member.controller().is_none() && !member.is_deleting() && selector::matches(wanted, member.labels());
         // An owner that a stale cache shows as alive would take back what it has just orphaned.
-        if is_stray && !owner.is_deleting() && crate::contract::may_grow(pass, owner, cluster).await? {
+        if is_stray(member, wanted) && !owner.is_deleting() && contract::may_grow(pass, owner, cluster).await? {
             pass.edit(member, |member| member.set_owner(owner.as_controller())).await?;
             pass.note("SuccessfulAdopt", format!("Adopted {} {}", K::kind(&()), member.name()));
         }
     }
     members.retain(|member| member.is_controlled_by(owner));
     Ok(members)
+}
+
+fn is_stray(member: &impl Object, wanted: &LabelSelector) -> bool {
+    member.controller().is_none() && !member.is_deleting() && selector::matches(wanted, member.labels())
+}
+
+/// The children as the API server has them, for a plan that adds or removes Machines: the cache may lack one whose
+/// creation went unanswered. `None` if the pass has missed a change, which will wake it.
+pub(super) async fn confirm<K: Kind>(
+    pass: &Pass,
+    owner: &impl Kind,
+    cluster: &str,
+    wanted: &LabelSelector,
+) -> Result<Option<Vec<K>>> {
+    let mut members = pass.live().members::<K>(cluster).await?;
+    let is_current =
+        !members.iter().any(|member| is_stray(member, wanted)) && contract::may_grow(pass, owner, cluster).await?;
+    members.retain(|member| member.is_controlled_by(owner));
+    Ok(is_current.then_some(members))
 }
 
 /// Deletes a deleted owner's children, and releases it once the API server confirms that none is left.
@@ -44,7 +56,8 @@ pub(super) async fn delete_children<K: Kind>(
     if is_orphaning || (!cached.is_empty() && cached.iter().all(Object::is_deleting)) {
         return Ok(Outcome::Idle);
     }
-    let left = children::<K>(&pass.live(), owner, cluster).await?;
+    let mut left = pass.live().members::<K>(cluster).await?;
+    left.retain(|member| member.is_controlled_by(owner));
     for child in &left {
         pass.delete(child).await?;
     }

@@ -64,12 +64,11 @@ async fn obstacle(deployment: &MachineDeployment, cluster: Option<&Cluster>, pas
 async fn roll(deployment: &mut MachineDeployment, mut seen: Observed, has_templates: bool, pass: &Pass) -> Result<()> {
     let mut plan = sets::plan(deployment, &seen, has_templates);
     if plan.changes_machines(&seen) {
-        // Scaling on a stale count would break the limits, and a stale list would lead to a second new set.
-        let (live, cluster) = (pass.live(), &deployment.spec.cluster_name);
-        if !contract::may_grow(pass, deployment, cluster).await? {
+        let spec = &deployment.spec;
+        let Some(sets) = owned::confirm(pass, deployment, &spec.cluster_name, &spec.selector).await? else {
             return Ok(());
-        }
-        seen = Observed::of(deployment, owned::children(&live, deployment, cluster).await?, &live, pass.now()).await?;
+        };
+        seen = Observed::of(deployment, sets, &pass.live(), pass.now()).await?;
         plan = sets::plan(deployment, &seen, has_templates);
     }
 

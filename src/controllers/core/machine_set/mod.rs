@@ -54,7 +54,8 @@ impl Controller for MachineSetController {
 }
 
 async fn scale(set: &mut MachineSet, cluster: &Cluster, machines: Vec<Machine>, pass: &Pass) -> Result<()> {
-    if set.controller().is_none() {
+    // One that was orphaned keeps the label, and waits to be adopted.
+    if set.controller().is_none() && set.label(label::DEPLOYMENT_NAME).is_none() {
         set.set_owner(cluster.as_owner());
     }
     let mut seen = Observed::of(set, cluster, machines, pass).await?;
@@ -62,11 +63,10 @@ async fn scale(set: &mut MachineSet, cluster: &Cluster, machines: Vec<Machine>, 
 
     let mut plan = plan::plan(set, &seen, pass.now());
     if plan.changes_machines() {
-        // The cache may lack a Machine whose creation went unanswered, or a newer spec.
-        if !contract::may_grow(pass, set, cluster.name()).await? {
+        let Some(machines) = owned::confirm(pass, set, cluster.name(), &set.spec.selector).await? else {
             return Ok(());
-        }
-        seen.machines = owned::children(&pass.live(), set, cluster.name()).await?;
+        };
+        seen.machines = machines;
         plan = plan::plan(set, &seen, pass.now());
     }
     apply(set, plan, seen, pass).await

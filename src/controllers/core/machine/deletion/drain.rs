@@ -16,6 +16,10 @@ use crate::runtime::{Object, Pass, Result};
 use crate::workload::Workload;
 use crate::workload::nodes::Eviction;
 
+// Test suites that are written for Cluster API match on these phrases.
+const TERMINATING: &str = "deletionTimestamp set, but still not removed from the Node";
+const UP_NEXT: &str = "After above Pods have been removed from the Node, the following Pods will be evicted";
+
 pub(super) async fn advance(machine: &Machine, seen: &Observed, pass: &Pass) -> Result<Awaited> {
     let obstacles = match (&seen.workload, &seen.node) {
         (Err(why), _) => vec![format!("* {why}")],
@@ -49,15 +53,16 @@ async fn evict(node: &Node, rules: Vec<MachineDrainRule>, workload: &Workload, n
     let residents = Residents::of(node, rules, workload).await?;
     let grace_seconds = residents.node_is_unreachable.then_some(1);
 
-    let states = residents.current_wave(now).into_iter().map(|(pod, treatment)| async move {
+    let mut waves = residents.waves(now);
+    let states = waves.next().into_iter().flatten().map(|(pod, treatment)| async move {
         let state = if treatment == Treatment::AwaitCompletion {
             "waiting for completion".to_owned()
         } else if pod.is_deleting() {
-            "terminating".to_owned()
+            TERMINATING.to_owned()
         } else {
             match workload.evict(pod, grace_seconds).await? {
-                Eviction::Accepted => "terminating".to_owned(),
-                Eviction::Refused(why) => format!("eviction refused: {why}"),
+                Eviction::Accepted => TERMINATING.to_owned(),
+                Eviction::Refused(why) => why,
             }
         };
         Result::<_>::Ok((state, pod.key().to_string()))
@@ -66,5 +71,11 @@ async fn evict(node: &Node, rules: Vec<MachineDrainRule>, workload: &Workload, n
     for (state, pod) in try_join_all(states.collect::<Vec<_>>()).await? {
         by_state.entry(state).or_default().push(pod);
     }
-    Ok(by_state.into_iter().map(|(state, pods)| format!("* {}: {state}", name_some("Pod", pods))).collect())
+    let mut lines: Vec<_> =
+        by_state.into_iter().map(|(state, pods)| format!("* {}: {state}", name_some("Pod", pods))).collect();
+    let later: Vec<_> = waves.flatten().map(|(pod, _)| pod.key().to_string()).collect();
+    if !later.is_empty() {
+        lines.push(format!("* {UP_NEXT}: {}", name_some("Pod", later)));
+    }
+    Ok(lines)
 }

@@ -1,5 +1,7 @@
 //! What a drain does with each pod of a Node.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
@@ -82,17 +84,19 @@ impl Residents {
         }
     }
 
-    /// The pods whose turn it is: those of the lowest order that is still on the Node.
-    pub(super) fn current_wave(&self, now: Timestamp) -> Vec<(&Pod, Treatment)> {
-        let order = |treatment| match treatment {
-            Treatment::Skip => None,
-            Treatment::AwaitCompletion => Some(0),
-            Treatment::Evict { order } => Some(order),
-        };
-        let mut wave: Vec<_> = self.pods.iter().map(|pod| (pod, self.treatment(pod, now))).collect();
-        let lowest = wave.iter().filter_map(|&(_, treatment)| order(treatment)).min();
-        wave.retain(|&(_, treatment)| lowest.is_some() && order(treatment) == lowest);
-        wave
+    /// The pods that must leave, grouped by order. A wave's turn comes when those before it have left the Node.
+    pub(super) fn waves(&self, now: Timestamp) -> impl Iterator<Item = Vec<(&Pod, Treatment)>> {
+        let mut waves = BTreeMap::<_, Vec<_>>::new();
+        for pod in &self.pods {
+            let treatment = self.treatment(pod, now);
+            let order = match treatment {
+                Treatment::Skip => continue,
+                Treatment::AwaitCompletion => 0,
+                Treatment::Evict { order } => order,
+            };
+            waves.entry(order).or_default().push((pod, treatment));
+        }
+        waves.into_values()
     }
 
     fn would_come_back(&self, pod: &Pod) -> bool {
@@ -172,12 +176,10 @@ mod tests {
         let app = |name| pod(json!({"name": name, "labels": {"app": name}}), "Running");
         let rules =
             vec![rule("first", json!({"behavior": "Drain", "order": -1})), rule("stays", json!({"behavior": "Skip"}))];
-        let mut residents = Residents { pods: ["stays", "web", "first"].map(app).into(), rules, ..Default::default() };
-        for want in [&["first"][..], &["web"], &[]] {
-            let wave: Vec<_> = residents.current_wave(NOW).iter().map(|(pod, _)| pod.name()).collect();
-            assert_eq!(wave, want);
-            residents.pods.pop();
-        }
+        let residents = Residents { pods: ["stays", "web", "first"].map(app).into(), rules, ..Default::default() };
+        let waves: Vec<Vec<_>> =
+            residents.waves(NOW).map(|wave| wave.iter().map(|(pod, _)| pod.name()).collect()).collect();
+        assert_eq!(waves, [["first"], ["web"]]);
     }
 
     #[test]

@@ -31,7 +31,7 @@ pub(super) async fn awaited(machine: &Machine, seen: &Observed, pass: &Pass) -> 
             pass.note("NodeVolumesDetached", format!("No volume is attached to Node {}", node.name()));
             return Ok(None);
         }
-        Ok(volumes) => format!("{}: still attached", name_some("Volume", volumes)),
+        Ok(volumes) => format!("Waiting for Node volumes to be detached: {}", name_some("Volume", volumes)),
         Err(error) => {
             pass.warn("FailedWaitForVolumeDetach", error.to_string());
             error.to_string()
