@@ -13,7 +13,10 @@ use tokio::sync::OnceCell;
 
 use super::{Finished, Namespace, finish};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_capdock");
+/// Test runners that move the built files say where the binary is now.
+static BINARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+    std::env::var("CARGO_BIN_EXE_capdock").unwrap_or_else(|_| env!("CARGO_BIN_EXE_capdock").to_owned())
+});
 
 /// Waits for its standard input to close, which happens however the test process ends, and then cleans up.
 const WATCHDOG: &str = r#"read -r _; [ "$CAPDOCK_HOME" != "$1/home" ] || "$0" uninstall --force; rm -rf "$1""#;
@@ -55,7 +58,7 @@ impl Home {
         let scratch = tempfile::Builder::new().prefix("capdock-test-").tempdir().unwrap().keep();
         let path = borrowed.unwrap_or_else(|| scratch.join("home"));
         let watchdog = environment("sh", &path, &scratch)
-            .args(["-c", WATCHDOG, BINARY])
+            .args(["-c", WATCHDOG, &*BINARY])
             .arg(&scratch)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -97,7 +100,7 @@ impl Home {
 
     /// The binary with these arguments, for a test that wants to start it in its own way.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::from(environment(BINARY, self.path(), &self.0.scratch));
+        let mut command = Command::from(environment(&*BINARY, self.path(), &self.0.scratch));
         command.args(args).kill_on_drop(true);
         command
     }
