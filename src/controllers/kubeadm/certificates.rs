@@ -5,19 +5,16 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use crate::api::bootstrap::{ClusterConfiguration, EncryptionAlgorithm};
 use crate::api::core::Cluster;
 use crate::api::init_record::{self, InitRecord};
-use crate::api::keys::label;
+use crate::contract::secrets;
 use crate::pki::{self, Authority, Certificate, KeyAlgorithm, Sensitive, ServiceAccountKeys};
 use crate::runtime::{Error, Object, Pass, Reader, Result};
 
-/// The type of the Secrets that Cluster API makes. One of another type is the user's, and is never changed.
-const SECRET_TYPE: &str = "cluster.x-k8s.io/secret";
 const CERT: &str = "tls.crt";
 const KEY: &str = "tls.key";
 
@@ -86,10 +83,7 @@ impl Purpose {
 
 impl Pair {
     fn read(purpose: Purpose, secret: &Secret) -> Result<Self, Unavailable> {
-        let text = |key: &str| {
-            let bytes = &secret.data.as_ref()?.get(key)?.0;
-            str::from_utf8(bytes).ok().filter(|text| !text.is_empty())
-        };
+        let text = |key| str::from_utf8(secrets::value(secret, key)?).ok().filter(|text| !text.is_empty());
         let incomplete = |key| Unavailable::Incomplete { secret: secret.name().to_owned(), key };
         let (public, private) = (text(CERT).ok_or_else(|| incomplete(CERT))?, text(KEY));
         if private.is_none() && matches!(purpose, Purpose::ServiceAccount | Purpose::EtcdClient) {
@@ -159,7 +153,7 @@ pub(super) async fn ensure(
         let generated = pass.outside_within(GENERATION_DEADLINE, "generate keys", generating).await??;
         for (purpose, (public, private)) in missing.into_iter().zip(generated) {
             let data = [(CERT, public.as_str()), (KEY, private.expose())];
-            let mut new = secret(cluster.name(), &purpose.secret_name(cluster.name()), data);
+            let mut new = secrets::new(cluster.name(), &purpose.secret_name(cluster.name()), data);
             new.set_owner(owner.clone());
             pass.create(new).await?;
         }
@@ -191,18 +185,10 @@ async fn generate(purpose: Purpose, config: &ClusterConfiguration) -> Result<(St
     tokio::task::spawn_blocking(work).await.map_err(Error::other)?.map_err(Error::other)
 }
 
-/// A Secret of Cluster API's type that belongs to a cluster, with no owner yet.
-pub(super) fn secret<'a>(cluster: &str, name: &str, data: impl IntoIterator<Item = (&'a str, &'a str)>) -> Secret {
-    let data = data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value.into()))).collect();
-    let mut secret = Secret { type_: Some(SECRET_TYPE.to_owned()), data: Some(data), ..Secret::default() };
-    secret.metadata.name = Some(name.to_owned());
-    secret.set_label(label::CLUSTER_NAME, cluster);
-    secret
-}
-
 /// Gives a Secret of Cluster API's type its owner back, as after a restore. A controller displaces any other.
+/// A Secret of another type is the user's, and is never changed.
 pub(super) async fn adopt(pass: &Pass, secret: &mut Secret, owner: OwnerReference) -> Result<()> {
-    if secret.type_.as_deref() != Some(SECRET_TYPE) || secret.owners().contains(&owner) {
+    if secret.type_.as_deref() != Some(secrets::TYPE) || secret.owners().contains(&owner) {
         return Ok(());
     }
     pass.edit(secret, |secret| {
@@ -222,7 +208,9 @@ mod tests {
     fn a_supplied_secret_is_refused_with_what_it_lacks() {
         let ca = Authority::generate("etcd", KeyAlgorithm::EcdsaP256, 1).unwrap();
         let read = |purpose, data: &[(&str, &str)]| {
-            Pair::read(purpose, &secret("a", "s", data.iter().copied())).map(drop).map_err(|error| error.to_string())
+            Pair::read(purpose, &secrets::new("a", "s", data.iter().copied()))
+                .map(drop)
+                .map_err(|error| error.to_string())
         };
 
         assert_eq!(read(Purpose::Etcd, &[(CERT, ca.cert())]), Ok(()));

@@ -88,8 +88,11 @@ impl Configs {
                     Step::Init => init_data(config, family, pass).await?,
                     _ => self.join_data(config, family, pass).await?,
                 };
-                let mut secret =
-                    certificates::secret(cluster.name(), &name, [("value", data.expose()), ("format", "cloud-config")]);
+                let mut secret = contract::secrets::new(
+                    cluster.name(),
+                    &name,
+                    [("value", data.expose()), ("format", "cloud-config")],
+                );
                 secret.set_owner(config.as_controller());
                 pass.create(secret).await?;
             }
