@@ -15,6 +15,7 @@ pub(crate) mod infrastructure;
 pub(crate) mod init_record;
 pub(crate) mod keys;
 pub(crate) mod naming;
+pub(crate) mod old_status;
 pub(crate) mod selector;
 pub(crate) mod version;
 

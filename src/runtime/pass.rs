@@ -15,6 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::events::{Recorder, Severity};
 use super::rest::Part;
 use super::{Error, Object, Reader, Result, patch};
+use crate::api::old_status::derive as derive_older_status;
 
 const OUTSIDE_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -128,6 +129,9 @@ impl Pass {
         let generation = object.metadata().generation;
         finish(&mut status, generation);
         patch::stamp_conditions(&mut status, generation, Timestamp::now());
+        if status != old_status {
+            derive_older_status(&after, &mut status, Timestamp::now());
+        }
         let status_patch = patch::between(&old_status, &status);
         if let Some(patch) = &status_patch {
             self.patch(object, Part::Status, json!({"status": patch})).await?;
