@@ -216,3 +216,60 @@ impl StatusFields {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroUsize;
+
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use tokio::sync::mpsc;
+
+    use super::super::store::Entry;
+    use super::*;
+    use crate::runtime::{Cache, GroupBy, Manager, Scope};
+
+    /// Reports each pass, and panics in those over the object named `fatal`.
+    struct Fragile(mpsc::UnboundedSender<String>);
+
+    impl Controller for Fragile {
+        type Object = ConfigMap;
+        const NAME: &'static str = "fragile";
+        const FINALIZER: Option<&'static str> = None;
+
+        async fn reconcile(&self, object: &mut ConfigMap, _: &Pass) -> Result<Outcome> {
+            self.0.send(object.name().to_owned()).unwrap();
+            assert_ne!(object.name(), "fatal", "this panic is the test");
+            Ok(Outcome::Idle)
+        }
+    }
+
+    #[tokio::test]
+    async fn a_pass_that_panics_is_retried_and_neither_it_nor_an_undecodable_object_keeps_the_only_place() {
+        // No request is ever answered: the store is filled by hand, and these passes write nothing.
+        let silence = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = kube::Config::new(format!("http://{}", silence.local_addr().unwrap()).parse().unwrap());
+        let cache = Cache::new(config.try_into().unwrap(), |_| Scope::grouped_by(GroupBy::Label("none")));
+        let store = cache.store(&ConfigMap::api_resource());
+        let entry = |version: usize, name, data| {
+            let metadata = json!({"namespace": "default", "name": name, "resourceVersion": version.to_string()});
+            Entry::new(serde_json::from_value(json!({"metadata": metadata, "data": data})).unwrap(), &store.scope)
+        };
+        store.listed(vec![entry(1, "fatal", json!({})), entry(2, "garbled", json!("no map"))]);
+
+        let (passes, mut seen) = mpsc::unbounded_channel();
+        let mut manager = Manager::new(cache, NonZeroUsize::MIN, |_, _, _| Box::pin(async { Ok(None) }));
+        manager.add(Fragile(passes));
+        let scenario = async {
+            for _ in 0..2 {
+                assert_eq!(seen.recv().await.unwrap(), "fatal");
+            }
+            store.watched(entry(3, "sound", json!({})));
+            while seen.recv().await.unwrap() != "sound" {}
+        };
+
+        tokio::select! {
+            () = scenario => {}
+            error = manager.run() => panic!("{error}"),
+        }
+    }
+}
