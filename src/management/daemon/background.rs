@@ -14,9 +14,8 @@ use super::record::{Accept, Record};
 use crate::management::home::Entry;
 use crate::management::{Error, Home, Management, Progress, Result, wait};
 
-/// Closes the descriptors that a calling script left open. A daemon that inherited the pipe of a test runner, or the
-/// file of `flock`, would hold up its caller for ever.
-const LAUNCHER: &str = r#"exec "$0" daemon serve 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-"#;
+/// The one after standard error.
+const FIRST_EXTRA_DESCRIPTOR: i32 = 3;
 
 /// A daemon may be killed at any instant, so there is little reason to wait for one that ignores SIGTERM.
 const GRACE: Duration = Duration::from_secs(10);
@@ -64,11 +63,12 @@ async fn settled(home: &Home) -> Result<Option<Record>> {
 }
 
 fn spawn(home: &Home) -> Result<Child> {
+    // A daemon that inherited a test runner's pipe, or the file of `flock`, would hold up its caller for ever.
+    close_fds::set_fds_cloexec_threadsafe(FIRST_EXTRA_DESCRIPTOR, &[]);
     let log = home.open(Entry::Log)?;
     let child = std::env::current_exe().and_then(|executable| {
-        Command::new("/bin/sh")
-            .args(["-c", LAUNCHER])
-            .arg(executable)
+        Command::new(executable)
+            .args(["daemon", "serve"])
             .env("CAPDOCK_HOME", home.path())
             .current_dir("/")
             .stdin(Stdio::null())

@@ -72,6 +72,7 @@ impl Program {
                  --service-account-key-file={FILES}/service-account.pub
                  --service-account-signing-key-file={FILES}/service-account.key
                  --service-cluster-ip-range=10.0.0.0/24
+                 {NO_WATCH_CACHE}
                  {NO_WORKLOADS}",
                 etcd = Self::Etcd.container(home_id),
             ),
@@ -115,6 +116,10 @@ impl Program {
 
 /// A restarted etcd waits out an election before it serves, though it has nobody to hear from.
 const LONE_MEMBER: &str = "--heartbeat-interval=40 --election-timeout=200";
+
+/// With so few watchers the cache saves nothing. It would keep each object in every version, at the price of a call to
+/// the conversion webhook for each write, and of older versions staying unreadable for a while after the daemon's return.
+const NO_WATCH_CACHE: &str = "--watch-cache=false";
 
 /// This API server runs no pod and has one tenant, so what serves those would only slow its start.
 const NO_WORKLOADS: &str = "

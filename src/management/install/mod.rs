@@ -42,11 +42,11 @@ pub(super) async fn install(client: &Client, route: &Route, progress: &dyn Progr
     // Before the CRDs, so that no object is ever admitted unchecked.
     let authority = authority::ensure(client).await?;
     let ca_bundle = Some(ByteString(authority.cert().into()));
-    let (mutating, validating) =
-        webhooks::configurations(&WebhookClientConfig { url: Some(route.url()), ca_bundle, service: None });
+    let server = WebhookClientConfig { url: Some(route.url()), ca_bundle, service: None };
+    let (mutating, validating) = webhooks::configurations(&server);
     tokio::try_join!(apply(client, &mutating), apply(client, &validating))?;
 
-    crds::install(client).await
+    crds::install(client, &server).await
 }
 
 /// Fails if something else serves Cluster API here: upstream's managers, or the daemon of another home.
