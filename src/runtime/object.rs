@@ -40,7 +40,7 @@ impl fmt::Display for Key {
 
 /// A kind that is a Rust type.
 pub(crate) trait Kind:
-    kube::Resource<DynamicType = ()> + Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static
+    kube::Resource<DynamicType = ()> + Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
 {
     fn api_resource() -> ApiResource {
         ApiResource::erase::<Self>(&())
@@ -48,12 +48,12 @@ pub(crate) trait Kind:
 }
 
 impl<K> Kind for K where
-    K: kube::Resource<DynamicType = ()> + Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static
+    K: kube::Resource<DynamicType = ()> + Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
 {
 }
 
 /// Any object: a [`Kind`] or a [`Dynamic`].
-pub(crate) trait Object: Clone + Send + Sync + 'static {
+pub(crate) trait Object: Clone + PartialEq + Send + Sync + 'static {
     fn resource(&self) -> ApiResource;
     fn metadata(&self) -> &ObjectMeta;
     fn metadata_mut(&mut self) -> &mut ObjectMeta;

@@ -88,9 +88,12 @@ impl Pass {
             change(object);
             return self.save(object).await;
         }
-        let before = object.encode()?;
+        let original = object.clone();
         change(object);
-        let after = object.encode()?;
+        if *object == original {
+            return Ok(());
+        }
+        let (before, after) = (original.encode()?, object.encode()?);
         self.write(object, before, after, |_, _| {}).await.map(drop)
     }
 

@@ -78,7 +78,7 @@ impl Reader {
     }
 
     async fn read<O: Object>(&self, resource: &ApiResource, selection: Selection) -> Result<Vec<O>> {
-        self.entries(resource, selection).await?.iter().map(|entry| O::decode(resource, &entry.json)).collect()
+        self.entries(resource, selection).await?.iter().map(|entry| entry.decode(resource)).collect()
     }
 
     async fn entries(&self, resource: &ApiResource, selection: Selection) -> Result<Vec<Arc<Entry>>> {

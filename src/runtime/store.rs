@@ -1,21 +1,24 @@
 //! What is known of one kind, and who wants to hear when it changes.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::core::DynamicObject;
-use parking_lot::RwLock;
+use kube::core::{ApiResource, DynamicObject};
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::{mpsc, watch};
 
-use super::{Key, Scope, Wakers};
+use super::{Key, Object, Result, Scope, Wakers};
 
-/// One object. It is kept as JSON text, which is small and serves typed and dynamic readers alike.
+/// One object. Its JSON text serves typed and dynamic readers alike.
 pub(super) struct Entry {
     pub(super) metadata: ObjectMeta,
     pub(super) json: Box<str>,
     pub(super) group: Option<String>,
     version: u64,
+    /// An object is read far more often than it changes, and a clone is cheaper than a parse.
+    decoded: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
 impl Entry {
@@ -26,7 +29,18 @@ impl Entry {
             group: scope.group_by.group_of(&object),
             version: object.metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(0),
             metadata: object.metadata,
+            decoded: Mutex::default(),
         }
+    }
+
+    pub(super) fn decode<O: Object>(&self, resource: &ApiResource) -> Result<O> {
+        let mut decoded = self.decoded.lock();
+        if let Some(object) = decoded.iter().find_map(|object| object.downcast_ref::<O>()) {
+            return Ok(object.clone());
+        }
+        let object = O::decode(resource, &self.json)?;
+        decoded.push(Box::new(object.clone()));
+        Ok(object)
     }
 
     fn differs_only_in_status(&self, other: &Self) -> bool {
