@@ -10,8 +10,8 @@ pub(crate) enum Error {
     Api { action: String, cause: Box<kube::Error> },
     #[error("cannot watch {kind}: {cause}")]
     Watch { kind: String, cause: String },
-    #[error("a {kind} is malformed: {cause}")]
-    Malformed { kind: String, cause: serde_json::Error },
+    #[error("{object} is malformed: {cause}")]
+    Malformed { object: String, cause: serde_json::Error },
     #[error("cannot {action}: no answer within {} s", after.as_secs())]
     Timeout { action: String, after: Duration },
     /// A controller's own error.

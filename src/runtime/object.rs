@@ -48,7 +48,15 @@ pub(crate) trait Kind:
 }
 
 impl<K> Kind for K where
-    K: kube::Resource<DynamicType = ()> + Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
+    K: kube::Resource<DynamicType = ()>
+        + Clone
+        + Default
+        + PartialEq
+        + Serialize
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
 {
 }
 
@@ -171,7 +179,7 @@ fn group_of(api_version: &str) -> &str {
 }
 
 fn malformed(kind: &str) -> impl FnOnce(serde_json::Error) -> Error {
-    move |cause| Error::Malformed { kind: kind.to_owned(), cause }
+    move |cause| Error::Malformed { object: format!("a {kind}"), cause }
 }
 
 impl<K: Kind> Object for K {

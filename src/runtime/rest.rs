@@ -96,9 +96,8 @@ impl Rest {
         }
         // Not `Client::request`, which logs a body that it cannot parse: that may be a Secret.
         match tokio::time::timeout(DEADLINE, self.cache.client.request_text(request)).await {
-            Ok(Ok(text)) => {
-                serde_json::from_str(&text).map_err(|cause| Error::Malformed { kind: resource.kind.clone(), cause })
-            }
+            Ok(Ok(text)) => serde_json::from_str(&text)
+                .map_err(|cause| Error::Malformed { object: format!("a {}", resource.kind), cause }),
             Ok(Err(cause)) => Err(Error::api(action, cause)),
             Err(_) => Err(Error::Timeout { action, after: DEADLINE }),
         }

@@ -9,7 +9,7 @@ use kube::core::{ApiResource, DynamicObject};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{mpsc, watch};
 
-use super::{Key, Object, Result, Scope, Wakers};
+use super::{Error, Key, Object, Result, Scope, Wakers};
 
 /// One object. Its JSON text serves typed and dynamic readers alike.
 pub(super) struct Entry {
@@ -38,7 +38,12 @@ impl Entry {
         if let Some(object) = decoded.iter().find_map(|object| object.downcast_ref::<O>()) {
             return Ok(object.clone());
         }
-        let object = O::decode(resource, &self.json)?;
+        let object = O::decode(resource, &self.json).map_err(|error| match error {
+            Error::Malformed { cause, .. } => {
+                Error::Malformed { object: format!("{} {}", resource.kind, Key::of(&self.metadata)), cause }
+            }
+            other => other,
+        })?;
         decoded.push(Box::new(object.clone()));
         Ok(object)
     }
