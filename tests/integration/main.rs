@@ -12,6 +12,7 @@ mod deletion;
 mod deployments;
 mod drain;
 mod health_check;
+mod infrastructure;
 mod initialisation;
 mod isolation;
 mod management;

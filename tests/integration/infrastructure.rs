@@ -1,0 +1,80 @@
+//! What the infrastructure controllers promise on either backend.
+
+use crate::support::*;
+
+const HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/test";
+
+/// A running cluster with one worker, and the name that the worker's Machine and DevMachine share.
+async fn with_a_worker(ns: &Namespace) -> (Cluster, String) {
+    let cluster = Cluster::in_memory("demo").workers(1);
+    ns.create_running(&cluster).await;
+    let worker = ns.worker_machines(&cluster).await[0].name().to_owned();
+    (cluster, worker)
+}
+
+#[tokio::test]
+async fn a_machine_that_is_marked_early_stays_until_its_owner_is_done_with_the_node() {
+    let ns = Namespace::shared().await;
+    let (cluster, worker) = with_a_worker(&ns).await;
+    ns.annotate("Machine", &worker, HOOK, Some("")).await;
+    ns.delete("Machine", &worker).await;
+    ns.wait_for_condition("Machine", &worker, "Deleting").await;
+
+    ns.delete("DevMachine", &worker).await;
+
+    let held = ns.wait_for_condition("DevMachine", &worker, "Deleting").await;
+    assert_eq!(held.reason("Deleting"), "WaitingForMachine");
+    assert_eq!(ns.history(&cluster).of("machine-removed"), [""; 0]);
+    ns.annotate("Machine", &worker, HOOK, None).await;
+    ns.wait_until_gone("Machine", &worker).await;
+    assert_eq!(ns.history(&cluster).of("machine-removed"), [worker]);
+}
+
+#[tokio::test]
+async fn a_machine_that_is_deleted_on_its_own_goes_at_once() {
+    let ns = Namespace::shared().await;
+    let (cluster, worker) = with_a_worker(&ns).await;
+
+    ns.delete("DevMachine", &worker).await;
+
+    ns.wait_until_gone("DevMachine", &worker).await;
+    assert_eq!(ns.history(&cluster).of("machine-removed"), [worker]);
+}
+
+#[tokio::test]
+async fn a_machine_that_is_lost_says_so_keeps_its_verdict_and_is_not_made_again() {
+    let ns = Namespace::shared().await;
+    let (cluster, worker) = with_a_worker(&ns).await;
+    ns.wait_for_condition("DevMachine", &worker, "BootstrapCompleted").await;
+
+    ns.annotate("DevMachine", &worker, FAULT, Some("lost")).await;
+
+    let lost = ns.wait_until("DevMachine", &worker, "to be lost", |it| it.is_false("ContainerProvisioned")).await;
+    assert!(lost.is("BootstrapCompleted") && lost.is_false("Ready"), "{lost:#}");
+    ns.goes_quiet().await;
+    assert_eq!(ns.history(&cluster).of("machine-created").len(), 2);
+}
+
+#[tokio::test]
+async fn a_container_is_refused_in_an_in_memory_cluster() {
+    let ns = Namespace::shared().await;
+    let on_docker = json!({"spec": {"backend": {"inMemory": null, "docker": {}}}});
+    let cluster = Cluster::in_memory("mixed").with_control_plane_machines(on_docker);
+
+    ns.apply_all(&cluster.objects()).await;
+
+    let is_refused = |machine: &Value| machine.reason("ContainerProvisioned") == "Failed";
+    let refused = ns.wait_for("a refusal", async || ns.list("DevMachine").await.into_iter().find(is_refused)).await;
+    assert!(refused.message("Ready").contains("both inMemory"), "{refused:#}");
+}
+
+#[tokio::test]
+async fn a_template_reports_the_capacity_of_one_machine() {
+    let ns = Namespace::shared().await;
+
+    ns.apply(&json!({"kind": "DockerMachineTemplate", "metadata": {"name": "a"}, "spec": {"template": {"spec": {}}}}))
+        .await;
+
+    let template = ns.wait_until("DockerMachineTemplate", "a", "to report", |it| it["status"].is_object()).await;
+    assert_eq!(template.text("/status/capacity/cpu"), docker(&["info", "--format", "{{.NCPU}}"]).await.trim());
+}
