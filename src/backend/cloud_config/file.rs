@@ -57,11 +57,11 @@ fn decode(text: String, encoding: &str) -> Result<Vec<u8>, String> {
     }
 }
 
-fn from_base64(text: &str) -> Result<Vec<u8>, String> {
+pub(super) fn from_base64(text: &str) -> Result<Vec<u8>, String> {
     BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()).map_err(|_| "is not base64".to_owned())
 }
 
-fn gunzip(packed: &[u8]) -> Result<Vec<u8>, String> {
+pub(super) fn gunzip(packed: &[u8]) -> Result<Vec<u8>, String> {
     let mut content = Vec::new();
     match MultiGzDecoder::new(packed).take(MAX_UNPACKED_BYTES + 1).read_to_end(&mut content) {
         Ok(size) if size as u64 <= MAX_UNPACKED_BYTES => Ok(content),

@@ -1,6 +1,9 @@
-//! Reads cloud-config into the list of things that a machine does at its first boot.
+//! Reads cloud-config, or Ignition, into the list of things that a machine does at its first boot.
 
 mod file;
+#[cfg(test)]
+mod fuzz;
+mod ignition;
 mod user;
 
 use std::borrow::Cow;
@@ -29,6 +32,8 @@ pub(crate) enum Action {
     Write(File),
     AddUser(User),
     Run(Command),
+    /// Starts a systemd unit once, and waits until it has done its work.
+    Start(String),
 }
 
 #[derive(PartialEq, Eq)]
@@ -40,12 +45,14 @@ pub(crate) enum Command {
 /// No variant quotes a file's content or a command.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("the bootstrap data has the format {0:?}, and capdock runs only cloud-config")]
+    #[error("the bootstrap data has the format {0:?}, and capdock runs only cloud-config and ignition")]
     Format(String),
     #[error("the bootstrap data is not UTF-8 text")]
     NotText,
     #[error("the bootstrap data is not a YAML mapping: {0}")]
     Yaml(String),
+    #[error("the bootstrap data is not Ignition's JSON: {0}")]
+    Json(String),
     #[error("{module} in the bootstrap data must be a list")]
     NotAList { module: String },
     #[error("entry {number} of {module} in the bootstrap data {problem}")]
@@ -54,10 +61,15 @@ pub(crate) enum Error {
 
 impl CloudConfig {
     pub(crate) fn parse(data: &BootstrapData, host_name: &str) -> Result<Self, Error> {
-        if data.format != "cloud-config" {
-            return Err(Error::Format(data.format.clone()));
-        }
         let text = str::from_utf8(&data.value).map_err(|_| Error::NotText)?;
+        match data.format.as_str() {
+            "cloud-config" => Self::from_yaml(text, host_name),
+            "ignition" => ignition::parse(text),
+            other => Err(Error::Format(other.to_owned())),
+        }
+    }
+
+    fn from_yaml(text: &str, host_name: &str) -> Result<Self, Error> {
         let options = serde_saphyr::options! {
             duplicate_keys: DuplicateKeyPolicy::PassThrough,
             legacy_octal_numbers: true,
@@ -170,13 +182,17 @@ pub(crate) mod tests {
         CloudConfig::parse(&BootstrapData { format: "cloud-config".into(), value: text.into() }, "node-1")
     }
 
-    fn outline(text: &str) -> Vec<String> {
-        let describe = |action| match action {
+    pub(super) fn describe(action: Action) -> String {
+        match action {
             Action::Write(File { path, .. }) => format!("write {path}"),
             Action::AddUser(User { name, .. }) => format!("add {name}"),
             Action::Run(Command::Shell(line)) => line,
             Action::Run(Command::Argv(words)) => words.join("|"),
-        };
+            Action::Start(unit) => format!("start {unit}"),
+        }
+    }
+
+    fn outline(text: &str) -> Vec<String> {
         parse(text).unwrap().actions.into_iter().map(describe).collect()
     }
 

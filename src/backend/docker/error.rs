@@ -33,8 +33,13 @@ fn explain(cause: &DockerError) -> String {
 }
 
 impl Error {
-    /// Whether the engine answered, and said no.
-    pub(super) fn is_refusal(&self) -> bool {
-        matches!(self, Self::Docker { cause: DockerError::DockerResponseServerError { .. }, .. })
+    /// The HTTP status, if the engine answered and said no.
+    pub(super) fn refusal(&self) -> Option<u16> {
+        match self {
+            Self::Docker { cause: DockerError::DockerResponseServerError { status_code, .. }, .. } => {
+                Some(*status_code)
+            }
+            _ => None,
+        }
     }
 }

@@ -97,21 +97,30 @@ impl Docker {
         };
         let start = || futures::TryFutureExt::map_err(choose(), setback);
         let chosen = self.image_choices.poll(pass, key, "Finding, pulling or building the image", start)?;
-        // An image can be removed, so the next container's is chosen anew.
-        self.image_choices.forget(key);
         if let Some(wanted) = chosen.stands_in_for {
             pass.note("ImageStandsIn", format!("{} stands in for {wanted}, which cannot be pulled", chosen.name));
         }
         Ok(chosen.name)
     }
 
-    pub(super) async fn create(&self, pass: &Pass, name: &str, config: ContainerCreateBody) -> Result<Container, Halt> {
+    /// `key` is the one under which the image was chosen.
+    pub(super) async fn create(
+        &self,
+        pass: &Pass,
+        key: &str,
+        name: &str,
+        config: ContainerCreateBody,
+    ) -> Result<Container, Halt> {
         match self.containers.create(name, config).await {
-            Err(error) if error.is_refusal() && !error.to_string().contains("is already in use") => {
+            // Not found is an image that was removed meanwhile, and a conflict a name that was taken meanwhile.
+            Err(error) if error.refusal().is_some_and(|status| status != 404 && status != 409) => {
                 pass.wake_after(KEEP_FAILED);
                 Err(Halt::failed(error.to_string()))
             }
-            created => Ok(created?),
+            created => {
+                self.image_choices.forget(key);
+                Ok(created?)
+            }
         }
     }
 
@@ -121,7 +130,7 @@ impl Docker {
         let mut state = self.containers.state(container).await?;
         if container.life == Life::NeverStarted && state.error.as_deref().is_none_or(str::is_empty) {
             match self.containers.start(container).await {
-                Err(error) if error.is_refusal() => state.error = Some(error.to_string()),
+                Err(error) if error.refusal().is_some() => state.error = Some(error.to_string()),
                 started => return started.map(|()| Progress::Underway(STARTING.to_owned())),
             }
             // From here on the engine's record is what counts, so that the message stays the same.

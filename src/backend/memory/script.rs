@@ -13,6 +13,8 @@ use crate::pki::{self, Authority, Sensitive};
 use crate::render::yaml;
 
 const DEFAULT_CERTIFICATE_DAYS: u32 = 365;
+/// What Ignition data has its kubeadm unit run.
+const IGNITION_SCRIPT: &str = "/etc/kubeadm.sh";
 
 /// How long the parts of a machine take to start, with their jitter drawn.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,21 +69,26 @@ impl Reader<'_> {
     fn read_kubeadm(&self, data: &BootstrapData) -> Result<Script, Error> {
         let (mut script, mut files, mut has_kubeadm) = (Script::default(), Files::default(), false);
         for action in CloudConfig::parse(data, self.name)?.actions {
-            let words = match action {
+            let commands = match action {
                 cloud_config::Action::Write(file) => {
                     files.0.push(file);
                     continue;
                 }
                 cloud_config::Action::AddUser(_) => continue,
-                cloud_config::Action::Run(Command::Argv(words)) => words,
-                cloud_config::Action::Run(Command::Shell(line)) => shlex::split(&line).unwrap_or_default(),
-            };
-            match words.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
-                ["kubeadm", verb @ ("init" | "join"), "--config", path, ..] => {
-                    self.add_kubeadm(&mut script, *verb == "init", &yaml::read(files.text(path)?)?, &files)?;
-                    has_kubeadm = true;
+                cloud_config::Action::Run(Command::Argv(words)) => vec![words],
+                cloud_config::Action::Run(Command::Shell(line)) => Vec::from_iter(shlex::split(&line)),
+                cloud_config::Action::Start(_) => {
+                    files.text(IGNITION_SCRIPT)?.lines().filter_map(shlex::split).collect()
                 }
-                words => script.actions.extend(recognise(words)),
+            };
+            for words in commands {
+                match words.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+                    ["kubeadm", verb @ ("init" | "join"), "--config", path, ..] => {
+                        self.add_kubeadm(&mut script, *verb == "init", &yaml::read(files.text(path)?)?, &files)?;
+                        has_kubeadm = true;
+                    }
+                    words => script.actions.extend(recognise(words)),
+                }
             }
         }
         if has_kubeadm { Ok(script) } else { Err(Error::NoKubeadm) }

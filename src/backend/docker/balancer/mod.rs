@@ -19,6 +19,7 @@ use super::network::{Network, free_port};
 use super::node::API_PORT;
 use super::ownership::{self, label};
 use crate::api::infrastructure::DockerLoadBalancer;
+use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 use crate::backend::{BalancerSpec, BalancerState, Endpoint, IpFamily, Progress};
 use crate::runtime::Pass;
 
@@ -26,8 +27,6 @@ const CONFIG_PATH: &str = "/usr/local/etc/haproxy/haproxy.cfg";
 const STATS_PORT: u16 = 8404;
 /// It overrides any `maxconn`. Left to itself, HAProxy sizes its tables by the file limit, which can be a billion.
 const MAX_CONNECTIONS: &str = "4000";
-/// A generated machine name is cut to 58 characters and 5 random ones, and must still start with the cluster's.
-const MAX_CLUSTER_NAME: usize = 58;
 const UPSTREAM_REPOSITORY: &str = "kindest";
 const UPSTREAM_TAG: &str = "v20230606-42a2262b";
 /// No event tells of a change to a claim or a network.
@@ -112,9 +111,10 @@ async fn check_room(docker: &Docker, spec: &BalancerSpec, name: &str, others: Ve
     if !spec.may_create {
         return Err(Halt::failed("the load balancer's container is gone"));
     }
-    if cluster.len() > MAX_CLUSTER_NAME {
+    if cluster.len() > MAX_DOCKER_CLUSTER_NAME_LENGTH {
         return Err(Halt::failed(format!(
-            "the cluster name is too long for its nodes' host names: it has {} characters. Use at most {MAX_CLUSTER_NAME}",
+            "the cluster name is too long for its nodes' host names: it has {} characters. Use at most \
+             {MAX_DOCKER_CLUSTER_NAME_LENGTH}",
             cluster.len()
         )));
     }
@@ -158,7 +158,7 @@ async fn create(
         entrypoint: Some(["haproxy", "-W", "-db", "-n", MAX_CONNECTIONS, "-f", CONFIG_PATH].map(String::from).into()),
         ..base_config(name, &image, labels, (&network, pinned), &ports, HostConfig::default())
     };
-    docker.create(pass, name, config).await
+    docker.create(pass, spec.cluster.id.as_str(), name, config).await
 }
 
 fn custom_image(settings: &DockerLoadBalancer) -> Option<String> {

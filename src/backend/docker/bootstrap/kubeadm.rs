@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 use crate::backend::docker::node::CONTAINERD_SOCKET;
 use crate::render::yaml;
 
-const CONFIG_FILES: [&str; 2] = ["/run/kubeadm/kubeadm.yaml", "/run/kubeadm/kubeadm-join-config.yaml"];
+const CONFIG_FILES: [&str; 3] =
+    ["/run/kubeadm/kubeadm.yaml", "/run/kubeadm/kubeadm-join-config.yaml", "/etc/kubeadm.yml"];
 
 /// The disk and the swap are the host's, so a node must not judge them. The cgroups are those that kind's images make.
 const KUBELET_ARGUMENTS: [(&str, &str); 5] = [

@@ -53,10 +53,13 @@ pub(super) async fn start(
     };
     if !config.skipped.is_empty() {
         let modules = config.skipped.join(", ");
-        pass.warn("ModulesSkipped", format!("These cloud-config modules are not run in a container: {modules}"));
+        pass.warn("ModulesSkipped", format!("These parts of the bootstrap data are not run in a container: {modules}"));
     }
 
     let script = script::translate(&config.actions);
+    if script.contains('\0') {
+        return Ok(Some("a command, path or user in the bootstrap data has a NUL character".to_owned()));
+    }
     let (size, seconds) = (script.len().to_string(), timeout.as_secs().max(1).to_string());
     runner(&docker.containers, node, "start the bootstrap", "start", &[&size, &seconds]).send(script).await?;
     Ok(None)

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::backend::cloud_config::pattern;
 
-/// What a secret looks like. The first group is the part of the match that stays.
+/// What a secret looks like. The groups are the parts of the match that stay, before and after it.
 static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     [
         r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
@@ -14,7 +14,7 @@ static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
         r"(?s)()\A.*-----END [A-Z ]*PRIVATE KEY-----",
         r"\b([a-z0-9]{6}\.)[a-z0-9]{16}\b",
         r"(?i)\b(bearer +|authorization: *basic +)[\w.+/=-]+",
-        r"(://[^\s/:@]+:)[^\s/@]+\b",
+        r"(://[^\s/:@]+:)[^\s/@]+(@)",
         r#"(?i)((?:token|password|passwd|secret|[_-]key|key-data)"?(?:=|: +)["']?|--(?:token|password|certificate-key) +["']?)[^\s"'`]+"#,
         // An encoded key, or kubeadm's certificate key. A digest follows a colon, and is no secret.
         r#"(?m)(^|[\s="'])[A-Za-z0-9+][A-Za-z0-9+/]{59,}=*"#,
@@ -23,7 +23,7 @@ static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
 });
 
 pub(in crate::backend::docker) fn redact(text: &str) -> String {
-    SECRETS.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, "${1}<redacted>").into_owned())
+    SECRETS.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, "${1}<redacted>${2}").into_owned())
 }
 
 #[cfg(test)]

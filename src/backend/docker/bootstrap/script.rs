@@ -28,6 +28,7 @@ pub(super) fn translate(actions: &[Action]) -> String {
             Action::Run(Command::Shell(line)) => (format!("`{}`", line.trim()), format!("sh -c -- {}", quote(line))),
             // In a subshell and through `exec`, so that `exit` or `cd` cannot act on the script itself.
             Action::Run(Command::Argv(words)) => (format!("`{}`", words.join(" ")), format!("(exec {})", join(words))),
+            Action::Start(unit) => (format!("the unit {unit}"), start(unit)),
         };
         script += &format!("step {}\n{commands}\n", quote(&one_line(&redact(&step))));
     }
@@ -44,6 +45,17 @@ fn one_line(text: &str) -> String {
         Some((end, _)) => format!("{}...", line.split_at(end).0),
         None => line,
     }
+}
+
+/// The unit is systemd's child, so a timeout does not reach it and its output goes to the journal.
+fn start(unit: &str) -> String {
+    format!(
+        "unit={}\ntrap 'systemctl --no-block stop -- \"$unit\"' TERM\ncode=0\n\
+         systemctl start -- \"$unit\" 2>/dev/null || code=$?\n\
+         journalctl --sync || true\njournalctl --quiet --no-pager --output=cat --unit=\"$unit\" || true\n\
+         [ $code = 0 ] || exit $code",
+        quote(unit)
+    )
 }
 
 fn write(file: &File) -> String {

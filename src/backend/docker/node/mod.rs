@@ -27,7 +27,7 @@ pub(super) const CNI_CONFIG: &str = "/etc/cni/net.d/10-capdock.conflist";
 pub(super) const STATE_DIR: &str = "/var/lib/capdock";
 
 /// The limit of a Node's `kubernetes.io/hostname` label. The kernel's is one more.
-const MAX_HOST_NAME: usize = 63;
+const MAX_HOST_NAME: usize = crate::api::naming::MAX_LABEL_LENGTH;
 
 /// The name of the container, its host and its Node.
 pub(super) fn name(machine: &MachineSpec) -> String {
@@ -118,7 +118,8 @@ async fn create(
     if let Some(refusal) = ownership::claim(&docker.containers, &docker.home_id, &machine.cluster()).await? {
         return Err(Halt::failed(refusal));
     }
-    docker.create(pass, name, config::for_node(docker, machine, settings, name, &image).await?).await
+    let config = config::for_node(docker, machine, settings, name, &image).await?;
+    docker.create(pass, &job_key(&machine.id), name, config).await
 }
 
 fn running(machine: &MachineSpec, node: &Container) -> MachineState {
