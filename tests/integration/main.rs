@@ -8,6 +8,7 @@ pub mod support;
 
 mod admission;
 mod control_plane;
+mod cli;
 mod deletion;
 mod deployments;
 mod drain;

@@ -13,6 +13,7 @@ use self::entries::{Access, Kubeconfig, Mark};
 use super::view::View;
 use super::{ClusterName, DEFAULT_NAMESPACE, Doing, text};
 use crate::api::keys::annotation;
+use crate::contract::secrets;
 use crate::management::Home;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,9 +51,9 @@ pub(super) async fn access(client: &Client, view: &View) -> super::Result<Access
     if !view.came_up() {
         return Err(Error::NotUp(cluster).into());
     }
-    let name = format!("{}-kubeconfig", cluster.name);
-    let secrets = Api::<Secret>::namespaced(client.clone(), &cluster.namespace);
-    let secret = secrets.get_opt(&name).await.doing(|| format!("read Secret {name}"))?;
+    let name = secrets::kubeconfig_name(&cluster.name);
+    let api = Api::<Secret>::namespaced(client.clone(), &cluster.namespace);
+    let secret = api.get_opt(&name).await.doing(|| format!("read Secret {name}"))?;
     let access = secret
         .and_then(|secret| secret.data?.remove("value"))
         .and_then(|value| Kubeconfig::parse(&text::decode(&value.0).ok()?).ok()?.access())

@@ -5,11 +5,10 @@ use jiff::Timestamp;
 use super::{Goal, indent, is_outdated};
 use crate::api::condition::{Condition, Status, types};
 use crate::api::keys::annotation;
+use crate::controllers::infrastructure::FAILED;
 use crate::management::clusters::view::{Group, Member, Object, View};
 
 pub(super) const INITIALIZED: &str = "Initialized";
-/// The reason with which an infrastructure object asks for the user's help.
-const FAILED: &str = "Failed";
 const INIT_RETRYING: &str = "InitializationRetrying";
 const INIT_FAILED: &str = "InitializationFailed";
 const CONTROL_PLANE_LOST: &str = "ControlPlaneLost";
