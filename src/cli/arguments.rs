@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
 
-use crate::api::duration;
 use crate::api::version::{InvalidVersion, Version};
+use crate::api::{duration, naming};
 use crate::management::ClusterName;
-use crate::management::clusters::{DEFAULT_NAMESPACE, name, text};
+use crate::management::clusters::{DEFAULT_NAMESPACE, text};
 
 #[derive(Args)]
 pub(super) struct Namespace {
@@ -67,7 +67,8 @@ impl Output {
 
 pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
     let rule = "a namespace has up to 63 lower-case letters, digits and inner dashes";
-    name::is_label(text).then(|| text.to_owned()).ok_or(rule)
+    let is_label = naming::is_subdomain(text) && !text.contains('.') && text.len() <= naming::MAX_LABEL_LENGTH;
+    is_label.then(|| text.to_owned()).ok_or(rule)
 }
 
 /// Adds the `v` if it is missing.

@@ -41,7 +41,7 @@ fn render(view: &View, now: Timestamp) -> String {
     let conclusion = match status::outlook(view, now) {
         Verdict::Settled => "The cluster is waiting for nothing.".to_owned(),
         Verdict::Awaiting(awaited) => format!("Waiting for {awaited}"),
-        Verdict::Failed(failure) => format!("Needs you: {failure}"),
+        Verdict::Failed(failure) => format!("Stuck: {failure}"),
     };
     format!("{}\n{conclusion}\n", table::render(["NAME", "READY", "CONDITION", "SINCE", "MESSAGE"], rows))
 }

@@ -5,14 +5,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::view::{Backend, Object, Reference};
-use super::{ClusterName, DEFAULT_NAMESPACE, name};
+use super::{ClusterName, DEFAULT_NAMESPACE};
+use crate::api::core::MachineNamingSpec;
 use crate::api::keys::label;
+use crate::api::naming::{self, MAX_DOCKER_CLUSTER_NAME_LENGTH, MAX_LABEL_LENGTH, Owner};
 use crate::api::selector::{self, LabelSelector};
 use crate::render::{variables, yaml};
 
-/// What MachineSets and control planes add to their own name for a Machine's: a dash and five random characters.
-const RANDOM_SUFFIX: &str = "-xxxxx";
-const MAX_CLUSTER_NAME: usize = name::MAX_LABEL - RANDOM_SUFFIX.len();
+/// Stands for the random end of a generated name.
+const RANDOM: &str = "xxxxx";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -34,12 +35,12 @@ pub(crate) enum Error {
         "{0:?} cannot name a cluster\nUse lower-case letters, digits and dashes, with a letter or digit at each end."
     )]
     BadName(String),
+    #[error("the name {0} is too long for the host names that begin with it\nUse at most {MAX_DOCKER_CLUSTER_NAME_LENGTH} characters, not {length}.", length = .0.len())]
+    LongName(String),
     #[error(
-        "the name {name} is too long: {host} would not fit in the {} characters of a host name\n\
-         Give the cluster a name of at most {MAX_CLUSTER_NAME} characters, and begin its machines' names with it.",
-        name::MAX_LABEL
+        "{maker} would give a node the host name {host}, which has more than {MAX_LABEL_LENGTH} characters\nShorten its name, or begin it with the cluster's."
     )]
-    LongName { name: String, host: String },
+    LongHostName { maker: String, host: String },
     #[error("{holder} refers to {} {}, which is neither in the manifest nor in the namespace\nAdd it, or correct the reference.", to.kind, to.name)]
     Dangling { holder: String, to: Box<Reference> },
 }
@@ -76,8 +77,7 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Value>, yaml::Error> {
 
 /// Fails unless `name` could name a Cluster.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
-    // Only the characters count here. The length has a message of its own.
-    if name.split('.').all(name::is_word) { Ok(()) } else { Err(Error::BadName(name.to_owned())) }
+    if naming::is_subdomain(name) { Ok(()) } else { Err(Error::BadName(name.to_owned())) }
 }
 
 impl Manifest {
@@ -138,29 +138,15 @@ impl Manifest {
     pub(super) fn check_names(&self) -> Result<(), Error> {
         let cluster = self.cluster.name();
         check_name(cluster)?;
-        let machines = self.others.iter().filter_map(|object| match object.kind() {
-            _ if object.fields["spec"]["machineNaming"].is_object() => None,
-            "Machine" => Some(object.name().to_owned()),
-            "MachineSet" | "KubeadmControlPlane" => Some(format!("{}{RANDOM_SUFFIX}", object.name())),
-            "MachineDeployment" => Some(format!("{}{RANDOM_SUFFIX}{RANDOM_SUFFIX}", object.name())),
-            _ => None,
-        });
-        let host_name = |mut machine: String| {
-            if machine.starts_with(cluster) {
-                // A generated name is cut to fit, and that does no harm while the cluster's name stays whole.
-                if cluster.len() <= MAX_CLUSTER_NAME {
-                    machine.truncate(machine.floor_char_boundary(name::MAX_LABEL));
-                }
-                machine
-            } else {
-                format!("{cluster}-{machine}")
-            }
-        };
-        let host = machines.map(host_name).chain([format!("{cluster}-lb")]).max_by_key(String::len);
-        match host.filter(|host| host.len() > name::MAX_LABEL) {
-            Some(host) => Err(Error::LongName { name: cluster.to_owned(), host }),
-            None => Ok(()),
+        if cluster.len() > MAX_DOCKER_CLUSTER_NAME_LENGTH {
+            return Err(Error::LongName(cluster.to_owned()));
         }
+        let too_long = |maker: &Object| {
+            let machine = machine_name(maker, cluster)?;
+            let host = if machine.starts_with(cluster) { machine } else { format!("{cluster}-{machine}") };
+            (host.len() > MAX_LABEL_LENGTH).then(|| Error::LongHostName { maker: maker.to_string(), host })
+        };
+        self.others.iter().find_map(too_long).map_or(Ok(()), Err)
     }
 
     pub(super) fn pod_network(&self) -> PodNetwork {
@@ -182,6 +168,19 @@ impl Manifest {
 
     pub(super) fn is_in_memory(&self) -> bool {
         self.follow(self.cluster.infrastructure_ref()).is_some_and(|it| it.backend() == Backend::InMemory)
+    }
+}
+
+/// What a Machine that comes from this object will be called.
+fn machine_name(maker: &Object, cluster: &str) -> Option<String> {
+    let scheme = MachineNamingSpec::deserialize(&maker.fields["spec"]["machineNaming"]).unwrap_or_default();
+    let generated = |owner: Owner<'_>| naming::machine_name(&scheme, owner, cluster, RANDOM).ok();
+    match maker.kind() {
+        "Machine" => Some(maker.name().to_owned()),
+        "MachineSet" => generated(Owner::MachineSet(maker.name())),
+        "MachineDeployment" => generated(Owner::MachineSet(&format!("{}-{RANDOM}", maker.name()))),
+        "KubeadmControlPlane" => generated(Owner::ControlPlane(maker.name())),
+        _ => None,
     }
 }
 
@@ -249,13 +248,13 @@ mod tests {
             let cluster = ClusterName { namespace: "default".into(), name: "a".repeat(length) };
             Shape::default().manifest(&cluster).unwrap().check_names()
         };
-        assert!(check(57).is_ok());
-        assert!(matches!(check(58), Err(Error::LongName { .. })));
+        assert!(check(58).is_ok());
+        assert!(matches!(check(59), Err(Error::LongName(_))));
 
         let machine =
             format!("apiVersion: cluster.x-k8s.io/v1beta2\nkind: Machine\nmetadata: {{name: {}}}", "m".repeat(60));
         let prefixed = parse(&format!("{CLUSTER}metadata: {{name: abc}}\n---\n{machine}")).unwrap();
-        assert!(matches!(prefixed.check_names(), Err(Error::LongName { .. })));
+        assert!(matches!(prefixed.check_names(), Err(Error::LongHostName { .. })));
     }
 
     #[test]

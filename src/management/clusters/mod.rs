@@ -6,7 +6,7 @@ pub(crate) mod images;
 pub(crate) mod kubeconfig;
 pub(crate) mod list;
 pub(crate) mod manifest;
-pub(crate) mod name;
+mod name;
 pub(crate) mod rollout;
 pub(crate) mod status;
 pub(crate) mod template;

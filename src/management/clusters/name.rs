@@ -1,24 +1,6 @@
-//! Names of clusters and namespaces.
+//! A cluster's name in the messages that suggest something.
 
 use super::{ClusterName, DEFAULT_NAMESPACE};
-
-/// The longest host name, label value and namespace.
-pub(super) const MAX_LABEL: usize = 63;
-const MAX_SUBDOMAIN: usize = 253;
-
-/// Lower-case letters, digits and inner dashes, at any length.
-pub(super) fn is_word(word: &str) -> bool {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    !word.is_empty() && word.chars().all(allowed) && !word.starts_with('-') && !word.ends_with('-')
-}
-
-pub(crate) fn is_label(name: &str) -> bool {
-    name.len() <= MAX_LABEL && is_word(name)
-}
-
-pub(crate) fn is_subdomain(name: &str) -> bool {
-    name.len() <= MAX_SUBDOMAIN && name.split('.').all(is_word)
-}
 
 impl ClusterName {
     /// `NAME`, or `NAME -n NAMESPACE`: how a command that a message suggests names this cluster.
@@ -50,17 +32,6 @@ mod tests {
 
     fn named(namespace: &str, name: &str) -> ClusterName {
         ClusterName { namespace: namespace.into(), name: name.into() }
-    }
-
-    #[test]
-    fn only_dns_names_pass() {
-        for name in ["a", "123", "ci-7", "a.b"] {
-            assert!(is_subdomain(name), "{name}");
-        }
-        for name in ["", "Demo", "a_b", "-a", "a-", "a..b", "a,b=c", "a/b", "é", "a\"\n"] {
-            assert!(!is_subdomain(name), "{name}");
-        }
-        assert!(!is_label("a.b") && !is_label(&"a".repeat(64)));
     }
 
     #[test]

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::status::{self, Goal};
 use super::view::{Object, Reference, View};
-use super::{ClusterName, Error, Result, Session, name};
+use super::{ClusterName, Error, Result, Session};
 use crate::api::keys::{annotation, label};
+use crate::api::naming;
 
 const DEPLOYMENT: &str = "MachineDeployment";
 
@@ -27,7 +28,7 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (kind, name) = text.split_once('/').unwrap_or(("cluster", text));
-        if !name::is_subdomain(name) {
+        if !naming::is_subdomain(name) {
             return Err(format!("{name:?} is not the name of an object"));
         }
         let one = |group: &str, kind: &str| {

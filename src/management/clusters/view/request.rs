@@ -6,7 +6,8 @@ use kube::{Api, Client, discovery};
 use serde_json::Value;
 
 use super::{Object, Reference};
-use crate::management::clusters::{Doing, FIELD_MANAGER, Result, name};
+use crate::api::naming;
+use crate::management::clusters::{Doing, FIELD_MANAGER, Result};
 
 pub(super) const CORE_GROUP: &str = "cluster.x-k8s.io";
 
@@ -32,7 +33,7 @@ impl Object {
     pub(crate) async fn fetch(client: &Client, namespace: &str, reference: &Reference) -> Result<Option<Self>> {
         let Reference { group, kind, name } = reference;
         let resource = resource_of(client, group, kind).await?;
-        let Some(resource) = resource.filter(|_| name::is_subdomain(name)) else { return Ok(None) };
+        let Some(resource) = resource.filter(|_| naming::is_subdomain(name)) else { return Ok(None) };
         let api = Api::namespaced_with(client.clone(), namespace, &resource);
         let found = api.get_opt(name).await.doing(|| format!("read {kind} {name}"))?;
         Ok(found.map(|found| Self::new(resource, found)))

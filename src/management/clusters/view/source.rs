@@ -13,7 +13,8 @@ use kube::{Api, Client, ResourceExt};
 use super::request::{CORE_GROUP, resource_of};
 use super::{Object, Reference, View};
 use crate::api::keys::label;
-use crate::management::clusters::{ClusterName, Doing, Error, Result, name};
+use crate::api::naming;
+use crate::management::clusters::{ClusterName, Doing, Error, Result};
 
 /// One list or watch: the object of this name or, with none, those that carry the cluster's label.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +68,7 @@ impl Answers {
 
 pub(super) async fn read(client: &Client, cluster: &ClusterName) -> Result<Option<View>> {
     // Such a name cannot exist, and would not be safe in a selector.
-    if !name::is_subdomain(&cluster.name) {
+    if !naming::is_subdomain(&cluster.name) {
         return Ok(None);
     }
     let mut answers = Answers::default();
