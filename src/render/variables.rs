@@ -88,6 +88,8 @@ impl<'a> Scanner<'a> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn expand(text: &str) -> Result<String, Error> {
@@ -122,5 +124,48 @@ mod tests {
             assert_eq!(expand(text), Err(Error::Syntax { line: 2 }), "{text}");
         }
         assert_eq!(expand(&"${A:=".repeat(100_000)), Err(Error::Syntax { line: 1 }));
+    }
+
+    /// Dense in what the scanner reacts to.
+    const SOUP: &str = r"(\$\{|\$|\{|\}|:=|:-|=| |\n|NAME|EMPTY|UNSET|TRICKY|é|\PC){0,40}";
+
+    /// A well-formed template, and what it expands to.
+    fn template() -> impl Strategy<Value = (String, String)> {
+        let fixed = |text: &str, expanded: &str| Just((text.to_owned(), expanded.to_owned()));
+        let leaf = prop_oneof![
+            "[^$}]{0,5}".prop_map(|text| (text.clone(), text)),
+            fixed("$$", "$"),
+            fixed("${ NAME }", "dev"),
+            fixed("${TRICKY}", "${NAME}"),
+        ];
+        leaf.prop_recursive(8, 64, 4, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(|parts| parts.into_iter().unzip()),
+                ("UNSET|EMPTY|NAME", ":=|:-|=", inner).prop_map(|(name, operator, (text, default))| {
+                    (format!("${{{name}{operator}{text}}}"), if name == "NAME" { "dev".to_owned() } else { default })
+                }),
+            ]
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn a_well_formed_template_expands_part_by_part((text, expanded) in template()) {
+            prop_assert_eq!(expand(&text), Ok(expanded));
+        }
+
+        #[test]
+        fn doubling_every_dollar_sign_protects_any_text(text in SOUP) {
+            prop_assert_eq!(expand(&text.replace('$', "$$")), Ok(text));
+        }
+
+        #[test]
+        fn any_error_points_into_the_text(text in SOUP) {
+            match expand(&text) {
+                Ok(expanded) => prop_assert!(text.contains('$') || expanded == text),
+                Err(Error::Missing(names)) => prop_assert!(names.iter().all(|name| text.contains(name))),
+                Err(Error::Syntax { line }) => prop_assert!(text.split('\n').nth(line - 1).unwrap().contains("${")),
+            }
+        }
     }
 }

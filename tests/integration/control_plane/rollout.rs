@@ -57,6 +57,22 @@ async fn upgrading_replaces_the_machines_and_updates_kubeadm_config_and_the_add_
 }
 
 #[tokio::test]
+async fn upgrading_to_1_31_rewrites_kubeadm_config_in_the_newer_kubeadm_api() {
+    let arguments = json!({"clusterConfiguration": {"scheduler": {"extraArgs": [{"name": "v", "value": "2"}]}}});
+    let old = cluster(1).version("v1.30.8").with(KCP, json!({"spec": {"kubeadmConfigSpec": arguments}}));
+    let plane = Plane::running(old).await;
+    let system = plane.ns.workload(&plane.cluster).await.within("kube-system");
+    let stored = async || system.get("ConfigMap", "kubeadm-config").await.text("/data/ClusterConfiguration").to_owned();
+    assert!(stored().await.contains("kubeadm.k8s.io/v1beta3"));
+
+    plane.edit(json!({"version": "v1.31.4"})).await;
+    plane.settles().await;
+
+    let stored = stored().await;
+    assert!(stored.contains("kubeadm.k8s.io/v1beta4") && stored.contains("- name: v"), "{stored}");
+}
+
+#[tokio::test]
 async fn reverting_a_change_while_the_new_machine_joins_keeps_the_only_old_one() {
     let plane = Plane::running(cluster(1)).await;
     let original = plane.names().await;

@@ -4,8 +4,8 @@ use k8s_openapi::ByteString;
 use rand::Rng;
 use serde_json::json;
 
-use super::cloud_config::{HostFile, without_nulls};
 use super::obstacle::Obstacle;
+use super::recipe::{HostFile, without_nulls};
 use crate::api::bootstrap::{BootstrapTokenDiscovery, FileDiscovery, FileDiscoveryKubeConfig};
 use crate::api::common::Sensitive;
 use crate::pki::Certificate;

@@ -1,21 +1,23 @@
-//! KubeadmConfig: writes the cloud-config with which one Machine initialises or joins its cluster.
+//! KubeadmConfig: writes the bootstrap data with which one Machine initialises or joins its cluster.
 
 mod cloud_config;
 mod discovery;
+mod ignition;
 mod obstacle;
 mod plan;
+mod recipe;
 mod sources;
 mod token;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use self::cloud_config::CloudConfig;
 use self::obstacle::{Halt, Obstacle};
 use self::plan::{Observed, Step};
+use self::recipe::{Ingredients, Recipe};
 use super::certificates::{self, Purpose};
 use super::documents::KubeadmApi;
 use super::init;
-use crate::api::bootstrap::KubeadmConfig;
+use crate::api::bootstrap::{Format, KubeadmConfig};
 use crate::api::condition::{Condition, Summary, types};
 use crate::api::core::{Cluster, Machine};
 use crate::api::init_record;
@@ -88,11 +90,9 @@ impl Configs {
                     Step::Init => init_data(config, family, pass).await?,
                     _ => self.join_data(config, family, pass).await?,
                 };
-                let mut secret = contract::secrets::new(
-                    cluster.name(),
-                    &name,
-                    [("value", data.expose()), ("format", "cloud-config")],
-                );
+                let format = config.spec.format.unwrap_or_default().to_string();
+                let mut secret =
+                    contract::secrets::new(cluster.name(), &name, [("value", data.expose()), ("format", &format)]);
                 secret.set_owner(config.as_controller());
                 pass.create(secret).await?;
             }
@@ -131,7 +131,7 @@ impl Configs {
             pass.save(config).await?;
             token::keep_valid(pass, &workload, &token::of(&config.spec).ok_or(Obstacle::MalformedToken)?).await?;
         }
-        Ok(CloudConfig { spec: &config.spec, host, api }.join(certificates.as_deref()))
+        Ok(write(Ingredients { spec: &config.spec, host, api }.join(certificates.as_deref()))?)
     }
 }
 
@@ -146,13 +146,22 @@ async fn init_data(config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> 
     };
     let host = sources::resolve(pass, cluster, &config.spec).await?;
 
-    // Last, so that a config which cannot be rendered never keeps the lock from one that can.
-    claim.confirm(pass, cluster).await?;
     let endpoint = &mut config.spec.cluster_configuration.control_plane_endpoint;
     *endpoint = endpoint.take().or_else(|| cluster.spec.control_plane_endpoint.address());
-    pass.save(config).await?;
     let version = machine.spec.version.as_deref().unwrap_or_default();
-    Ok(CloudConfig { spec: &config.spec, host, api }.init(cluster, version, &certificates))
+    let data = write(Ingredients { spec: &config.spec, host, api }.init(cluster, version, &certificates))?;
+
+    // Last, so that a config which cannot be rendered never keeps the lock from one that can.
+    claim.confirm(pass, cluster).await?;
+    pass.save(config).await?;
+    Ok(data)
+}
+
+fn write(recipe: Recipe<'_>) -> Result<Sensitive, Obstacle> {
+    match recipe.spec.format.unwrap_or_default() {
+        Format::CloudConfig => Ok(cloud_config::write(recipe)),
+        Format::Ignition => Ok(ignition::write(&recipe)?),
+    }
 }
 
 /// Clears the way if `other` is what an earlier config of this name left behind. Its going wakes the pass.

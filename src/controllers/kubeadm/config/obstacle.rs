@@ -1,5 +1,6 @@
 //! Why a config has no bootstrap data yet.
 
+use super::ignition;
 use crate::controllers::kubeadm::certificates::Unavailable;
 use crate::controllers::kubeadm::documents::UnsupportedVersion;
 use crate::controllers::kubeadm::init::Held;
@@ -35,6 +36,8 @@ pub(super) enum Obstacle {
     NoSource { secret: String, key: String, user: String },
     #[error("file {path} cannot be rendered: {cause}")]
     Template { path: String, cause: String },
+    #[error("cannot write Ignition data: {0}")]
+    Ignition(#[from] ignition::Error),
     #[error("the bootstrap data needs the name of Secret {0}, which belongs to something else")]
     NameTaken(String),
 }

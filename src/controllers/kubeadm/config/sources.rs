@@ -4,8 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::cloud_config::{Host, HostFile};
 use super::obstacle::{Halt, Obstacle};
+use super::recipe::{Host, HostFile};
 use crate::api::bootstrap::{Encoding, File, FileContentFormat, KubeadmConfigSpec, SecretKey, SecretSource};
 use crate::api::common;
 use crate::api::core::Cluster;

@@ -1,7 +1,12 @@
 use proptest::prelude::*;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::*;
+use crate::api::bootstrap::KubeadmConfigSpec;
+use crate::controllers::kubeadm::certificates::{Pair, Purpose};
+use crate::controllers::kubeadm::config::recipe::{Host, Ingredients};
+use crate::controllers::kubeadm::documents::KubeadmApi;
 
 fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -16,8 +21,8 @@ fn pairs(purposes: &[Purpose]) -> Vec<Pair> {
     purposes.iter().map(pair).collect()
 }
 
-fn cloud_config(spec: &KubeadmConfigSpec, files: Vec<HostFile>) -> CloudConfig<'_> {
-    CloudConfig { spec, host: Host { files, users: spec.users.clone() }, api: KubeadmApi::V1Beta4 }
+fn ingredients(spec: &KubeadmConfigSpec, files: Vec<HostFile>) -> Ingredients<'_> {
+    Ingredients { spec, host: Host { files, users: spec.users.clone() }, api: KubeadmApi::V1Beta4 }
 }
 
 #[test]
@@ -50,7 +55,7 @@ fn init_data_with_every_module() {
     let certificates = pairs(&[Purpose::Cluster, Purpose::Etcd, Purpose::FrontProxy, Purpose::ServiceAccount]);
     let files = vec![HostFile { append: Some(true), ..HostFile::roots("/etc/motd", "0644", "hello\n") }];
 
-    insta::assert_snapshot!(cloud_config(&spec, files).init(&cluster, "v1.34.3", &certificates).expose());
+    insta::assert_snapshot!(write(ingredients(&spec, files).init(&cluster, "v1.34.3", &certificates)).expose());
 }
 
 #[test]
@@ -61,7 +66,7 @@ fn join_data_for_a_control_plane_with_external_etcd() {
         parse(json!({ "clusterConfiguration": { "certificatesDir": "/pki/", "etcd": { "external": external } } }));
     let certificates = pairs(&[Purpose::Cluster, Purpose::Etcd, Purpose::EtcdClient]);
 
-    insta::assert_snapshot!(cloud_config(&spec, Vec::new()).join(Some(&certificates)).expose());
+    insta::assert_snapshot!(write(ingredients(&spec, Vec::new()).join(Some(&certificates))).expose());
 }
 
 #[test]
@@ -71,7 +76,7 @@ fn join_data_for_a_worker() {
         "discovery": { "bootstrapToken": { "apiServerEndpoint": "lb:6443", "token": "abcdef.0123456789abcdef" } },
     }}));
 
-    insta::assert_snapshot!(cloud_config(&spec, Vec::new()).join(None).expose());
+    insta::assert_snapshot!(write(ingredients(&spec, Vec::new()).join(None)).expose());
 }
 
 proptest! {
@@ -82,7 +87,7 @@ proptest! {
             "users": [{ "name": text }],
             "joinConfiguration": { "nodeRegistration": { "name": text } },
         }));
-        let data = cloud_config(&spec, vec![HostFile::roots(&text, "0644", &text)]).join(None);
+        let data = write(ingredients(&spec, vec![HostFile::roots(&text, "0644", &text)]).join(None));
 
         let read = yaml::read_one(data.expose()).unwrap();
         let (file, join) = (&read["write_files"][0], read["write_files"][1]["content"].as_str().unwrap());
