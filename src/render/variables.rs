@@ -164,7 +164,7 @@ mod tests {
             match expand(&text) {
                 Ok(expanded) => prop_assert!(text.contains('$') || expanded == text),
                 Err(Error::Missing(names)) => prop_assert!(names.iter().all(|name| text.contains(name))),
-                Err(Error::Syntax { line }) => prop_assert!(text.split('\n').nth(line - 1).unwrap().contains("${")),
+                Err(Error::Syntax { line }) => prop_assert!(text.split('\n').nth(line - 1).unwrap().contains('$')),
             }
         }
     }

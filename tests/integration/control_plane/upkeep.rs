@@ -1,5 +1,7 @@
 //! Adoption, Secrets and owner references.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::*;
 
 fn controller_kind(object: &Value) -> &str {
@@ -72,6 +74,42 @@ async fn deleting_the_kubeconfig_brings_a_new_one_but_deleting_a_ca_blocks_scali
     plane.edit(json!({"replicas": 3})).await;
     plane.wait_until("it waits", |plane| plane.message("ScalingUp").contains("certificates")).await;
     assert_eq!((plane.ns.find("Secret", "plane-proxy").await, plane.machines().await.len()), (None, 1));
+}
+
+#[tokio::test]
+async fn a_kubeconfig_whose_certificate_is_about_to_expire_is_renewed() {
+    let plane = Plane::running(cluster(1)).await;
+    let mut params = rcgen::CertificateParams::default();
+    params.not_after = time::OffsetDateTime::now_utc() + time::Duration::days(1);
+    let expiring = params.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
+    let stored = BASE64_STANDARD.decode(plane.ns.get("Secret", "plane-kubeconfig").await.text("/data/value")).unwrap();
+    let mut kubeconfig: Value = serde_saphyr::from_str(&String::from_utf8(stored).unwrap()).unwrap();
+    kubeconfig["users"][0]["user"]["client-certificate-data"] = BASE64_STANDARD.encode(expiring).into();
+
+    let old =
+        plane.ns.patch("Secret", "plane-kubeconfig", json!({"stringData": {"value": kubeconfig.to_string()}})).await;
+
+    plane.ns.wait_until("Secret", "plane-kubeconfig", "is renewed", |secret| secret["data"] != old["data"]).await;
+    assert_eq!(plane.ns.workload(&plane.cluster).await.list("Node").await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_external_etcd_needs_its_secrets_and_allows_an_even_count() {
+    let external =
+        json!({"endpoints": ["https://etcd.test:2379"], "caFile": "/e/ca", "certFile": "/e/crt", "keyFile": "/e/key"});
+    let spec = json!({"kubeadmConfigSpec": {"clusterConfiguration": {"etcd": {"external": external}}}});
+    let plane = Plane::apply(cluster(2).with(KCP, json!({"spec": spec}))).await;
+    plane.wait_until("it asks for them", |plane| plane.message("CertificatesAvailable").contains("plane-etcd")).await;
+
+    let pair = rcgen::generate_simple_self_signed(["etcd.test".to_owned()]).unwrap();
+    let data = json!({"tls.crt": pair.cert.pem(), "tls.key": pair.signing_key.serialize_pem()});
+    for name in ["plane-etcd", "plane-apiserver-etcd-client"] {
+        plane.ns.create(&json!({"kind": "Secret", "metadata": {"name": name}, "stringData": data})).await;
+    }
+
+    let available = |plane: &Value| plane.is("Available") && plane["status"]["availableReplicas"] == 2;
+    assert_eq!(plane.wait_until("both are available", available).await.reason("EtcdClusterHealthy"), "HealthUnknown");
+    assert!(plane.machines().await.iter().all(|machine| machine.condition("EtcdMemberHealthy").is_null()));
 }
 
 #[tokio::test]

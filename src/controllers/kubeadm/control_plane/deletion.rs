@@ -18,7 +18,12 @@ const ORPHAN_FINALIZER: &str = "orphan";
 pub async fn wind_down(pass: &Pass, plane: &mut KubeadmControlPlane, cluster: Option<&Cluster>) -> Result<Outcome> {
     let mut left = Left::read(pass, plane, cluster).await?;
     propagate(pass, plane, &mut left.own).await?;
-    status::report_machines(plane, &left.own, None);
+    let obstacle = match cluster {
+        _ if plane.is_deleting() => None,
+        Some(_) => Some("The Cluster is being deleted"),
+        None => Some("Waiting for a Cluster whose controlPlaneRef names this control plane"),
+    };
+    status::report_machines(plane, &left.own, obstacle);
 
     let orphaning = plane.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == ORPHAN_FINALIZER);
     let is_due = |machine: &Machine| match machine.is_deleting() {
