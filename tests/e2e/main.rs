@@ -1,0 +1,17 @@
+//! Users' journeys on real containers with real kubeadm. `make e2e` provides the images and runs them one at a time.
+
+// Helpers fail a test by panicking, just as the test itself does.
+#![allow(clippy::panic, clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod containers;
+mod workload;
+
+mod deletion;
+mod failures;
+mod lifecycle;
+mod nodes;
+mod quick_start;
+mod variants;

@@ -1,0 +1,73 @@
+//! The README's first screen.
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use crate::{
+    containers::{self, Footprint},
+    support::*,
+    workload::{run_server, wait_for_nodes, wait_for_output},
+};
+
+#[tokio::test]
+#[ignore = "runs real nodes"]
+async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
+    let home = Home::empty();
+    let name = Cluster::docker("quick").name().to_owned();
+
+    home.capdock(&["up", &name]).await;
+
+    let workload = current_context(&home).await;
+    let nodes = workload.list("Node").await;
+    assert_eq!(nodes.iter().map(|node| node.is("Ready")).collect::<Vec<_>>(), [true, true]);
+    let ns = containers::namespace(&home).await;
+    pods_reach_each_other_and_the_outside(&ns, &workload, &name).await;
+
+    let management = ns.within("default");
+    let deployment = format!("{name}-md-0");
+    for workers in [2, 1] {
+        management.patch("MachineDeployment", &deployment, json!({"spec": {"replicas": workers}})).await;
+        wait_for_nodes(&ns, &workload, workers + 1).await;
+        // One more for the load balancer.
+        ns.wait_for("a container for each node", async || containers::of_cluster(&name).await.len() == workers + 2)
+            .await;
+    }
+
+    let footprint = Footprint::of(&name).await;
+    home.capdock(&["down", &name]).await;
+    footprint.assert_gone().await;
+    assert!(Kubeconfig::read_from(home.user_kubeconfig()).unwrap().contexts.is_empty());
+
+    let id = home.id();
+    home.capdock(&["uninstall"]).await;
+    assert_eq!(home.daemon_pid().await, None);
+    for kind in [["ps", "--all"], ["volume", "ls"], ["network", "ls"]] {
+        let names = if kind[0] == "ps" { "{{.Names}} {{.Labels}}" } else { "{{.Name}} {{.Labels}}" };
+        let listed = docker(&[kind[0], kind[1], "--format", names]).await;
+        assert!(!listed.contains(&id), "left behind:\n{listed}");
+    }
+}
+
+/// The `default` namespace of the cluster that kubectl would now talk to.
+async fn current_context(home: &Home) -> Objects {
+    let kubeconfig = Kubeconfig::read_from(home.user_kubeconfig()).unwrap();
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+    Objects::new(config.try_into().unwrap(), "default")
+}
+
+async fn pods_reach_each_other_and_the_outside(ns: &Namespace, workload: &Objects, cluster: &str) {
+    let node = async |selector| workload.select("Node", selector).await[0].name().to_owned();
+    let control_plane = node("node-role.kubernetes.io/control-plane").await;
+    let worker = node("!node-role.kubernetes.io/control-plane").await;
+    let service = json!({"selector": {"app": "server"}, "ports": [{"port": 80}]});
+    workload.create(&json!({"kind": "Service", "metadata": {"name": "greeter"}, "spec": service})).await;
+    let (server, _) =
+        tokio::join!(run_server(ns, workload, "server", &control_plane), run_server(ns, workload, "client", &worker));
+
+    let fetches = async |url: &str, expected: &str| {
+        wait_for_output(ns, workload, "client", &format!("wget -q -T 2 -O - {url}"), expected).await;
+    };
+    fetches(server.text("/status/podIP"), "server").await;
+    fetches("greeter.default.svc.cluster.local", "server").await;
+    // Only Docker's resolver knows this name, and the load balancer has no route to pods.
+    fetches(&format!("{cluster}-lb:8404/stats"), "HAProxy").await;
+}
