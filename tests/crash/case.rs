@@ -7,6 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::scenario::Scenario;
 use crate::write::{Verb, Write};
 
+/// One disturbed run of a scenario, on a cluster of its own.
 #[derive(Clone, Debug)]
 pub struct Case {
     pub scenario: Scenario,
@@ -16,15 +17,15 @@ pub struct Case {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trouble {
-    /// One fault, at a write of this kind, after `skip` of them have gone through.
-    At { write: Write, fault: Fault, skip: usize },
+    /// The fault strikes each of these kinds of write once, after so many of that kind have gone through.
+    Strikes(Fault, BTreeMap<Write, usize>),
     /// Some writes are answered with a conflict or a 429.
     Refusals,
     /// Watch events arrive late, and those of each kind by another amount.
     StaleCaches,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
     KillBefore,
     KillAfter,
@@ -32,26 +33,46 @@ pub enum Fault {
 }
 
 impl Case {
-    /// Every fault at every write of a clean run, which made each kind of write so many times.
+    /// One case for each kind of trouble. `writes` says how often a clean run made each kind of write.
     pub fn all(scenario: Scenario, writes: &BTreeMap<Write, usize>, seed: u64) -> Vec<Self> {
-        let faults = writes.iter().flat_map(|(write, &count)| {
-            // How often an object is updated depends on timing, so a late update may not come again.
-            let certain = if write.verb == Verb::Update { count.div_ceil(2) } else { count };
-            [Fault::KillBefore, Fault::KillAfter, Fault::LoseReply].map(|fault| {
-                let skip = hash((seed, write.to_string(), fault as u8)) % certain;
-                Trouble::At { write: write.clone(), fault, skip }
-            })
+        let strikes = [Fault::KillBefore, Fault::KillAfter, Fault::LoseReply].map(|fault| {
+            let aim = |(write, &count): (&Write, &usize)| {
+                // How often an object is updated depends on timing, so a late update may not come again.
+                let certain = if write.verb == Verb::Update { count.div_ceil(2) } else { count };
+                (write.clone(), hash((seed, write.to_string(), fault)) % certain)
+            };
+            Trouble::Strikes(fault, writes.iter().map(aim).collect())
         });
-        let troubles = faults.chain([Trouble::Refusals, Trouble::StaleCaches]);
+        let troubles = strikes.into_iter().chain([Trouble::Refusals, Trouble::StaleCaches]);
         troubles.map(|trouble| Self { scenario, trouble, seed }).collect()
     }
 
-    /// From 1. It depends on the name alone, so shards that run apart agree on it.
-    pub fn shard(&self, shards: usize) -> usize {
-        1 + hash(self.to_string()) % shards
+    pub fn targets(&self) -> Vec<&Write> {
+        match &self.trouble {
+            Trouble::Strikes(_, targets) => targets.keys().collect(),
+            Trouble::Refusals | Trouble::StaleCaches => Vec::new(),
+        }
+    }
+
+    /// The case with only those of its strikes whose names are wanted. One without strikes goes by its own name.
+    pub fn narrowed(mut self, wanted: impl Fn(&str) -> bool) -> Option<Self> {
+        let name = self.to_string();
+        let Trouble::Strikes(_, targets) = &mut self.trouble else { return wanted(&name).then_some(self) };
+        targets.retain(|write, _| wanted(&format!("{name}: {write}")));
+        (!targets.is_empty()).then_some(self)
+    }
+
+    /// Cases with at most `most` strikes each.
+    pub fn split(self, most: usize) -> Vec<Self> {
+        let Trouble::Strikes(fault, targets) = &self.trouble else { return vec![self] };
+        let mut targets: Vec<_> = targets.clone().into_iter().collect();
+        targets.sort_by_key(|(write, _)| hash((self.seed, write.to_string())));
+        let part = |some: &[_]| Self { trouble: Trouble::Strikes(*fault, some.iter().cloned().collect()), ..self };
+        targets.chunks(most).map(part).collect()
     }
 }
 
+/// The same in every process, so that shards which run apart agree on it.
 pub fn hash(value: impl Hash) -> usize {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -61,8 +82,8 @@ pub fn hash(value: impl Hash) -> usize {
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.trouble {
-            Trouble::At { write, fault, .. } => write!(f, "{}: {write} {fault:?}", self.scenario.name()),
-            other => write!(f, "{}: {other:?}", self.scenario.name()),
+            Trouble::Strikes(fault, _) => write!(f, "{} {fault:?}", self.scenario.name()),
+            other => write!(f, "{} {other:?}", self.scenario.name()),
         }
     }
 }

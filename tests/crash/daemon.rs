@@ -10,6 +10,10 @@ use crate::support::{Home, json};
 
 const KUBECONFIG: &str = "proxy.kubeconfig";
 
+/// Tells the daemon from those before and after it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Life(Option<u32>);
+
 pub struct Daemon {
     home: Home,
     /// `None` once it has been stopped for good.
@@ -30,9 +34,13 @@ impl Daemon {
         Self { process: Mutex::new(Some(spawn(&home))), home }
     }
 
-    /// SIGKILL, and a new daemon as soon as the old one is dead.
-    pub async fn crash(&self) {
-        if let Some(process) = self.process.lock().await.as_mut() {
+    pub async fn life(&self) -> Life {
+        Life(self.process.lock().await.as_ref().and_then(Child::id))
+    }
+
+    /// Ends `life` with SIGKILL, unless it has ended already, and starts a new daemon at once.
+    pub async fn crash(&self, life: Life) {
+        if let Some(process) = self.process.lock().await.as_mut().filter(|process| Life(process.id()) == life) {
             process.kill().await.unwrap();
             *process = spawn(&self.home);
         }

@@ -22,7 +22,7 @@ use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep_until};
 
 use crate::case::{Case, Fault, Trouble, hash};
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Life};
 use crate::support::{Home, json};
 use crate::write::{Verb, Write};
 
@@ -43,7 +43,7 @@ pub struct Proxy {
 struct Tap {
     writes: BTreeMap<Write, usize>,
     last_write: (Instant, Option<Write>),
-    /// A fault is taken out when it has struck.
+    /// A strike is taken out when it has landed.
     trouble: Option<Trouble>,
     random: StdRng,
 }
@@ -65,10 +65,10 @@ impl Proxy {
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
                 connection.set_nodelay(true).unwrap();
-                let proxy = serving.clone();
+                let (proxy, life) = (serving.clone(), serving.daemon.life().await);
                 // In a task of its own, a request is seen through even if it kills its sender.
                 let service = service_fn(move |request| {
-                    let handling = tokio::spawn(proxy.clone().handle(request));
+                    let handling = tokio::spawn(proxy.clone().handle(request, life));
                     async { handling.await? }
                 });
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(connection), service));
@@ -88,10 +88,13 @@ impl Proxy {
         self.taps.lock().insert(namespace.to_owned(), tap);
     }
 
-    /// Ends the tap. Gives the writes that succeeded, and whether a fault is still waiting for its write.
-    pub fn untap(&self, namespace: &str) -> (BTreeMap<Write, usize>, bool) {
+    /// Ends the tap. Gives the writes that succeeded, and those that a strike is still waiting for.
+    pub fn untap(&self, namespace: &str) -> (BTreeMap<Write, usize>, Vec<Write>) {
         let tap = self.taps.lock().remove(namespace).unwrap();
-        (tap.writes, matches!(tap.trouble, Some(Trouble::At { .. })))
+        match tap.trouble {
+            Some(Trouble::Strikes(_, missed)) => (tap.writes, missed.into_keys().collect()),
+            _ => (tap.writes, Vec::new()),
+        }
     }
 
     /// How long ago the daemon last tried to write in `namespace`, and what.
@@ -105,7 +108,7 @@ impl Proxy {
     }
 
     /// An error closes the connection with no reply.
-    async fn handle(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Body>> {
+    async fn handle(self: Arc<Self>, request: Request<Incoming>, life: Life) -> io::Result<Response<Body>> {
         let (mut parts, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         parts.headers.remove(HOST);
@@ -116,23 +119,27 @@ impl Proxy {
         let treatment = self.with_tap(&write, Tap::treat).unwrap_or(Treatment::Forward);
         match treatment {
             Treatment::Refuse(code, reason) => return Ok(refusal(code, reason)),
-            Treatment::Strike(Fault::KillBefore) => return self.strike(&write, Fault::KillBefore).await,
+            Treatment::Strike(Fault::KillBefore) => return self.strike(&write, Fault::KillBefore, life).await,
             Treatment::Forward | Treatment::Strike(_) => {}
         }
         let response = self.api.send(Request::from_parts(parts, body.into())).await.map_err(io::Error::other)?;
         if response.status().is_success() {
             self.with_tap(&write, |tap, write| *tap.writes.entry(write.clone()).or_default() += 1);
             if let Treatment::Strike(fault) = treatment {
-                return self.strike(&write, fault).await;
+                return self.strike(&write, fault, life).await;
             }
         }
         Ok(response.map(|body| if watched { self.lagging(body, path) } else { Body::new(body) }))
     }
 
-    async fn strike(&self, write: &Option<(String, Write)>, fault: Fault) -> io::Result<Response<Body>> {
-        self.with_tap(write, |tap, _| tap.trouble = None);
+    async fn strike(&self, write: &Option<(String, Write)>, fault: Fault, life: Life) -> io::Result<Response<Body>> {
+        self.with_tap(write, |tap, write| {
+            if let Some(Trouble::Strikes(_, targets)) = &mut tap.trouble {
+                targets.remove(write);
+            }
+        });
         if fault != Fault::LoseReply {
-            self.daemon.crash().await;
+            self.daemon.crash(life).await;
         }
         Err(io::Error::other("injected fault"))
     }
@@ -160,8 +167,8 @@ impl Tap {
     fn treat(&mut self, write: &Write) -> Treatment {
         self.last_write = (Instant::now(), Some(write.clone()));
         match &self.trouble {
-            Some(Trouble::At { write: chosen, fault, skip })
-                if chosen == write && self.writes.get(write).unwrap_or(&0) >= skip =>
+            Some(Trouble::Strikes(fault, targets))
+                if targets.get(write).is_some_and(|skip| self.writes.get(write).unwrap_or(&0) >= skip) =>
             {
                 Treatment::Strike(*fault)
             }

@@ -19,8 +19,10 @@ use crate::write::Write;
 
 /// How long the daemon must write nothing for a run to count as over. It is well above the lag of a delayed watch.
 const QUIET: Duration = Duration::from_secs(3);
-/// Only decides how soon a run that never settles says so.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// These only decide how soon a run that never settles says so. A strike costs a restart in every cluster.
+const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE_PER_STRIKE: Duration = Duration::from_secs(15);
+const SETTLING: Duration = Duration::from_secs(60);
 
 /// A home of its own, whose daemon is behind the proxy.
 pub struct Bench {
@@ -33,14 +35,6 @@ pub struct Clean {
     pub writes: BTreeMap<Write, usize>,
     state: State,
     machines: Turnover,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Passed,
-    /// All held, but this time the daemon had no need of the write at which the fault was aimed.
-    NotReached,
-    Failed,
 }
 
 /// How many machines the backend has made and removed.
@@ -61,18 +55,19 @@ impl Bench {
     }
 
     pub async fn run_cleanly(&self, scenario: Scenario) -> Clean {
-        let ns = self.home.namespace().await;
+        let ns = self.home.namespace().await.with_patience(PATIENCE);
         let state = self.play(&ns, scenario, None).await;
         Clean { writes: self.proxy.untap(ns.name()).0, state, machines: check_history(&ns, scenario).await }
     }
 
-    /// Panics if the case ends otherwise than the clean run did.
-    pub async fn run(&self, case: &Case, clean: &Clean) -> Verdict {
-        let ns = self.home.namespace().await;
+    /// Panics if the case ends otherwise than the clean run did. Gives the targets that this run never wrote.
+    pub async fn run(&self, case: &Case, clean: &Clean) -> Vec<Write> {
+        let patience = PATIENCE + PATIENCE_PER_STRIKE * case.targets().len().try_into().unwrap();
+        let ns = self.home.namespace().await.with_patience(patience);
+        println!("{case}: runs in {}", ns.name());
         self.play(&ns, case.scenario, Some((case, &clean.state))).await;
         assert_eq!(check_history(&ns, case.scenario).await, clean.machines, "in {}", ns.name());
-        let (_, is_pending) = self.proxy.untap(ns.name());
-        if is_pending { Verdict::NotReached } else { Verdict::Passed }
+        self.proxy.untap(ns.name()).1
     }
 
     async fn play(&self, ns: &Namespace, scenario: Scenario, trouble: Option<(&Case, &State)>) -> State {
@@ -93,8 +88,12 @@ impl Bench {
 
     /// Waits until the daemon has stopped writing, with the namespace in the `expected` state.
     async fn rest(&self, ns: &Namespace, expected: Option<&State>) -> State {
-        let deadline = Instant::now() + PATIENCE;
+        let (mut life, mut deadline) = (self.proxy.daemon.life().await, Instant::now() + SETTLING);
         loop {
+            // A daemon that other clusters' strikes keep killing has had no chance yet.
+            if life != self.proxy.daemon.life().await {
+                (life, deadline) = (self.proxy.daemon.life().await, Instant::now() + SETTLING);
+            }
             let (ago, write) = self.proxy.last_write(ns.name());
             let complaint = if ago < QUIET {
                 format!("the daemon does not go quiet: {}", write.map(|write| write.to_string()).unwrap_or_default())
