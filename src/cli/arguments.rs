@@ -1,16 +1,13 @@
 //! The flags and values that several commands share.
 
-use std::io::{self, Read};
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use crate::api::version::{InvalidVersion, Version};
 use crate::api::{duration, naming};
 use crate::management::ClusterName;
-use crate::management::clusters::{DEFAULT_NAMESPACE, text};
+use crate::management::clusters::DEFAULT_NAMESPACE;
 
 #[derive(Args)]
 pub(super) struct Namespace {
@@ -71,30 +68,10 @@ pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
     is_label.then(|| text.to_owned()).ok_or(rule)
 }
 
-/// Adds the `v` if it is missing.
-pub(super) fn kubernetes_version(text: &str) -> Result<String, InvalidVersion> {
-    Ok(text.parse::<Version>()?.to_string())
-}
-
 pub(super) fn workers(text: &str) -> Result<u16, &'static str> {
     text.parse().map_err(|_| "expected a whole number, such as 0 or 2")
 }
 
 pub(super) fn control_planes(text: &str) -> Result<u16, &'static str> {
     text.parse::<u16>().ok().filter(|count| count % 2 == 1).ok_or("etcd's quorum needs an odd number, such as 1 or 3")
-}
-
-/// The text of a file, or of standard input for `-`.
-pub(super) async fn read_file(path: &Path) -> Result<String> {
-    let (source, bytes) = if path == "-" {
-        let read = tokio::task::spawn_blocking(|| {
-            let mut bytes = Vec::new();
-            io::stdin().read_to_end(&mut bytes).map(|_| bytes)
-        });
-        ("standard input".to_owned(), read.await?)
-    } else {
-        (path.display().to_string(), tokio::fs::read(path).await)
-    };
-    let text = bytes.map_err(Into::into).and_then(|bytes| text::decode(&bytes).map_err(|problem| anyhow!(problem)));
-    text.with_context(|| format!("cannot read {source}"))
 }

@@ -34,7 +34,7 @@ fn flags_that_would_be_ignored_and_values_that_cannot_work_are_wrong_usage() {
         "up --control-planes 2",
         "up --control-planes 0",
         "up --workers -1",
-        "up --kubernetes-version 1.34",
+        "up --kubernetes-version latest",
         "up --flavor tiny",
         "up --timeout 5",
         "up -n Team",

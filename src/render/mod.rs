@@ -1,5 +1,6 @@
 //! Text in and out: YAML, Go templates, `${VAR}` substitution and shell words. Nothing here does I/O.
 
+pub(crate) mod locate;
 pub(crate) mod shell;
 pub(crate) mod template;
 pub(crate) mod variables;

@@ -6,7 +6,9 @@
 use serde_json::Value;
 
 /// Enough for the largest manifests, which are bundles of CRDs.
-const MAX_NODES: usize = 5_000_000;
+const MAX_NODES: usize = 1_000_000;
+/// A few lines of aliases to aliases can stand for billions of nodes.
+const MAX_ALIASED_NODES: usize = 100_000;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -22,7 +24,10 @@ pub(crate) fn read(text: &str) -> Result<Vec<Value>, Error> {
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
         with_snippet: false,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         budget: serde_saphyr::budget! {
+            // One anchor may be used often. What its aliases add up to has a limit of its own.
+            enforce_alias_anchor_ratio: false,
             max_nodes: MAX_NODES,
             max_events: 2 * MAX_NODES,
             max_documents: 100_000,
@@ -155,6 +160,18 @@ mod tests {
     fn an_error_gives_the_line_but_not_its_text() {
         let message = read("a: 1\nb: 2\nkey: hunter2: x\n").unwrap_err().to_string();
         assert!(message.contains("line 3") && !message.contains("hunter2"), "{message}");
+    }
+
+    #[test]
+    fn input_past_a_limit_is_refused() {
+        let laughs: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1)).collect();
+        let long_aliases = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(100));
+        for text in
+            [format!("a0: &a0 x\n{laughs}"), long_aliases, "[".repeat(200) + &"]".repeat(200), "- ".repeat(50_000)]
+        {
+            assert!(read(&text).is_err(), "{:.40}", text);
+        }
+        assert!(read(&format!("a: &a x\nb: [{}]", "*a, ".repeat(500))).is_ok());
     }
 
     #[test]

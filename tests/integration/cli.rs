@@ -167,7 +167,7 @@ async fn json_listings_keep_their_promised_fields() {
 #[tokio::test]
 async fn up_again_changes_only_what_it_is_told_and_upgrades_the_control_plane_first() {
     let user = User::new().await;
-    user.run(&format!("{UP} --kubernetes-version 1.33.4 --workers 2")).await.success();
+    user.run(&format!("{UP} --kubernetes-version 1.33 --workers 2")).await.success();
     let workers = user.machines("worker").await;
 
     user.run("up demo --control-planes 3").await.success();
@@ -277,11 +277,20 @@ async fn a_manifest_gets_the_builtin_network_unless_told_not_to() {
 async fn a_wrong_manifest_is_explained_and_nothing_of_it_is_created() {
     let user = User::new().await;
     let with = |kind, patch| Cluster::in_memory("demo").with(kind, patch).objects();
+    let and = |extra| [Cluster::in_memory("demo").objects(), vec![extra]].concat();
     let cases = [
-        (with("KubeadmControlPlane", json!({"spec": {"replicas": 2}})), "spec.replicas"),
-        (with("MachineDeployment", json!({"spec": {"replica": 2}})), "spec.replica"),
+        (
+            with("KubeadmControlPlane", json!({"spec": {"replicas": 2}})),
+            "KubeadmControlPlane demo-control-plane: spec.replicas: ",
+        ),
+        (
+            with("MachineDeployment", json!({"spec": {"replica": 2}})),
+            "spec.replica: unknown field; did you mean replicas?",
+        ),
         (with("Cluster", json!({"spec": {"infrastructureRef": {"name": "typo"}}})), "refers to DevCluster typo"),
-        (with("KubeadmConfigTemplate", json!({"apiVersion": "bootstrap.cluster.x-k8s.io/v9"})), "serves no kind"),
+        (with("KubeadmConfigTemplate", json!({"apiVersion": "bootstrap.cluster.x-k8s.io/v9"})), "v9 is not served"),
+        (and(json!({"apiVersion": "v1", "kind": "Secrett", "metadata": {"name": "s"}})), "did you mean Secret?"),
+        (and(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "dat": {}})), "Secret s: dat: "),
         (with("Cluster", json!({"metadata": {"namespace": "elsewhere"}})), "namespace elsewhere"),
     ];
     for (objects, cause) in cases {

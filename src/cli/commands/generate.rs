@@ -8,8 +8,9 @@ use clap::{Args, Subcommand};
 
 use crate::api;
 use crate::cli::arguments;
-use crate::management::clusters::template::{Flavor, Shape};
-use crate::render::{variables, yaml};
+use crate::management::clusters::template::{self, Flavor, Shape};
+use crate::management::clusters::{input, version};
+use crate::render::yaml;
 
 #[derive(Subcommand)]
 pub(crate) enum Generate {
@@ -17,7 +18,7 @@ pub(crate) enum Generate {
     Cluster(Cluster),
     /// Print a file with each ${VAR} and ${VAR:=default} filled in from the environment
     Yaml {
-        /// The file; - for standard input
+        /// A file or folder; - for standard input
         #[arg(long, value_name = "FILE", default_value = "-")]
         from: PathBuf,
     },
@@ -36,12 +37,12 @@ pub(crate) struct Cluster {
     /// How many workers [default: 1]
     #[arg(long, value_name = "N", visible_alias = "workers", value_parser = arguments::workers)]
     worker_machine_count: Option<u16>,
-    #[arg(long, value_name = "VERSION", value_parser = arguments::kubernetes_version, help = super::version_help())]
+    #[arg(long, value_name = "VERSION", value_parser = version::complete, help = super::version_help())]
     kubernetes_version: Option<String>,
     /// The built-in template to use
     #[arg(short, long, alias = "flavour")]
     flavor: Option<Flavor>,
-    /// A template of your own; - for standard input
+    /// A template of your own: a file, a folder, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "flavor")]
     from: Option<PathBuf>,
     /// The namespace to write into every object [default: none]
@@ -53,7 +54,7 @@ impl Generate {
     pub(super) async fn run(self) -> Result<String> {
         match self {
             Self::Cluster(cluster) => cluster.run().await,
-            Self::Yaml { from } => Ok(variables::substitute(&arguments::read_file(&from).await?, environment)?),
+            Self::Yaml { from } => Ok(yaml::write_all(&template::fill(input::read(vec![from]).await?, environment)?)),
             Self::Crds => {
                 let crds = api::crds().iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
                 Ok(yaml::write_all(&crds))
@@ -64,9 +65,9 @@ impl Generate {
 
 impl Cluster {
     async fn run(self) -> Result<String> {
-        let template = match &self.from {
-            Some(file) => arguments::read_file(file).await?,
-            None => self.flavor.unwrap_or_default().template().to_owned(),
+        let templates = match self.from {
+            Some(file) => input::read(vec![file]).await?,
+            None => vec![self.flavor.unwrap_or_default().template()],
         };
         let shape = Shape {
             flavor: self.flavor,
@@ -74,7 +75,7 @@ impl Cluster {
             workers: self.worker_machine_count,
             kubernetes_version: self.kubernetes_version,
         };
-        Ok(shape.generate(&template, &self.name, self.target_namespace.as_deref(), environment)?)
+        Ok(shape.generate(templates, &self.name, self.target_namespace.as_deref(), environment)?)
     }
 }
 

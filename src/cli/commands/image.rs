@@ -6,10 +6,10 @@ use indicatif::DecimalBytes;
 use jiff::Timestamp;
 
 use crate::backend::docker::image::{DEFAULT_KUBERNETES_VERSION, Listed};
-use crate::cli::arguments::{self, Output};
+use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::cli::table::{self, age};
-use crate::management::clusters::images;
+use crate::management::clusters::{images, version};
 
 #[derive(Subcommand)]
 pub(crate) enum Image {
@@ -17,7 +17,7 @@ pub(crate) enum Image {
     Build {
         /// The Kubernetes version of the nodes; may be repeated
         #[arg(long, value_name = "VERSION", default_value = DEFAULT_KUBERNETES_VERSION)]
-        #[arg(value_parser = arguments::kubernetes_version)]
+        #[arg(value_parser = version::complete)]
         kubernetes_version: Vec<String>,
         /// Build capdock's own images, whatever is there or could be pulled
         #[arg(long)]

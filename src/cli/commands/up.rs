@@ -13,6 +13,7 @@ use crate::management::clusters::kubeconfig::context_name;
 use crate::management::clusters::manifest::Manifest;
 use crate::management::clusters::template::{Flavor, Shape};
 use crate::management::clusters::up::{self, Request};
+use crate::management::clusters::{input, version};
 
 const DEFAULT_NAME: &str = "capdock";
 
@@ -27,14 +28,14 @@ pub(crate) struct Up {
     /// How many workers [default: 1]
     #[arg(long, value_name = "N", value_parser = arguments::workers, allow_negative_numbers = true)]
     workers: Option<u16>,
-    #[arg(long, value_name = "VERSION", value_parser = arguments::kubernetes_version, help = super::version_help())]
+    #[arg(long, value_name = "VERSION", value_parser = version::complete, help = super::version_help())]
     kubernetes_version: Option<String>,
     /// The kind of cluster
     #[arg(long, alias = "flavour")]
     flavor: Option<Flavor>,
-    /// Apply this manifest, with one Cluster in it, in place of a flavour; - for standard input
+    /// Apply a manifest with one Cluster in place of a flavour: a file, a folder, or - for standard input; may be repeated
     #[arg(short, long, conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
-    file: Option<PathBuf>,
+    file: Vec<PathBuf>,
     /// Do not give the manifest's cluster a pod network, and wait only until its Nodes have joined
     #[arg(long, requires = "file", conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
     no_cni: bool,
@@ -47,16 +48,13 @@ pub(crate) struct Up {
 impl Up {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let Self { name, control_planes, workers, kubernetes_version, flavor, file, no_cni, namespace, timeout } = self;
-        let request = match file {
-            Some(file) => {
-                let manifest = Manifest::parse(&arguments::read_file(&file).await?, namespace.given())?;
-                manifest.expect_name(name.as_deref())?;
-                Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
-            }
-            None => Request::Shaped {
-                cluster: namespace.cluster(name.as_deref().unwrap_or(DEFAULT_NAME)),
-                shape: Shape { flavor, control_planes, workers, kubernetes_version },
-            },
+        let request = if file.is_empty() {
+            let cluster = namespace.cluster(name.as_deref().unwrap_or(DEFAULT_NAME));
+            Request::Shaped { cluster, shape: Shape { flavor, control_planes, workers, kubernetes_version } }
+        } else {
+            let manifest = Manifest::parse(input::read(file).await?, namespace.given())?;
+            manifest.expect_name(name.as_deref())?;
+            Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
         };
         Ok(how_to_use(&up::run(&Home::locate()?, request, timeout.timeout, console).await?)?)
     }

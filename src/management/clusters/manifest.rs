@@ -1,16 +1,18 @@
 //! The objects that make one cluster, before they are applied.
 
+use std::collections::BTreeMap;
+
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::input::{self, Document, Origin, Source};
 use super::view::{Backend, Object, Reference};
-use super::{ClusterName, DEFAULT_NAMESPACE};
+use super::{ClusterName, DEFAULT_NAMESPACE, version};
 use crate::api::core::MachineNamingSpec;
 use crate::api::keys::label;
 use crate::api::naming::{self, MAX_DOCKER_CLUSTER_NAME_LENGTH, MAX_LABEL_LENGTH, Owner};
 use crate::api::selector::{self, LabelSelector};
-use crate::render::{variables, yaml};
 
 /// Stands for the random end of a generated name.
 const RANDOM: &str = "xxxxx";
@@ -18,11 +20,7 @@ const RANDOM: &str = "xxxxx";
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]
-    Yaml(#[from] yaml::Error),
-    #[error(transparent)]
-    Variables(#[from] variables::Error),
-    #[error("object {position} of the manifest {problem}")]
-    Malformed { position: usize, problem: String },
+    Input(#[from] input::Error),
     #[error("the manifest holds no Cluster\n`capdock generate cluster NAME` prints one to start from.")]
     NoCluster,
     #[error("the manifest holds {0} Clusters, and `up` takes one\nSplit it, or apply it with kubectl.")]
@@ -50,6 +48,8 @@ pub(crate) struct Manifest {
     pub(super) cluster: Object,
     /// In the order in which they were written.
     pub(super) others: Vec<Object>,
+    /// By kind and name.
+    origins: BTreeMap<String, Origin>,
 }
 
 /// Who gives the cluster's pods their network.
@@ -63,18 +63,6 @@ pub(super) enum PodNetwork {
     Brought,
 }
 
-/// The documents of a YAML stream, with each `List` replaced by its items.
-pub(crate) fn documents(text: &str) -> Result<Vec<Value>, yaml::Error> {
-    let unpack = |mut document: Value| {
-        let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-        match document.get_mut("items").and_then(Value::as_array_mut) {
-            Some(items) if is_list => std::mem::take(items),
-            _ => vec![document],
-        }
-    };
-    Ok(yaml::read(text)?.into_iter().flat_map(unpack).collect())
-}
-
 /// Fails unless `name` could name a Cluster.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
     if naming::is_subdomain(name) { Ok(()) } else { Err(Error::BadName(name.to_owned())) }
@@ -82,13 +70,15 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
 
 impl Manifest {
     /// Objects that name no namespace get the Cluster's, which is its own, else `namespace`, else the default.
-    pub(crate) fn parse(text: &str, namespace: Option<&str>) -> Result<Self, Error> {
-        let objects = documents(text)?.into_iter().zip(1..).map(|(document, position)| {
-            read_object(document).map_err(|problem| Error::Malformed { position, problem })
-        });
+    pub(crate) fn parse(sources: Vec<Source>, namespace: Option<&str>) -> Result<Self, Error> {
+        let mut documents = input::documents(sources)?;
+        documents.iter_mut().for_each(|document| complete_version(&mut document.value));
+        input::check(&documents)?;
+        let objects = documents.iter().map(read_object).collect::<Result<Vec<_>, _>>()?;
+        let origins = objects.iter().map(Object::to_string).zip(documents.into_iter().map(|it| it.origin)).collect();
+
         let is_cluster = |object: &Object| object.resource.group == "cluster.x-k8s.io" && object.kind() == "Cluster";
-        let (mut clusters, mut others): (Vec<_>, Vec<_>) =
-            objects.collect::<Result<Vec<_>, _>>()?.into_iter().partition(is_cluster);
+        let (mut clusters, mut others): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_cluster);
         if clusters.len() > 1 {
             return Err(Error::ManyClusters(clusters.len()));
         }
@@ -101,7 +91,7 @@ impl Manifest {
         for object in &mut others {
             object.metadata.namespace.get_or_insert(found.clone());
         }
-        Ok(Self { cluster, others })
+        Ok(Self { cluster, others, origins })
     }
 
     pub(crate) fn name(&self) -> ClusterName {
@@ -116,6 +106,14 @@ impl Manifest {
         }
     }
 
+    /// Where a field of one of the objects was written, and the object.
+    pub(super) fn locate(&self, object: &Object, field: &str) -> String {
+        match self.origins.get(&object.to_string()) {
+            Some(origin) => format!("{}: {object}", origin.of(field)),
+            None => object.to_string(),
+        }
+    }
+
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
         std::iter::once(&self.cluster).chain(&self.others)
     }
@@ -126,10 +124,10 @@ impl Manifest {
     }
 
     /// What the objects refer to and the manifest does not hold, with who refers to it.
-    pub(super) fn outside_references(&self) -> Vec<(String, Reference)> {
+    pub(super) fn outside_references(&self) -> Vec<(&Object, Reference)> {
         let references = self.objects().flat_map(|holder| {
             let all = [holder.infrastructure_ref(), holder.control_plane_ref(), holder.bootstrap_ref()];
-            all.into_iter().flatten().map(move |to| (holder.to_string(), to))
+            all.into_iter().flatten().map(move |to| (holder, to))
         });
         references.filter(|(_, to)| !self.others.iter().any(|object| object.is(to))).collect()
     }
@@ -184,21 +182,32 @@ fn machine_name(maker: &Object, cluster: &str) -> Option<String> {
     }
 }
 
-/// The error completes "object N of the manifest ...".
-fn read_object(document: Value) -> Result<Object, String> {
-    let text = |pointer: &str, field: &str| {
-        let value = document.pointer(pointer).and_then(Value::as_str).filter(|value| !value.is_empty());
-        value.ok_or_else(|| format!("has no {field}, or one that is not a string"))
+/// Gives `1.34` its patch, also where YAML has read it as a number.
+fn complete_version(document: &mut Value) {
+    let pointer = match document["kind"].as_str() {
+        Some("KubeadmControlPlane" | "Machine") => "/spec/version",
+        Some("MachineDeployment" | "MachineSet") => "/spec/template/spec/version",
+        _ => return,
     };
-    let (api_version, kind) = (text("/apiVersion", "apiVersion")?, text("/kind", "kind")?);
-    let name = text("/metadata/name", "metadata.name")?;
+    if let Some(value) = document.pointer_mut(pointer)
+        && let Ok(full) = version::complete(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    {
+        *value = full.into();
+    }
+}
+
+fn read_object(Document { value, origin }: &Document) -> Result<Object, input::Error> {
+    let [api_version, kind] = ["apiVersion", "kind"].map(|field| value[field].as_str().unwrap_or_default());
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
-    let mut object = DynamicObject::deserialize(&document)
-        .map_err(|error| format!("({kind} {name}) has invalid metadata: {error}"))?;
+    let invalid = |error| input::Error::Mistakes(vec![format!("{}: {kind}: metadata: {error}", origin.of("metadata"))]);
+    let mut object = DynamicObject::deserialize(value).map_err(invalid)?;
     // What `kubectl get -o yaml` adds belongs to the object that was read, not to the one that is wanted.
     let metadata = &mut object.metadata;
-    (metadata.uid, metadata.resource_version, metadata.managed_fields) = (None, None, None);
+    if metadata.uid.take().is_some() {
+        metadata.owner_references = None;
+    }
+    (metadata.resource_version, metadata.managed_fields) = (None, None);
     metadata.namespace.take_if(|namespace| namespace.is_empty());
     Ok(Object::new(resource, object))
 }
@@ -211,7 +220,7 @@ mod tests {
     const CLUSTER: &str = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\n";
 
     fn parse(text: &str) -> Result<Manifest, Error> {
-        Manifest::parse(text, None)
+        Manifest::parse(vec![Source::new("c.yaml", text)], None)
     }
 
     #[test]
@@ -223,7 +232,10 @@ mod tests {
         let manifest = parse(&text).unwrap();
         let objects: Vec<_> = manifest.objects().map(|object| format!("{} {object}", object.namespace())).collect();
         assert_eq!(objects, ["team Cluster a", "team Secret s"]);
-        assert!(matches!(Manifest::parse(&text, Some("other")), Err(Error::OtherNamespace { .. })));
+        assert!(matches!(
+            Manifest::parse(vec![Source::new("c.yaml", &text)], Some("other")),
+            Err(Error::OtherNamespace { .. })
+        ));
     }
 
     #[test]
@@ -232,13 +244,25 @@ mod tests {
         let cases = [
             (String::new(), "holds no Cluster"),
             (format!("{one}---\n{one}"), "holds 2 Clusters"),
-            (format!("{one}---\nkind: Secret\n"), "object 2 of the manifest has no apiVersion"),
-            ("just words".to_owned(), "object 1 of the manifest has no apiVersion"),
-            (format!("{CLUSTER}metadata: {{name: a, labels: {{n: 1}}}}\n"), "(Cluster a) has invalid metadata"),
+            (
+                format!("{CLUSTER}metadata: {{name: a, finalizers: 1}}\n"),
+                "c.yaml:3, document 1: Cluster: metadata: invalid type",
+            ),
         ];
         for (text, reason) in cases {
             let error = parse(&text).unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_release_in_a_manifest_gets_its_patch() {
+        for written in ["1.33", "v1.33", "'1.33'", "1.33.4"] {
+            let machine = format!(
+                "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Machine\nmetadata: {{name: m}}\nspec: {{version: {written}}}"
+            );
+            let manifest = parse(&format!("{CLUSTER}metadata: {{name: a}}\n---\n{machine}")).unwrap();
+            assert_eq!(manifest.others[0].version(), Some("v1.33.4"), "{written}");
         }
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod down;
 mod error;
 pub(crate) mod images;
+pub(crate) mod input;
 pub(crate) mod kubeconfig;
 pub(crate) mod list;
 pub(crate) mod manifest;
@@ -10,8 +11,8 @@ mod name;
 pub(crate) mod rollout;
 pub(crate) mod status;
 pub(crate) mod template;
-pub(crate) mod text;
 pub(crate) mod up;
+pub(crate) mod version;
 pub(crate) mod view;
 mod wait;
 

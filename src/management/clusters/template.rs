@@ -1,12 +1,14 @@
 //! The cluster templates that are built in, and the variables that shape a cluster.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::input::{self, Source};
 use super::manifest::{self, Manifest};
-use super::{ClusterName, DEFAULT_NAMESPACE};
+use super::{ClusterName, DEFAULT_NAMESPACE, version};
 use crate::api::version::Version;
 use crate::backend::docker::image::DEFAULT_KUBERNETES_VERSION;
-use crate::render::{variables, yaml};
+use crate::render::yaml;
 
 const CLUSTER_NAME: &str = "CLUSTER_NAME";
 const NAMESPACE: &str = "NAMESPACE";
@@ -25,11 +27,14 @@ pub(crate) enum Flavor {
 }
 
 impl Flavor {
-    pub(crate) fn template(self) -> &'static str {
-        match self {
-            Self::Default => include_str!("../../../templates/cluster-template.yaml"),
-            Self::InMemory => include_str!("../../../templates/cluster-template-in-memory.yaml"),
-        }
+    pub(crate) fn template(self) -> Source {
+        let (name, text) = match self {
+            Self::Default => ("the default flavour", include_str!("../../../templates/cluster-template.yaml")),
+            Self::InMemory => {
+                ("the in-memory flavour", include_str!("../../../templates/cluster-template-in-memory.yaml"))
+            }
+        };
+        Source::new(name, text)
     }
 }
 
@@ -61,14 +66,15 @@ impl Shape {
 
     /// The flavour's objects. The environment has no say.
     pub(super) fn manifest(&self, cluster: &ClusterName) -> Result<Manifest, manifest::Error> {
-        let text = self.fill(self.flavor.unwrap_or_default().template(), cluster, |_| None)?;
-        Manifest::parse(&text, Some(&cluster.namespace))
+        let template = self.flavor.unwrap_or_default().template();
+        let filled = template.filled(|variable| self.value_of(variable, cluster, |_| None))?;
+        Manifest::parse(vec![filled], Some(&cluster.namespace))
     }
 
     /// A template as a manifest. With a namespace, every object is put into it.
     pub(crate) fn generate(
         &self,
-        template: &str,
+        templates: Vec<Source>,
         name: &str,
         namespace: Option<&str>,
         environment: impl Fn(&str) -> Option<String>,
@@ -76,7 +82,7 @@ impl Shape {
         manifest::check_name(name)?;
         let cluster =
             ClusterName { namespace: namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned(), name: name.to_owned() };
-        let mut documents = manifest::documents(&self.fill(template, &cluster, environment)?)?;
+        let mut documents = fill(templates, |variable| self.value_of(variable, &cluster, &environment))?;
         if let Some(namespace) = namespace {
             let namespaced = documents.iter_mut().filter(|document| document["kind"] != "Namespace");
             for metadata in namespaced.filter_map(|document| document.get_mut("metadata")?.as_object_mut()) {
@@ -86,32 +92,37 @@ impl Shape {
         Ok(yaml::write_all(&documents))
     }
 
-    /// Fills in a template. A variable's value comes from this shape, else `environment`, else the defaults.
-    fn fill(
+    /// A variable's value comes from this shape, else `environment`, else the defaults.
+    fn value_of(
         &self,
-        template: &str,
+        variable: &str,
         cluster: &ClusterName,
         environment: impl Fn(&str) -> Option<String>,
-    ) -> Result<String, variables::Error> {
-        let given = |variable: &str| match variable {
-            CLUSTER_NAME => Some(cluster.name.clone()),
-            NAMESPACE => Some(cluster.namespace.clone()),
-            KUBERNETES_VERSION => self.kubernetes_version.clone(),
-            CONTROL_PLANES => self.control_planes.map(|count| count.to_string()),
-            WORKERS => self.workers.map(|count| count.to_string()),
-            _ => None,
-        };
-        let default = |variable: &str| match variable {
-            KUBERNETES_VERSION => Some(DEFAULT_KUBERNETES_VERSION.to_owned()),
-            CONTROL_PLANES | WORKERS => Some("1".to_owned()),
-            _ => None,
-        };
-        let set =
-            |variable: &str| environment(variable).filter(|value| !value.is_empty() || default(variable).is_none());
-        variables::substitute(template, |variable| {
-            given(variable).or_else(|| set(variable)).or_else(|| default(variable))
+    ) -> Option<String> {
+        let set = || environment(variable).filter(|value| !value.is_empty());
+        let count = |given: Option<u16>| given.map(|count| count.to_string()).or_else(set).unwrap_or("1".to_owned());
+        Some(match variable {
+            CLUSTER_NAME => cluster.name.clone(),
+            NAMESPACE => cluster.namespace.clone(),
+            CONTROL_PLANES => count(self.control_planes),
+            WORKERS => count(self.workers),
+            KUBERNETES_VERSION => {
+                let asked =
+                    self.kubernetes_version.clone().or_else(set).unwrap_or(DEFAULT_KUBERNETES_VERSION.to_owned());
+                version::complete(&asked).unwrap_or(asked)
+            }
+            _ => return environment(variable),
         })
     }
+}
+
+/// The documents of templates, with their variables filled in.
+pub(crate) fn fill(
+    templates: Vec<Source>,
+    lookup: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<Value>, input::Error> {
+    let filled = templates.into_iter().map(|template| template.filled(&lookup)).collect::<Result<Vec<_>, _>>()?;
+    Ok(input::documents(filled)?.into_iter().map(|document| document.value).collect())
 }
 
 #[cfg(test)]
@@ -127,8 +138,8 @@ mod tests {
         let shape = Shape { workers: Some(0), ..Shape::default() };
         let environment = |name: &str| name.ends_with("COUNT").then(|| "3".to_owned());
         let template = "${NAMESPACE} ${WORKER_MACHINE_COUNT} ${CONTROL_PLANE_MACHINE_COUNT} ${KUBERNETES_VERSION}";
-        let filled = shape.fill(template, &cluster("demo"), environment).unwrap();
-        assert_eq!(filled, format!("team 0 3 {DEFAULT_KUBERNETES_VERSION}"));
+        let filled = shape.generate(vec![Source::new("t", template)], "demo", Some("team"), environment).unwrap();
+        assert_eq!(filled, format!("---\nteam 0 3 {DEFAULT_KUBERNETES_VERSION}\n"));
     }
 
     #[test]
@@ -137,7 +148,7 @@ mod tests {
             let manifest = Shape { flavor: Some(flavor), ..Shape::default() }.manifest(&cluster(name)).unwrap();
             assert_eq!(manifest.name(), cluster(name));
             assert_eq!(manifest.cluster.label("capdock/cni"), Some("builtin"));
-            assert_eq!(manifest.outside_references(), []);
+            assert!(manifest.outside_references().is_empty());
         }
     }
 }

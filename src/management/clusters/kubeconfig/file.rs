@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Error;
 use super::entries::Kubeconfig;
-use crate::management::clusters::text;
+use crate::management::clusters::input::text;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const LOCK_RETRY: Duration = Duration::from_millis(20);

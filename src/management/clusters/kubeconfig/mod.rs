@@ -10,8 +10,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 
 use self::entries::{Access, Kubeconfig, Mark};
+use super::input::text;
 use super::view::View;
-use super::{ClusterName, DEFAULT_NAMESPACE, Doing, text};
+use super::{ClusterName, DEFAULT_NAMESPACE, Doing};
 use crate::api::keys::annotation;
 use crate::contract::secrets;
 use crate::management::Home;

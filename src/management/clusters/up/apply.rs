@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams, PostParams, TypeMeta};
-use kube::core::GroupVersion;
+use kube::core::{GroupVersion, Status};
 use kube::discovery::{self, ApiGroup, Scope};
 use kube::{Api, Client};
 
 use crate::management::clusters::manifest::{self, Manifest};
 use crate::management::clusters::view::Object;
-use crate::management::clusters::{Doing, Error, FIELD_MANAGER, Result};
+use crate::management::clusters::{Doing, Error, FIELD_MANAGER, Result, input};
 
 /// A manifest that the API server has agreed to.
 pub(super) struct Application<'a> {
@@ -27,7 +27,17 @@ impl<'a> Application<'a> {
         check_references(client, &manifest).await?;
         create_namespaces(client, &manifest).await?;
         let dry_run = parameters().dry_run();
-        try_join_all(manifest.objects().map(|object| send(client, object, &dry_run))).await?;
+        let outcomes = join_all(manifest.objects().map(|object| send(client, object, &dry_run))).await;
+        let mut mistakes = Vec::new();
+        for (object, outcome) in manifest.objects().zip(outcomes) {
+            match outcome {
+                Err(kube::Error::Api(status)) if is_about_the_object(&status) => {
+                    mistakes.extend(explain(&manifest, object, &status))
+                }
+                other => drop(other.doing(|| format!("apply {object}"))?),
+            }
+        }
+        refuse(mistakes)?;
         Ok(Self { client, manifest })
     }
 
@@ -36,7 +46,7 @@ impl<'a> Application<'a> {
     /// It goes first and owns what follows, so `down` finds all that exists wherever this is cut short.
     pub(super) async fn commit(self) -> Result<Object> {
         let Self { client, manifest } = self;
-        let cluster = send(client, &manifest.cluster, &parameters()).await?;
+        let cluster = write(client, &manifest.cluster).await?;
         let owner = OwnerReference {
             api_version: cluster.resource.api_version.clone(),
             kind: cluster.kind().to_owned(),
@@ -52,7 +62,7 @@ impl<'a> Application<'a> {
                     object.api(client).get_metadata_opt(object.name()).await.doing(|| format!("read {object}"))?;
                 object.metadata.owner_references = owners(found.map(|found| found.metadata), &owner);
             }
-            send(client, &object, &parameters()).await?;
+            write(client, &object).await?;
         }
         Ok(cluster)
     }
@@ -73,11 +83,41 @@ fn parameters() -> PatchParams {
     PatchParams::apply(FIELD_MANAGER).force().validation_strict()
 }
 
-async fn send(client: &Client, object: &Object, parameters: &PatchParams) -> Result<Object> {
+async fn write(client: &Client, object: &Object) -> Result<Object> {
+    let written = send(client, object, &parameters()).await.doing(|| format!("apply {object}"))?;
+    Ok(Object::new(object.resource.clone(), written))
+}
+
+async fn send(client: &Client, object: &Object, parameters: &PatchParams) -> kube::Result<DynamicObject> {
     let types = TypeMeta { api_version: object.resource.api_version.clone(), kind: object.kind().to_owned() };
     let body = DynamicObject { types: Some(types), metadata: object.metadata.clone(), data: object.fields.clone() };
-    let written = object.api(client).patch(object.name(), parameters, &Patch::Apply(body)).await;
-    Ok(Object::new(object.resource.clone(), written.doing(|| format!("apply {object}"))?))
+    object.api(client).patch(object.name(), parameters, &Patch::Apply(body)).await
+}
+
+/// Server-side apply reports a field that it cannot place as an internal error.
+const UNPLACEABLE: &str = "failed to create typed patch object";
+
+fn is_about_the_object(status: &Status) -> bool {
+    status.is_invalid() || status.message.starts_with(UNPLACEABLE)
+}
+
+/// A line for each field that the API server objects to.
+fn explain(manifest: &Manifest, object: &Object, status: &Status) -> Vec<String> {
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    let mut causes: Vec<_> = causes.map(|cause| (cause.field.as_str(), cause.message.as_str())).collect();
+    if causes.is_empty() {
+        let said = status.message.split_once("): .").and_then(|(_, said)| said.split_once(": "));
+        causes.push(said.unwrap_or(("", &status.message)));
+    }
+    let line = |(field, problem): (&str, &str)| match field {
+        "" | "<nil>" => format!("{}: {problem}", manifest.locate(object, "")),
+        _ => format!("{}: {field}: {problem}", manifest.locate(object, field)),
+    };
+    causes.into_iter().map(line).collect()
+}
+
+fn refuse(mistakes: Vec<String>) -> Result<()> {
+    if mistakes.is_empty() { Ok(()) } else { Err(manifest::Error::from(input::Error::Mistakes(mistakes)).into()) }
 }
 
 /// Replaces each guessed plural by the real one, and takes the namespace from kinds that have none.
@@ -95,10 +135,22 @@ async fn resolve_kinds(client: &Client, manifest: &mut Manifest) -> Result<()> {
     });
     let served: BTreeMap<String, Option<ApiGroup>> = try_join_all(lookups).await?.into_iter().collect();
 
+    let group_of = |object: &Object| served.get(&object.resource.api_version)?.as_ref();
+    let resolve = |object: &Object| group_of(object)?.recommended_kind(object.kind());
+
+    let unknown = manifest.objects().filter(|object| resolve(object).is_none()).map(|object| {
+        let api = &object.resource.api_version;
+        let Some(kinds) = group_of(object).map(ApiGroup::recommended_resources) else {
+            let place = manifest.locate(object, "apiVersion");
+            return format!("{place}: apiVersion: {api} is not served; correct it, or install its provider");
+        };
+        let hint = input::near_miss(object.kind(), kinds.iter().map(|(resource, _)| resource.kind.as_str()));
+        format!("{}: kind: the management API has no such kind in {api}{hint}", manifest.locate(object, "kind"))
+    });
+    refuse(unknown.collect())?;
+
     for object in std::iter::once(&mut manifest.cluster).chain(&mut manifest.others) {
-        let (api, kind) = (object.resource.api_version.clone(), object.kind().to_owned());
-        let found = served.get(&api).and_then(|group| group.as_ref()?.recommended_kind(&kind));
-        let (resource, capabilities) = found.ok_or(Error::UnknownKind { kind, api })?;
+        let Some((resource, capabilities)) = resolve(object) else { continue };
         object.resource = resource;
         if capabilities.scope == Scope::Cluster {
             object.metadata.namespace = None;
@@ -111,7 +163,7 @@ async fn resolve_kinds(client: &Client, manifest: &mut Manifest) -> Result<()> {
 async fn check_references(client: &Client, manifest: &Manifest) -> Result<()> {
     for (holder, to) in manifest.outside_references() {
         if Object::fetch(client, manifest.cluster.namespace(), &to).await?.is_none() {
-            return Err(manifest::Error::Dangling { holder, to: Box::new(to) }.into());
+            return Err(manifest::Error::Dangling { holder: manifest.locate(holder, "spec"), to: Box::new(to) }.into());
         }
     }
     Ok(())

@@ -1,0 +1,150 @@
+//! Files as people save them, read into objects that remember where they were written.
+
+mod origin;
+mod schema;
+#[cfg(test)]
+mod tests;
+pub(super) mod text;
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(super) use self::origin::Origin;
+pub(super) use self::schema::{check, near_miss};
+use crate::render::{variables, yaml};
+
+const MAX_MEBIBYTES: u64 = 16;
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot read {name}: {problem}")]
+    Unreadable { name: String, problem: String },
+    #[error("{name}: {cause}")]
+    Yaml { name: String, cause: yaml::Error },
+    #[error("{name}: {cause}")]
+    Variables { name: String, cause: variables::Error },
+    /// A line for each, which begins with its place.
+    #[error("{}", .0.join("\n"))]
+    Mistakes(Vec<String>),
+}
+
+/// The text of one file.
+#[derive(Debug)]
+pub(crate) struct Source {
+    name: String,
+    text: String,
+}
+
+/// One object of a source.
+#[derive(Debug)]
+pub(super) struct Document {
+    pub(super) value: Value,
+    pub(super) origin: Origin,
+}
+
+/// Reads files, the YAML and JSON files directly in folders, and standard input for `-`.
+pub(crate) async fn read(paths: Vec<PathBuf>) -> Result<Vec<Source>, Error> {
+    let reading = tokio::task::spawn_blocking(move || {
+        let files = paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?;
+        files.concat().iter().map(|file| Source::read(file)).collect()
+    });
+    reading.await.map_err(|error| unreadable(Path::new("the input"), error))?
+}
+
+fn files_at(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    if path == "-" || !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.map_err(|error| unreadable(path, error))?;
+    files.retain(|file| {
+        // Editors and macOS leave hidden twins of files behind.
+        let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let known = file.extension().is_some_and(|ending| EXTENSIONS.iter().any(|it| ending.eq_ignore_ascii_case(it)));
+        known && !hidden && !file.is_dir()
+    });
+    files.sort();
+    if files.is_empty() { Err(unreadable(path, "it holds no .yaml, .yml or .json file")) } else { Ok(files) }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+fn unreadable(path: &Path, problem: impl ToString) -> Error {
+    Error::Unreadable { name: name_of(path), problem: problem.to_string() }
+}
+
+impl Source {
+    pub(super) fn new(name: &str, text: &str) -> Self {
+        // `cat` leaves each file's byte-order mark at the start of a line.
+        Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace("\n\u{feff}", "\n") }
+    }
+
+    fn read(path: &Path) -> Result<Self, Error> {
+        let limit = MAX_MEBIBYTES << 20;
+        let mut bytes = Vec::new();
+        let mut take = |from: &mut dyn Read| from.take(limit + 1).read_to_end(&mut bytes);
+        let read = if path == "-" { take(&mut io::stdin()) } else { File::open(path).and_then(|mut it| take(&mut it)) };
+        if read.map_err(|error| unreadable(path, error))? as u64 > limit {
+            return Err(unreadable(path, format!("it is larger than {MAX_MEBIBYTES} MiB")));
+        }
+        Ok(Self::new(&name_of(path), &text::decode(&bytes).map_err(|problem| unreadable(path, problem))?))
+    }
+
+    /// With each `${VAR}` replaced.
+    pub(super) fn filled(self, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        match variables::substitute(&self.text, lookup) {
+            Ok(text) => Ok(Self { text, ..self }),
+            Err(cause) => Err(Error::Variables { name: self.name, cause }),
+        }
+    }
+
+    /// Its documents, with each `List` replaced by its items.
+    fn documents(mut self) -> Result<Vec<Document>, Error> {
+        if let Some(stream) = json_stream_as_yaml(&self.text) {
+            self.text = stream;
+        }
+        let values = yaml::read(&self.text).map_err(|cause| Error::Yaml { name: self.name.clone(), cause })?;
+        let source = Arc::new(self);
+        let documents =
+            values.into_iter().zip(0..).map(|(value, at)| Document { value, origin: Origin::new(&source, at) });
+        Ok(documents.flat_map(Document::unpacked).collect())
+    }
+}
+
+pub(super) fn documents(sources: impl IntoIterator<Item = Source>) -> Result<Vec<Document>, Error> {
+    let each = sources.into_iter().map(Source::documents).collect::<Result<Vec<_>, _>>()?;
+    Ok(each.into_iter().flatten().collect())
+}
+
+impl Document {
+    fn unpacked(mut self) -> Vec<Self> {
+        let is_list = self.value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        let Some(items) = self.value.get_mut("items").and_then(Value::as_array_mut).filter(|_| is_list) else {
+            return vec![self];
+        };
+        let items = std::mem::take(items).into_iter().zip(0..);
+        items.flat_map(|(value, at)| Self { value, origin: self.origin.item(at) }.unpacked()).collect()
+    }
+}
+
+/// JSON objects that follow one another, as `jq` prints them, as YAML documents on the same lines.
+fn json_stream_as_yaml(text: &str) -> Option<String> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+    let (mut stream, mut start) = (String::new(), 0);
+    text.trim_start().strip_prefix('{')?;
+    while let Some(value) = values.next() {
+        value.ok()?;
+        let piece = text.get(start..values.byte_offset())?;
+        let breaks = piece.strip_suffix(piece.trim_start())?.matches('\n').count();
+        stream.extend([&"\n".repeat(breaks.max(usize::from(start > 0))), "--- ", piece.trim_start()]);
+        start = values.byte_offset();
+    }
+    Some(stream)
+}
