@@ -60,8 +60,10 @@ fn resources(group: &str) -> Value {
     let mut entries = Vec::new();
     for kind in Kind::in_group(group) {
         let (resource, name) = (kind.resource(), kind.name());
+        let is_in_all = matches!(kind, Kind::Pod | Kind::Service) || group == "apps";
         entries.push(json!({
             "name": resource.plural,
+            "categories": is_in_all.then_some("all").as_slice(),
             "singularName": name.to_lowercase(),
             "shortNames": resource.short_name.as_slice(),
             "kind": name,

@@ -4,6 +4,7 @@ mod discovery;
 mod forward;
 mod gateway;
 mod objects;
+mod protobuf;
 mod route;
 mod table;
 mod watch;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::route::Parameters;
-use super::table;
+use super::{protobuf, table};
 use crate::backend::memory::cluster::Cluster;
 use crate::backend::memory::store::{DeleteOptions, Json, Key, Object, Part, Refusal, Selector, strategic};
 use crate::backend::memory::world::World;
@@ -64,7 +64,11 @@ impl Call {
     }
 
     pub(super) fn create(&self) -> Answer {
-        let (object, Key { kind, namespace, .. }) = (self.document()?, &self.key);
+        let Key { kind, namespace, .. } = &self.key;
+        let object = match self.media_type.as_str() {
+            protobuf::MEDIA_TYPE => protobuf::read(*kind, &self.body).ok_or_else(|| self.unsupported())?,
+            _ => self.document()?,
+        };
         let created = self.write(false, |world, now| world.store.create(*kind, namespace, object, now))?;
         Ok((StatusCode::CREATED, ok(&created)).into_response())
     }
@@ -159,7 +163,7 @@ impl Call {
 
     fn unsupported(&self) -> Refusal {
         let message = format!(
-            "an in-memory cluster does not read {}; with kubectl, add `--dry-run=client -o yaml | kubectl apply -f -`",
+            "an in-memory cluster cannot read this {}; with kubectl, add `--dry-run=client -o yaml | kubectl apply -f -`",
             self.media_type
         );
         Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UnsupportedMediaType", message)
