@@ -13,6 +13,9 @@ use super::{Json, Key, Kind, Object, Refusal, Store, time};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
+/// Well within what the JSON parser takes, so that the journal around an object can always be read back.
+const MAX_DEPTH: usize = 100;
+
 /// What an update may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Part {
@@ -161,6 +164,9 @@ fn admit(key: &Key, object: &mut Value) -> Result<(), Refusal> {
     {
         return Err(Refusal::bad_request("the object's kind, namespace and name must be those of the URL"));
     }
+    if depth(object) > MAX_DEPTH {
+        return Err(Refusal::invalid(key, format_args!("it is nested more than {MAX_DEPTH} deep")));
+    }
     identify(key, object);
     decode(key.kind, object).map_err(|error| Refusal::invalid(key, error))?;
     if key.kind == Kind::Secret {
@@ -171,6 +177,11 @@ fn admit(key: &Key, object: &mut Value) -> Result<(), Refusal> {
         object.merge(json!({"data": encoded, "stringData": null, "type": secret_type}));
     }
     Ok(())
+}
+
+fn depth(value: &Value) -> usize {
+    let fields = value.as_object().into_iter().flat_map(Map::values);
+    1 + fields.chain(value.items()).map(depth).max().unwrap_or(0)
 }
 
 /// One malformed object would break every typed list of its kind, so those that controllers read are decoded in full.

@@ -55,7 +55,8 @@ async fn a_malformed_object_and_a_dry_run_are_not_stored() {
     let lab = Lab::running().await;
     let nodes = lab.nodes().await;
     let before = nodes.get("worker-1").await.unwrap();
-    for patch in [json!({"spec": {"taints": "none"}}), json!({"metadata": 7}), json!([])] {
+    let too_deep = (0..126).fold(json!(0), |inner, _| json!({"deeper": inner}));
+    for patch in [json!({"spec": {"taints": "none"}}), json!({"metadata": 7}), json!([]), too_deep] {
         assert!(refusal(nodes.patch("worker-1", &PatchParams::default(), &Patch::Merge(patch)).await).code < 500);
     }
     nodes.delete("worker-1", &DeleteParams::default().dry_run()).await.unwrap();
