@@ -5,7 +5,7 @@ use crate::support::*;
 #[tokio::test]
 async fn a_machine_that_cannot_be_decoded_holds_up_no_other_cluster_and_recovers_when_mended() {
     let ns = Namespace::shared().await;
-    let (harmed, bystander) = (Cluster::in_memory("harmed"), Cluster::in_memory("bystander").workers(1));
+    let (harmed, bystander) = (Cluster::in_memory("harmed"), Cluster::in_memory("bystander"));
     let machines = ns.create_running(&harmed).await;
     let set_time =
         async |time| ns.patch_status("Machine", machines[0].name(), json!({"status": {"lastUpdated": time}})).await;

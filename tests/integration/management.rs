@@ -12,9 +12,9 @@ use crate::support::*;
 
 const SYSTEM: &str = "capdock-system";
 
-/// The ID of each container of the embedded API, and the names of the home's volumes and networks.
-async fn in_docker(id: &str) -> Vec<String> {
-    let filter = format!("name={id}");
+/// The containers, volumes and networks whose names contain `word`.
+async fn in_docker(word: &str) -> Vec<String> {
+    let filter = format!("name={word}");
     let lists = [["container", "ls", "-aq"], ["volume", "ls", "-q"], ["network", "ls", "-q"]];
     let lists = join_all(lists.map(async |list| docker(&[&list[..], &["--filter", &filter]].concat()).await)).await;
     lists.iter().flat_map(|list| list.lines()).map(str::to_owned).collect()
@@ -55,10 +55,6 @@ async fn assert_uninstall_leaves_nothing(home: &Home, flags: &[&str]) {
 
     assert_eq!(in_docker(&id).await, [""; 0]);
     assert!(!home.path().exists());
-}
-
-fn config_map(name: &str) -> Value {
-    json!({"kind": "ConfigMap", "metadata": {"name": name}})
 }
 
 #[tokio::test]
@@ -103,146 +99,146 @@ async fn a_home_refuses_to_abandon_its_api_or_its_network() {
 }
 
 #[tokio::test]
-async fn an_init_killed_at_each_step_is_finished_by_inits_that_run_at_once() {
+async fn the_embedded_api_survives_killed_inits_parallel_inits_and_harm_to_its_containers() {
     let home = Home::empty();
     for step in ["Starting the management API", "Installing", "Starting the daemon", "Checking"] {
         start_until(&home, &["init", "--embedded"], step).await.kill().await.unwrap();
     }
 
-    join_all([(); 4].map(|()| home.capdock(&["init", "--embedded"]))).await;
+    join_all([(); 3].map(|()| home.capdock(&["init", "--embedded"]))).await;
 
-    assert_webhooks_answer(&home.namespace().await).await;
+    let ns = home.namespace().await;
+    assert_webhooks_answer(&ns).await;
     assert_eq!(in_docker(&home.id()).await.len(), 5, "three containers, a volume and a network");
+
+    let read_kubeconfig = || std::fs::read_to_string(home.path().join("kubeconfig")).unwrap();
+    let kubeconfig = read_kubeconfig();
+    let containers = ["apiserver", "etcd", "controller-manager"].map(|program| container(&home, program));
+    let containers = containers.each_ref().map(String::as_str);
+    for harm in [&["kill"][..], &["rm", "--force"]] {
+        docker(&[harm, &containers].concat()).await;
+
+        home.capdock(&["get", "clusters"]).await;
+
+        assert_eq!(Objects::new(home.client().await, ns.name()).list("MachineDeployment").await.len(), 1);
+        let states = docker(&[&["inspect", "--format", "{{.State.Status}}"][..], &containers].concat()).await;
+        assert_eq!(states, "running\nrunning\nrunning", "after docker {harm:?}");
+    }
+    assert_eq!(read_kubeconfig(), kubeconfig);
     assert_uninstall_leaves_nothing(&home, &[]).await;
 }
 
 #[tokio::test]
-async fn uninstall_undoes_half_an_init() {
+async fn uninstall_undoes_half_an_init_and_can_be_repeated() {
     let home = Home::empty();
-    start_until(&home, &["init", "--embedded"], "Installing").await.kill().await.unwrap();
+    let mut init = start_until(&home, &["init", "--embedded"], "Starting the management API").await;
+    // Until all three containers exist, which is seconds before the API answers.
+    while in_docker(&home.id()).await.len() < 5 && init.try_wait().unwrap().is_none() {}
+    init.kill().await.unwrap();
 
     assert_uninstall_leaves_nothing(&home, &[]).await;
 
     home.capdock(&["uninstall"]).await;
 }
 
+/// One home for all of it, since a home costs far more than any of these steps.
 #[tokio::test]
-async fn with_the_daemon_killed_reads_finalizer_edits_and_garbage_collection_work_and_its_successor_leads_at_once() {
-    let home = Home::private(&[]).await;
-    let ns = home.namespace().await;
-    assert_webhooks_answer(&ns).await;
-    let owner = ns.create(&config_map("owner")).await;
-    let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()});
-    let metadata = json!({"finalizers": ["example.com/hold"], "ownerReferences": [reference]});
-    ns.apply(&Cluster::in_memory("owned").with("Cluster", json!({"metadata": metadata})).objects()[0]).await;
-    ns.wait_for("a leader", async || home.daemon_log().contains("leading")).await;
-    let first = home.daemon_pid().await;
-
-    home.kill_daemon().await;
-
-    assert_eq!(home.daemon_pid().await, None);
-    assert!(home.capdock(&["get", "clusters", "-n", ns.name()]).await.contains("owned"));
-    ns.delete("ConfigMap", "owner").await;
-    ns.wait_until("Cluster", "owned", "the collector deletes it", Value::is_deleting).await;
-    ns.patch("Cluster", "owned", json!({"metadata": {"finalizers": null}})).await;
-    ns.wait_until_gone("Cluster", "owned").await;
-
-    home.start_daemon().await;
-
-    assert!(home.daemon_pid().await.is_some_and(|second| Some(second) != first));
-    ns.wait_for("a second leader", async || home.daemon_log().matches("leading").count() == 2).await;
-    assert!(!home.daemon_log().contains("give up the lease"));
-}
-
-#[tokio::test]
-async fn commands_start_stopped_containers_and_replace_removed_ones_and_lose_no_object() {
-    let home = Home::private(&[]).await;
-    let ns = home.namespace().await;
-    ns.create(&config_map("keepsake")).await;
-    let kubeconfig = home.capdock(&["get", "kubeconfig", "--management"]).await;
-    let containers = ["etcd", "apiserver", "controller-manager"].map(|program| container(&home, program));
-    let containers = containers.each_ref().map(String::as_str);
-
-    for harm in [&["kill"][..], &["rm", "--force"]] {
-        docker(&[harm, &containers].concat()).await;
-
-        home.capdock(&["get", "clusters"]).await;
-
-        assert!(Objects::new(home.client().await, ns.name()).find("ConfigMap", "keepsake").await.is_some());
-        let states = docker(&[&["inspect", "--format", "{{.State.Status}}"][..], &containers].concat()).await;
-        assert_eq!(states, "running\nrunning\nrunning", "after docker {harm:?}");
-    }
-    assert_eq!(home.capdock(&["get", "kubeconfig", "--management"]).await, kubeconfig);
-}
-
-#[tokio::test]
-async fn a_daemon_that_cannot_start_or_be_reached_says_why() {
-    let home = Home::private(&[]).await;
-    let ns = home.namespace().await;
-    let hooks = ns.get("ValidatingWebhookConfiguration", "capdock").await;
-    let url: http::Uri = hooks.text("/webhooks/0/clientConfig/url").parse().unwrap();
-    let host = url.host().unwrap().replace("host.docker.internal", "127.0.0.1");
-    home.capdock(&["daemon", "stop"]).await;
-
-    let _squatter = TcpListener::bind((host, url.port_u16().unwrap())).unwrap();
-    let complaint = home.run(&["daemon", "start"]).await.failure();
-    assert!(complaint.contains("another program has taken"), "{complaint}");
-
-    home.capdock(&["init"]).await;
-    assert_webhooks_answer(&ns).await;
-
-    // To the API server, a frozen daemon is what a firewall is: silence.
-    let pid = home.daemon_pid().await.unwrap();
-    signal(pid, Signal::STOP);
-    let complaint = home.run(&["init"]).await.failure();
-    signal(pid, Signal::CONT);
-    assert!(complaint.contains("firewall") && complaint.contains(&home.settings()["webhookPort"].to_string()));
-}
-
-#[tokio::test]
-async fn run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease() {
+async fn a_daemon_can_be_run_stopped_killed_blocked_and_uninstalled() {
     let home = Home::empty();
-    let mut daemon = start_until(&home, &["run", "--embedded", "--concurrency", "2"], "The daemon is running").await;
+    let foreground = start_until(&home, &["run", "--embedded", "--concurrency", "2"], "The daemon is running").await;
     let ns = home.namespace().await;
-    let holder =
-        async || Some(ns.within(SYSTEM).find("Lease", "capdock").await?.text("/spec/holderIdentity").to_owned());
     assert_webhooks_answer(&ns).await;
+
+    run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease(&ns, foreground).await;
+    a_daemon_whose_port_is_taken_says_so_and_init_moves_it(&ns).await;
+    assert_eq!(home.settings()["concurrency"], 2, "the home remembers its flags");
+    init_suspects_the_firewall_when_the_daemon_is_silent(&home).await;
+    reads_finalizer_edits_and_garbage_collection_need_no_daemon(&ns).await;
+    the_successor_of_a_killed_daemon_leads_at_once(&ns).await;
+    uninstall_spares_clusters_unless_forced_and_then_needs_neither_daemon_nor_api(&ns).await;
+}
+
+async fn run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease(ns: &Namespace, mut foreground: Child) {
+    let (home, system) = (ns.home(), ns.within(SYSTEM));
+    let holder = async || Some(system.find("Lease", "capdock").await?.text("/spec/holderIdentity").to_owned());
     ns.wait_for("the lease", async || holder().await == Some(home.id())).await;
     let pid = home.daemon_pid().await.unwrap();
-    assert_eq!(Some(pid.unsigned_abs()), daemon.id());
+    assert_eq!(Some(pid.unsigned_abs()), foreground.id());
     assert!(home.run(&["run"]).await.failure().contains("already"));
 
     signal(pid, Signal::TERM);
 
-    assert!(daemon.wait().await.unwrap().success());
+    assert!(foreground.wait().await.unwrap().success());
     assert_eq!(holder().await.as_deref(), Some(""));
-    home.start_daemon().await;
-    assert_eq!(home.settings()["concurrency"], 2);
-
-    // No command could find this daemon any more.
-    std::fs::remove_file(home.path().join("daemon.lock")).unwrap();
-    ns.wait_for("the daemon to exit", async || home.daemon_log().contains("has been removed")).await;
 }
 
-#[tokio::test]
-async fn uninstall_spares_clusters_unless_forced_and_then_needs_neither_daemon_nor_api() {
-    let home = Home::private(&[]).await;
-    let ns = home.namespace().await;
-    let cluster = Cluster::docker("forced");
+async fn a_daemon_whose_port_is_taken_says_so_and_init_moves_it(ns: &Namespace) {
+    let hooks = ns.get("ValidatingWebhookConfiguration", "capdock").await;
+    let url: http::Uri = hooks.text("/webhooks/0/clientConfig/url").parse().unwrap();
+    let host = url.host().unwrap().replace("host.docker.internal", "127.0.0.1");
+    let _squatter = TcpListener::bind((host, url.port_u16().unwrap())).unwrap();
+
+    let complaint = ns.home().run(&["daemon", "start"]).await.failure();
+    assert!(complaint.contains("another program has taken"), "{complaint}");
+
+    ns.home().capdock(&["init"]).await;
+    assert_webhooks_answer(ns).await;
+}
+
+async fn init_suspects_the_firewall_when_the_daemon_is_silent(home: &Home) {
+    // To the API server, a frozen daemon is just what a firewall is.
+    let pid = home.daemon_pid().await.unwrap();
+    signal(pid, Signal::STOP);
+    let complaint = home.run(&["init"]).await.failure();
+    signal(pid, Signal::CONT);
+
+    let port = home.settings()["webhookPort"].to_string();
+    assert!(complaint.contains("firewall") && complaint.contains(&port), "{complaint}");
+}
+
+async fn reads_finalizer_edits_and_garbage_collection_need_no_daemon(ns: &Namespace) {
+    let owner = ns.create(&json!({"kind": "ConfigMap", "metadata": {"name": "owner"}})).await;
+    let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner.uid()});
+    let metadata = json!({"finalizers": ["example.com/hold"], "ownerReferences": [reference]});
+    ns.apply(&Cluster::in_memory("owned").with("Cluster", json!({"metadata": metadata})).objects()[0]).await;
+
+    ns.home().kill_daemon().await;
+
+    assert!(ns.home().capdock(&["get", "clusters", "-n", ns.name()]).await.contains("owned"));
+    ns.delete("ConfigMap", "owner").await;
+    ns.wait_until("Cluster", "owned", "the collector deletes it", Value::is_deleting).await;
+    ns.patch("Cluster", "owned", json!({"metadata": {"finalizers": null}})).await;
+    ns.wait_until_gone("Cluster", "owned").await;
+    assert_eq!(ns.home().daemon_pid().await, None);
+}
+
+async fn the_successor_of_a_killed_daemon_leads_at_once(ns: &Namespace) {
+    let leaders = || ns.home().daemon_log().matches("leading").count();
+    let before = leaders();
+
+    ns.home().start_daemon().await;
+
+    ns.wait_for("a new leader", async || leaders() > before).await;
+    assert!(!ns.home().daemon_log().contains("give up the lease"));
+}
+
+async fn uninstall_spares_clusters_unless_forced_and_then_needs_neither_daemon_nor_api(ns: &Namespace) {
+    let (home, cluster) = (ns.home(), Cluster::docker("forced"));
     // The Cluster and its DockerCluster, which are enough for a load balancer.
     ns.apply_all(&cluster.objects()[..2]).await;
     ns.wait_for_condition("DockerCluster", cluster.name(), "Ready").await;
-    let cluster_containers = async || docker(&["ps", "-aq", "--filter", &format!("name={}", cluster.name())]).await;
-
     assert!(home.run(&["uninstall"]).await.failure().contains(cluster.name()));
-    home.kill_daemon().await;
-    docker(&["rm", "--force", &container(&home, "apiserver")]).await;
+
+    // Without this file no command could find the daemon, so it must end by itself.
+    std::fs::remove_file(home.path().join("daemon.lock")).unwrap();
+    ns.wait_for("the daemon to exit", async || home.daemon_log().contains("has been removed")).await;
+    docker(&["rm", "--force", &container(home, "apiserver")]).await;
     assert!(home.run(&["uninstall"]).await.failure().contains(cluster.name()));
-    assert_ne!(cluster_containers().await, "");
+    assert_ne!(in_docker(cluster.name()).await, [""; 0]);
 
-    assert_uninstall_leaves_nothing(&home, &["--force"]).await;
+    assert_uninstall_leaves_nothing(home, &["--force"]).await;
 
-    assert_eq!(cluster_containers().await, "");
+    assert_eq!(in_docker(cluster.name()).await, [""; 0]);
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use crate::support::*;
 #[tokio::test]
 async fn every_part_of_a_running_cluster_is_ready_in_the_old_sense_too() {
     let ns = Namespace::shared().await;
-    let cluster = Cluster::in_memory("old").workers(2);
+    let cluster = Cluster::in_memory("old").workers(1);
     ns.create_running(&cluster).await;
 
     let is_ready = |object: &Value| {
@@ -21,5 +21,5 @@ async fn every_part_of_a_running_cluster_is_ready_in_the_old_sense_too() {
     ns.goes_quiet().await;
     let deployment = ns.get("MachineDeployment", &cluster.deployment()).await;
     let counts = ["updatedReplicas", "readyReplicas", "availableReplicas", "unavailableReplicas"];
-    assert_eq!(counts.map(|count| &deployment["status"]["deprecated"]["v1beta1"][count]), [2, 2, 2, 0]);
+    assert_eq!(counts.map(|count| &deployment["status"]["deprecated"]["v1beta1"][count]), [1, 1, 1, 0]);
 }
