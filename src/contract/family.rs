@@ -2,6 +2,7 @@
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::ApiResource;
 
@@ -51,9 +52,18 @@ pub(crate) fn is_control_plane(object: &impl Object) -> bool {
     object.label(label::CONTROL_PLANE).is_some()
 }
 
+/// A namespace's objects get their deletion timestamps later than it does, one kind at a time and in any order.
+pub(crate) async fn namespace_is_deleting(reader: &Reader) -> Result<bool> {
+    let namespace = reader.within("").get::<Namespace>(reader.namespace()).await?;
+    Ok(namespace.is_some_and(|namespace| namespace.is_deleting()))
+}
+
 /// Whether `owner` may create something now. Asks the API server, as a cache may not yet know that the Cluster is
 /// being deleted, or that `owner` has changed since it planned.
 pub(crate) async fn may_grow<K: Kind>(reader: &Reader, owner: &K, cluster_name: &str) -> Result<bool> {
+    if namespace_is_deleting(reader).await? {
+        return Ok(false);
+    }
     let live = reader.live().ignoring_status();
     let (cluster, fresh) = tokio::try_join!(live.get::<Cluster>(cluster_name), live.get::<K>(owner.name()))?;
     let unchanged =

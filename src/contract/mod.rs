@@ -9,7 +9,9 @@ mod reference;
 pub(crate) mod secrets;
 mod template;
 
-pub(crate) use family::{cluster, cluster_of, is_control_plane, machine_of, may_grow, pause_reason, resolve_owner};
+pub(crate) use family::{
+    cluster, cluster_of, is_control_plane, machine_of, may_grow, namespace_is_deleting, pause_reason, resolve_owner,
+};
 pub(crate) use fleet::Fleet;
 pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, replace_keys};
 pub(crate) use machines::{MachineParts, create_machine, sweep_parts};

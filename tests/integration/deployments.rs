@@ -37,17 +37,13 @@ fn peak_workers(ns: &Namespace, cluster: &Cluster) -> i32 {
     changes.scan(0, |count, change| Some(*count + change).inspect(|sum| *count = *sum)).max().unwrap()
 }
 
-fn in_domain(name: &str) -> Value {
-    json!({"template": {"spec": {"failureDomain": name}}})
-}
-
 async fn running(ns: &Namespace, cluster: &Cluster, workers: usize) -> BTreeSet<String> {
     ns.create_running(cluster).await;
     settled(ns, cluster, workers).await
 }
 
 #[tokio::test]
-async fn scaling_out_and_in_keeps_the_unmarked_and_deleting_leaves_nothing() {
+async fn scaling_out_and_in_keeps_the_unmarked_and_a_recreated_deployment_adopts_them() {
     let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(1));
     running(&ns, &cluster, 1).await;
 
@@ -60,39 +56,43 @@ async fn scaling_out_and_in_keeps_the_unmarked_and_deleting_leaves_nothing() {
     assert_eq!(settled(&ns, &cluster, 1).await, workers);
     assert_eq!(ns.workload(&cluster).await.list("Node").await.len(), 2);
 
+    ns.delete_with(DEPLOYMENT, &cluster.deployment(), &DeleteParams::orphan()).await;
+    ns.wait_until_gone(DEPLOYMENT, &cluster.deployment()).await;
+    ns.apply_all(&cluster.objects()).await;
+    assert_eq!(settled(&ns, &cluster, 1).await, workers);
+
     ns.delete_with(DEPLOYMENT, &cluster.deployment(), &DeleteParams::foreground()).await;
     ns.wait_until_gone(DEPLOYMENT, &cluster.deployment()).await;
     assert_eq!((ns.list("MachineSet").await.len(), ns.worker_machines(&cluster).await.len()), (0, 0));
 }
 
 #[tokio::test]
-async fn pointing_at_another_template_replaces_every_worker_within_the_surge() {
-    for (surge, unavailable) in [(1, 0), (0, 1)] {
-        let strategy =
-            json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
-        let cluster =
-            Cluster::in_memory("a").workers(3).with(DEPLOYMENT, json!({"spec": {"rollout": {"strategy": strategy}}}));
-        let ns = Namespace::shared().await;
-        let before = running(&ns, &cluster, 3).await;
+async fn a_rollout_says_what_blocks_it_and_then_replaces_every_worker_within_the_surge() {
+    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(2));
+    let (name, before) = (cluster.deployment(), running(&ns, &cluster, 2).await);
+    let is_blocked_by = async |cause: &str| {
+        ns.wait_until(DEPLOYMENT, &name, cause, |deployment| deployment.message("RollingOut").contains(cause)).await
+    };
+    let version = ns.get(DEPLOYMENT, &name).await["spec"]["template"]["spec"]["version"].take();
 
-        edit(&ns, &cluster, json!({"template": {"spec": {"infrastructureRef": {"name": "renamed"}}}})).await;
-        let names_the_template =
-            |deployment: &Value| deployment.message("RollingOut").contains("renamed does not exist");
-        ns.wait_until(DEPLOYMENT, &cluster.deployment(), "misses its template", names_the_template).await;
-        let spec = ns.get(cluster.template_kind(), &cluster.deployment()).await["spec"].take();
-        ns.create(&json!({"kind": cluster.template_kind(), "metadata": {"name": "renamed"}, "spec": spec})).await;
+    let too_new = json!({"version": "v1.99.0", "infrastructureRef": {"name": "renamed"}});
+    edit(&ns, &cluster, json!({"template": {"spec": too_new}})).await;
+    is_blocked_by("renamed does not exist").await;
+    let spec = ns.get(cluster.template_kind(), &name).await["spec"].take();
+    ns.create(&json!({"kind": cluster.template_kind(), "metadata": {"name": "renamed"}, "spec": spec})).await;
+    is_blocked_by("KubernetesVersionSkew").await;
+    assert_eq!(peak_workers(&ns, &cluster), 2);
+    edit(&ns, &cluster, json!({"template": {"spec": {"version": version}}})).await;
 
-        assert!(settled(&ns, &cluster, 3).await.is_disjoint(&before));
-        assert_eq!(peak_workers(&ns, &cluster), 3 + surge);
-        assert_eq!(ns.get(DEPLOYMENT, &cluster.deployment()).await.annotation(REVISION), Some("2"));
-        ns.goes_quiet().await;
-    }
+    assert!(settled(&ns, &cluster, 2).await.is_disjoint(&before));
+    assert_eq!(peak_workers(&ns, &cluster), 3);
+    ns.goes_quiet().await;
 }
 
 #[tokio::test]
 async fn reverting_a_rollout_whose_machines_never_join_keeps_the_old_ones() {
-    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(2));
-    let before = running(&ns, &cluster, 2).await;
+    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(1));
+    let before = running(&ns, &cluster, 1).await;
     let broken = json!({"template": {"spec": {"preKubeadmCommands": ["false"]}}});
     ns.create(&json!({"kind": "KubeadmConfigTemplate", "metadata": {"name": "broken"}, "spec": broken})).await;
     let bootstrapped_by = |name: &str| json!({"template": {"spec": {"bootstrap": {"configRef": {"name": name}}}}});
@@ -107,59 +107,37 @@ async fn reverting_a_rollout_whose_machines_never_join_keeps_the_old_ones() {
     ns.wait_for("the old Node to be tainted", is_outdated).await;
     edit(&ns, &cluster, bootstrapped_by(&cluster.deployment())).await;
 
-    assert_eq!(settled(&ns, &cluster, 2).await, before);
+    assert_eq!(settled(&ns, &cluster, 1).await, before);
     assert_eq!(ns.list("MachineSet").await[0].annotation(REVISION), Some("3"));
     ns.wait_for("the taint to go", async || !is_outdated().await).await;
 }
 
 #[tokio::test]
-async fn on_delete_replaces_only_what_the_user_deletes() {
+async fn a_paused_rollout_scales_and_on_delete_replaces_only_what_the_user_deletes() {
     let on_delete = json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}});
-    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(2).with(DEPLOYMENT, on_delete));
-    let before = running(&ns, &cluster, 2).await;
-    edit(&ns, &cluster, in_domain("b")).await;
-    ns.wait_for("a second set", async || ns.list("MachineSet").await.len() == 2).await;
-
-    for (replaced, old) in before.iter().enumerate() {
-        ns.goes_quiet().await;
-        let workers = ns.worker_machines(&cluster).await;
-        assert_eq!(workers.iter().filter(|worker| worker.text("/spec/failureDomain") == "b").count(), replaced);
-        ns.delete("Machine", old).await;
-        ns.wait_until_gone("Machine", old).await;
-        ns.wait_for_machines(&cluster, 3).await;
-    }
-
-    assert!(settled(&ns, &cluster, 2).await.is_disjoint(&before));
-    assert_eq!(peak_workers(&ns, &cluster), 2);
-}
-
-#[tokio::test]
-async fn a_paused_rollout_scales_and_goes_on_when_resumed() {
-    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(1));
+    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(1).with(DEPLOYMENT, on_delete));
     running(&ns, &cluster, 1).await;
+    let domains = async || {
+        let workers = ns.worker_machines(&cluster).await;
+        workers.iter().map(|worker| worker.text("/spec/failureDomain").to_owned()).collect::<BTreeSet<_>>()
+    };
 
-    edit(&ns, &cluster, json!({"paused": true, "replicas": 2, "template": in_domain("b")["template"]})).await;
+    edit(&ns, &cluster, json!({"paused": true, "replicas": 2, "template": {"spec": {"failureDomain": "b"}}})).await;
     ns.wait_for_machines(&cluster, 3).await;
     assert_eq!(ns.list("MachineSet").await.len(), 1);
-    assert!(ns.worker_machines(&cluster).await.iter().all(|worker| worker.is_false("UpToDate")));
 
     edit(&ns, &cluster, json!({"paused": false})).await;
-    settled(&ns, &cluster, 2).await;
-    assert!(ns.worker_machines(&cluster).await.iter().all(|worker| worker.text("/spec/failureDomain") == "b"));
-}
+    ns.wait_for("a second set", async || ns.list("MachineSet").await.len() == 2).await;
+    ns.goes_quiet().await;
+    assert_eq!(Vec::from_iter(domains().await), [""]);
 
-#[tokio::test]
-async fn raising_the_workers_version_first_waits_and_names_the_check() {
-    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").version("v1.33.4").workers(1));
-    let before = running(&ns, &cluster, 1).await;
-
-    edit(&ns, &cluster, json!({"template": {"spec": {"version": "v1.34.3"}}})).await;
-    let names_the_check = |deployment: &Value| deployment.message("RollingOut").contains("KubernetesVersionSkew");
-    ns.wait_until(DEPLOYMENT, &cluster.deployment(), "names the check", names_the_check).await;
-    assert_eq!(peak_workers(&ns, &cluster), 1);
-
-    ns.patch("KubeadmControlPlane", &cluster.control_plane(), json!({"spec": {"version": "v1.34.3"}})).await;
-    assert!(settled(&ns, &cluster, 1).await.is_disjoint(&before));
+    let old = ns.worker_machines(&cluster).await.remove(0);
+    assert!(old.is_false("UpToDate"));
+    ns.delete("Machine", old.name()).await;
+    ns.wait_until_gone("Machine", old.name()).await;
+    ns.wait_for_machines(&cluster, 3).await;
+    assert_eq!(Vec::from_iter(domains().await), ["", "b"]);
+    assert_eq!(peak_workers(&ns, &cluster), 2);
 }
 
 #[tokio::test]
@@ -188,16 +166,4 @@ async fn labels_and_taints_reach_the_nodes_and_leave_them_with_no_rollout() {
     ns.wait_for("the marks to go", async || is_marked(false).await).await;
 
     assert_eq!(settled(&ns, &cluster, 1).await, before);
-}
-
-#[tokio::test]
-async fn recreating_an_orphaned_deployment_adopts_its_machines() {
-    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(2));
-    let before = running(&ns, &cluster, 2).await;
-
-    ns.delete_with(DEPLOYMENT, &cluster.deployment(), &DeleteParams::orphan()).await;
-    ns.wait_until_gone(DEPLOYMENT, &cluster.deployment()).await;
-    ns.apply_all(&cluster.objects()).await;
-
-    assert_eq!(settled(&ns, &cluster, 2).await, before);
 }

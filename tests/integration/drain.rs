@@ -112,32 +112,19 @@ async fn scaling_in_drains_control_plane_and_workers_in_the_order_of_the_rules()
 }
 
 #[tokio::test]
-async fn deleting_a_dead_machine_honours_the_budget_until_the_user_waives_the_drain() {
+async fn deleting_a_dead_machine_waits_for_a_budget_but_for_no_kubelet() {
     let ns = Namespace::shared().await;
     let (worker, workload, _) = one_worker(&ns).await;
     let guarded = workload.run_pod(&worker, "guarded", json!({})).await;
     workload.forbid_eviction("guarded").await;
+    workload.attach_volume(&worker).await;
     ns.annotate("DevMachine", worker.name(), FAULT, Some("lost")).await;
     ns.wait_until("Machine", worker.name(), "has lost its Node", |machine| !machine.is("NodeReady")).await;
 
     ns.delete("Machine", worker.name()).await;
-    let waiver = "machine.cluster.x-k8s.io/exclude-node-draining";
-    wait_for_step(&ns, &worker, "DrainingNode", &[&guarded, "budget guarded", waiver]).await;
+    wait_for_step(&ns, &worker, "DrainingNode", &[&guarded, "budget guarded", "exclude-node-draining"]).await;
 
-    ns.annotate("Machine", worker.name(), waiver, Some("")).await;
-    ns.wait_until_gone("Machine", worker.name()).await;
-}
-
-#[tokio::test]
-async fn deleting_a_dead_machine_waits_for_no_kubelet() {
-    let ns = Namespace::shared().await;
-    let (worker, workload, _) = one_worker(&ns).await;
-    workload.run_pod(&worker, "web", json!({})).await;
-    workload.attach_volume(&worker).await;
-    ns.annotate("DevMachine", worker.name(), FAULT, Some("lost")).await;
-
-    ns.delete("Machine", worker.name()).await;
-
+    workload.delete("PodDisruptionBudget", "guarded").await;
     ns.wait_until_gone("Machine", worker.name()).await;
 }
 

@@ -7,8 +7,8 @@
 pub mod support;
 
 mod admission;
-mod control_plane;
 mod cli;
+mod control_plane;
 mod deletion;
 mod deployments;
 mod drain;

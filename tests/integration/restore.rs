@@ -18,7 +18,7 @@ async fn ties(ns: &Namespace) -> BTreeMap<String, Vec<String>> {
 
 #[tokio::test]
 async fn stripping_a_paused_cluster_of_owners_finalizers_and_status_replaces_nothing() {
-    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(2));
+    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(1));
     ns.create_running(&cluster).await;
     ns.goes_quiet().await;
     let before = ties(&ns).await;
@@ -36,9 +36,9 @@ async fn stripping_a_paused_cluster_of_owners_finalizers_and_status_replaces_not
     ns.patch("Cluster", cluster.name(), json!({"spec": {"paused": false}})).await;
 
     ns.wait_for_condition("Cluster", cluster.name(), "Available").await;
-    ns.wait_for_machines(&cluster, 3).await;
+    ns.wait_for_machines(&cluster, 2).await;
     ns.goes_quiet().await;
     assert_eq!(ties(&ns).await, before);
     let history = ns.history(&cluster);
-    assert_eq!((history.of("machine-created").len(), history.of("init-started").len()), (3, 1));
+    assert_eq!((history.of("machine-created").len(), history.of("init-started").len()), (2, 1));
 }

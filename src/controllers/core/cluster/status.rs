@@ -9,6 +9,7 @@ use crate::workload::Unreachable;
 
 const CONTROL_PLANE_AVAILABLE: &str = "ControlPlaneAvailable";
 const WORKERS_AVAILABLE: &str = "WorkersAvailable";
+const TOPOLOGY_RECONCILED: &str = "TopologyReconciled";
 const REMOTE_CONNECTION_PROBE: &str = "RemoteConnectionProbe";
 
 /// Also fills in the endpoint, the one part of the spec that comes from the providers.
@@ -23,7 +24,13 @@ pub(super) fn update(cluster: &mut Cluster, seen: &Observed, deleting: Condition
     conditions.extend(aggregates(seen));
     conditions.set(deleting);
 
-    let inputs = [REMOTE_CONNECTION_PROBE, types::INFRASTRUCTURE_READY, CONTROL_PLANE_AVAILABLE, WORKERS_AVAILABLE];
+    let mut inputs =
+        vec![REMOTE_CONNECTION_PROBE, types::INFRASTRUCTURE_READY, CONTROL_PLANE_AVAILABLE, WORKERS_AVAILABLE];
+    if cluster.spec.topology.is_some() {
+        let message = "capdock does not support ClusterClass, so nothing is made from spec.topology";
+        conditions.set(Condition::no(TOPOLOGY_RECONCILED, "NotSupported").because(message));
+        inputs.insert(0, TOPOLOGY_RECONCILED);
+    }
     let summary = Summary::default().with(conditions, types::DELETING, Status::False).requiring(conditions, &inputs);
     let gates = cluster.spec.availability_gates.iter();
     let summary =

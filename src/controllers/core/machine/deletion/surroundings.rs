@@ -1,7 +1,5 @@
 //! What else is going, or gone, while a Machine is deleted.
 
-use k8s_openapi::api::core::v1::Namespace;
-
 use super::super::observe::Observed;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Machine;
@@ -31,14 +29,12 @@ impl Surroundings {
             Some(reference) => contract::find_for_deletion(&reader, reference).await?,
             None => None,
         };
-        // A namespace's objects get their deletion timestamps one kind at a time, in any order.
-        let namespace = reader.within("").get::<Namespace>(reader.namespace()).await?;
         let machines = reader.members::<Machine>(&machine.spec.cluster_name).await?;
         let (control_planes, workers): (Vec<_>, Vec<_>) = machines.into_iter().partition(contract::is_control_plane);
         Ok(Self {
             teardown: seen.cluster.as_ref().is_none_or(Object::is_deleting)
                 || control_plane.as_ref().is_some_and(|found| found.object.is_deleting())
-                || namespace.is_some_and(|namespace| namespace.is_deleting()),
+                || contract::namespace_is_deleting(&reader).await?,
             workers,
             has_api: control_planes.iter().any(|machine| !machine.is_deleting())
                 || control_plane.is_some_and(|found| found.is_externally_managed()),
