@@ -96,3 +96,7 @@ pub(crate) enum Removal {
     /// The object is woken when it is worth asking again.
     Underway,
 }
+
+fn pattern(literal: &str) -> regex::Regex {
+    regex::Regex::new(literal).expect("the pattern is part of the program")
+}

@@ -39,7 +39,7 @@ async fn addresses_that_pods_reach(cluster: &Cluster) -> Vec<String> {
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn pods_of_an_ipv6_cluster_reach_each_other() {
+async fn soak_pods_of_an_ipv6_cluster_reach_each_other() {
     let registration = json!({"kubeletExtraArgs": [{"name": "node-ip", "value": "::"}]});
     let kubeadm = json!({
         "initConfiguration": {"localAPIEndpoint": {"advertiseAddress": "::"}, "nodeRegistration": registration},

@@ -4,55 +4,48 @@ use crate::support::*;
 
 const HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/test";
 
-/// A running cluster with one worker, and the name that the worker's Machine and DevMachine share.
-async fn with_a_worker(ns: &Namespace) -> (Cluster, String) {
+#[tokio::test]
+async fn a_machine_outlasts_its_owners_hook_says_when_it_is_lost_and_goes_at_once_on_its_own() {
+    let ns = Namespace::shared().await;
     let cluster = Cluster::in_memory("demo").workers(1);
     ns.create_running(&cluster).await;
-    let worker = ns.worker_machines(&cluster).await[0].name().to_owned();
-    (cluster, worker)
+    // A Machine and its DevMachine share their name.
+    let worker = async || ns.worker_machines(&cluster).await[0].name().to_owned();
+
+    let first = worker().await;
+    marked_early_it_stays_until_its_owner_is_done_with_the_node(&ns, &cluster, &first).await;
+    ns.wait_for_machines(&cluster, 2).await;
+    let second = worker().await;
+    lost_it_says_so_and_keeps_its_verdict(&ns, &second).await;
+
+    ns.delete("DevMachine", &second).await;
+    ns.wait_until_gone("DevMachine", &second).await;
+    let history = ns.history(&cluster);
+    assert_eq!(history.of("machine-created").into_iter().filter(|name| *name == second).count(), 1);
+    assert_eq!(history.of("machine-removed"), [first.as_str(), second.as_str()]);
 }
 
-#[tokio::test]
-async fn a_machine_that_is_marked_early_stays_until_its_owner_is_done_with_the_node() {
-    let ns = Namespace::shared().await;
-    let (cluster, worker) = with_a_worker(&ns).await;
-    ns.annotate("Machine", &worker, HOOK, Some("")).await;
-    ns.delete("Machine", &worker).await;
-    ns.wait_for_condition("Machine", &worker, "Deleting").await;
+async fn marked_early_it_stays_until_its_owner_is_done_with_the_node(ns: &Namespace, cluster: &Cluster, worker: &str) {
+    ns.annotate("Machine", worker, HOOK, Some("")).await;
+    ns.delete("Machine", worker).await;
+    ns.wait_for_condition("Machine", worker, "Deleting").await;
 
-    ns.delete("DevMachine", &worker).await;
+    ns.delete("DevMachine", worker).await;
 
-    let held = ns.wait_for_condition("DevMachine", &worker, "Deleting").await;
+    let held = ns.wait_for_condition("DevMachine", worker, "Deleting").await;
     assert_eq!(held.reason("Deleting"), "WaitingForMachine");
-    assert_eq!(ns.history(&cluster).of("machine-removed"), [""; 0]);
-    ns.annotate("Machine", &worker, HOOK, None).await;
-    ns.wait_until_gone("Machine", &worker).await;
-    assert_eq!(ns.history(&cluster).of("machine-removed"), [worker]);
+    assert_eq!(ns.history(cluster).of("machine-removed"), [""; 0]);
+    ns.annotate("Machine", worker, HOOK, None).await;
+    ns.wait_until_gone("Machine", worker).await;
 }
 
-#[tokio::test]
-async fn a_machine_that_is_deleted_on_its_own_goes_at_once() {
-    let ns = Namespace::shared().await;
-    let (cluster, worker) = with_a_worker(&ns).await;
+async fn lost_it_says_so_and_keeps_its_verdict(ns: &Namespace, worker: &str) {
+    ns.wait_for_condition("DevMachine", worker, "BootstrapCompleted").await;
 
-    ns.delete("DevMachine", &worker).await;
+    ns.annotate("DevMachine", worker, FAULT, Some("lost")).await;
 
-    ns.wait_until_gone("DevMachine", &worker).await;
-    assert_eq!(ns.history(&cluster).of("machine-removed"), [worker]);
-}
-
-#[tokio::test]
-async fn a_machine_that_is_lost_says_so_keeps_its_verdict_and_is_not_made_again() {
-    let ns = Namespace::shared().await;
-    let (cluster, worker) = with_a_worker(&ns).await;
-    ns.wait_for_condition("DevMachine", &worker, "BootstrapCompleted").await;
-
-    ns.annotate("DevMachine", &worker, FAULT, Some("lost")).await;
-
-    let lost = ns.wait_until("DevMachine", &worker, "to be lost", |it| it.is_false("ContainerProvisioned")).await;
+    let lost = ns.wait_until("DevMachine", worker, "to be lost", |it| it.is_false("ContainerProvisioned")).await;
     assert!(lost.is("BootstrapCompleted") && lost.is_false("Ready"), "{lost:#}");
-    ns.goes_quiet().await;
-    assert_eq!(ns.history(&cluster).of("machine-created").len(), 2);
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ use serde_saphyr::options::DuplicateKeyPolicy;
 pub(crate) use file::File;
 pub(crate) use user::User;
 
-use super::BootstrapData;
+use super::{BootstrapData, pattern};
 
 /// It holds keys and tokens, so it has no `Debug`.
 pub(crate) struct CloudConfig {
@@ -117,10 +117,6 @@ fn fill_in_host_name<'a>(text: &'a str, host_name: &str) -> Cow<'a, str> {
         pattern(&format!(r"\{{\{{\s*((ds\.meta_data|v1)(\.{name}|\[{quote}{name}{quote}\])|local_hostname)\s*\}}\}}"))
     });
     if HEADER.is_match(text) { VARIABLE.replace_all(text, NoExpand(host_name)) } else { Cow::Borrowed(text) }
-}
-
-pub(super) fn pattern(literal: &str) -> Regex {
-    Regex::new(literal).expect("the pattern is fixed, and a test compiles it")
 }
 
 impl Command {

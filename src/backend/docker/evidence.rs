@@ -26,14 +26,18 @@ impl Evidence {
 
     /// Saves what can be had, and gives the file. Failing to do so stops nothing.
     pub(super) async fn keep(&self, containers: &Containers, node: &Container) -> Option<PathBuf> {
+        let namespace = node.label(label::NAMESPACE).unwrap_or_default();
+        let path = self.folder.join(format!("{namespace}.{}.{:.12}.log", node.name, node.id));
+        // What was saved while it ran is more than a stopped container gives.
+        if node.life != Life::Running && path.exists() {
+            return Some(path);
+        }
         let (output, journal, console) = tokio::join!(
             section("bootstrap", bootstrap_output(containers, node)),
             section("journal", journal(containers, node)),
             section("console", containers.console_tail(node, LINES)),
         );
         let text = format!("capdock machine logs, format 1\n{output}{journal}{console}");
-        let namespace = node.label(label::NAMESPACE).unwrap_or_default();
-        let path = self.folder.join(format!("{namespace}.{}.{:.12}.log", node.name, node.id));
         let stored = store(&self.folder, &path, &text);
         stored.inspect_err(|error| tracing::warn!("cannot write {}: {error}", path.display())).ok().map(|()| path)
     }

@@ -56,7 +56,9 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
                 )
             }
             (Ok(()), then) => {
-                then.filter(|then| *then > pass.now()).inspect(|&then| pass.wake_at(then));
+                if let Some(then) = then.filter(|then| *then > pass.now()) {
+                    pass.wake_at(then);
+                }
                 Condition::no(POD_NETWORK_READY, "NotReady").because("Waiting for a Node to be given a pod range")
             }
         };

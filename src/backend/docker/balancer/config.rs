@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, json};
 
-use crate::backend::cloud_config::pattern;
 use crate::backend::docker::node::API_PORT;
+use crate::backend::pattern;
 use crate::render::template::{self, FuncError, Value};
 
 const DEFAULT_TEMPLATE: &str = include_str!("haproxy.cfg.tmpl");

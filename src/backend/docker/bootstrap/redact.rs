@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::backend::cloud_config::pattern;
+use crate::backend::pattern;
 
 /// What a secret looks like. The groups are the parts of the match that stay, before and after it.
 static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {

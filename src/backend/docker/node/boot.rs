@@ -8,9 +8,9 @@ use futures::TryStreamExt;
 use regex::Regex;
 
 use crate::backend::Progress;
-use crate::backend::cloud_config::pattern;
 use crate::backend::docker::containers::{Container, Containers};
 use crate::backend::docker::error::Result;
+use crate::backend::pattern;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 
