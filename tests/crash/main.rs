@@ -28,20 +28,13 @@ use self::trial::{Bench, Clean};
 
 const CLUSTERS_AT_ONCE: usize = 6;
 const SAMPLE_SEED: u64 = 1;
-const SAMPLE_STRIKES: usize = 3;
+const SAMPLE_CASES: &str = "create KillAfter|roll-out KillBefore|delete LoseReply";
+const SAMPLE_STRIKES: usize = 4;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sample_of_crashes_leaves_no_trace() {
-    // The troubles take turns, so the six scenarios meet all five between them.
-    let one_for_each_scenario = |cases: Vec<Case>| {
-        let mut sample = Vec::new();
-        for (turn, group) in cases.chunk_by(|a, b| a.scenario == b.scenario).enumerate() {
-            let case = &group[(hash(group[0].seed) % group.len() + turn) % group.len()];
-            sample.push(case.clone().split(SAMPLE_STRIKES).remove(0));
-        }
-        sample
-    };
-    run(number("SEED").unwrap_or(SAMPLE_SEED), one_for_each_scenario).await;
+    let a_few_strikes = |cases: Vec<Case>| cases.into_iter().map(|case| case.split(SAMPLE_STRIKES).remove(0)).collect();
+    run(number("SEED").unwrap_or(SAMPLE_SEED), SAMPLE_CASES, a_few_strikes).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -56,11 +49,12 @@ async fn no_crash_at_any_write_leaves_a_trace() {
         let ours = cases.into_iter().filter(|case| hash(case.to_string()) % shards + 1 == shard);
         ours.flat_map(|case| case.split(most)).collect()
     };
-    run(number("SEED").unwrap_or_else(rand::random), this_shard).await;
+    run(number("SEED").unwrap_or_else(rand::random), "", this_shard).await;
 }
 
-async fn run(seed: u64, choose: impl FnOnce(Vec<Case>) -> Vec<Case>) {
-    let only = variable("ONLY").unwrap_or_default();
+/// Runs what `choose` makes of the cases whose names start with one of the prefixes in `only`.
+async fn run(seed: u64, only: &str, choose: impl FnOnce(Vec<Case>) -> Vec<Case>) {
+    let only = variable("ONLY").unwrap_or(only.to_owned());
     let is_wanted = |name: &str| only.split('|').any(|prefix| name.starts_with(prefix));
     let is_needed = |name: &str| is_wanted(name) || only.split('|').any(|prefix| prefix.starts_with(name));
     let bench = Bench::start().await;

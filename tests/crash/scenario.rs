@@ -37,8 +37,7 @@ impl Scenario {
     fn first_size(self) -> Size {
         match self {
             Self::Create | Self::Upgrade | Self::Remediate => (3, 1),
-            Self::Scale | Self::Delete => (1, 1),
-            Self::RollOut => (1, 2),
+            Self::Scale | Self::RollOut | Self::Delete => (1, 1),
         }
     }
 

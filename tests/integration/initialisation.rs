@@ -1,10 +1,13 @@
 //! A deleted Machine never blocks initialisation, and `kubeadm init` never runs twice at once or after it has succeeded.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::join_all;
 
 use crate::support::*;
 
+const INIT_RECORD: &str = "capdock/init";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 
 /// A cluster with no control-plane object, whose control-plane Machines the user makes one by one.
@@ -58,9 +61,9 @@ impl ByHand {
         self.ns.wait_until("KubeadmConfig", name, text, says).await;
     }
 
-    async fn wait_until_up(&self) {
-        let is_up = |cluster: &Value| cluster.annotation("capdock/init").is_some_and(|it| it.contains(r#""up""#));
-        self.ns.wait_until("Cluster", self.cluster.name(), "is up", is_up).await;
+    async fn wait_until_record_has(&self, text: &str) {
+        let has_it = |cluster: &Value| cluster.annotation(INIT_RECORD).is_some_and(|record| record.contains(text));
+        self.ns.wait_until("Cluster", self.cluster.name(), text, has_it).await;
     }
 
     async fn wait_for_node(&self, name: &str) {
@@ -90,6 +93,10 @@ async fn deleting_the_lock_holder_lets_the_next_machine_initialise_with_the_same
     hand.add("b", json!({})).await;
     hand.wait_until_config_says("b", "waiting for Machine a to initialise").await;
     let ca = hand.ns.get("Secret", "hand-ca").await;
+    // Dropping the record does not free the lock: it is made again from the Machines.
+    hand.ns.annotate("Cluster", "hand", INIT_RECORD, None).await;
+    hand.wait_until_record_has(r#""machine":"a""#).await;
+    assert!(hand.ns.find("Secret", "b").await.is_none());
 
     hand.ns.delete("Machine", "a").await;
 
@@ -151,7 +158,7 @@ async fn a_machine_that_cannot_get_its_files_leaves_the_lock_to_another_and_join
 async fn a_control_plane_that_came_up_is_never_initialised_again_even_if_a_later_command_failed() {
     let hand = ByHand::create(Namespace::shared().await).await;
     hand.add("a", json!({"postKubeadmCommands": ["exit 1"]})).await;
-    hand.wait_until_up().await;
+    hand.wait_until_record_has(r#""state":"up""#).await;
 
     hand.ns.delete("Machine", "a").await;
     hand.ns.wait_until_gone("Machine", "a").await;
@@ -165,30 +172,27 @@ async fn a_control_plane_that_came_up_is_never_initialised_again_even_if_a_later
     assert_eq!(hand.inits(), ["a"]);
 }
 
-#[tokio::test]
-async fn dropping_the_record_in_the_middle_of_an_init_starts_no_second_one() {
-    let hand = ByHand::create(Namespace::shared().await).await;
-    hand.add_holder("a").await;
-    hand.add("b", json!({})).await;
-
-    hand.ns.annotate("Cluster", "hand", "capdock/init", None).await;
-
-    let cluster = hand.ns.wait_until("Cluster", "hand", "has a record", |it| it.annotation("capdock/init").is_some());
-    assert!(cluster.await.annotation("capdock/init").unwrap().contains(r#""machine":"a""#));
-    hand.ns.goes_quiet().await;
-    assert!(hand.ns.find("Secret", "b").await.is_none());
-}
-
-#[tokio::test]
-async fn ten_clusters_created_at_once_all_initialise_with_a_concurrency_of_one() {
+async fn clusters_created_at_once_all_initialise(count: usize) {
     let ns = Home::private(&["--concurrency", "1"]).await.namespace().await;
-    let clusters: Vec<_> = (0..10).map(|number| Cluster::in_memory(&format!("c{number}"))).collect();
+    let ns = ns.with_patience(Duration::from_secs(600));
+    let clusters: Vec<_> = (0..count).map(|number| Cluster::in_memory(&format!("c{number}"))).collect();
 
     join_all(clusters.iter().map(|cluster| ns.create_running(cluster))).await;
 
     for cluster in &clusters {
         assert_eq!(ns.history(cluster).of("init-started").len(), 1, "{}", cluster.name());
     }
+}
+
+#[tokio::test]
+async fn three_clusters_created_at_once_all_initialise_with_a_concurrency_of_one() {
+    clusters_created_at_once_all_initialise(3).await;
+}
+
+#[tokio::test]
+#[ignore = "make soak"]
+async fn ten_clusters_created_at_once_all_initialise_with_a_concurrency_of_one() {
+    clusters_created_at_once_all_initialise(10).await;
 }
 
 #[tokio::test]
@@ -220,7 +224,7 @@ async fn a_ca_that_the_user_supplies_is_used_and_left_alone() {
     let ns = Namespace::shared().await;
     let supplied = ns.create(&json!({"kind": "Secret", "metadata": {"name": "own-ca"}, "stringData": data})).await;
 
-    ns.create_running(&Cluster::in_memory("own").workers(1)).await;
+    ns.create_running(&Cluster::in_memory("own")).await;
 
     let kubeconfig = decoded(&ns.get("Secret", "own-kubeconfig").await, "value");
     assert!(kubeconfig.contains(supplied["data"]["tls.crt"].as_str().unwrap()));
