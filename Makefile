@@ -1,6 +1,6 @@
 CARGO ?= cargo
-# One build, in the dev profile, serves every target.
-CAPDOCK = $(CARGO) run --quiet --
+# The binary that the tests' own build leaves. `cargo run` would compile it again, without the tests' features.
+CAPDOCK = $(or $(CARGO_TARGET_DIR),target)/debug/capdock
 # The version that the upgrade journey starts from.
 PREVIOUS_KUBERNETES = v1.33.4
 # Real clusters take turns: several at once would starve a small machine.
@@ -13,22 +13,23 @@ help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
 
 run: ## Create a cluster of one control-plane node and one worker
-	$(CARGO) build
-	$(CAPDOCK) up
+	$(CARGO) run -- up
 
-images: ## Pull or build the images that a cluster needs
-	$(CARGO) build
+images: ## Pull or build the images that the tests need
+	$(CARGO) test --no-run
 	$(CAPDOCK) image build
 
 test: images ## Run the unit and integration tests, and the quick start on real containers
 	$(CARGO) test
 	$(JOURNEYS) quick_start
 
-e2e: images ## Run every journey on real containers; ONLY=word or SKIP=word picks some
+e2e: images ## Run the journeys on real containers; ONLY=word or SKIP=word picks some
 	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
-	$(JOURNEYS) $(ONLY) $(addprefix --skip ,$(SKIP))
+	$(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
 
-soak: images ## Crash the daemon at every distinct write
+soak: images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
+	$(CARGO) test --test integration -- --ignored
+	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
 
 lint: ## Check formatting, and run Clippy and ShellCheck
