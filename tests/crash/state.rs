@@ -11,8 +11,9 @@ static GENERATED_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(-cp|-md)
 
 /// Fields that must be there in every run, but hold a time, a port, a hash or a key.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-    let fields = r"Time$|Date$|timestamp$|lastUpdated$|observedGeneration$|expiry$|remediation-for$|\.uid$|-id$";
-    let values = r"[Ee]ndpoint|\.address$|\.token$|caCertHashes|template-hash$|status\.selector$|^\.data\.";
+    let fields = r"[Tt]ime$|Date$|timestamp$|lastUpdated$|observedGeneration$|expiry$|remediation-for$|\.uid$|-id$";
+    let values =
+        r"[Ee]ndpoint|\.address$|\.token$|caCertHashes|template-hash$|status\.selector$|^\.data\.|nodeInfo.*ID$";
     Regex::new(&format!("{fields}|{values}")).unwrap()
 });
 
