@@ -9,11 +9,7 @@ use super::common::{ContractVersionedObjectReference, PartialTemplate, StatusVer
 use super::condition::Conditions;
 use super::core::{ConditionGate, MachineDeletionSpec, MachineNamingSpec, MachineTaint};
 use super::deprecated::{Deprecated, OldControlPlaneStatus};
-use super::schema::Column;
-
-const KEEPS_A_MAJORITY: &str =
-    "self.?replicas.orValue(1) % 2 == 1 || self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()";
-const CAN_SPARE_ONE: &str = "self.?replicas.orValue(1) >= 3 || !(self.?rollout.?strategy.?rollingUpdate.?maxSurge.orValue(1) in [dyn(0), dyn('0')])";
+use super::schema::{Column, Schema};
 
 kind! {
     /// Keeps a control plane of kubeadm Machines, and changes it one Machine at a time.
@@ -49,11 +45,7 @@ kind! {
 
 objects! {
     /// The control plane that is wanted.
-    struct KubeadmControlPlaneSpec
-    where rule(".replicas", "self.?replicas.orValue(1) > 0", "must be at least 1")
-        .rule(".replicas", KEEPS_A_MAJORITY, "must be odd, unless etcd is external")
-        .rule(".rollout.strategy.rollingUpdate.maxSurge", CAN_SPARE_ONE, "can be 0 only with at least 3 replicas")
-    {
+    struct KubeadmControlPlaneSpec where replica_rules("rollout.strategy") {
         required {
             /// The Kubernetes version, such as v1.34.3. It may rise by one minor version at a time.
             version: String where length(1, 256),
@@ -222,6 +214,22 @@ objects! {
 choices! {
     /// How old machines give way to new ones.
     enum KubeadmControlPlaneRolloutStrategyType { RollingUpdate }
+}
+
+impl Schema {
+    /// The counts that a control plane can keep. `strategy` is the path to its rollout strategy.
+    pub(super) fn replica_rules(self, strategy: &str) -> Self {
+        let (replicas, surge) = ("self.?replicas.orValue(1)", format!(".{strategy}.rollingUpdate.maxSurge"));
+        let external_etcd = "self.?kubeadmConfigSpec.?clusterConfiguration.?etcd.?external.hasValue()";
+        let removes_first = format!("self{}.orValue(1) in [dyn(0), dyn('0')]", surge.replace('.', ".?"));
+        self.rule(".replicas", &format!("{replicas} > 0"), "must be at least 1")
+            .rule(
+                ".replicas",
+                &format!("{replicas} % 2 == 1 || {external_etcd}"),
+                "must be odd, unless etcd is external",
+            )
+            .rule(&surge, &format!("{replicas} >= 3 || !({removes_first})"), "can be 0 only with at least 3 replicas")
+    }
 }
 
 impl KubeadmControlPlaneSpec {

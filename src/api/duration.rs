@@ -38,6 +38,15 @@ fn sum_of_terms(mut rest: &str) -> Option<Duration> {
     }
 }
 
+/// Whole seconds as Go writes them: `45s`, `5m0s`, `1h0m0s`.
+pub(super) fn format(seconds: u64) -> String {
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
+        (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,11 +8,13 @@ pub(crate) mod bootstrap;
 pub(crate) mod common;
 pub(crate) mod condition;
 pub(crate) mod control_plane;
+pub(crate) mod conversion;
 pub(crate) mod core;
 mod deprecated;
 pub(crate) mod duration;
 pub(crate) mod infrastructure;
 pub(crate) mod init_record;
+pub(crate) mod ipam;
 pub(crate) mod keys;
 pub(crate) mod naming;
 pub(crate) mod old_status;
@@ -24,6 +26,7 @@ use serde_json::Value;
 
 use self::admission::{Admit, Refusal, Write};
 use self::schema::Kind;
+pub(crate) use self::schema::{CONTRACT_LABELS, VERSION};
 
 /// Every kind that capdock serves.
 pub(crate) const KINDS: &[Served] = &[
@@ -45,6 +48,8 @@ pub(crate) const KINDS: &[Served] = &[
     Served::of::<infrastructure::DevClusterTemplate>(),
     Served::of::<infrastructure::DevMachine>(),
     Served::of::<infrastructure::DevMachineTemplate>(),
+    Served::of::<ipam::IPAddressClaim>(),
+    Served::of::<ipam::IPAddress>(),
 ];
 
 /// A kind, for code that treats all of them alike.
@@ -57,6 +62,8 @@ pub(crate) struct Served {
     pub(crate) defaulted: fn(&Write<'_>) -> Value,
     /// What is wrong with a write that the schema has accepted.
     pub(crate) refusals: fn(&Write<'_>) -> Vec<Refusal>,
+    /// What the writer should know about a write that is accepted.
+    pub(crate) warning: fn(&Write<'_>) -> Option<&'static str>,
 }
 
 impl Served {
@@ -68,12 +75,13 @@ impl Served {
             crd: K::crd,
             defaulted: admission::defaulted::<K>,
             refusals: admission::refusals::<K>,
+            warning: admission::warning::<K>,
         }
     }
 }
 
 pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
-    KINDS.iter().map(|kind| (kind.crd)()).collect()
+    KINDS.iter().map(|kind| conversion::with_older_versions((kind.crd)())).collect()
 }
 
 #[cfg(test)]

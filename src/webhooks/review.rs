@@ -1,11 +1,15 @@
 //! Answers to the API server's AdmissionReviews.
 
 use axum::Json;
+use axum::extract::State;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 use kube::core::response::{StatusCause, StatusDetails};
 use kube::core::{DynamicObject, Status};
+use kube::{Api, Client};
+use serde::Deserialize;
 
-use crate::api::admission::{Refusal, Write};
+use crate::api::admission::{self, Refusal, Write};
+use crate::api::ipam::{IPAddress, IPAddressClaim};
 use crate::api::{KINDS, Served};
 
 type Review = AdmissionReview<DynamicObject>;
@@ -27,10 +31,12 @@ pub(super) async fn mutate(Json(review): Json<Review>) -> Json<Review> {
     })
 }
 
-pub(super) async fn validate(Json(review): Json<Review>) -> Json<Review> {
+pub(super) async fn validate(State(client): State<Client>, Json(review): Json<Review>) -> Json<Review> {
+    let conflicts = conflicts_with_claim(client, review.request.as_ref()).await.unwrap_or_default();
     answer(review, |request, kind, write| {
         let mut response = AdmissionResponse::from(request);
-        let refusals = (kind.refusals)(write);
+        response.warnings = (kind.warning)(write).map(|warning| vec![warning.to_owned()]);
+        let refusals = [(kind.refusals)(write), conflicts].concat();
         if !refusals.is_empty() {
             (response.allowed, response.result) = (false, invalid(request, refusals));
         }
@@ -38,9 +44,18 @@ pub(super) async fn validate(Json(review): Json<Review>) -> Json<Review> {
     })
 }
 
-type Decide = fn(&Request, &Served, &Write<'_>) -> Result<AdmissionResponse, Error>;
+/// The one rule that needs another object. `None` unless this creates an IPAddress whose claim can be read.
+async fn conflicts_with_claim(client: Client, request: Option<&Request>) -> Option<Vec<Refusal>> {
+    let request = request.filter(|request| request.kind.kind == "IPAddress" && request.old_object.is_none())?;
+    let address = IPAddress::deserialize(&request.object.as_ref()?.data).ok()?;
+    let claims = Api::<IPAddressClaim>::namespaced(client, request.namespace.as_deref()?);
+    Some(admission::against_claim(&address, &claims.get(&address.spec.claim_ref.name).await.ok()?))
+}
 
-fn answer(review: Review, decide: Decide) -> Json<Review> {
+fn answer(
+    review: Review,
+    decide: impl FnOnce(&Request, &Served, &Write<'_>) -> Result<AdmissionResponse, Error>,
+) -> Json<Review> {
     let response = match TryInto::<Request>::try_into(review) {
         Ok(request) => consider(&request, decide).unwrap_or_else(|error| AdmissionResponse::from(&request).deny(error)),
         Err(error) => AdmissionResponse::invalid(error),
@@ -48,7 +63,10 @@ fn answer(review: Review, decide: Decide) -> Json<Review> {
     Json(response.into_review())
 }
 
-fn consider(request: &Request, decide: Decide) -> Result<AdmissionResponse, Error> {
+fn consider(
+    request: &Request,
+    decide: impl FnOnce(&Request, &Served, &Write<'_>) -> Result<AdmissionResponse, Error>,
+) -> Result<AdmissionResponse, Error> {
     let kind = KINDS
         .iter()
         .find(|kind| kind.group == request.resource.group && kind.plural == request.resource.resource)

@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Admit, Field, metadata, unsupported};
+use super::{Admit, Field, metadata};
 use crate::api::core::Cluster;
 use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 
@@ -17,7 +17,11 @@ impl Admit for Cluster {
         }
 
         let (spec, at) = (&self.spec, at.field("spec"));
-        unsupported::cluster(spec, &at);
+        for (name, reference) in
+            [("infrastructureRef", &spec.infrastructure_ref), ("controlPlaneRef", &spec.control_plane_ref)]
+        {
+            reference.iter().for_each(|reference| metadata::validate_reference(reference, &at.field(name)));
+        }
         at.require(
             spec.infrastructure_ref.is_some() || spec.control_plane_ref.is_some() || spec.topology.is_some(),
             "needs an infrastructureRef, a controlPlaneRef or both",
@@ -29,6 +33,13 @@ impl Admit for Cluster {
                 }
             }
         }
+    }
+
+    fn warning(&self) -> Option<&'static str> {
+        self.spec
+            .topology
+            .as_ref()
+            .map(|_| "capdock does not support ClusterClass yet, so nothing is made from spec.topology")
     }
 
     fn validate_change(&self, old: &Self, at: &Field<'_>) {

@@ -25,6 +25,8 @@ impl Admit for KubeadmControlPlane {
     fn validate(&self, at: &Field<'_>) {
         let (spec, at) = (&self.spec, at.field("spec"));
         at.field("version").require_ok(spec.version.parse::<Version>());
+        let host = &spec.machine_template.spec.infrastructure_ref;
+        metadata::validate_reference(host, &at.field("machineTemplate.spec.infrastructureRef"));
         validate_plane(&spec.kubeadm_config_spec, &spec.rollout, &at);
         machine::validate_naming(&spec.machine_naming, Owner::ControlPlane(metadata::name(&self.metadata)), &at);
         metadata::validate_template(&spec.machine_template.metadata, &at.field("machineTemplate"));

@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Admit, Field, metadata, unsupported};
-use crate::api::bootstrap::{Arg, KubeadmConfig, KubeadmConfigSpec, KubeadmConfigTemplate, Partition};
+use super::{Admit, Field, metadata};
+use crate::api::bootstrap::{
+    Arg, Encoding, Format, IgnitionSpec, KubeadmConfig, KubeadmConfigSpec, KubeadmConfigTemplate, Partition,
+    PartitionTableType,
+};
 
 const PARTITION_TYPES: [&str; 7] = ["Linux", "LinuxSwap", "LinuxRAID", "LVM", "Fat32", "NTFS", "LinuxExtended"];
 
@@ -21,7 +24,7 @@ impl Admit for KubeadmConfigTemplate {
 }
 
 pub(super) fn validate_spec(spec: &KubeadmConfigSpec, at: &Field<'_>) {
-    unsupported::kubeadm(spec, at);
+    validate_ignition(spec, at);
     validate_flags(spec, at);
 
     let mut paths = HashSet::new();
@@ -46,6 +49,29 @@ pub(super) fn validate_spec(spec: &KubeadmConfigSpec, at: &Field<'_>) {
             kubeconfig.user.auth_provider.is_none() || kubeconfig.user.exec.is_none(),
             "cannot have both authProvider and exec",
         );
+    }
+}
+
+fn validate_ignition(spec: &KubeadmConfigSpec, at: &Field<'_>) {
+    const UNSUPPORTED: &str = "cannot be used with the format ignition";
+    if spec.format != Some(Format::Ignition) {
+        return at
+            .field("format")
+            .require(spec.ignition == IgnitionSpec::default(), "must be ignition when ignition is set");
+    }
+    at.field("bootCommands").require(spec.boot_commands.is_empty(), UNSUPPORTED);
+    for (user, at) in at.each("users", &spec.users) {
+        at.field("inactive").require(user.inactive != Some(true), UNSUPPORTED);
+    }
+    for (file, at) in at.each("files", &spec.files) {
+        at.field("encoding").require(matches!(file.encoding, None | Some(Encoding::Base64)), UNSUPPORTED);
+    }
+    for (partition, at) in at.each("diskSetup.partitions", &spec.disk_setup.partitions) {
+        at.field("tableType").require(partition.table_type != Some(PartitionTableType::Mbr), UNSUPPORTED);
+    }
+    for (filesystem, at) in at.each("diskSetup.filesystems", &spec.disk_setup.filesystems) {
+        at.field("replaceFS").require(filesystem.replace_fs.is_none(), UNSUPPORTED);
+        at.field("partition").require(filesystem.partition.is_none(), UNSUPPORTED);
     }
 }
 

@@ -51,6 +51,10 @@ pub(super) fn validate_spec(spec: &MachineSpec, role: Role, at: &Field<'_>) {
     if let Some(version) = &spec.version {
         at.field("version").require_ok(version.parse::<Version>());
     }
+    metadata::validate_reference(&spec.infrastructure_ref, &at.field("infrastructureRef"));
+    if let Some(config) = &spec.bootstrap.config_ref {
+        metadata::validate_reference(config, &at.field("bootstrap.configRef"));
+    }
     validate_taints(&spec.taints, role, at);
 }
 

@@ -3,7 +3,7 @@
 use kube::core::ObjectMeta;
 
 use super::Field;
-use crate::api::common::{StringMap, TemplateMeta};
+use crate::api::common::{ContractVersionedObjectReference, StringMap, TemplateMeta};
 use crate::api::keys::label;
 use crate::api::naming::{is_label_value, is_qualified};
 use crate::api::selector::LabelSelector;
@@ -29,6 +29,14 @@ pub(super) fn label_with_cluster(metadata: &mut ObjectMeta, cluster: &str) {
 /// For a kind whose name goes into the labels of other objects.
 pub(super) fn validate_name(metadata: &ObjectMeta, at: &Field<'_>) {
     at.field("metadata.name").require(is_label_value(name(metadata)), "must be at most 63 characters long");
+}
+
+/// Only the schemas of older versions let a partial reference through.
+pub(super) fn validate_reference(reference: &ContractVersionedObjectReference, at: &Field<'_>) {
+    at.field("apiGroup")
+        .require(!reference.api_group.is_empty(), "is needed; in v1beta1 it is the start of apiVersion");
+    at.field("kind").require(!reference.kind.is_empty(), "is needed");
+    at.field("name").require(!reference.name.is_empty(), "is needed");
 }
 
 pub(super) fn validate_template(metadata: &TemplateMeta, at: &Field<'_>) {

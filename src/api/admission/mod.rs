@@ -4,6 +4,7 @@ mod cluster;
 mod control_plane;
 mod field;
 mod infrastructure;
+mod ipam;
 mod kubeadm;
 mod machine;
 mod metadata;
@@ -12,7 +13,6 @@ mod replicas;
 mod template;
 #[cfg(test)]
 mod tests;
-mod unsupported;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +20,7 @@ use serde_json::{Map, Value};
 
 use self::field::Field;
 pub(crate) use self::field::Refusal;
+pub(crate) use self::ipam::against_claim;
 
 /// A write that awaits admission.
 pub(crate) struct Write<'a> {
@@ -40,6 +41,15 @@ pub(super) trait Admit: Clone + Serialize + DeserializeOwned {
 
     /// The rules for an update.
     fn validate_change(&self, _old: &Self, _at: &Field<'_>) {}
+
+    /// Something that is accepted, and that no controller honours.
+    fn warning(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+pub(super) fn warning<K: Admit>(write: &Write<'_>) -> Option<&'static str> {
+    K::deserialize(write.object).ok()?.warning()
 }
 
 /// The object as it was sent, with defaults added and nothing else touched.

@@ -84,11 +84,15 @@ impl Admit for MachineDeployment {
         validate_amount(self.spec.remediation.max_in_flight.as_ref(), &at.field("spec.remediation.maxInFlight"));
         if let Some(strategy) = &self.spec.rollout.strategy {
             let (pace, at) = (&strategy.rolling_update, at.field("spec.rollout.strategy.rollingUpdate"));
-            validate_amount(pace.max_surge.as_ref(), &at.field("maxSurge"));
-            validate_amount(pace.max_unavailable.as_ref(), &at.field("maxUnavailable"));
-            let zero = Some(IntOrString::Int(0));
+            let [surge, unavailable] =
+                [("maxSurge", &pace.max_surge), ("maxUnavailable", &pace.max_unavailable)].map(|(name, amount)| {
+                    validate_amount(amount.as_ref(), &at.field(name));
+                    let of_a_hundred = amount.as_ref().and_then(|amount| scaled(amount, 100, Round::Up));
+                    at.field(name).require(of_a_hundred.is_none_or(|count| count >= 0), "cannot be negative");
+                    of_a_hundred
+                });
             at.require(
-                pace.max_surge != zero || pace.max_unavailable != zero,
+                surge != Some(0) || unavailable != Some(0),
                 "maxSurge and maxUnavailable cannot both be 0, or no Machine could ever be replaced",
             );
         }
@@ -155,6 +159,10 @@ impl Group<'_> {
                 let is_number = metadata::annotation(self.metadata, key).is_none_or(|it| it.parse::<i32>().is_ok());
                 at.field(key).require(is_number, "must be a whole number");
             }
+        }
+        let bound = |key| metadata::annotation(self.metadata, key)?.parse::<i32>().ok();
+        if let (Some(min), Some(max)) = (bound(AUTOSCALER_MIN), bound(AUTOSCALER_MAX)) {
+            at.field(AUTOSCALER_MIN).require(min <= max, "cannot be above the maximum size");
         }
         let skipped =
             metadata::annotation(self.metadata, annotation::SKIP_PREFLIGHT_CHECKS).filter(|it| !it.is_empty());

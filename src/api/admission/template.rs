@@ -1,4 +1,4 @@
-//! Templates that cannot change.
+//! Templates, and other specs that cannot change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +10,11 @@ use crate::api::condition::name_some;
 
 /// `new` and `old` are what each holds at `spec.template.spec`.
 pub(super) fn validate_change<S: Serialize>(new: &S, old: &S, at: &Field<'_>) {
+    require_unchanged(new, old, "make a new template, and refer to that", &at.field("spec.template.spec"));
+}
+
+/// Names the fields that differ.
+pub(super) fn require_unchanged<S: Serialize>(new: &S, old: &S, advice: &str, at: &Field<'_>) {
     let [new, old] = [new, old].map(|spec| {
         let mut found = BTreeMap::new();
         gather_leaves(serde_json::to_value(spec).unwrap_or_default(), String::new(), &mut found);
@@ -17,9 +22,7 @@ pub(super) fn validate_change<S: Serialize>(new: &S, old: &S, at: &Field<'_>) {
     });
     let changed: BTreeSet<_> = new.keys().chain(old.keys()).filter(|&path| new.get(path) != old.get(path)).collect();
     if !changed.is_empty() {
-        let fields = name_some("field", changed);
-        at.field("spec.template.spec")
-            .refuse(format!("cannot change ({fields}): make a new template, and refer to that"));
+        at.refuse(format!("cannot change ({}): {advice}", name_some("field", changed)));
     }
 }
 

@@ -123,7 +123,9 @@ fn under_an_autoscaler_the_count_stays_within_its_bounds() {
     {
         assert_eq!(example.write(old, &bounded(min, max), false).unwrap()["spec"]["replicas"], want);
     }
-    assert!(example.write(None, &bounded("two", "9"), false).unwrap_err()[0].ends_with("min-size"));
+    for min in ["two", "10"] {
+        assert!(example.write(None, &bounded(min, "9"), false).unwrap_err()[0].ends_with("min-size"));
+    }
 }
 
 #[test]
@@ -153,7 +155,8 @@ fn a_deployment_that_could_not_work_is_refused() {
             (json!({"machineNaming": {"template": "fixed"}}), "machineNaming.template"),
             (json!({"machineNaming": {"template": "A_{{ .random }}"}}), "machineNaming.template"),
             (json!({"remediation": {"maxInFlight": "3"}}), "remediation.maxInFlight"),
-            (pace(json!({"maxSurge": 0})), "rollout.strategy.rollingUpdate"),
+            (pace(json!({"maxSurge": "0%", "maxUnavailable": "0%"})), "rollout.strategy.rollingUpdate"),
+            (pace(json!({"maxSurge": -1})), "rollout.strategy.rollingUpdate.maxSurge"),
         ],
     );
 }
@@ -190,12 +193,23 @@ fn a_cluster_keeps_its_references_and_has_sound_ranges() {
 }
 
 #[test]
-fn what_no_controller_honours_is_refused() {
-    cluster().refuses(
+fn a_topology_is_accepted_with_a_warning() {
+    let stored = cluster().create(json!({"topology": {"classRef": {"name": "small"}, "version": "v1.34.3"}})).unwrap();
+    let warning = |object| super::warning::<Cluster>(&Write { object, old: None, dry_run: false });
+    let plain = cluster().object;
+    assert!(warning(&stored).is_some() && warning(&plain).is_none());
+}
+
+#[test]
+fn ignition_refuses_what_it_cannot_express() {
+    Example::of::<KubeadmConfig>(json!({"format": "ignition"})).refuses(
         Example::create,
-        &[(json!({"topology": {"classRef": {"name": "small"}, "version": "v1.34.3"}}), "topology")],
+        &[
+            (json!({"format": null, "ignition": {"containerLinuxConfig": {"strict": true}}}), "format"),
+            (json!({"bootCommands": ["true"]}), "bootCommands"),
+            (json!({"files": [{"path": "/a", "encoding": "gzip"}]}), "files[0].encoding"),
+        ],
     );
-    Example::of::<KubeadmConfig>(json!({})).refuses(Example::create, &[(json!({"format": "ignition"}), "format")]);
 }
 
 #[test]

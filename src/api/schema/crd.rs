@@ -11,10 +11,9 @@ use super::Schema;
 
 pub(crate) const VERSION: &str = "v1beta2";
 
-/// These tell core controllers which version of a provider's kind follows which version of the contract. They are
-/// upstream's, although only v1beta2 is served: a controller that knows both contracts takes the newer.
-const CONTRACT_LABELS: [(&str, &str); 2] =
-    [("cluster.x-k8s.io/v1beta1", "v1beta1"), ("cluster.x-k8s.io/v1beta2", VERSION)];
+/// These tell core controllers which version of a provider's kind follows which version of the contract. Newest first.
+pub(crate) const CONTRACT_LABELS: [(&str, &str); 2] =
+    [("cluster.x-k8s.io/v1beta2", VERSION), ("cluster.x-k8s.io/v1beta1", "v1beta1")];
 
 pub(crate) struct Group {
     pub(crate) name: &'static str,
@@ -28,6 +27,7 @@ pub(crate) const CONTROL_PLANE: Group =
     Group { name: "controlplane.cluster.x-k8s.io", api_version: "controlplane.cluster.x-k8s.io/v1beta2" };
 pub(crate) const INFRASTRUCTURE: Group =
     Group { name: "infrastructure.cluster.x-k8s.io", api_version: "infrastructure.cluster.x-k8s.io/v1beta2" };
+pub(crate) const IPAM: Group = Group { name: "ipam.cluster.x-k8s.io", api_version: "ipam.cluster.x-k8s.io/v1beta2" };
 
 pub(crate) struct Definition {
     pub(crate) short_names: &'static [&'static str],
@@ -57,7 +57,7 @@ pub(crate) trait Kind: k8s_openapi::Resource {
 }
 
 fn define(group: &str, kind: &str, plural: &str, definition: &Definition, body: Schema) -> CustomResourceDefinition {
-    let has_status = body.0.properties.as_ref().is_some_and(|fields| fields.contains_key("status"));
+    let has_status = body.has_status();
     let schema = body
         .optional("apiVersion", Schema::of::<String>().about("The API group and version of this object."))
         .optional("kind", Schema::of::<String>().about("The kind of this object."))
@@ -83,7 +83,8 @@ fn define(group: &str, kind: &str, plural: &str, definition: &Definition, body: 
     CustomResourceDefinition {
         metadata: ObjectMeta {
             name: Some(format!("{plural}.{group}")),
-            labels: (group != CORE.name).then(|| CONTRACT_LABELS.map(|(key, value)| (key.into(), value.into())).into()),
+            labels: (group != CORE.name && group != IPAM.name)
+                .then(|| CONTRACT_LABELS.map(|(key, value)| (key.into(), value.into())).into()),
             ..Default::default()
         },
         spec: CustomResourceDefinitionSpec {
@@ -102,6 +103,32 @@ fn define(group: &str, kind: &str, plural: &str, definition: &Definition, body: 
         },
         status: None,
     }
+}
+
+impl Schema {
+    /// The schema of the version in which objects are stored.
+    pub(in crate::api) fn stored_by(crd: &CustomResourceDefinition) -> Self {
+        let stored = crd.spec.versions.iter().find(|version| version.storage);
+        Self(Box::new(stored.and_then(|it| it.schema.clone()?.open_api_v3_schema).unwrap_or_default()))
+    }
+
+    fn has_status(&self) -> bool {
+        self.0.properties.as_ref().is_some_and(|fields| fields.contains_key("status"))
+    }
+}
+
+pub(crate) fn add_older_version(crd: &mut CustomResourceDefinition, name: &str, schema: Schema) {
+    let subresources = crd.spec.versions.first().and_then(|stored| stored.subresources.clone());
+    let subresources = subresources.filter(|_| schema.has_status());
+    let schema = schema.about(&format!("An older version of {}. {VERSION} has descriptions.", crd.spec.names.kind));
+    crd.spec.versions.push(CustomResourceDefinitionVersion {
+        name: name.to_owned(),
+        served: true,
+        deprecated: Some(true),
+        schema: Some(CustomResourceValidation { open_api_v3_schema: Some(*schema.0) }),
+        subresources,
+        ..Default::default()
+    });
 }
 
 /// A column of `kubectl get`.

@@ -4,13 +4,18 @@
 mod declare;
 mod crd;
 mod foreign;
+mod reshape;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool, ValidationRule,
 };
 use serde_json::Value;
 
-pub(super) use self::crd::{BOOTSTRAP, CONTROL_PLANE, CORE, Column, Definition, INFRASTRUCTURE, Kind, VERSION};
+pub(super) use self::crd::{
+    BOOTSTRAP, CONTROL_PLANE, CORE, Column, Definition, INFRASTRUCTURE, IPAM, Kind, add_older_version,
+};
+pub(crate) use self::crd::{CONTRACT_LABELS, VERSION};
+pub(super) use self::reshape::Member;
 
 const CONDITION_TYPE: &str =
     r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$";

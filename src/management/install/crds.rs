@@ -15,11 +15,10 @@ use serde_json::json;
 use crate::api;
 use crate::management::error::Doing;
 use crate::management::{Result, digest, wait};
+use crate::webhooks::CONVERT_PATH;
 
 /// Marks a CRD as capdock's, and spares a repeated `init` from sending a large schema that has not changed.
 const DIGEST: &str = "capdock/digest";
-
-const CONVERT_PATH: &str = "/convert";
 
 /// How long the API server takes a CRD for newly established.
 const NEW_FOR: SignedDuration = SignedDuration::from_secs(5);
