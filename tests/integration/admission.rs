@@ -91,3 +91,25 @@ async fn without_the_daemon_only_creations_and_edits_of_a_living_spec_fail() {
     ns.patch(kind, &name, json!({"metadata": {"finalizers": null}})).await;
     ns.wait_until_gone(kind, &name).await;
 }
+
+#[tokio::test]
+async fn a_v1beta1_manifest_is_defaulted_stored_as_v1beta2_and_read_back() {
+    let ns = Namespace::shared().await;
+    let host =
+        json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "DevMachineTemplate", "name": "a"});
+    let machine = json!({"clusterName": "old", "bootstrap": {"dataSecretName": "a"}, "infrastructureRef": host, "nodeDrainTimeout": "90s"});
+    let manifest = json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta1",
+        "kind": "MachineDeployment",
+        "metadata": {"name": "old"},
+        "spec": {"clusterName": "old", "selector": {}, "template": {"spec": machine}},
+    });
+
+    ns.apply(&manifest).await;
+    let (read, stored) = (ns.apply(&manifest).await, ns.get("MachineDeployment", "old").await);
+
+    assert_eq!(read.text("/spec/strategy/type"), "RollingUpdate");
+    assert_eq!(read.text("/spec/template/spec/nodeDrainTimeout"), "1m30s");
+    assert_eq!(stored["spec"]["template"]["spec"]["deletion"]["nodeDrainTimeoutSeconds"], 90);
+    assert_eq!(stored.text("/spec/template/spec/infrastructureRef/apiGroup"), "infrastructure.cluster.x-k8s.io");
+}

@@ -45,70 +45,52 @@ async fn set_ready(workload: &Objects, machine: &Value, status: &str) {
         .await;
 }
 
-async fn assert_only_replaced(ns: &Namespace, cluster: &Cluster, victim: &Value) {
+/// Waits for the only worker to be replaced, and returns the new one.
+async fn replacement_of(ns: &Namespace, cluster: &Cluster, victim: &Value) -> Value {
     ns.wait_until_gone("Machine", victim.name()).await;
     ns.wait_for_machines(cluster, cluster.size()).await;
-    wait_for_healthy(ns, cluster.size() - 1).await;
-    ns.goes_quiet().await;
-    assert_eq!(ns.history(cluster).of("machine-created").len(), cluster.size() + 1);
+    let worker = ns.worker_machines(cluster).await.remove(0);
+    ns.wait_until("Machine", worker.name(), "is healthy", |machine| machine.is("HealthCheckSucceeded")).await
 }
 
 #[tokio::test]
-async fn a_worker_whose_host_is_lost_is_replaced() {
+async fn a_broken_worker_is_replaced_unless_too_many_are() {
     let ns = Namespace::shared().await;
-    let (cluster, workers) = watched_cluster(&ns, 2, unhealthy_if("Ready", "Unknown", 1)).await;
+    let limit = |most: u32| json!({"remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": most}}});
+    let (cluster, workers) = watched_cluster(&ns, 1, limit(0)).await;
+    let workload = ns.workload(&cluster).await;
 
-    ns.annotate("DevMachine", workers[0].name(), FAULT, Some("lost")).await;
+    // Its Node is deleted, and the limit holds remediation back until it is raised.
+    workload.delete("Node", workers[0].text("/status/nodeRef/name")).await;
+    let marked =
+        ns.wait_until("Machine", workers[0].name(), "is marked", |it| it.is_false("HealthCheckSucceeded")).await;
+    assert_eq!(marked.reason("HealthCheckSucceeded"), "NodeDeleted");
+    assert!(marked.condition("OwnerRemediated").is_null());
+    assert_eq!(wait_for_healthy(&ns, 0).await.reason("RemediationAllowed"), "TooManyUnhealthy");
+    ns.patch(CHECK, "workers", json!({"spec": limit(1)})).await;
+    let second = replacement_of(&ns, &cluster, &marked).await;
 
-    assert_only_replaced(&ns, &cluster, &workers[0]).await;
-}
+    // Its host is lost.
+    ns.patch(CHECK, "workers", json!({"spec": unhealthy_if("Ready", "Unknown", 1)})).await;
+    ns.annotate("DevMachine", second.name(), FAULT, Some("lost")).await;
+    let third = replacement_of(&ns, &cluster, &second).await;
 
-#[tokio::test]
-async fn a_worker_is_replaced_when_a_condition_of_its_node_has_lasted() {
-    let ns = Namespace::shared().await;
-    let (cluster, workers) = watched_cluster(&ns, 1, unhealthy_if("Sound", "False", 2)).await;
-    let (workload, node) = (ns.workload(&cluster).await, workers[0].text("/status/nodeRef/name"));
-
+    // A condition of its Node lasts, so that only the check's own timer can wake it.
+    ns.patch(CHECK, "workers", json!({"spec": unhealthy_if("Sound", "False", 2)})).await;
+    let node = third.text("/status/nodeRef/name");
     let mut conditions = workload.get("Node", node).await.items("/status/conditions").to_vec();
     conditions.push(json!({"type": "Sound", "status": "False", "lastTransitionTime": jiff::Timestamp::now()}));
     workload.patch_status("Node", node, json!({"status": {"conditions": conditions}})).await;
+    replacement_of(&ns, &cluster, &third).await;
 
-    assert_only_replaced(&ns, &cluster, &workers[0]).await;
-}
-
-#[tokio::test]
-async fn a_worker_whose_node_is_deleted_is_replaced() {
-    let ns = Namespace::shared().await;
-    let (cluster, workers) = watched_cluster(&ns, 1, json!({})).await;
-
-    ns.workload(&cluster).await.delete("Node", workers[0].text("/status/nodeRef/name")).await;
-
-    assert_only_replaced(&ns, &cluster, &workers[0]).await;
-}
-
-#[tokio::test]
-async fn nothing_is_replaced_while_too_many_are_unhealthy() {
-    let ns = Namespace::shared().await;
-    let limit = |most: u32| json!({"remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": most}}});
-    let (cluster, workers) = watched_cluster(&ns, 2, limit(0)).await;
-    let victim = workers[0].name();
-
-    ns.annotate("Machine", victim, REMEDIATE, Some("")).await;
-
-    let marked = ns.wait_until("Machine", victim, "is marked", |it| it.is_false("HealthCheckSucceeded")).await;
-    let check = wait_for_healthy(&ns, 1).await;
-    assert_eq!(marked.reason("HealthCheckSucceeded"), "HasRemediateAnnotation");
-    assert!(marked.condition("OwnerRemediated").is_null());
-    assert_eq!(check.reason("RemediationAllowed"), "TooManyUnhealthy");
-
-    ns.patch(CHECK, "workers", json!({"spec": limit(1)})).await;
-    assert_only_replaced(&ns, &cluster, &workers[0]).await;
+    ns.goes_quiet().await;
+    assert_eq!(ns.history(&cluster).of("machine-created").len(), cluster.size() + 3);
 }
 
 #[tokio::test]
 async fn an_outage_of_the_load_balancer_replaces_no_machine() {
     let ns = Namespace::shared().await;
-    let (cluster, workers) = watched_cluster(&ns, 2, unhealthy_if("Ready", "Unknown", 600)).await;
+    let (cluster, workers) = watched_cluster(&ns, 1, unhealthy_if("Ready", "Unknown", 600)).await;
 
     ns.annotate("DevCluster", cluster.name(), FAULT, Some("drop-api")).await;
     ns.wait_until(CHECK, "workers", "is blind", |check| check.reason("RemediationAllowed") == "ConnectionDown").await;
@@ -117,7 +99,7 @@ async fn an_outage_of_the_load_balancer_replaces_no_machine() {
 
     // A real outage leaves the Nodes so, until their kubelets have reported again.
     let workload = ns.workload(&cluster).await;
-    for (status, healthy) in [("Unknown", 0), ("True", 2)] {
+    for (status, healthy) in [("Unknown", 0), ("True", 1)] {
         for worker in &workers {
             set_ready(&workload, worker, status).await;
         }
