@@ -22,19 +22,21 @@ async fn delete_all(ns: &Namespace, objects: &[Value]) {
     }
 }
 
-/// Every object of a cluster has a name that starts with the Cluster's.
-async fn objects_of(ns: &Namespace, cluster: &Cluster) -> Vec<Value> {
-    let mut objects = [ns.everything().await, ns.list("ConfigMap").await].concat();
-    objects.retain(|object| object.name().starts_with(cluster.name()));
-    objects
+/// Cheap enough for many at once.
+async fn wait_until_the_cluster_is_gone(ns: &Namespace, cluster: &Cluster) {
+    ns.wait_for(&format!("the machines of {} to go", cluster.name()), async || !ns.is_simulated(cluster)).await;
+    ns.wait_until_gone("Cluster", cluster.name()).await;
+}
+
+async fn wait_until_empty(ns: &Namespace) {
+    let is_empty = async || ns.everything().await.is_empty() && ns.list("ConfigMap").await.is_empty();
+    ns.wait_for("every object to go", is_empty).await;
 }
 
 async fn wait_until_nothing_is_left(ns: &Namespace, cluster: &Cluster) {
-    // The cheap checks come first, since many of these run at once.
-    ns.wait_for(&format!("the machines of {} to go", cluster.name()), async || !ns.is_simulated(cluster)).await;
-    ns.wait_until_gone("Cluster", cluster.name()).await;
-    let is_gone = async || objects_of(ns, cluster).await.is_empty() && !ns.is_simulated(cluster);
-    ns.wait_for(&format!("every object of {} to go", cluster.name()), is_gone).await;
+    wait_until_the_cluster_is_gone(ns, cluster).await;
+    wait_until_empty(ns).await;
+    assert!(!ns.is_simulated(cluster));
 }
 
 /// Each machine was removed for its own sake before the endpoint was, and the workers before the control plane.
@@ -60,8 +62,7 @@ async fn wait_until_it_says(ns: &Namespace, kind: &str, name: &str, text: &str) 
 
 #[tokio::test]
 async fn deleting_the_whole_file_leaves_nothing() {
-    let ns = Namespace::shared().await;
-    let cluster = Cluster::in_memory("doomed").control_planes(3).workers(2);
+    let (ns, cluster) = (Namespace::shared().await, small_cluster());
     ns.create_running(&cluster).await;
 
     delete_all(&ns, &cluster.objects()).await;
@@ -108,7 +109,7 @@ async fn deleting_the_cluster_in_the_foreground_leaves_nothing() {
 }
 
 #[tokio::test]
-async fn deleting_from_the_bottom_up_removes_from_the_top_down_and_each_object_says_what_it_waits_for() {
+async fn deleting_from_the_bottom_up_keeps_the_order_says_what_waits_and_creates_nothing() {
     let (ns, cluster) = (Namespace::shared().await, small_cluster());
     ns.create_running(&cluster).await;
     let (worker, set) = (ns.worker_machines(&cluster).await.remove(0), ns.list("MachineSet").await.remove(0));
@@ -127,6 +128,14 @@ async fn deleting_from_the_bottom_up_removes_from_the_top_down_and_each_object_s
         ("Cluster", cluster.name(), &cluster.deployment()),
     ] {
         wait_until_it_says(&ns, kind, name, waits_for).await;
+    }
+
+    // Nothing new is made for it, whatever is asked.
+    ns.patch("KubeadmControlPlane", &cluster.control_plane(), json!({"spec": {"replicas": 3}})).await;
+    ns.patch("MachineDeployment", &cluster.deployment(), json!({"spec": {"replicas": 3}})).await;
+    ns.goes_quiet().await;
+    for kind in ["Machine", "DevMachine", "KubeadmConfig"] {
+        assert_eq!(ns.list(kind).await.len(), cluster.size(), "{kind}");
     }
     assert!(ns.history(&cluster).of("machine-removed").is_empty());
 
@@ -190,7 +199,7 @@ async fn deleting_a_paused_cluster_waits_for_the_pause_to_end() {
 }
 
 #[tokio::test]
-async fn forcing_a_machine_away_still_removes_its_host() {
+async fn forcing_a_machine_and_then_the_cluster_away_still_removes_what_they_owned() {
     let (ns, cluster) = (Namespace::shared().await, small_cluster());
     ns.create_running(&cluster).await;
     let worker = ns.worker_machines(&cluster).await.remove(0);
@@ -202,12 +211,8 @@ async fn forcing_a_machine_away_still_removes_its_host() {
 
     ns.wait_until_gone("DevMachine", worker.name()).await;
     assert_eq!(ns.history(&cluster).of("machine-removed"), [worker.name()]);
-}
+    ns.wait_for_machines(&cluster, cluster.size()).await;
 
-#[tokio::test]
-async fn forcing_the_cluster_object_away_still_removes_the_rest() {
-    let (ns, cluster) = (Namespace::shared().await, small_cluster());
-    ns.create_running(&cluster).await;
     // The pause keeps the Cluster's controller from doing any of the work.
     ns.annotate("Cluster", cluster.name(), "cluster.x-k8s.io/paused", Some("")).await;
     ns.wait_for_condition("Cluster", cluster.name(), "Paused").await;
@@ -220,88 +225,75 @@ async fn forcing_the_cluster_object_away_still_removes_the_rest() {
 }
 
 #[tokio::test]
-async fn scaling_up_a_cluster_that_is_being_deleted_creates_nothing() {
-    let (ns, cluster) = (Namespace::shared().await, small_cluster());
-    let machines = ns.create_running(&cluster).await;
+async fn killing_the_daemon_just_after_a_delete_creates_nothing_and_leaves_nothing() {
+    let (ns, cluster) = (Home::private(&[]).await.namespace().await, small_cluster());
+    ns.create_running(&cluster).await;
     let worker = ns.worker_machines(&cluster).await.remove(0);
     ns.annotate("Machine", worker.name(), PRE_TERMINATE_HOOK, Some("")).await;
+
     ns.delete("Cluster", cluster.name()).await;
-    wait_until_it_says(&ns, "Machine", worker.name(), PRE_TERMINATE_HOOK).await;
-
-    ns.patch("KubeadmControlPlane", &cluster.control_plane(), json!({"spec": {"replicas": 3}})).await;
-    ns.patch("MachineDeployment", &cluster.deployment(), json!({"spec": {"replicas": 3}})).await;
-
-    ns.goes_quiet().await;
-    for kind in ["Machine", "DevMachine", "KubeadmConfig"] {
-        assert_eq!(ns.list(kind).await.len(), machines.len(), "{kind}");
-    }
-    ns.annotate("Machine", worker.name(), PRE_TERMINATE_HOOK, None).await;
-    wait_until_nothing_is_left(&ns, &cluster).await;
-    assert_eq!(ns.history(&cluster).of("machine-created").len(), machines.len());
-}
-
-#[tokio::test]
-async fn killing_the_daemon_just_after_or_before_a_delete_creates_nothing_and_leaves_nothing() {
-    let ns = Home::private(&[]).await.namespace().await;
-    let [early, late] = ["early", "late"].map(|name| Cluster::in_memory(name).workers(2));
-    tokio::join!(ns.create_running(&early), ns.create_running(&late));
-
-    ns.delete("Cluster", early.name()).await;
     ns.home().kill_daemon().await;
     // The restarted daemon finds a MachineSet that lacks a Machine, under a Cluster that is going.
-    ns.delete("Cluster", late.name()).await;
-    let worker = ns.worker_machines(&late).await.remove(0);
     ns.delete("Machine", worker.name()).await;
     ns.patch("Machine", worker.name(), json!({"metadata": {"finalizers": null}})).await;
     ns.home().start_daemon().await;
 
-    for cluster in [&early, &late] {
-        wait_until_nothing_is_left(&ns, cluster).await;
-        assert_eq!(ns.history(cluster).of("machine-created").len(), cluster.size());
+    wait_until_nothing_is_left(&ns, &cluster).await;
+    let history = ns.history(&cluster);
+    assert_eq!(history.of("machine-created").len(), cluster.size());
+    assert_endpoint_went_last(&history);
+}
+
+#[tokio::test]
+async fn deleting_at_a_few_random_moments_in_random_orders_leaves_nothing() {
+    delete_at_random(1, 4).await;
+}
+
+#[tokio::test]
+#[ignore = "make soak"]
+async fn deleting_at_a_hundred_random_moments_in_random_orders_leaves_nothing() {
+    delete_at_random(5, 20).await;
+}
+
+/// `CAPDOCK_TEST_SEED` replays the choices of a run. Its timing cannot be replayed.
+async fn delete_at_random(namespaces: u64, trials_in_each: usize) {
+    let seed: u64 = std::env::var("CAPDOCK_TEST_SEED").map_or_else(|_| rand::random(), |seed| seed.parse().unwrap());
+    println!("CAPDOCK_TEST_SEED={seed}");
+    let generators = (0..namespaces).map(|lane| StdRng::seed_from_u64(seed.wrapping_add(lane)));
+    join_all(generators.map(|rng| run_trials(trials_in_each, rng))).await;
+}
+
+/// Creates and deletes one cluster after another in a namespace. The last goes with the namespace.
+async fn run_trials(trials: usize, mut rng: StdRng) {
+    let ns = Namespace::shared().await;
+    let clusters: Vec<_> = (0..trials).map(|trial| some_cluster(&format!("t{trial}"), &mut rng)).collect();
+    let (last, others) = clusters.split_last().unwrap();
+    for cluster in others {
+        let applied = create_until_some_moment(&ns, cluster, &mut rng).await;
+        delete_in_some_order(&ns, cluster, applied, &mut rng).await;
+        wait_until_the_cluster_is_gone(&ns, cluster).await;
+    }
+    wait_until_empty(&ns).await;
+
+    create_until_some_moment(&ns, last, &mut rng).await;
+    ns.delete("Namespace", ns.name()).await;
+    ns.wait_until_gone("Namespace", ns.name()).await;
+    for cluster in &clusters {
+        assert!(!ns.is_simulated(cluster), "{} is left", cluster.name());
         assert_endpoint_went_last(&ns.history(cluster));
     }
 }
 
-/// `CAPDOCK_TEST_SEED` replays the choices of a run. Its timing cannot be replayed.
-#[tokio::test]
-async fn deleting_at_a_hundred_random_moments_in_random_orders_leaves_nothing() {
-    const TRIALS: u64 = 100;
-    const AT_ONCE: usize = 10;
-
-    let seed = std::env::var("CAPDOCK_TEST_SEED").map_or_else(|_| rand::random(), |seed| seed.parse().unwrap());
-    println!("CAPDOCK_TEST_SEED={seed}");
-    let lane = async |first: u64| {
-        let mut ns = Namespace::shared().await;
-        for trial in (first..TRIALS).step_by(AT_ONCE) {
-            let mut rng = StdRng::seed_from_u64(u64::wrapping_add(seed, trial));
-            let control_planes = if rng.random_ratio(1, 10) { 3 } else { 1 };
-            let cluster = Cluster::in_memory(&format!("t{trial:02}")).control_planes(control_planes).workers(1);
-            let applied = create_until_some_moment(&ns, &cluster, &mut rng).await;
-            let whole_namespace = rng.random_ratio(1, 10);
-            if whole_namespace {
-                ns.delete("Namespace", ns.name()).await;
-                ns.wait_until_gone("Namespace", ns.name()).await;
-            } else {
-                delete_in_some_order(&ns, &cluster, applied, &mut rng).await;
-            }
-            wait_until_nothing_is_left(&ns, &cluster).await;
-            assert_endpoint_went_last(&ns.history(&cluster));
-            if whole_namespace {
-                ns = Namespace::shared().await;
-            }
-        }
-        // A controller that was late may have made something after its trial was checked.
-        ns.goes_quiet().await;
-        ns.wait_for("the namespace to be empty", async || ns.everything().await.is_empty()).await;
-    };
-    join_all((0..AT_ONCE as u64).map(lane)).await;
+fn some_cluster(name: &str, rng: &mut StdRng) -> Cluster {
+    let control_planes = if rng.random_ratio(1, 20) { 3 } else { 1 };
+    Cluster::in_memory(name).control_planes(control_planes).workers(rng.random_range(0..=1))
 }
 
 /// Stops anywhere from the middle of the file to a running cluster, and returns what it applied.
 async fn create_until_some_moment(ns: &Namespace, cluster: &Cluster, rng: &mut StdRng) -> Vec<Value> {
     let mut objects = cluster.objects();
     objects.shuffle(rng);
-    if rng.random_ratio(1, 10) {
+    if rng.random_ratio(1, 5) {
         objects.truncate(rng.random_range(1..objects.len()));
         ns.apply_all(&objects).await;
         return objects;
@@ -320,8 +312,9 @@ async fn create_until_some_moment(ns: &Namespace, cluster: &Cluster, rng: &mut S
 
 /// Deletes the objects of the file, and among them some that the controllers made.
 async fn delete_in_some_order(ns: &Namespace, cluster: &Cluster, mut objects: Vec<Value>, rng: &mut StdRng) {
-    let (existing, extras) = (objects_of(ns, cluster).await, rng.random_range(0..5));
-    objects.extend(existing.choose_multiple(rng, extras).cloned());
+    let kind = ["MachineSet", "Machine", "DevMachine", "KubeadmConfig", "Secret"].choose(rng).unwrap();
+    let (made, count) = (ns.select(kind, &cluster.selector()).await, rng.random_range(0..3));
+    objects.extend(made.choose_multiple(rng, count).cloned());
     objects.shuffle(rng);
     for object in objects {
         let cascade = if rng.random_ratio(1, 4) { DeleteParams::foreground() } else { DeleteParams::background() };

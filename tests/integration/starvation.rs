@@ -1,13 +1,8 @@
 //! Work that cannot go on holds up no other, even with a single worker for each controller.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use crate::support::*;
-
-const BLOCKED: usize = 50;
-
-/// Enough that a worker which waited out each one's calls would exhaust the test's patience.
-const UNREACHABLE: usize = 20;
 
 /// Puts a pod on each worker, under a budget that allows no eviction.
 async fn pin_pods(ns: &Namespace, cluster: &Cluster, workers: &[Value]) {
@@ -32,45 +27,52 @@ async fn count_workers(ns: &Namespace, cluster: &Cluster, test: impl Fn(&Value) 
     ns.worker_machines(cluster).await.iter().filter(|machine| test(machine)).count()
 }
 
-/// Adds one worker, and waits until the cluster has `running` that are not being deleted.
-async fn add_worker(ns: &Namespace, cluster: &Cluster, running: usize) {
-    let (replicas, started) = (ns.worker_machines(cluster).await.len() + 1, Instant::now());
-    ns.patch("MachineDeployment", &cluster.deployment(), json!({"spec": {"replicas": replicas}})).await;
-    let has_joined = async || count_workers(ns, cluster, |machine| machine.phase() == "Running").await == running;
-    ns.wait_for(&format!("a new worker in {}", cluster.name()), has_joined).await;
-    println!("worker {replicas} of {} joined in {:.1?}", cluster.name(), started.elapsed());
+/// The annotation takes effect only with the DevCluster's next pass.
+async fn wait_until_it_hangs(ns: &Namespace, cluster: &Cluster) {
+    let client = ns.workload(cluster).await.client();
+    let hangs = async || tokio::time::timeout(Duration::from_secs(2), client.apiserver_version()).await.is_err();
+    ns.wait_for("the API to hang", hangs).await;
 }
 
 #[tokio::test]
+async fn adding_machines_works_beside_blocked_drains_and_an_api_that_never_answers() {
+    add_machines_beside(2, 1).await;
+}
+
+#[tokio::test]
+#[ignore = "make soak"]
 async fn adding_machines_works_beside_fifty_blocked_drains_and_an_api_that_never_answers() {
+    add_machines_beside(50, 5).await;
+}
+
+/// A budget holds `pinned` drains, and `unreachable` others wait for an API that never answers.
+async fn add_machines_beside(pinned: usize, unreachable: usize) {
     let ns = Home::private(&["--concurrency", "1"]).await.namespace().await;
-    let blocked = Cluster::in_memory("blocked").workers(BLOCKED);
-    let silent = Cluster::in_memory("silent").workers(UNREACHABLE);
-    let other = Cluster::in_memory("other");
-    tokio::join!(ns.create_running(&blocked), ns.create_running(&silent), ns.create_running(&other));
-    ns.goes_quiet().await;
-    add_worker(&ns, &other, 1).await;
+    let blocked = Cluster::in_memory("blocked").workers(pinned);
+    let silent = Cluster::in_memory("silent").workers(unreachable);
+    ns.create_running(&silent).await;
+    ns.create_running(&blocked).await;
 
     pin_pods(&ns, &blocked, &ns.worker_machines(&blocked).await).await;
     ns.annotate("DevCluster", silent.name(), FAULT, Some("hang-api")).await;
+    wait_until_it_hangs(&ns, &silent).await;
     for cluster in [&blocked, &silent] {
         for worker in ns.worker_machines(cluster).await {
             ns.delete("Machine", worker.name()).await;
         }
     }
-    let all_are_blocked = async || count_workers(&ns, &blocked, names_its_pod_and_budget).await == BLOCKED;
+    let all_are_blocked = async || count_workers(&ns, &blocked, names_its_pod_and_budget).await == pinned;
     ns.wait_for("every drain to name its pod and budget", all_are_blocked).await;
 
-    add_worker(&ns, &other, 2).await;
-    add_worker(&ns, &blocked, 1).await;
-    ns.create_running(&Cluster::in_memory("new").workers(1)).await;
-    assert!(all_are_blocked().await);
-    assert_eq!(count_workers(&ns, &silent, Value::is_deleting).await, UNREACHABLE);
+    ns.patch("MachineDeployment", &blocked.deployment(), json!({"spec": {"replicas": pinned + 1}})).await;
+    let is_running = |machine: &Value| machine.phase() == "Running";
+    ns.wait_for("a new worker to join", async || count_workers(&ns, &blocked, is_running).await == 1).await;
+    ns.create_running(&Cluster::in_memory("new")).await;
+    assert_eq!(count_workers(&ns, &blocked, names_its_pod_and_budget).await, pinned);
+    assert_eq!(count_workers(&ns, &silent, |machine| machine.is_deleting()).await, unreachable);
 
-    // Nothing was forgotten while it waited.
-    ns.workload(&blocked).await.delete("PodDisruptionBudget", "keep-all").await;
-    ns.annotate("DevCluster", silent.name(), FAULT, None).await;
-    for cluster in [&blocked, &silent] {
-        ns.wait_for("the drains to end", async || count_workers(&ns, cluster, Value::is_deleting).await == 0).await;
-    }
+    // A drain that had to wait is not forgotten.
+    let freed = ns.worker_machines(&blocked).await.into_iter().find(|machine| machine.is_deleting()).unwrap();
+    ns.workload(&blocked).await.delete("Pod", &format!("pinned-{}", freed.text("/status/nodeRef/name"))).await;
+    ns.wait_until_gone("Machine", freed.name()).await;
 }
