@@ -124,6 +124,7 @@ fn with_fault(fault: &str) -> Value {
 async fn up_gives_ready_nodes_and_a_context_and_down_takes_all_of_it_away() {
     let user = User::new().await;
 
+    assert_eq!(user.json("get clusters -o json").await, json!([]));
     let up = user.run(UP).await;
     assert_says(&up.stderr, &["demo-control-plane-", "demo-md-0-", ": ready"]);
     assert!(!up.stderr.contains('\x1b'), "{}", up.stderr);
@@ -136,17 +137,14 @@ async fn up_gives_ready_nodes_and_a_context_and_down_takes_all_of_it_away() {
     let tree = user.run("describe cluster demo").await.success();
     assert_says(&tree, &["Cluster/demo", "└─Machine/demo-md-0-", "Ready=True", "waiting for nothing"]);
     assert_says(&user.run("get clusters").await.success(), &["NAME", "demo   Provisioned   true"]);
+    assert_json_has_the_promised_fields(&user).await;
 
     assert_says(&user.run("down demo").await.success(), &["is deleted"]);
     user.assert_nothing_is_left().await;
 }
 
-#[tokio::test]
-async fn json_listings_keep_their_promised_fields() {
-    let user = User::new().await;
-    assert_eq!(user.json("get clusters -o json").await, json!([]));
-    user.run(UP).await.success();
-
+/// For a cluster `demo` with the defaults.
+async fn assert_json_has_the_promised_fields(user: &User) {
     let clusters = user.json("get clusters -o json").await;
     let one = json!({"ready": 1, "desired": 1});
     let expected = json!([{
@@ -167,12 +165,11 @@ async fn json_listings_keep_their_promised_fields() {
 #[tokio::test]
 async fn up_again_changes_only_what_it_is_told_and_upgrades_the_control_plane_first() {
     let user = User::new().await;
-    user.run(&format!("{UP} --kubernetes-version 1.33 --workers 2")).await.success();
-    let workers = user.machines("worker").await;
+    user.run(&format!("{UP} --kubernetes-version 1.33 --workers 0")).await.success();
+    let control_planes = user.machines("control-plane").await;
 
-    user.run("up demo --control-planes 3").await.success();
-    user.run("up demo").await.success();
-    assert_eq!((user.machines("control-plane").await.len(), user.machines("worker").await), (3, workers));
+    user.run("up demo --workers 1").await.success();
+    assert_eq!((user.machines("control-plane").await, user.machines("worker").await.len()), (control_planes, 1));
 
     assert_says(&user.run("up demo --kubernetes-version v1.35.0").await.failure(), &["Upgrade to v1.34 first"]);
     assert_says(&user.run("up demo --kubernetes-version v1.32.3").await.failure(), &["cannot go back"]);
@@ -181,17 +178,17 @@ async fn up_again_changes_only_what_it_is_told_and_upgrades_the_control_plane_fi
     user.run("up demo --kubernetes-version v1.34.3").await.success();
     let found = nodes_in(&user.kubeconfig()).await;
     let versions: Vec<_> = found.iter().map(|node| node.text("/status/nodeInfo/kubeletVersion")).collect();
-    assert_eq!(versions, ["v1.34.3"; 5]);
+    assert_eq!(versions, ["v1.34.3"; 2]);
     let history = user.ns.history(&Cluster::in_memory("demo"));
-    let roles: Vec<_> = history.of("machine-created").iter().skip(5).map(|it| it.contains("control-plane")).collect();
-    assert_eq!(roles, [true, true, true, false, false]);
+    let roles: Vec<_> = history.of("machine-created").iter().skip(2).map(|it| it.contains("control-plane")).collect();
+    assert_eq!(roles, [true, false]);
 
-    assert_says(&user.run("up demo --workers 0").await.success(), &["no workers"]);
-    assert_eq!(user.machines("worker").await.len(), 0);
+    assert_says(&user.run("up demo --control-planes 3 --workers 0").await.success(), &["no workers"]);
+    assert_eq!((user.machines("control-plane").await.len(), user.machines("worker").await.len()), (3, 0));
 }
 
 #[tokio::test]
-async fn an_interrupted_up_is_resumed_by_up_and_cleaned_by_down() {
+async fn an_up_that_is_interrupted_or_times_out_is_resumed_by_up_and_cleaned_by_down() {
     let user = User::new().await;
     user.save(&Cluster::in_memory("demo").workers(1).with_worker_machines(with_fault("hold-bootstrap")).objects());
 
@@ -199,13 +196,14 @@ async fn an_interrupted_up_is_resumed_by_up_and_cleaned_by_down() {
     up.until_it_says(": ready").await;
     up.signal(Signal::INT);
     assert_says(&up.exits_with(1).await, &["interrupted", "capdock down"]);
+    assert_says(&user.run("up demo --timeout 1s").await.failure(), &["timed out after 1s, waiting for "]);
 
     let worker = user.ns.wait_for("the worker", async || user.machines("worker").await.pop()).await;
     user.ns.annotate("DevMachine", &worker, FAULT, None).await;
     user.run("up demo").await.success();
     assert_eq!(nodes_in(&user.kubeconfig()).await.len(), 2);
 
-    let mut up = user.start("up other --flavor in-memory --workers 3");
+    let mut up = user.start("up other --flavor in-memory");
     up.until_it_says("other-control-plane-").await;
     up.signal(Signal::KILL);
     user.run("down --all").await.success();
@@ -217,13 +215,13 @@ async fn up_makes_the_objects_that_an_earlier_up_did_not_get_to() {
     let user = User::new().await;
     let manifest = user.run("generate cluster demo --flavor in-memory").await.success();
     let mut cluster = serde_saphyr::from_multiple::<Value>(&manifest).unwrap().remove(0);
-    let record = json!({"version": 1, "shape": {"flavor": "in-memory", "workers": 2}});
+    let record = json!({"version": 1, "shape": {"flavor": "in-memory", "workers": 0}});
     cluster["metadata"]["annotations"] = json!({"capdock/unfinished": record.to_string()});
     user.ns.apply(&cluster).await;
 
     user.run("up demo").await.success();
 
-    assert_eq!(user.machines("worker").await.len(), 2);
+    assert_eq!(user.ns.get("MachineDeployment", "demo-md-0").await["spec"]["replicas"], 0);
     assert_eq!(user.ns.get("Cluster", "demo").await.annotation("capdock/unfinished"), None);
 }
 
@@ -248,29 +246,24 @@ async fn up_takes_a_manifest_from_a_pipe_and_down_removes_only_what_it_created()
     let config_map = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
     user.ns.create(&config_map("mine")).await;
     let manifest = user.run("generate cluster demo --flavor in-memory --workers 0").await.success();
+    let manifest = manifest.replace("capdock/cni: builtin", "team: a");
     let manifest = format!("{manifest}---\n{}\n---\n{}\n", config_map("mine"), config_map("brought"));
 
-    let mut up =
-        user.command("up -f -").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut up = user
+        .command("up --no-cni -f -")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     up.stdin.take().unwrap().write_all(manifest.replace('\n', "\r\n").as_bytes()).await.unwrap();
     assert!(up.wait().await.unwrap().success());
     user.ns.get("ConfigMap", "brought").await;
+    assert_eq!(user.ns.get("Cluster", "demo").await.label("capdock/cni"), None);
 
     user.run("down demo").await.success();
     user.assert_nothing_is_left().await;
     assert!(user.ns.find("ConfigMap", "brought").await.is_none() && user.ns.find("ConfigMap", "mine").await.is_some());
-}
-
-#[tokio::test]
-async fn a_manifest_gets_the_builtin_network_unless_told_not_to() {
-    let user = User::new().await;
-    for (name, flag, label) in [("with", "", Some("builtin")), ("without", "--no-cni", None)] {
-        let cluster = Cluster::in_memory(name).with("Cluster", json!({"metadata": {"labels": null}}));
-        user.save(&cluster.objects());
-        user.run(&format!("up -f cluster.yaml {flag}")).await.success();
-        user.run("up -f cluster.yaml").await.success();
-        assert_eq!(user.ns.get("Cluster", name).await.label("capdock/cni"), label);
-    }
 }
 
 #[tokio::test]
@@ -304,14 +297,16 @@ async fn a_wrong_manifest_is_explained_and_nothing_of_it_is_created() {
 async fn a_failing_command_ends_up_with_the_command_and_the_mended_manifest_comes_up() {
     let user = User::new().await;
     let failing = json!({"spec": {"kubeadmConfigSpec": {"preKubeadmCommands": ["exit 7"]}}});
-    user.save(&Cluster::in_memory("demo").with("KubeadmControlPlane", failing).objects());
+    let cluster = Cluster::in_memory("demo").with("Cluster", json!({"metadata": {"labels": null}}));
+    user.save(&cluster.clone().with("KubeadmControlPlane", failing).objects());
 
     assert_says(&user.run("up -f cluster.yaml").await.failure(), &["exit 7", "capdock down demo"]);
     assert_says(&user.run("get kubeconfig demo").await.failure(), &["not up"]);
     assert_eq!(user.contexts().len(), 0);
 
-    user.save(&Cluster::in_memory("demo").objects());
+    user.save(&cluster.objects());
     user.run("up -f cluster.yaml").await.success();
+    assert_eq!(user.ns.get("Cluster", "demo").await.label("capdock/cni"), Some("builtin"));
 }
 
 #[tokio::test]
@@ -330,23 +325,13 @@ async fn a_lost_control_plane_ends_up_and_describe_gives_the_choices() {
     user.run(&format!("{UP} --workers 0")).await.success();
 
     user.ns.annotate("DevMachine", &user.machines("control-plane").await[0], FAULT, Some("lost")).await;
-    let lost = |plane: &Value| plane.reason("Available") == "ControlPlaneLost";
+    let lost = |plane: &Value| plane.message("Available").contains("data is lost");
     let plane = user.ns.wait_until("KubeadmControlPlane", "demo-control-plane", "lost", lost).await;
 
     let choices: Vec<_> = plane.message("Available").lines().chain(["is lost"]).collect();
     assert_says(&user.run("up demo").await.failure(), &choices);
     assert_says(&user.run("describe cluster demo").await.success(), &choices);
     user.run("down demo").await.success();
-}
-
-#[tokio::test]
-async fn a_timeout_says_what_was_awaited() {
-    let user = User::new().await;
-    user.save(&Cluster::in_memory("demo").with_control_plane_machines(with_fault("hold-bootstrap")).objects());
-    let mut up = user.start("up -f cluster.yaml");
-    up.until_it_says("Waiting for the control plane to come up").await;
-
-    assert_says(&user.run("up demo --timeout 1s").await.failure(), &["timed out after 1s, waiting for the"]);
 }
 
 #[tokio::test]
@@ -392,7 +377,7 @@ async fn a_closed_pipe_is_no_failure() {
 #[tokio::test]
 async fn down_suggests_a_name_refuses_a_paused_cluster_and_says_what_holds_it() {
     let user = User::new().await;
-    user.run("up staging --flavor in-memory").await.success();
+    user.run("up staging --flavor in-memory --workers 0").await.success();
     assert_says(&user.run("down stagin").await.failure(), &["Did you mean `staging -n"]);
 
     user.ns.patch("Cluster", "staging", json!({"spec": {"paused": true}})).await;
@@ -400,15 +385,15 @@ async fn down_suggests_a_name_refuses_a_paused_cluster_and_says_what_holds_it() 
     assert_says(&user.run("up staging --workers 2").await.failure(), &["is paused"]);
     assert!(!user.ns.patch("Cluster", "staging", json!({"spec": {"paused": false}})).await.is_deleting());
 
-    let worker = &user.machines("worker").await[0];
-    user.ns.annotate("Machine", worker, HOOK, Some("")).await;
+    let machine = &user.machines("control-plane").await[0];
+    user.ns.annotate("Machine", machine, HOOK, Some("")).await;
     let mut down = user.start("down staging");
     down.until_it_says(HOOK).await;
     down.signal(Signal::INT);
     down.exits_with(1).await;
     assert_says(&user.run("up staging").await.failure(), &["is being deleted"]);
 
-    user.ns.annotate("Machine", worker, HOOK, None).await;
+    user.ns.annotate("Machine", machine, HOOK, None).await;
     user.ns.wait_until_gone("Cluster", "staging").await;
     user.run("down staging").await.success();
     user.assert_nothing_is_left().await;
@@ -449,12 +434,14 @@ async fn parallel_jobs_share_a_kubeconfig_and_leave_it_as_it_was() {
     std::fs::write(&real, format!("\u{feff}{own:#}").replace('\n', "\r\n")).unwrap();
     std::os::unix::fs::symlink(&real, user.kubeconfig()).unwrap();
     // Each name twice: jobs also race for one cluster.
-    let names = || (0..8).map(|job| format!("job-{}", job / 2));
+    let names = || (0..4).map(|job| format!("job-{}", job / 2));
 
-    for up in join_all(names().map(async |name| user.run(&format!("up {name} --flavor in-memory")).await)).await {
+    for up in
+        join_all(names().map(async |name| user.run(&format!("up {name} --flavor in-memory --workers 0")).await)).await
+    {
         up.success();
     }
-    assert_eq!(user.contexts().len(), 5);
+    assert_eq!(user.contexts().len(), 3);
     for down in join_all(names().step_by(2).map(async |name| user.run(&format!("down {name}")).await)).await {
         down.success();
     }

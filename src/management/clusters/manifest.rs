@@ -25,6 +25,10 @@ pub(crate) enum Error {
     NoCluster,
     #[error("the manifest holds {0} Clusters, and `up` takes one\nSplit it, or apply it with kubectl.")]
     ManyClusters(usize),
+    #[error(
+        "{0}: spec.topology: capdock does not support ClusterClass yet\n`capdock generate cluster NAME` prints a manifest that needs none."
+    )]
+    Topology(String),
     #[error("the manifest puts its Cluster in the namespace {found}, not {asked}\nLeave out --namespace.")]
     OtherNamespace { found: String, asked: String },
     #[error("the manifest's Cluster is called {found}, not {asked}\nLeave out the name.")]
@@ -91,7 +95,11 @@ impl Manifest {
         for object in &mut others {
             object.metadata.namespace.get_or_insert(found.clone());
         }
-        Ok(Self { cluster, others, origins })
+        let manifest = Self { cluster, others, origins };
+        if !manifest.cluster.fields["spec"]["topology"].is_null() {
+            return Err(Error::Topology(manifest.locate(&manifest.cluster, "spec.topology")));
+        }
+        Ok(manifest)
     }
 
     pub(crate) fn name(&self) -> ClusterName {
@@ -244,6 +252,10 @@ mod tests {
         let cases = [
             (String::new(), "holds no Cluster"),
             (format!("{one}---\n{one}"), "holds 2 Clusters"),
+            (
+                format!("{one}spec: {{topology: {{}}}}"),
+                "c.yaml:4, document 1: Cluster a: spec.topology: capdock does not",
+            ),
             (
                 format!("{CLUSTER}metadata: {{name: a, finalizers: 1}}\n"),
                 "c.yaml:3, document 1: Cluster: metadata: invalid type",

@@ -45,11 +45,12 @@ impl Session<'_> {
             let mut view = view.ok_or_else(vanished)?;
 
             // An attempt that had failed before this wait began is not its outcome: another is coming.
-            let attempts = status::failed_attempts(&view);
-            let earlier = earlier_attempts.get_or_insert_with(|| attempts.clone());
-            if let Some(failure) = attempts.into_iter().find(|failure| !earlier.contains(failure)) {
+            let attempts = status::failed_attempts(&view, Timestamp::now());
+            let earlier =
+                earlier_attempts.get_or_insert_with(|| attempts.iter().map(|it| it.failure.clone()).collect());
+            if let Some(attempt) = attempts.into_iter().find(|it| it.is_current && !earlier.contains(&it.failure)) {
                 self.observer.cluster(cluster, None, &status::steps(&view, goal));
-                return Err(failure.into());
+                return Err(attempt.failure.into());
             }
 
             // Each kind has a watch of its own, and one may lag behind another. Only a fresh read ends the wait.

@@ -9,6 +9,7 @@ use crate::controllers::infrastructure::FAILED;
 use crate::management::clusters::view::{Group, Member, Object, View};
 
 pub(super) const INITIALIZED: &str = "Initialized";
+const VM_PROVISIONED: &str = "VMProvisioned";
 const INIT_RETRYING: &str = "InitializationRetrying";
 const INIT_FAILED: &str = "InitializationFailed";
 const CONTROL_PLANE_LOST: &str = "ControlPlaneLost";
@@ -40,19 +41,29 @@ pub(super) fn find(view: &View, goal: &Goal, now: Timestamp) -> Option<Failure> 
         .or_else(loner)
 }
 
-/// The failures of the first control-plane machine, which the daemon replaces a few times by itself.
-pub(crate) fn failed_attempts(view: &View) -> Vec<Failure> {
-    let machines = view.machines.iter().filter(|member| is_retried(view, member));
-    // The Machine may have come and gone between two looks.
-    let retrying = view.control_plane.as_ref().and_then(|plane| plane.conditions.get(INITIALIZED));
-    let retrying = retrying.filter(|condition| condition.reason == INIT_RETRYING).map(|condition| {
-        Failure::new(
-            format!("the control plane of {} did not come up", view.name()),
-            &condition.message,
-            start_over(view),
-        )
+/// A failure of the first control-plane machine, which the daemon replaces a few times by itself.
+#[derive(Debug)]
+pub(crate) struct Attempt {
+    pub(crate) failure: Failure,
+    /// Whether it is known to have run with the control plane's present spec.
+    pub(crate) is_current: bool,
+}
+
+pub(crate) fn failed_attempts(view: &View, now: Timestamp) -> Vec<Attempt> {
+    let Some(plane) = &view.control_plane else { return Vec::new() };
+    let machines = view.machines.iter().filter(|member| is_retried(view, member)).filter_map(|member| {
+        let is_current = plane.is_observed() && !is_outdated(view, plane, member, now);
+        Some(Attempt { failure: of_machine(view, member)?, is_current })
     });
-    machines.filter_map(|member| of_machine(view, member)).chain(retrying).collect()
+    // The Machine may have come and gone between two looks.
+    let retrying = plane.conditions.get(INITIALIZED).filter(|it| it.reason == INIT_RETRYING).map(|condition| {
+        let headline = format!("the control plane of {} did not come up", view.name());
+        Attempt {
+            failure: Failure::new(headline, &condition.message, start_over(view)),
+            is_current: is_current(condition, plane),
+        }
+    });
+    machines.chain(retrying).collect()
 }
 
 pub(crate) fn paused(view: &View) -> Option<Failure> {
@@ -88,7 +99,9 @@ pub(super) fn plea(infrastructure: &Object) -> Option<&Condition> {
 /// The condition that says that a machine, once it was there, has stopped or vanished.
 pub(super) fn loss(infrastructure: &Object) -> Option<&Condition> {
     infrastructure.text("/spec/providerID")?;
-    infrastructure.conditions.get(types::CONTAINER_PROVISIONED).filter(|condition| condition.status == Status::False)
+    let host =
+        [types::CONTAINER_PROVISIONED, VM_PROVISIONED].iter().find_map(|type_| infrastructure.conditions.get(type_));
+    host.filter(|condition| condition.status == Status::False)
 }
 
 fn of_infrastructure(view: &View) -> Option<Failure> {
@@ -103,6 +116,7 @@ fn of_control_plane(view: &View) -> Option<Failure> {
     let (what, advice) = match available.reason.as_str() {
         CONTROL_PLANE_LOST => ("is lost", None),
         INIT_FAILED => ("did not come up", start_over(view)),
+        _ if available.status == Status::False && view.came_up() && lost_its_quorum(view) => ("is lost", None),
         _ => return None,
     };
     Some(Failure::new(format!("the control plane of {} {what}", view.name()), &available.message, advice))
@@ -111,14 +125,16 @@ fn of_control_plane(view: &View) -> Option<Failure> {
 fn of_machine(view: &View, member: &Member) -> Option<Failure> {
     let machine = &member.machine;
     let infrastructure = member.infrastructure.as_ref().filter(|_| !machine.is_deleting())?;
-    // A health check that watches the Machine will have it replaced.
-    let unattended = machine.conditions.get(types::HEALTH_CHECK_SUCCEEDED).is_none();
+    // A health check will have the Machine replaced. Without a quorum, the control plane has the better account.
+    let left_to_others = machine.conditions.get(types::HEALTH_CHECK_SUCCEEDED).is_some() && !is_retried(view, member)
+        || member.is_control_plane() && view.control_plane.is_some() && view.came_up() && lost_its_quorum(view);
     let (what, condition) = match plea(infrastructure) {
         Some(condition) if condition.type_ == types::BOOTSTRAP_COMPLETED => ("failed to bootstrap", condition),
         Some(condition) => ("cannot be created", condition),
-        None => ("is lost", loss(infrastructure).filter(|_| unattended)?),
+        None => ("is lost", loss(infrastructure).filter(|_| !left_to_others)?),
     };
-    let advice = if is_retried(view, member) {
+    // Deleting the only control-plane Machine of a cluster that has come up would end the cluster.
+    let advice = if member.is_control_plane() && control_planes(view).count() == 1 {
         start_over(view)
     } else {
         Some(format!(
@@ -144,6 +160,16 @@ fn is_retried(view: &View, member: &Member) -> bool {
     let cannot_start =
         member.infrastructure.as_ref().and_then(plea).is_some_and(|it| it.type_ != types::BOOTSTRAP_COMPLETED);
     member.is_control_plane() && view.control_plane.is_some() && !view.came_up() && !cannot_start
+}
+
+fn control_planes(view: &View) -> impl Iterator<Item = &Member> {
+    view.machines.iter().filter(|member| member.is_control_plane())
+}
+
+fn lost_its_quorum(view: &View) -> bool {
+    let voters = || control_planes(view).filter(|member| member.machine.node_name().is_some());
+    let lost = voters().filter(|member| member.infrastructure.as_ref().and_then(loss).is_some()).count();
+    lost > 0 && 2 * lost >= voters().count()
 }
 
 fn is_current(condition: &Condition, object: &Object) -> bool {

@@ -167,12 +167,28 @@ fn a_failed_machine_that_is_about_to_be_replaced_is_no_failure() {
 fn a_failed_first_machine_is_an_attempt_and_not_yet_the_verdict() {
     let mut view = settled();
     fail_bootstrap(&mut view, PLANE);
-    assert!(failed_attempts(&view).is_empty());
+    assert!(failed_attempts(&view, now()).is_empty());
     assert!(matches!(judge(&view, &Goal::default(), now()), Verdict::Failed(_)));
 
     view.cluster.metadata.annotations = None;
-    assert_eq!(failed_attempts(&view).len(), 1);
+    assert!(failed_attempts(&view, now())[0].is_current);
     assert!(matches!(judge(&view, &Goal::default(), now()), Verdict::Awaiting(_)));
+
+    view.control_plane.as_mut().unwrap().metadata.generation = Some(2);
+    assert!(!failed_attempts(&view, now())[0].is_current);
+}
+
+#[test]
+fn nobody_is_told_to_delete_the_only_control_plane_machine() {
+    let stopped = verdict(|view| {
+        container(view, PLANE).conditions.set(Condition::no(types::CONTAINER_PROVISIONED, "NotProvisioned"));
+        report(
+            view.control_plane.as_mut().unwrap(),
+            Condition::no(types::AVAILABLE, "NotAvailable").because("start it"),
+        );
+    });
+    assert_eq!(stopped, "failed: the control plane of demo is lost\n  start it");
+    assert!(!verdict(|view| fail_bootstrap(view, PLANE)).contains("delete machine"));
 }
 
 #[test]
