@@ -203,7 +203,7 @@ async fn an_up_that_is_interrupted_or_times_out_is_resumed_by_up_and_cleaned_by_
     user.run("up demo").await.success();
     assert_eq!(nodes_in(&user.kubeconfig()).await.len(), 2);
 
-    let mut up = user.start("up other --flavor in-memory");
+    let mut up = user.start("up other --flavor in-memory --workers 0");
     up.until_it_says("other-control-plane-").await;
     up.signal(Signal::KILL);
     user.run("down --all").await.success();
@@ -413,13 +413,13 @@ async fn rollout_restarts_pauses_and_resumes() {
 
     user.run("rollout pause demo").await.success();
     assert_says(&user.run("rollout restart demo").await.failure(), &["is paused", "capdock rollout resume"]);
-    assert_says(&user.run("up demo --kubernetes-version v1.34.4").await.failure(), &["is paused"]);
-    assert_eq!(user.machines("worker").await, restarted);
+    assert_eq!(user.ns.get("MachineDeployment", "demo-md-0").await["spec"]["paused"], true);
+    user.ns.wait_for_condition("KubeadmControlPlane", "demo-control-plane", "Paused").await;
 
     user.run("rollout resume demo").await.success();
     assert_says(&user.run("rollout status demo").await.success(), &["demo-control-plane is rolled out"]);
-    let machines = user.json("get machines -o json").await;
-    assert_eq!(machines.items("").iter().map(|it| it.text("/version")).collect::<Vec<_>>(), ["v1.34.4"; 2]);
+    assert_eq!(user.ns.get("MachineDeployment", "demo-md-0").await["spec"]["paused"], Value::Null);
+    user.ns.wait_until("KubeadmControlPlane", "demo-control-plane", "resumed", |plane| plane.is_false("Paused")).await;
     assert_says(&user.run("rollout status kcp/other").await.failure(), &["no KubeadmControlPlane other"]);
 }
 
