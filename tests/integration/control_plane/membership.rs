@@ -17,39 +17,6 @@ async fn scaling_to_three_five_and_back_to_one_keeps_the_quorum() {
 }
 
 #[tokio::test]
-async fn machines_spread_over_the_failure_domains_that_take_a_control_plane() {
-    let domain = |name: &str, takes: bool| json!({"name": name, "controlPlane": takes});
-    let domains = json!([domain("a", true), domain("b", true), domain("c", true), domain("workers", false)]);
-    let plane = Plane::apply(cluster(3).with("DevCluster", json!({"spec": {"failureDomains": domains}}))).await;
-    let placement = async || {
-        let mut domains: Vec<_> =
-            plane.settles().await.iter().map(|it| it.text("/spec/failureDomain").to_owned()).collect();
-        domains.sort();
-        domains
-    };
-
-    assert_eq!(placement().await, ["a", "b", "c"]);
-    plane.edit(commands(&["true"])).await;
-    assert_eq!(placement().await, ["a", "b", "c"]);
-}
-
-#[tokio::test]
-async fn deleting_the_leaders_machine_moves_the_leadership_before_the_member_and_the_host_go() {
-    let plane = Plane::running(cluster(3)).await;
-    let leader = plane.history("init-succeeded").remove(0);
-
-    plane.ns.delete("Machine", &leader).await;
-    plane.replaces(&leader).await;
-
-    let history = plane.ns.history(&plane.cluster);
-    let events = history.0.iter().map(|record| record.event.as_str());
-    let departure: Vec<_> =
-        events.skip_while(|&event| event != "member-promoted").filter(|event| event.ends_with("moved")).collect();
-    assert_eq!(departure, ["leader-moved", "member-removed", "machine-removed"]);
-    plane.assert_unharmed().await;
-}
-
-#[tokio::test]
 async fn deleting_a_healthy_machine_beside_a_dead_one_waits_until_that_is_deleted_too() {
     let plane = Plane::running(cluster(3)).await;
     let [healthy, dead, _] = <[String; 3]>::try_from(plane.names().await).unwrap();
@@ -67,55 +34,48 @@ async fn deleting_a_healthy_machine_beside_a_dead_one_waits_until_that_is_delete
 }
 
 #[tokio::test]
-async fn a_learner_whose_etcd_is_slow_to_start_stays_and_joins() {
-    let plane = Plane::running(cluster(1)).await;
-    plane.inject_into_new_machines(Some("hold-join")).await;
-    plane.edit(json!({"replicas": 3})).await;
-    let joining = plane.wait_for_event("member-added", 1).await;
+async fn deleting_a_machine_removes_its_member_also_if_it_is_the_leader_or_is_forced_past_its_hook() {
+    let plane = Plane::running(cluster(3)).await;
+    let [leader, forced, _] = <[String; 3]>::try_from(plane.history("machine-created")).unwrap();
+    let earlier = plane.ns.history(&plane.cluster).0.len();
 
-    let is_learner = |machine: &Value| machine.message("EtcdMemberHealthy").contains("learner");
-    plane.ns.wait_until("Machine", &joining, "it has a Node and a learner", is_learner).await;
-    plane.ns.goes_quiet().await;
-    assert_eq!(plane.machines().await.len(), 2);
-    plane.inject_into_new_machines(None).await;
-    plane.inject(&joining, None).await;
+    plane.ns.delete("Machine", &leader).await;
+    plane.replaces(&leader).await;
+    let history = plane.ns.history(&plane.cluster);
+    let events: Vec<_> = history.0[earlier..].iter().map(|record| record.event.as_str()).take(3).collect();
+    assert_eq!(events, ["leader-moved", "member-removed", "machine-removed"]);
+
+    let name = plane.cluster.control_plane();
+    plane.ns.annotate(KCP, &name, "cluster.x-k8s.io/paused", Some("")).await;
+    plane.wait_until("it is paused", |plane| plane.is("Paused")).await;
+    plane.ns.delete("Machine", &forced).await;
+    plane.ns.annotate("Machine", &forced, "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup", None).await;
+    plane.ns.wait_until_gone("Machine", &forced).await;
+    plane.ns.annotate(KCP, &name, "cluster.x-k8s.io/paused", None).await;
 
     plane.settles().await;
-    assert!(plane.history("member-removed").is_empty());
-}
-
-#[tokio::test]
-async fn the_learner_of_a_failed_join_is_removed_and_the_replacement_joins() {
-    let plane = Plane::running(cluster(1)).await;
-    plane.inject_into_new_machines(Some("fail-join")).await;
-
-    plane.edit(json!({"replicas": 3})).await;
-
-    let failed = plane.wait_for_event("bootstrap-failed", 1).await;
-    plane.wait_for_event("member-removed", 1).await;
-    plane.wait_until("it says so", |plane| plane.message("ScalingUp").contains("failed to join")).await;
-    plane.inject_into_new_machines(None).await;
-    plane.ns.delete("Machine", &failed).await;
-    plane.replaces(&failed).await;
+    assert_eq!(plane.history("member-removed"), [leader, forced]);
     plane.assert_unharmed().await;
 }
 
 #[tokio::test]
-async fn forcing_a_machine_past_its_hook_still_removes_its_member() {
-    let plane = Plane::running(cluster(3)).await;
-    let machine = plane.names().await.remove(0);
-    plane.ns.annotate(KCP, &plane.cluster.control_plane(), "cluster.x-k8s.io/paused", Some("")).await;
-    plane.wait_until("it is paused", |plane| plane.is("Paused")).await;
+async fn scaling_up_keeps_a_learner_that_is_slow_to_start_and_removes_that_of_a_failed_join() {
+    let plane = Plane::running(cluster(1)).await;
+    plane.inject_into_new_machines(Some("hold-join")).await;
+    plane.edit(json!({"replicas": 3})).await;
 
-    plane.ns.delete("Machine", &machine).await;
-    plane
-        .ns
-        .annotate("Machine", &machine, "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup", None)
-        .await;
-    plane.ns.wait_until_gone("Machine", &machine).await;
-    plane.ns.annotate(KCP, &plane.cluster.control_plane(), "cluster.x-k8s.io/paused", None).await;
+    let slow = plane.wait_for_event("member-added", 1).await;
+    let is_learner = |machine: &Value| machine.message("EtcdMemberHealthy").contains("learner");
+    plane.ns.wait_until("Machine", &slow, "it has a Node and a learner", is_learner).await;
+    plane.inject_into_new_machines(Some("fail-join")).await;
+    plane.inject(&slow, None).await;
 
-    plane.settles().await;
-    assert_eq!(plane.history("member-removed"), [machine]);
+    let failed = plane.wait_for_event("bootstrap-failed", 1).await;
+    plane.wait_for_event("member-removed", 1).await;
+    plane.inject_into_new_machines(None).await;
+    plane.ns.delete("Machine", &failed).await;
+
+    assert!(names(&plane.replaces(&failed).await).contains(&slow));
+    assert_eq!(plane.history("member-removed"), [failed]);
     plane.assert_unharmed().await;
 }

@@ -19,9 +19,14 @@ struct Plane {
 
 impl Plane {
     async fn apply(cluster: Cluster) -> Self {
-        let ns = Namespace::shared().await;
-        ns.apply_all(&cluster.objects()).await;
-        Self { ns, cluster }
+        let plane = Self { ns: Namespace::shared().await, cluster };
+        plane.ns.apply_all(&plane.objects()).await;
+        plane
+    }
+
+    /// The manifest, without the workers' objects.
+    fn objects(&self) -> Vec<Value> {
+        self.cluster.objects().into_iter().filter(|object| object.name() != self.cluster.deployment()).collect()
     }
 
     async fn running(cluster: Cluster) -> Self {

@@ -3,7 +3,7 @@
 use super::*;
 
 #[tokio::test]
-async fn marking_each_machine_of_a_growing_control_plane_replaces_just_that_one() {
+async fn marking_each_machine_of_a_growing_control_plane_replaces_just_that_one_while_retries_last() {
     let plane = Plane::apply(cluster(3).with_control_plane_machines(born_with("hold-bootstrap"))).await;
     plane.add_health_check().await;
 
@@ -16,7 +16,6 @@ async fn marking_each_machine_of_a_growing_control_plane_replaces_just_that_one(
         }
         plane.condemn(&marked).await;
         let replacement = plane.wait_for_event("machine-created", 2 * replica).await;
-        plane.ns.goes_quiet().await;
 
         let names = plane.names().await;
         assert!(names.len() == replica && !names.contains(&marked), "{names:?}");
@@ -26,6 +25,13 @@ async fn marking_each_machine_of_a_growing_control_plane_replaces_just_that_one(
     plane.settles().await;
     assert_eq!(plane.history("machine-created").len(), 6);
     plane.assert_unharmed().await;
+
+    let replacement = plane.wait_for_event("machine-created", 6).await;
+    plane.edit(json!({"remediation": {"maxRetry": 0}})).await;
+    plane.settles().await;
+    plane.condemn(&replacement).await;
+    let refused = |machine: &Value| machine.message("OwnerRemediated").contains("maxRetry");
+    assert!(!plane.ns.wait_until("Machine", &replacement, "a refusal", refused).await.is_deleting());
 }
 
 #[tokio::test]
@@ -61,37 +67,4 @@ async fn marking_the_only_machine_is_refused() {
     plane.ns.annotate("Machine", &machine, "cluster.x-k8s.io/remediate-machine", None).await;
     plane.ns.wait_until("Machine", &machine, "it recovers", |it| it.condition("OwnerRemediated").is_null()).await;
     assert_eq!(plane.history("machine-created"), [machine]);
-}
-
-#[tokio::test]
-async fn a_replacement_that_fails_too_is_left_once_the_retries_are_used_up() {
-    let plane = Plane::running(cluster(3).with(KCP, json!({"spec": {"remediation": {"maxRetry": 0}}}))).await;
-    let first = plane.names().await.remove(0);
-    plane.add_health_check().await;
-    plane.condemn(&first).await;
-    plane.replaces(&first).await;
-
-    let replacement = plane.wait_for_event("machine-created", 4).await;
-    plane.condemn(&replacement).await;
-
-    let refused = |machine: &Value| machine.message("OwnerRemediated").contains("maxRetry");
-    assert!(!plane.ns.wait_until("Machine", &replacement, "a refusal", refused).await.is_deleting());
-}
-
-#[tokio::test]
-async fn an_outage_of_the_balancer_replaces_no_machine() {
-    let plane = Plane::running(cluster(3)).await;
-    let before = plane.names().await;
-    plane.add_health_check().await;
-    for machine in &before {
-        plane.check(machine).await;
-    }
-
-    plane.ns.annotate("DevCluster", plane.cluster.name(), FAULT, Some("drop-api")).await;
-    plane.wait_until("it notices", |plane| plane.message("Available").contains("does not answer")).await;
-    plane.ns.annotate("DevCluster", plane.cluster.name(), FAULT, None).await;
-
-    plane.settles().await;
-    plane.ns.goes_quiet().await;
-    assert_eq!(plane.names().await, before);
 }

@@ -12,7 +12,7 @@ fn controller_kind(object: &Value) -> &str {
 #[tokio::test]
 async fn adding_a_control_plane_to_a_cluster_adopts_its_hand_made_machine() {
     let plane = Plane { ns: Namespace::shared().await, cluster: cluster(1) };
-    let (ns, objects) = (&plane.ns, plane.cluster.objects());
+    let (ns, objects) = (&plane.ns, plane.objects());
     let of_kind = |kind| objects.iter().find(|object| object.kind() == kind).unwrap().clone();
     let mut bare = of_kind("Cluster");
     bare["spec"].as_object_mut().unwrap().remove("controlPlaneRef");
@@ -48,52 +48,6 @@ async fn adding_a_control_plane_to_a_cluster_adopts_its_hand_made_machine() {
 }
 
 #[tokio::test]
-async fn supplying_a_ca_makes_the_cluster_use_it_unchanged() {
-    let donor = Plane::running(cluster(1)).await;
-    let data = donor.ns.get("Secret", "plane-ca").await["data"].take();
-    let plane = Plane { ns: Namespace::shared().await, cluster: cluster(1) };
-    let supplied = plane.ns.create(&json!({"kind": "Secret", "metadata": {"name": "plane-ca"}, "data": data})).await;
-
-    plane.ns.apply_all(&plane.cluster.objects()).await;
-
-    plane.settles().await;
-    assert_eq!(plane.ns.get("Secret", "plane-ca").await, supplied);
-}
-
-#[tokio::test]
-async fn deleting_the_kubeconfig_brings_a_new_one_but_deleting_a_ca_blocks_scaling() {
-    let plane = Plane::running(cluster(1)).await;
-    let kubeconfig = plane.ns.get("Secret", "plane-kubeconfig").await;
-
-    plane.ns.delete("Secret", "plane-kubeconfig").await;
-    plane.ns.wait_until("Secret", "plane-kubeconfig", "is new", |secret| secret.uid() != kubeconfig.uid()).await;
-    assert_eq!(plane.ns.workload(&plane.cluster).await.list("Node").await.len(), 1);
-
-    plane.ns.delete("Secret", "plane-proxy").await;
-    plane.wait_until("it misses it", |plane| plane.message("CertificatesAvailable").contains("plane-proxy")).await;
-    plane.edit(json!({"replicas": 3})).await;
-    plane.wait_until("it waits", |plane| plane.message("ScalingUp").contains("certificates")).await;
-    assert_eq!((plane.ns.find("Secret", "plane-proxy").await, plane.machines().await.len()), (None, 1));
-}
-
-#[tokio::test]
-async fn a_kubeconfig_whose_certificate_is_about_to_expire_is_renewed() {
-    let plane = Plane::running(cluster(1)).await;
-    let mut params = rcgen::CertificateParams::default();
-    params.not_after = time::OffsetDateTime::now_utc() + time::Duration::days(1);
-    let expiring = params.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
-    let stored = BASE64_STANDARD.decode(plane.ns.get("Secret", "plane-kubeconfig").await.text("/data/value")).unwrap();
-    let mut kubeconfig: Value = serde_saphyr::from_str(&String::from_utf8(stored).unwrap()).unwrap();
-    kubeconfig["users"][0]["user"]["client-certificate-data"] = BASE64_STANDARD.encode(expiring).into();
-
-    let old =
-        plane.ns.patch("Secret", "plane-kubeconfig", json!({"stringData": {"value": kubeconfig.to_string()}})).await;
-
-    plane.ns.wait_until("Secret", "plane-kubeconfig", "is renewed", |secret| secret["data"] != old["data"]).await;
-    assert_eq!(plane.ns.workload(&plane.cluster).await.list("Node").await.len(), 1);
-}
-
-#[tokio::test]
 async fn an_external_etcd_needs_its_secrets_and_allows_an_even_count() {
     let external =
         json!({"endpoints": ["https://etcd.test:2379"], "caFile": "/e/ca", "certFile": "/e/crt", "keyFile": "/e/key"});
@@ -113,25 +67,43 @@ async fn an_external_etcd_needs_its_secrets_and_allows_an_even_count() {
 }
 
 #[tokio::test]
-async fn stripping_owner_references_gets_them_restored() {
-    let plane = Plane::running(cluster(1)).await;
-    let machine = plane.names().await.remove(0);
-    let owned = [("Machine", machine.as_str()), ("Secret", "plane-ca"), ("Secret", "plane-kubeconfig")];
+async fn a_supplied_ca_is_used_and_the_kubeconfig_is_kept_valid_but_a_deleted_ca_blocks_scaling() {
+    let plane = Plane { ns: Namespace::shared().await, cluster: cluster(1) };
+    let (ns, key) = (&plane.ns, rcgen::KeyPair::generate().unwrap());
+    let mut params = rcgen::CertificateParams::default();
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    params.not_after = time::OffsetDateTime::now_utc() + time::Duration::days(30);
+    let expiring = params.self_signed(&key).unwrap().pem();
+    let data = json!({"tls.crt": expiring, "tls.key": key.serialize_pem()});
+    let supplied = ns.create(&json!({"kind": "Secret", "metadata": {"name": "plane-ca"}, "stringData": data})).await;
+    ns.apply_all(&plane.objects()).await;
+    plane.settles().await;
+    assert_eq!(ns.get("Secret", "plane-ca").await, supplied);
 
-    for (kind, name) in owned {
-        plane.ns.patch(kind, name, json!({"metadata": {"ownerReferences": null}})).await;
-    }
+    let stored = BASE64_STANDARD.decode(ns.get("Secret", "plane-kubeconfig").await.text("/data/value")).unwrap();
+    let mut kubeconfig: Value = serde_saphyr::from_str(&String::from_utf8(stored).unwrap()).unwrap();
+    kubeconfig["users"][0]["user"]["client-certificate-data"] = BASE64_STANDARD.encode(expiring).into();
+    let old = ns.patch("Secret", "plane-kubeconfig", json!({"stringData": {"value": kubeconfig.to_string()}})).await;
+    ns.wait_until("Secret", "plane-kubeconfig", "is renewed", |secret| secret["data"] != old["data"]).await;
+    ns.delete("Secret", "plane-kubeconfig").await;
+    ns.wait_until("Secret", "plane-kubeconfig", "is new", |secret| secret.uid() != old.uid()).await;
+    assert_eq!(ns.workload(&plane.cluster).await.list("Node").await.len(), 1);
 
-    for (kind, name) in owned {
-        plane.ns.wait_until(kind, name, "its owner", |object| controller_kind(object) == KCP).await;
-    }
-    assert_eq!(plane.names().await, [machine]);
+    ns.delete("Secret", "plane-proxy").await;
+    plane.wait_until("it misses it", |plane| plane.message("CertificatesAvailable").contains("plane-proxy")).await;
+    plane.edit(json!({"replicas": 3})).await;
+    plane.wait_until("it waits", |plane| plane.message("ScalingUp").contains("certificates")).await;
+    assert_eq!((ns.find("Secret", "plane-proxy").await, plane.machines().await.len()), (None, 1));
 }
 
 #[tokio::test]
-async fn deleting_a_control_plane_with_cascade_orphan_leaves_a_machine_that_can_be_deleted() {
+async fn stripped_owner_references_are_restored_unless_the_control_plane_is_deleted_with_cascade_orphan() {
     let plane = Plane::running(cluster(1)).await;
     let machine = plane.names().await.remove(0);
+    for (kind, name) in [("Machine", machine.as_str()), ("Secret", "plane-ca"), ("Secret", "plane-kubeconfig")] {
+        plane.ns.patch(kind, name, json!({"metadata": {"ownerReferences": null}})).await;
+        plane.ns.wait_until(kind, name, "its owner", |object| controller_kind(object) == KCP).await;
+    }
 
     plane.ns.delete_with(KCP, &plane.cluster.control_plane(), &kube::api::DeleteParams::orphan()).await;
     plane.ns.wait_until_gone(KCP, &plane.cluster.control_plane()).await;
