@@ -3,10 +3,14 @@
 use super::*;
 
 async fn assert_stays_lost(plane: &Plane) {
-    let lost =
-        plane.wait_until("it says that it is lost", |plane| plane.reason("Available") == "ControlPlaneLost").await;
+    let lost = plane
+        .wait_until("it says that it is lost", |plane| {
+            plane.message("Available").starts_with("Every control-plane Machine is gone")
+        })
+        .await;
     plane.ns.goes_quiet().await;
 
+    assert_eq!(lost.reason("Available"), "ControlPlaneLost");
     assert!(lost.message("Available").contains("etcd's data is lost"), "{lost}");
     assert_eq!((plane.history("init-started").len(), plane.machines().await.len()), (1, 0));
 }

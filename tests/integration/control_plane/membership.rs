@@ -3,6 +3,7 @@
 use super::*;
 
 #[tokio::test]
+#[ignore = "make soak"]
 async fn scaling_to_three_five_and_back_to_one_keeps_the_quorum() {
     let plane = Plane::running(cluster(1)).await;
 
@@ -34,6 +35,7 @@ async fn deleting_a_healthy_machine_beside_a_dead_one_waits_until_that_is_delete
 }
 
 #[tokio::test]
+#[ignore = "make soak"]
 async fn deleting_a_machine_removes_its_member_also_if_it_is_the_leader_or_is_forced_past_its_hook() {
     let plane = Plane::running(cluster(3)).await;
     let [leader, forced, _] = <[String; 3]>::try_from(plane.history("machine-created")).unwrap();
@@ -59,7 +61,7 @@ async fn deleting_a_machine_removes_its_member_also_if_it_is_the_leader_or_is_fo
 }
 
 #[tokio::test]
-async fn scaling_up_keeps_a_learner_that_is_slow_to_start_and_removes_that_of_a_failed_join() {
+async fn scaling_to_three_and_back_keeps_a_slow_learner_and_removes_that_of_a_failed_join() {
     let plane = Plane::running(cluster(1)).await;
     plane.inject_into_new_machines(Some("hold-join")).await;
     plane.edit(json!({"replicas": 3})).await;
@@ -77,5 +79,8 @@ async fn scaling_up_keeps_a_learner_that_is_slow_to_start_and_removes_that_of_a_
 
     assert!(names(&plane.replaces(&failed).await).contains(&slow));
     assert_eq!(plane.history("member-removed"), [failed]);
+
+    plane.edit(json!({"replicas": 1})).await;
+    plane.settles().await;
     plane.assert_unharmed().await;
 }

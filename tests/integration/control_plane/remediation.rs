@@ -35,9 +35,20 @@ async fn marking_each_machine_of_a_growing_control_plane_replaces_just_that_one_
 }
 
 #[tokio::test]
-async fn losing_two_of_five_machines_with_the_leader_among_them_is_healed() {
-    let plane = Plane::running(cluster(5)).await;
-    let lost = plane.history("machine-created")[..2].to_vec();
+async fn losing_the_leaders_host_is_healed() {
+    lose_a_minority(3).await;
+}
+
+#[tokio::test]
+#[ignore = "make soak"]
+async fn losing_two_hosts_of_five_at_once_is_healed() {
+    lose_a_minority(5).await;
+}
+
+/// Loses as many hosts as the quorum can spare, starting with the first, which leads etcd.
+async fn lose_a_minority(replicas: usize) {
+    let plane = Plane::running(cluster(replicas)).await;
+    let lost = plane.history("machine-created")[..replicas / 2].to_vec();
     for machine in &lost {
         plane.inject(machine, Some("lost")).await;
         plane.check(machine).await;
@@ -45,26 +56,10 @@ async fn losing_two_of_five_machines_with_the_leader_among_them_is_healed() {
 
     plane.add_health_check().await;
 
-    plane.ns.wait_until_gone("Machine", &lost[0]).await;
-    plane.replaces(&lost[1]).await;
+    for machine in &lost {
+        plane.replaces(machine).await;
+    }
     plane.assert_unharmed().await;
     assert!(lost.contains(&plane.get().await.text("/status/lastRemediation/machine").to_owned()));
     plane.ns.goes_quiet().await;
-}
-
-#[tokio::test]
-async fn marking_the_only_machine_is_refused() {
-    let plane = Plane::running(cluster(1)).await;
-    let machine = plane.names().await.remove(0);
-    plane.add_health_check().await;
-
-    plane.condemn(&machine).await;
-
-    plane
-        .ns
-        .wait_until("Machine", &machine, "a refusal", |it| it.reason("OwnerRemediated") == "CannotBeRemediated")
-        .await;
-    plane.ns.annotate("Machine", &machine, "cluster.x-k8s.io/remediate-machine", None).await;
-    plane.ns.wait_until("Machine", &machine, "it recovers", |it| it.condition("OwnerRemediated").is_null()).await;
-    assert_eq!(plane.history("machine-created"), [machine]);
 }

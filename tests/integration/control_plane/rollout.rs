@@ -156,9 +156,9 @@ async fn changing_labels_timeouts_and_taints_reaches_the_machine_in_place_even_f
 }
 
 #[tokio::test]
-async fn setting_a_drain_timeout_frees_a_machine_that_a_budget_holds() {
+async fn setting_a_drain_timeout_frees_the_leaders_machine_that_a_budget_holds() {
     let plane = Plane::running(cluster(3)).await;
-    let (machine, workload) = (plane.names().await.remove(0), plane.ns.workload(&plane.cluster).await);
+    let (machine, workload) = (plane.history("init-succeeded").remove(0), plane.ns.workload(&plane.cluster).await);
     let metadata = json!({"name": "held", "labels": {"app": "held"}});
     let pod = json!({"nodeName": machine, "containers": [{"name": "held", "image": "held"}]});
     let budget = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "held"}}});
@@ -173,5 +173,6 @@ async fn setting_a_drain_timeout_frees_a_machine_that_a_budget_holds() {
     plane.edit(json!({"machineTemplate": {"spec": {"deletion": {"nodeDrainTimeoutSeconds": 1}}}})).await;
 
     plane.replaces(&machine).await;
-    assert_eq!(plane.history("machine-created").len(), 4);
+    assert_eq!(plane.history("leader-moved").last().map(|leader| *leader == machine), Some(false));
+    plane.assert_unharmed().await;
 }

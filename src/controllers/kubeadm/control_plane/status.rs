@@ -146,10 +146,10 @@ fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Conditi
             let why = format!("Every control-plane Machine is gone, {data}. {CHOICES}");
             Some(Condition::no(types::AVAILABLE, LOST).because(why))
         }
-        _ if lost.len() == state.machines.len() => unavailable(format!(
+        _ if lost.len() == state.machines.len() => Some(Condition::no(types::AVAILABLE, LOST).because(format!(
             "The host of every control-plane Machine is stopped or gone. If they are stopped, start them. \
              If they are gone, etcd's data is lost with them, and {CHOICES}"
-        )),
+        ))),
         (Life::Up(Etcd::Unreachable { .. } | Etcd::Silent { .. }), _)
             if state.machines.len() - lost.len() < plan::majority(state.machines.len()) =>
         {
