@@ -117,6 +117,8 @@ impl Docker {
                 pass.wake_after(KEEP_FAILED);
                 Err(Halt::failed(error.to_string()))
             }
+            // Choosing the image again would change the status, and so wake the object at once, for ever.
+            Err(error) if error.refusal() != Some(404) => Err(error.into()),
             created => {
                 self.image_choices.forget(key);
                 Ok(created?)
