@@ -1,16 +1,20 @@
 # shellcheck shell=bash
 # The archive format that both `docker load` and `ctr images import` read.
 
-# write_archive NAME CONFIG DIR writes an image whose only layer is DIR/layer.tar to standard output. CONFIG holds
-# members of the image's `config` object.
-write_archive() {
-  local name=$1 config=$2 dir=$3 digest architecture
+sha256() {
   # OpenSSL uses the processor's SHA instructions, which is several times faster.
-  if command -v openssl >/dev/null; then
-    digest=$(openssl dgst -sha256 -r "$dir/layer.tar")
-  else
-    digest=$(sha256sum "$dir/layer.tar")
-  fi
+  if command -v openssl >/dev/null; then openssl dgst -sha256 -r "$1"; else sha256sum "$1"; fi | cut -d ' ' -f 1
+}
+
+# write_archive NAME CONFIG DIR LAYER... writes an image to standard output. CONFIG holds members of the image's `config`
+# object. The layers are tar files in DIR, the lowest first.
+write_archive() {
+  local name=$1 config=$2 dir=$3 file files='' digests='' architecture
+  shift 3
+  for file in "$@"; do
+    files+="${files:+, }\"$file\""
+    digests+="${digests:+, }\"sha256:$(sha256 "$dir/$file")\""
+  done
   case $(uname -m) in
     x86_64) architecture=amd64 ;;
     aarch64) architecture=arm64 ;;
@@ -27,9 +31,9 @@ write_archive() {
     "Labels": {"capdock.image-format": "1"},
     $config
   },
-  "rootfs": {"type": "layers", "diff_ids": ["sha256:${digest%% *}"]}
+  "rootfs": {"type": "layers", "diff_ids": [$digests]}
 }
 JSON
-  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [\"layer.tar\"]}]" >"$dir/manifest.json"
-  tar -C "$dir" -cf - manifest.json config.json layer.tar
+  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [$files]}]" >"$dir/manifest.json"
+  tar -C "$dir" -cf - manifest.json config.json "$@"
 }

@@ -78,7 +78,9 @@ pod_image() {
       ;;
   esac
 
-  tar -C "$layer" -cf "$scratch/layer.tar" .
-  write_archive "$name" "$config" "$scratch"
+  # The upper layer repeats what a container is likely to change. `share_pod_images` says why.
+  tar -C "$layer" -cf "$scratch/programs.tar" .
+  (cd "$layer" && find . -type d -o -path './etc/*') | tar -C "$layer" -cf "$scratch/folders.tar" --no-recursion -T -
+  write_archive "$name" "$config" "$scratch" programs.tar folders.tar
   rm -r "$scratch"
 }
