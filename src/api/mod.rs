@@ -84,5 +84,12 @@ pub(crate) fn crds() -> Vec<CustomResourceDefinition> {
     KINDS.iter().map(|kind| conversion::with_older_versions((kind.crd)())).collect()
 }
 
+/// The same with only the stored version, as the older ones would be served unconverted where no daemon runs.
+pub(crate) fn crds_without_webhook() -> Vec<CustomResourceDefinition> {
+    let mut crds = crds();
+    crds.iter_mut().for_each(|crd| crd.spec.versions.retain(|version| version.storage));
+    crds
+}
+
 #[cfg(test)]
 mod tests;

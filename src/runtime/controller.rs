@@ -25,6 +25,8 @@ use crate::api::condition::{Condition, Conditions, types};
 const RESYNC: Duration = Duration::from_secs(600);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+/// For how long after an error an object may ignore being woken.
+const LONGEST_DEAFNESS: Duration = Duration::from_secs(1);
 
 pub(crate) trait Controller: Send + Sync + 'static {
     type Object: Kind;
@@ -119,6 +121,10 @@ impl<C: Controller> Driver<C> {
                 retry = FIRST_RETRY;
             } else {
                 alarm.waker().wake_after(retry);
+                if ending == Ending::Error {
+                    // A failing pass that also writes would wake itself at once, over and over.
+                    tokio::time::sleep(retry.min(LONGEST_DEAFNESS)).await;
+                }
                 retry = SLOWEST_RETRY.min(retry * 2);
             }
             alarm.rung().await;

@@ -56,7 +56,8 @@ impl Generate {
             Self::Cluster(cluster) => cluster.run().await,
             Self::Yaml { from } => Ok(yaml::write_all(&template::fill(input::read(vec![from]).await?, environment)?)),
             Self::Crds => {
-                let crds = api::crds().iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
+                let crds =
+                    api::crds_without_webhook().iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
                 Ok(yaml::write_all(&crds))
             }
         }

@@ -77,7 +77,8 @@ impl Daemon {
         let controllers = Controllers::new(home, &settings, &engine, &client)?;
 
         let identity = webhook_authority.issue_server("capdock", &[&route.host], CERTIFICATE_DAYS)?;
-        let router = webhooks::router(client.clone()).merge(controllers.metrics()).route("/healthz", get(async || "ok"));
+        let router =
+            webhooks::router(client.clone()).merge(controllers.metrics()).route("/healthz", get(async || "ok"));
         let mut server = JoinSet::new();
         server.spawn(serve_tls(route.listen().await?, pki::tls::server(&identity, None)?, router));
 

@@ -19,8 +19,6 @@ mod status;
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Namespace;
-
 use self::observe::Observed;
 use self::plan::{Life, Plan, Refusal, Step, Wait};
 use crate::api::bootstrap::KubeadmConfig;
@@ -28,7 +26,7 @@ use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::finalizer;
 use crate::contract;
-use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Reader, Result};
+use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Result};
 use crate::workload::Workloads;
 
 /// No watch reports on etcd's members. Their pods' readiness nearly does, so these are fallbacks.
@@ -52,7 +50,7 @@ impl Controller for ControlPlanes {
         let own = contract::reference_to(plane);
         let cluster = contract::cluster_of(pass, plane).await?;
         let cluster = cluster.filter(|cluster| cluster.spec.control_plane_ref.as_ref() == Some(&own));
-        let doomed = plane.is_deleting() || namespace_is_deleting(pass).await?;
+        let doomed = plane.is_deleting() || contract::namespace_is_deleting(pass).await?;
         match cluster {
             Some(cluster) if !doomed && !cluster.is_deleting() => self.maintain(plane, &cluster, pass).await,
             cluster => deletion::wind_down(pass, plane, cluster.as_ref()).await,
@@ -84,11 +82,6 @@ impl ControlPlanes {
         status::report(plane, &seen, &plan, &machines);
         applied.and(kept_up).map(|()| Outcome::Idle)
     }
-}
-
-async fn namespace_is_deleting(reader: &Reader) -> Result<bool> {
-    let namespace = reader.within("").ignoring_status().get::<Namespace>(reader.namespace()).await?;
-    Ok(namespace.is_some_and(|namespace| namespace.is_deleting()))
 }
 
 async fn propagate(pass: &Pass, plane: &KubeadmControlPlane, machines: &mut [Machine]) -> Result<()> {
