@@ -31,7 +31,8 @@ pub(crate) fn read(text: &str) -> Result<Vec<Value>, Error> {
             max_nodes: MAX_NODES,
             max_events: 2 * MAX_NODES,
             max_documents: 100_000,
-            max_depth: 128,
+            // The parser recurses, and takes 21 kB for each level in a debug build. A task has 2 MiB of stack.
+            max_depth: 64,
         },
     };
     serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options)

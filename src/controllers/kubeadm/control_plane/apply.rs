@@ -7,7 +7,7 @@ use super::inspect::{EtcdAccess, Inside};
 use super::observe::{self, Observed};
 use super::plan::{Cause, Life, Role, Step};
 use super::record::{self, Remediation};
-use super::{addons, adoption, kubeadm_config, namespace_is_deleting};
+use super::{addons, adoption, kubeadm_config};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
@@ -83,7 +83,7 @@ impl Scene<'_> {
         let (live, name) = (self.pass.live(), self.cluster.name());
         let (may_act, doomed, cluster, machines) = tokio::try_join!(
             contract::may_grow(self.pass, self.plane, name),
-            namespace_is_deleting(&live),
+            contract::namespace_is_deleting(&live),
             async { live.ignoring_status().get::<Cluster>(name).await },
             adoption::candidates(&live, self.plane, name),
         )?;
