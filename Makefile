@@ -24,11 +24,11 @@ test: images ## Run the unit and integration tests, and the quick start on real 
 	$(JOURNEYS) quick_start
 
 e2e: images ## Run the journeys on real containers; ONLY=word or SKIP=word picks some
-	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
 	$(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
 
 soak: images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
 	$(CARGO) test --test integration -- --ignored
+	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
 	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
 

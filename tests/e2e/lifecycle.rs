@@ -17,7 +17,7 @@ const NEW: &str = "v1.34.3";
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn a_cluster_is_created_upgraded_healed_and_deleted_though_the_daemon_is_killed() {
+async fn soak_a_cluster_is_created_upgraded_healed_and_deleted_though_the_daemon_is_killed() {
     let ns = containers::namespace(&Home::shared().await).await;
     let cluster = Cluster::docker("life").version(OLD).control_planes(3).workers(1);
 
