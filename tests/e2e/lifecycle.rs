@@ -54,11 +54,11 @@ async fn upgrade(ns: &Namespace, cluster: &Cluster) {
 }
 
 async fn heal(ns: &Namespace, cluster: &Cluster) {
-    let unready = |status| json!({"type": "Ready", "status": status, "timeoutSeconds": 300});
+    let silent = json!({"type": "Ready", "status": "Unknown", "timeoutSeconds": 30});
     let check = json!({
         "clusterName": cluster.name(),
         "selector": {"matchLabels": {"cluster.x-k8s.io/cluster-name": cluster.name()}},
-        "checks": {"unhealthyNodeConditions": [unready("False"), unready("Unknown")]},
+        "checks": {"unhealthyNodeConditions": [silent]},
     });
     ns.apply(&json!({"kind": "MachineHealthCheck", "metadata": {"name": cluster.name()}, "spec": check})).await;
     let worker = containers::of_machine(&ns.worker_machines(cluster).await[0]).to_owned();
