@@ -100,7 +100,7 @@ impl Home {
 
     /// The binary with these arguments, for a test that wants to start it in its own way.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::from(environment(&*BINARY, self.path(), &self.0.scratch));
+        let mut command = Command::from(environment(&BINARY, self.path(), &self.0.scratch));
         command.args(args).kill_on_drop(true);
         command
     }
