@@ -272,10 +272,7 @@ async fn a_wrong_manifest_is_explained_and_nothing_of_it_is_created() {
     let with = |kind, patch| Cluster::in_memory("demo").with(kind, patch).objects();
     let and = |extra| [Cluster::in_memory("demo").objects(), vec![extra]].concat();
     let cases = [
-        (
-            with("KubeadmControlPlane", json!({"spec": {"replicas": 2}})),
-            "KubeadmControlPlane demo-control-plane: spec.replicas: ",
-        ),
+        (with("KubeadmControlPlane", json!({"spec": {"replicas": 2}})), "KubeadmControlPlane demo-cp: spec.replicas: "),
         (
             with("MachineDeployment", json!({"spec": {"replica": 2}})),
             "spec.replica: unknown field; did you mean replicas?",

@@ -33,8 +33,8 @@ fn random(schema: &JSONSchemaProps, rng: &mut StdRng) -> Value {
             (0..length).map(|n| (format!("key.{n}"), random(value, rng))).collect()
         }
         (Some("object"), ..) => {
-            let fields = schema.properties.iter().flatten();
-            fields.filter_map(|(name, field)| rng.random_bool(0.7).then(|| (name, random(field, rng)))).collect()
+            let present: Vec<_> = schema.properties.iter().flatten().filter(|_| rng.random_bool(0.7)).collect();
+            present.into_iter().map(|(name, field)| (name, random(field, rng))).collect()
         }
         (Some("string"), ..) => json!(["", "0s", "90s", "a/b"].choose(rng)),
         (Some("boolean"), ..) => json!(rng.random::<bool>()),

@@ -6,7 +6,8 @@ mod kubeadm;
 mod redact;
 mod report;
 mod script;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use std::time::Duration;

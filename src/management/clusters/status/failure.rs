@@ -9,7 +9,6 @@ use crate::controllers::infrastructure::FAILED;
 use crate::management::clusters::view::{Group, Member, Object, View};
 
 pub(super) const INITIALIZED: &str = "Initialized";
-const VM_PROVISIONED: &str = "VMProvisioned";
 const INIT_RETRYING: &str = "InitializationRetrying";
 const INIT_FAILED: &str = "InitializationFailed";
 const CONTROL_PLANE_LOST: &str = "ControlPlaneLost";
@@ -99,9 +98,8 @@ pub(super) fn plea(infrastructure: &Object) -> Option<&Condition> {
 /// The condition that says that a machine, once it was there, has stopped or vanished.
 pub(super) fn loss(infrastructure: &Object) -> Option<&Condition> {
     infrastructure.text("/spec/providerID")?;
-    let host =
-        [types::CONTAINER_PROVISIONED, VM_PROVISIONED].iter().find_map(|type_| infrastructure.conditions.get(type_));
-    host.filter(|condition| condition.status == Status::False)
+    // Either backend reports a loss here. Other conditions may still be false for a moment after the ID is set.
+    infrastructure.conditions.get(types::CONTAINER_PROVISIONED).filter(|condition| condition.status == Status::False)
 }
 
 fn of_infrastructure(view: &View) -> Option<Failure> {
