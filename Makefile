@@ -1,11 +1,12 @@
 CARGO ?= cargo
-# The binary that the tests' own build leaves. `cargo run` would compile it again, without the tests' features.
-CAPDOCK = $(or $(CARGO_TARGET_DIR),target)/debug/capdock
+CAPDOCK = $(CARGO) run --quiet --
 # The version that the upgrade journey starts from.
 PREVIOUS_KUBERNETES = v1.33.4
 # Real clusters take turns: several at once would starve a small machine.
 JOURNEYS = $(CARGO) test --test e2e -- --test-threads=1 --ignored
-SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci images src $(wildcard hack))
+# A test mostly waits for the daemon, so a small machine can run more of them than it has cores.
+export RUST_TEST_THREADS ?= 4
+SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci images src)
 
 .PHONY: help run images test e2e soak lint
 
@@ -16,7 +17,7 @@ run: ## Create a cluster of one control-plane node and one worker
 	$(CARGO) run -- up
 
 images: ## Pull or build the images that the tests need
-	$(CARGO) test --no-run
+	$(CARGO) build
 	$(CAPDOCK) image build
 
 test: images ## Run the unit and integration tests, and the quick start on real containers
@@ -27,8 +28,8 @@ e2e: images ## Run the journeys on real containers; ONLY=word or SKIP=word picks
 	$(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
 
 soak: images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
-	$(CARGO) test --test integration -- --ignored
 	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
+	$(CARGO) test --test integration -- --ignored
 	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
 

@@ -67,8 +67,9 @@ async fn scaling_to_three_and_back_keeps_a_slow_learner_and_removes_that_of_a_fa
     plane.edit(json!({"replicas": 3})).await;
 
     let slow = plane.wait_for_event("member-added", 1).await;
-    let is_learner = |machine: &Value| machine.message("EtcdMemberHealthy").contains("learner");
-    plane.ns.wait_until("Machine", &slow, "it has a Node and a learner", is_learner).await;
+    // A pass that has seen this edit has also seen the learner.
+    plane.edit(json!({"machineTemplate": {"metadata": {"labels": {"looked": "again"}}}})).await;
+    plane.ns.wait_for_condition("KubeadmControlPlane", &plane.cluster.control_plane(), "ScalingUp").await;
     plane.inject_into_new_machines(Some("fail-join")).await;
     plane.inject(&slow, None).await;
 

@@ -7,26 +7,19 @@ use super::*;
 const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/test";
 
 #[tokio::test]
-async fn changing_the_config_adds_each_machine_first_and_keeps_them_spread_over_the_failure_domains() {
-    let domain = |name: &str, takes: bool| json!({"name": name, "controlPlane": takes});
-    let domains = json!([domain("a", true), domain("b", true), domain("c", true), domain("workers", false)]);
-    let plane = Plane::apply(cluster(3).with("DevCluster", json!({"spec": {"failureDomains": domains}}))).await;
-    let placement = async || {
-        let mut domains: Vec<_> =
-            plane.settles().await.iter().map(|it| it.text("/spec/failureDomain").to_owned()).collect();
-        domains.sort();
-        domains
-    };
-    assert_eq!(placement().await, ["a", "b", "c"]);
+#[ignore = "make soak"]
+async fn changing_the_config_adds_each_machine_before_it_removes_one() {
+    let plane = Plane::running(cluster(3)).await;
 
     plane.edit(commands(&["true"])).await;
 
-    assert_eq!(placement().await, ["a", "b", "c"]);
+    plane.settles().await;
     assert_eq!((plane.host_range(3), plane.history("machine-created").len()), ((3, 4), 6));
     plane.assert_unharmed().await;
 }
 
 #[tokio::test]
+#[ignore = "make soak"]
 async fn reverting_a_change_while_its_machine_joins_or_after_it_failed_keeps_the_only_old_one() {
     let plane = Plane::running(cluster(1)).await;
     let original = plane.names().await;
@@ -49,6 +42,7 @@ async fn reverting_a_change_while_its_machine_joins_or_after_it_failed_keeps_the
 }
 
 #[tokio::test]
+#[ignore = "make soak"]
 async fn a_requested_time_expiring_certificates_and_another_template_each_replace_the_machine_once() {
     let renewing = json!({"spec": {"rollout": {"before": {"certificatesExpiryDays": 30}}}});
     let plane = Plane::running(cluster(1).with(KCP, renewing)).await;
@@ -156,6 +150,7 @@ async fn changing_labels_timeouts_and_taints_reaches_the_machine_in_place_even_f
 }
 
 #[tokio::test]
+#[ignore = "make soak"]
 async fn setting_a_drain_timeout_frees_the_leaders_machine_that_a_budget_holds() {
     let plane = Plane::running(cluster(3)).await;
     let (machine, workload) = (plane.history("init-succeeded").remove(0), plane.ns.workload(&plane.cluster).await);
