@@ -7,7 +7,7 @@ use tokio::process::Command;
 use crate::support::*;
 
 /// Replacing every node of a cluster is one wait.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A namespace of `home` whose waits allow for real machines.
 pub async fn namespace(home: &Home) -> Namespace {

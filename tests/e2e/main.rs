@@ -7,10 +7,12 @@
 pub mod support;
 
 mod containers;
+mod kind_cluster;
 mod workload;
 
 mod deletion;
 mod failures;
+mod kind;
 mod lifecycle;
 mod nodes;
 mod quick_start;
