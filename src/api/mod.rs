@@ -20,6 +20,7 @@ pub(crate) mod keys;
 pub(crate) mod naming;
 pub(crate) mod old_status;
 pub(crate) mod selector;
+pub(crate) mod share;
 pub(crate) mod variables;
 pub(crate) mod version;
 

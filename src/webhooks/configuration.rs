@@ -4,13 +4,14 @@ use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhook,
     ValidatingWebhookConfiguration, WebhookClientConfig,
 };
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    self as apiextensions, CustomResourceConversion, CustomResourceDefinition, WebhookConversion,
+};
 use kube::core::ObjectMeta;
 
-use super::{MUTATE_PATH, VALIDATE_PATH};
-use crate::api::{KINDS, Served};
-
-/// The name of both configurations.
-pub(crate) const NAME: &str = "capdock";
+use super::{CONVERT_PATH, MUTATE_PATH, VALIDATE_PATH};
+use crate::api::Served;
+use crate::api::share::{Share, Shares};
 
 const TIMEOUT_SECONDS: i32 = 10;
 
@@ -26,12 +27,12 @@ const RELEVANT: &str = "object.?spec != oldObject.?spec \
 /// Which writes a webhook sees. With the daemon down only the essential ones fail, so that objects can still be paused,
 /// collected as garbage, and helped through their deletion.
 #[derive(Clone, Copy)]
-enum Share {
+enum Writes {
     Essential,
     Other,
 }
 
-impl Share {
+impl Writes {
     const ALL: [Self; 2] = [Self::Essential, Self::Other];
 
     fn webhook_name(self, verb: &str) -> String {
@@ -57,28 +58,58 @@ impl Share {
     }
 }
 
+/// A pair for each share, so that daemons can divide them.
+///
 /// `server` says where [`router`](super::router) is served, by a URL with no path or by a Service, and which CA to trust.
 pub(crate) fn configurations(
+    shares: Shares,
     server: &WebhookClientConfig,
-) -> (MutatingWebhookConfiguration, ValidatingWebhookConfiguration) {
-    let metadata = || ObjectMeta { name: Some(NAME.to_owned()), ..Default::default() };
-    let mutating = Share::ALL.map(|share| MutatingWebhook {
-        name: share.webhook_name("default"),
+) -> Vec<(MutatingWebhookConfiguration, ValidatingWebhookConfiguration)> {
+    shares.iter().map(|share| pair(share, server)).collect()
+}
+
+/// The CRDs of `shares`, converted by `server`. Only older versions need it: objects are stored in the newest, which
+/// the garbage collector also uses.
+pub(crate) fn crds(shares: Shares, server: &WebhookClientConfig) -> Vec<CustomResourceDefinition> {
+    let mut crds = shares.crds();
+    for crd in crds.iter_mut().filter(|crd| crd.spec.versions.len() > 1) {
+        crd.spec.conversion = Some(conversion(server));
+    }
+    crds
+}
+
+fn conversion(server: &WebhookClientConfig) -> CustomResourceConversion {
+    let WebhookClientConfig { ca_bundle, service, url } = with_path(server, CONVERT_PATH);
+    let service = service.map(|service| apiextensions::ServiceReference {
+        name: service.name,
+        namespace: service.namespace,
+        path: service.path,
+        port: service.port,
+    });
+    let client_config = Some(apiextensions::WebhookClientConfig { ca_bundle, service, url });
+    let webhook = WebhookConversion { client_config, conversion_review_versions: vec!["v1".into()] };
+    CustomResourceConversion { strategy: "Webhook".into(), webhook: Some(webhook) }
+}
+
+fn pair(share: Share, server: &WebhookClientConfig) -> (MutatingWebhookConfiguration, ValidatingWebhookConfiguration) {
+    let metadata = || ObjectMeta { name: Some(share.object_name().to_owned()), ..Default::default() };
+    let mutating = Writes::ALL.map(|writes| MutatingWebhook {
+        name: writes.webhook_name("default"),
         client_config: with_path(server, MUTATE_PATH),
-        rules: Some(KINDS.iter().map(rule).collect()),
-        match_conditions: Some(vec![share.condition()]),
-        failure_policy: Some(share.failure_policy()),
+        rules: Some(share.kinds().map(rule).collect()),
+        match_conditions: Some(vec![writes.condition()]),
+        failure_policy: Some(writes.failure_policy()),
         timeout_seconds: Some(TIMEOUT_SECONDS),
         side_effects: "None".to_owned(),
         admission_review_versions: vec!["v1".to_owned()],
         ..Default::default()
     });
-    let validating = Share::ALL.map(|share| ValidatingWebhook {
-        name: share.webhook_name("validate"),
+    let validating = Writes::ALL.map(|writes| ValidatingWebhook {
+        name: writes.webhook_name("validate"),
         client_config: with_path(server, VALIDATE_PATH),
-        rules: Some(KINDS.iter().map(rule).collect()),
-        match_conditions: Some(vec![share.condition()]),
-        failure_policy: Some(share.failure_policy()),
+        rules: Some(share.kinds().map(rule).collect()),
+        match_conditions: Some(vec![writes.condition()]),
+        failure_policy: Some(writes.failure_policy()),
         timeout_seconds: Some(TIMEOUT_SECONDS),
         side_effects: "None".to_owned(),
         admission_review_versions: vec!["v1".to_owned()],

@@ -9,12 +9,12 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::post;
 
-pub(crate) use self::configuration::{NAME, configurations};
+pub(crate) use self::configuration::{configurations, crds};
 use crate::runtime::Reader;
 
 const MUTATE_PATH: &str = "/mutate";
 const VALIDATE_PATH: &str = "/validate";
-pub(crate) const CONVERT_PATH: &str = "/convert";
+const CONVERT_PATH: &str = "/convert";
 
 /// A review holds an object twice, and the API server takes objects of up to 3 MiB.
 const MAX_REVIEW_BYTES: usize = 8 << 20;

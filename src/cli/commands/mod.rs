@@ -1,5 +1,6 @@
 //! The commands. Their comments are the help text.
 
+mod daemon;
 mod describe;
 mod down;
 mod generate;
@@ -47,7 +48,7 @@ pub(super) enum Command {
     Run(setup::Init),
     /// Inspect, start or stop the background daemon
     #[command(subcommand)]
-    Daemon(setup::Daemon),
+    Daemon(daemon::Daemon),
     /// Undo `init`
     Uninstall(setup::Uninstall),
     /// Print the script that completes capdock's commands in a shell
@@ -82,7 +83,7 @@ impl Command {
     }
 
     pub(super) fn is_daemon(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Daemon(setup::Daemon::Serve))
+        matches!(self, Self::Run(_) | Self::Daemon(daemon::Daemon::Serve))
     }
 
     /// What to add to the word that the command was interrupted.

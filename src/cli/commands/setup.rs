@@ -1,12 +1,11 @@
-//! `init`, `run`, `daemon` and `uninstall`.
+//! `init`, `run` and `uninstall`.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, Subcommand};
+use clap::Args;
 
-use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::management::clusters::kubeconfig::Contexts;
 use crate::management::{self, ApiChoice, Home, InitOptions, daemon};
@@ -56,42 +55,6 @@ impl Init {
         daemon::run(&Home::locate()?, &self.options(), console).await?;
         Ok(String::new())
     }
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Daemon {
-    /// Say whether it is running, and where its log is
-    Status(Output),
-    /// Start it, and the embedded API if that has stopped
-    Start,
-    /// Stop it. Clusters keep running
-    Stop,
-    /// What `start` runs
-    #[command(hide = true)]
-    Serve,
-}
-
-impl Daemon {
-    pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let home = Home::locate()?;
-        Ok(match self {
-            Self::Status(output) => output.render(&daemon::status(&home)?, describe)?,
-            Self::Start => describe(&daemon::start(&home, console).await?),
-            Self::Stop if daemon::stop(&home).await? => "The daemon has stopped.\n".to_owned(),
-            Self::Stop => "The daemon is not running.\n".to_owned(),
-            Self::Serve => daemon::serve(&home).await.map(|()| String::new())?,
-        })
-    }
-}
-
-fn describe(status: &daemon::Status) -> String {
-    let state = match (status.running, status.pid) {
-        (false, _) => "not running".to_owned(),
-        (true, None) => "running".to_owned(),
-        (true, Some(pid)) => format!("running as process {pid}"),
-    };
-    let log = status.log.exists().then(|| format!(" Its log is {}", status.log.display()));
-    format!("The daemon is {state}.{}\n", log.unwrap_or_default())
 }
 
 #[derive(Args)]

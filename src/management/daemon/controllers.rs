@@ -27,8 +27,14 @@ pub(super) struct Controllers {
 }
 
 impl Controllers {
-    pub(super) fn new(home: &Home, settings: &Settings, engine: &Engine, client: &Client) -> Result<Self> {
-        let mut manager = controllers::manager(client.clone(), settings.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
+    pub(super) fn new(
+        home: &Home,
+        settings: &Settings,
+        options: &super::Options,
+        engine: &Engine,
+        client: &Client,
+    ) -> Result<Self> {
+        let mut manager = controllers::manager(client.clone(), options.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
         let workloads = Workloads::default();
         controllers::addons::register(&mut manager, &workloads);
         controllers::core::register(&mut manager, &workloads);

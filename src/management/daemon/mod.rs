@@ -5,6 +5,7 @@ mod configuration;
 mod controllers;
 mod lock;
 mod log;
+mod options;
 mod record;
 mod serve;
 
@@ -14,6 +15,7 @@ use serde::Serialize;
 
 pub(super) use self::background::ensure;
 pub(crate) use self::background::stop;
+pub(crate) use self::options::{LogFormat, Options};
 pub(super) use self::record::Accept;
 use self::record::Record;
 pub(crate) use self::serve::{run, serve};

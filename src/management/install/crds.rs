@@ -5,17 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::{join_all, try_join_all};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    self as apiextensions, CustomResourceConversion, CustomResourceDefinition, WebhookConversion,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use crate::api;
+use crate::api::{self, share::Shares};
 use crate::management::error::Doing;
 use crate::management::{Result, digest, wait};
-use crate::webhooks::CONVERT_PATH;
+use crate::webhooks;
 
 /// Marks a CRD as capdock's, and spares a repeated `init` from sending a large schema that has not changed.
 const DIGEST: &str = "capdock/digest";
@@ -31,12 +29,11 @@ const CREATED_BY_CONTROLLERS: [&str; 5] = [
     "devmachines.infrastructure.cluster.x-k8s.io",
 ];
 
-pub(super) async fn install(client: &Client, webhooks: &WebhookClientConfig) -> Result<()> {
-    let (installed, crds) = (installed(client).await?, api::crds());
+pub(super) async fn install(client: &Client, server: &WebhookClientConfig) -> Result<()> {
+    let (installed, crds) = (installed(client).await?, webhooks::crds(Shares::ALL, server));
     let wanted: BTreeSet<String> = crds.iter().map(ResourceExt::name_any).collect();
 
     let writes = crds.into_iter().map(|mut crd| {
-        crd.spec.conversion = (crd.spec.versions.len() > 1).then(|| conversion(webhooks));
         let (digest, present) = (digest(&crd), installed.get(&crd.name_any()));
         crd.annotations_mut().insert(DIGEST.into(), digest.clone());
         async move {
@@ -52,18 +49,6 @@ pub(super) async fn install(client: &Client, webhooks: &WebhookClientConfig) -> 
     // Being established is not enough: kubectl and the garbage collector go by discovery, which follows later.
     let all_served = async || Ok(served(client).await?.is_superset(&wanted));
     wait::until("the API server to serve the CRDs", wait::PATIENCE, all_served).await
-}
-
-/// Only older versions need the daemon: objects are stored in the newest, which the garbage collector also uses.
-fn conversion(webhooks: &WebhookClientConfig) -> CustomResourceConversion {
-    let client_config = apiextensions::WebhookClientConfig {
-        url: webhooks.url.as_ref().map(|url| format!("{url}{CONVERT_PATH}")),
-        ca_bundle: webhooks.ca_bundle.clone(),
-        service: None,
-    };
-    let webhook =
-        WebhookConversion { client_config: Some(client_config), conversion_review_versions: vec!["v1".into()] };
-    CustomResourceConversion { strategy: "Webhook".into(), webhook: Some(webhook) }
 }
 
 /// The API server takes much longer over an apply, which it parses as YAML and merges field by field.

@@ -7,6 +7,7 @@ mod removal;
 
 use std::fmt::Debug;
 
+use futures::future::{try_join, try_join_all};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
@@ -24,6 +25,7 @@ pub(super) use self::removal::remove;
 use super::error::Doing;
 use super::route::Route;
 use super::{Error, Progress, Result};
+use crate::api::share::Shares;
 use crate::webhooks;
 
 pub(super) const NAMESPACE: &str = "capdock-system";
@@ -43,8 +45,11 @@ pub(super) async fn install(client: &Client, route: &Route, progress: &dyn Progr
     let authority = authority::ensure(client).await?;
     let ca_bundle = Some(ByteString(authority.cert().into()));
     let server = WebhookClientConfig { url: Some(route.url()), ca_bundle, service: None };
-    let (mutating, validating) = webhooks::configurations(&server);
-    tokio::try_join!(apply(client, &mutating), apply(client, &validating))?;
+    let pairs = webhooks::configurations(Shares::ALL, &server);
+    try_join_all(
+        pairs.iter().map(|(mutating, validating)| try_join(apply(client, mutating), apply(client, validating))),
+    )
+    .await?;
 
     crds::install(client, &server).await
 }

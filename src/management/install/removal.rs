@@ -12,14 +12,16 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{NAMESPACE, crds};
+use crate::api::share::Share;
 use crate::management::error::Doing;
 use crate::management::{Result, wait};
-use crate::webhooks;
 
 /// Removes all that [`super::install`] made, and with the CRDs every object of their kinds. The daemon must be down.
 pub(in crate::management) async fn remove(client: &Client) -> Result<()> {
-    delete::<MutatingWebhookConfiguration>(client, webhooks::NAME).await?;
-    delete::<ValidatingWebhookConfiguration>(client, webhooks::NAME).await?;
+    for name in Share::ALL.map(Share::object_name) {
+        delete::<MutatingWebhookConfiguration>(client, name).await?;
+        delete::<ValidatingWebhookConfiguration>(client, name).await?;
+    }
 
     let ours = crds::installed(client).await?.into_iter().filter_map(|(name, digest)| digest.map(|_| name));
     try_join_all(ours.map(|name| remove_crd(client, name))).await?;

@@ -1,0 +1,100 @@
+//! `daemon`, and the flags of every command that starts one.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use crate::api::naming;
+use crate::api::share::Shares;
+use crate::cli::arguments::{self, Output};
+use crate::cli::console::Console;
+use crate::management::Home;
+use crate::management::daemon::{self, LogFormat, Options};
+
+#[derive(Args)]
+pub(crate) struct Flags {
+    /// Run only these: core, kubeadm-bootstrap, kubeadm-control-plane, kubeadm (both of those), docker
+    #[arg(long, value_name = "LIST")]
+    controllers: Option<Shares>,
+    /// How many objects each controller works on at once
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// Reconcile only the objects of this namespace; "" for all
+    #[arg(long, value_name = "NAME", value_parser = namespace)]
+    namespace: Option<String>,
+    /// Reconcile only what has this value for the label cluster.x-k8s.io/watch-filter; "" for all
+    #[arg(long, value_name = "VALUE", value_parser = label_value)]
+    watch_filter: Option<String>,
+    /// The form of the daemon's log: text or json
+    #[arg(long, value_name = "FORMAT", alias = "logging-format", value_parser = log_format)]
+    log_format: Option<LogFormat>,
+    /// Serve /healthz, /readyz and /metrics over plain HTTP here, such as 127.0.0.1:9440; "" for nowhere
+    #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
+    diagnostics_address: Option<String>,
+}
+
+impl Flags {
+    pub(super) fn options(self) -> Options {
+        let Self { controllers, concurrency, namespace, watch_filter, log_format, diagnostics_address } = self;
+        Options { controllers, concurrency, namespace, watch_filter, log_format, diagnostics_address }
+    }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() { Ok(String::new()) } else { arguments::namespace(text) }
+}
+
+fn label_value(text: &str) -> Result<String, &'static str> {
+    let is_inner = |character: char| "-_.".contains(character);
+    let is_valid = text.len() <= naming::MAX_LABEL_LENGTH
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || is_inner(character))
+        && text.trim_matches(is_inner) == text;
+    is_valid.then(|| text.to_owned()).ok_or("a label's value has up to 63 letters, digits and inner -, _ or .")
+}
+
+fn log_format(text: &str) -> Result<LogFormat, &'static str> {
+    LogFormat::ALL.into_iter().find(|format| format.name() == text).ok_or("expected text or json")
+}
+
+fn socket_address(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.is_empty() || text.parse::<SocketAddr>().is_ok_and(|address| address.port() != 0);
+    is_valid.then(|| text.to_owned()).ok_or("expected an IP address and a port, such as 127.0.0.1:9440")
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Daemon {
+    /// Say whether it is running, and where its log is
+    Status(Output),
+    /// Start it, and the embedded API if that has stopped
+    Start,
+    /// Stop it. Clusters keep running
+    Stop,
+    /// What `start` runs
+    #[command(hide = true)]
+    Serve,
+}
+
+impl Daemon {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let home = Home::locate()?;
+        Ok(match self {
+            Self::Status(output) => output.render(&daemon::status(&home)?, describe)?,
+            Self::Start => describe(&daemon::start(&home, console).await?),
+            Self::Stop if daemon::stop(&home).await? => "The daemon has stopped.\n".to_owned(),
+            Self::Stop => "The daemon is not running.\n".to_owned(),
+            Self::Serve => daemon::serve(&home).await.map(|()| String::new())?,
+        })
+    }
+}
+
+fn describe(status: &daemon::Status) -> String {
+    let state = match (status.running, status.pid) {
+        (false, _) => "not running".to_owned(),
+        (true, None) => "running".to_owned(),
+        (true, Some(pid)) => format!("running as process {pid}"),
+    };
+    let log = status.log.exists().then(|| format!(" Its log is {}", status.log.display()));
+    format!("The daemon is {state}.{}\n", log.unwrap_or_default())
+}
