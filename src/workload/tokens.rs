@@ -1,8 +1,10 @@
 //! Bootstrap tokens, with which a new node proves itself to its cluster.
 
+use aws_lc_rs::hmac;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, ObjectMeta, Patch, PatchParams, PostParams};
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -13,6 +15,7 @@ use crate::pki::Sensitive;
 const ALPHABET: &[u8] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 const ID_LENGTH: usize = 6;
 const SECRET_LENGTH: usize = 16;
+const CLUSTER_INFO: &str = "cluster-info";
 
 /// A token in kubeadm's form, `<id>.<secret>`. The ID is public.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +78,28 @@ impl Token {
             data: Some(data.into()),
             ..Secret::default()
         };
-        secrets(cluster).create(&PostParams::default(), &secret).await.map(drop)
+        secrets(cluster).create(&PostParams::default(), &secret).await?;
+        // Should this fail, the node only waits for the controller manager.
+        let _ = self.sign_cluster_info(cluster).await;
+        Ok(())
+    }
+
+    /// Does the controller manager's job, which in a new cluster is still starting. `kubeadm join` would find no
+    /// signature, and look again five seconds later.
+    async fn sign_cluster_info(&self, cluster: &kube::Client) -> kube::Result<()> {
+        let public = Api::<ConfigMap>::namespaced(cluster.clone(), "kube-public");
+        let info = public.get(CLUSTER_INFO).await?;
+        let Some(kubeconfig) = info.data.as_ref().and_then(|data| data.get("kubeconfig")) else { return Ok(()) };
+        let patch = json!({"data": {format!("jws-kubeconfig-{}", self.id): self.signature(kubeconfig)}});
+        public.patch(CLUSTER_INFO, &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
+    }
+
+    /// A JSON Web Signature with its payload left out. kubeadm compares the text, so the header's form matters.
+    fn signature(&self, payload: &str) -> String {
+        let header = BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"alg":"HS256","kid":"{}"}}"#, self.id));
+        let signed = format!("{header}.{}", BASE64_URL_SAFE_NO_PAD.encode(payload));
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.secret.expose().as_bytes()), signed.as_bytes());
+        format!("{header}..{}", BASE64_URL_SAFE_NO_PAD.encode(tag))
     }
 
     pub(crate) async fn extend(&self, cluster: &kube::Client, expiry: Timestamp) -> kube::Result<()> {
