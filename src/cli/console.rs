@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 
+use super::timeline::Timeline;
 use crate::management::clusters::Observer;
 use crate::management::clusters::status::{State, Step};
 use crate::management::{ClusterName, Progress};
@@ -23,6 +24,7 @@ pub(super) struct Console {
     live: Option<ProgressBar>,
     started: Instant,
     state: Mutex<Board>,
+    timeline: Mutex<Timeline>,
 }
 
 #[derive(Default)]
@@ -40,7 +42,7 @@ struct Panel {
 
 impl Console {
     pub(super) fn plain() -> Self {
-        Self { live: None, started: Instant::now(), state: Mutex::default() }
+        Self { live: None, started: Instant::now(), state: Mutex::default(), timeline: Mutex::default() }
     }
 
     pub(super) fn detect() -> Self {
@@ -67,6 +69,11 @@ impl Console {
         if let Some(step) = board.step.take() {
             self.say(&format!("{mark} {step}{}", machine_lines(&board)));
         }
+    }
+
+    /// Where the command's time has gone so far.
+    pub(super) fn timings(&self) -> String {
+        self.timeline.lock().waterfall(self.started.elapsed())
     }
 
     pub(super) async fn explain_long_waits(&self) -> Infallible {
@@ -102,6 +109,7 @@ impl Console {
 
 impl Progress for Console {
     fn step(&self, doing: &str) {
+        self.timeline.lock().step(doing, self.started.elapsed());
         self.log(doing);
         let Some(bar) = &self.live else { return };
         if let Some(done) = self.state.lock().step.replace(doing.to_owned()) {
@@ -122,6 +130,7 @@ impl Progress for Console {
 
 impl Observer for Console {
     fn cluster(&self, cluster: &ClusterName, awaited: Option<&str>, machines: &[Step]) {
+        self.timeline.lock().machines(machines, self.started.elapsed());
         let mut board = self.state.lock();
         let before = board.clusters.remove(&cluster.to_string());
         let known = before.as_ref().map_or(&[][..], |panel| &panel.machines);

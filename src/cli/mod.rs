@@ -6,6 +6,7 @@ mod arguments;
 mod commands;
 mod console;
 mod table;
+mod timeline;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;

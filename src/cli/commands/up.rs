@@ -39,6 +39,9 @@ pub(crate) struct Up {
     /// Do not give the manifest's cluster a pod network, and wait only until its Nodes have joined
     #[arg(long, requires = "file", conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
     no_cni: bool,
+    /// Print where the time went, phase by phase
+    #[arg(long)]
+    timings: bool,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
@@ -47,7 +50,18 @@ pub(crate) struct Up {
 
 impl Up {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let Self { name, control_planes, workers, kubernetes_version, flavor, file, no_cni, namespace, timeout } = self;
+        let Self {
+            name,
+            control_planes,
+            workers,
+            kubernetes_version,
+            flavor,
+            file,
+            no_cni,
+            timings,
+            namespace,
+            timeout,
+        } = self;
         let request = if file.is_empty() {
             let cluster = namespace.cluster(name.as_deref().unwrap_or(DEFAULT_NAME));
             Request::Shaped { cluster, shape: Shape { flavor, control_planes, workers, kubernetes_version } }
@@ -56,7 +70,8 @@ impl Up {
             manifest.expect_name(name.as_deref())?;
             Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
         };
-        Ok(how_to_use(&up::run(&Home::locate()?, request, timeout.timeout, console).await?)?)
+        let advice = how_to_use(&up::run(&Home::locate()?, request, timeout.timeout, console).await?)?;
+        Ok(if timings { format!("{}\n{advice}", console.timings()) } else { advice })
     }
 }
 

@@ -1,0 +1,100 @@
+//! When each phase of a command began and ended, drawn as a waterfall.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use crate::management::clusters::status::{State, Step};
+
+const BAR_WIDTH: usize = 40;
+
+/// Times count from the start of the command.
+#[derive(Default)]
+pub(super) struct Timeline(Vec<Phase>);
+
+struct Phase {
+    /// `None` for a step of the command itself.
+    machine: Option<String>,
+    doing: String,
+    began: Duration,
+    ended: Option<Duration>,
+}
+
+impl Timeline {
+    pub(super) fn step(&mut self, doing: &str, now: Duration) {
+        self.turn_to(None, Some(doing), now);
+    }
+
+    pub(super) fn machines(&mut self, steps: &[Step], now: Duration) {
+        let is_gone = |name: &String| steps.iter().all(|step| step.machine != *name);
+        for phase in self.0.iter_mut().filter(|phase| phase.machine.as_ref().is_some_and(is_gone)) {
+            phase.ended.get_or_insert(now);
+        }
+        for step in steps {
+            self.turn_to(Some(&step.machine), (step.state == State::Underway).then_some(step.doing), now);
+        }
+    }
+
+    fn turn_to(&mut self, machine: Option<&str>, doing: Option<&str>, now: Duration) {
+        match self.0.iter_mut().find(|phase| phase.machine.as_deref() == machine && phase.ended.is_none()) {
+            Some(current) if Some(current.doing.as_str()) == doing => return,
+            Some(current) => current.ended = Some(now),
+            None => {}
+        }
+        let machine = machine.map(str::to_owned);
+        self.0.extend(doing.map(|doing| Phase { machine, doing: doing.to_owned(), began: now, ended: None }));
+    }
+
+    /// The command's steps, then each machine's phases, in the order in which they began.
+    pub(super) fn waterfall(&self, now: Duration) -> String {
+        let first_of = |phase: &Phase| self.0.iter().position(|other| other.machine == phase.machine);
+        let mut phases: Vec<_> = self.0.iter().collect();
+        phases.sort_by_key(|phase| (phase.machine.is_some(), first_of(phase)));
+        let label = |phase: &Phase| format!("{}{}", if phase.machine.is_some() { "  " } else { "" }, phase.doing);
+        let width = phases.iter().map(|phase| label(phase).chars().count()).fold("Phase".len(), usize::max);
+        let column = |time: Duration| (time.as_millis() * BAR_WIDTH as u128 / now.as_millis().max(1)) as usize;
+
+        let (mut text, mut machine) = (format!("{:width$}   Start    Took\n", "Phase"), None);
+        for phase in phases {
+            if let Some(name) = phase.machine.as_ref().filter(|name| machine.replace(*name) != Some(name)) {
+                let _ = writeln!(text, "{name}");
+            }
+            let ended = phase.ended.unwrap_or(now);
+            let (start, took) = (phase.began.as_secs_f32(), ended.saturating_sub(phase.began).as_secs_f32());
+            let from = column(phase.began);
+            let bar = " ".repeat(from) + &"█".repeat(column(ended).saturating_sub(from).max(1));
+            let _ = writeln!(text, "{:width$}  {start:5.1}s  {took:5.1}s  {bar}", label(phase));
+        }
+        text + &format!("{:width$}  {:13.1}s\n", "Total", now.as_secs_f32())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_machine_has_its_phases_together_and_they_end_when_it_is_done_or_gone() {
+        let at = Duration::from_secs;
+        let step = |machine: &str, doing, state| Step { machine: machine.into(), doing, state };
+        let mut timeline = Timeline::default();
+        timeline.step("Starting", at(0));
+        timeline.step("Creating", at(2));
+        timeline.machines(&[step("a", "booting", State::Underway)], at(2));
+        timeline.machines(&[step("a", "booting", State::Underway), step("b", "draining", State::Underway)], at(3));
+        timeline.machines(&[step("a", "joining", State::Underway), step("b", "draining", State::Underway)], at(4));
+        timeline.machines(&[step("a", "ready", State::Done)], at(8));
+
+        let expected = [
+            "Phase        Start    Took",
+            "Starting      0.0s    2.0s  ████████",
+            "Creating      2.0s    8.0s          ████████████████████████████████",
+            "a",
+            "  booting     2.0s    2.0s          ████████",
+            "  joining     4.0s    4.0s                  ████████████████",
+            "b",
+            "  draining    3.0s    5.0s              ████████████████████",
+            "Total                10.0s",
+        ];
+        assert_eq!(timeline.waterfall(at(10)).lines().collect::<Vec<_>>(), expected);
+    }
+}
