@@ -20,12 +20,19 @@ pub(crate) struct Reader {
     namespace: String,
     waker: Waker,
     interest: Interest,
-    live: bool,
+    source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Cache,
+    CacheThenApi,
+    Api,
 }
 
 impl Reader {
     pub(super) fn new(rest: Rest, namespace: &str, waker: Waker) -> Self {
-        Self { rest, namespace: namespace.to_owned(), waker, interest: Interest::Everything, live: false }
+        Self { rest, namespace: namespace.to_owned(), waker, interest: Interest::Everything, source: Source::Cache }
     }
 
     pub(crate) fn namespace(&self) -> &str {
@@ -44,7 +51,13 @@ impl Reader {
 
     /// Asks the API server instead of the cache. Use it before a step that a stale read would make wrong.
     pub(crate) fn live(&self) -> Self {
-        Self { live: true, ..self.clone() }
+        Self { source: Source::Api, ..self.clone() }
+    }
+
+    /// Asks the API server for an object that the cache lacks, since it may have been created a moment ago.
+    pub(crate) fn confirming_absence(&self) -> Self {
+        let source = if self.source == Source::Api { Source::Api } else { Source::CacheThenApi };
+        Self { source, ..self.clone() }
     }
 
     /// Is not woken by a change of status alone, which matters where many objects read one.
@@ -111,15 +124,17 @@ impl Reader {
         }
         let store = self.rest.cache.store(resource);
         store.wakers.subscribe((selection.clone(), self.interest), &self.waker);
-        if self.live {
+        if self.source == Source::Api {
             return self.fetch(resource, &selection).await;
         }
         first_list(&store, resource).await?;
 
         let mut entries = store.select(&selection);
-        if entries.is_empty() && store.scope.only_labelled.is_some() && matches!(selection, Selection::One(_)) {
+        let may_be_unwatched = store.scope.only_labelled.is_some();
+        let is_missing = entries.is_empty() && matches!(selection, Selection::One(_));
+        if is_missing && (may_be_unwatched || self.source == Source::CacheThenApi) {
             entries = self.fetch(resource, &selection).await?;
-            if entries.is_empty() {
+            if entries.is_empty() && may_be_unwatched {
                 self.waker.wake_after(LOOK_AGAIN_AFTER);
             }
         }

@@ -17,10 +17,7 @@ use crate::topology::{Blueprint, Current, Part, Unit};
 /// reported as missing.
 pub(super) async fn class(reader: &Reader, cluster: &Cluster) -> Result<Option<ClusterClass>> {
     let Some((namespace, name)) = cluster.class_key() else { return Ok(None) };
-    match reader.within(namespace).get(name).await? {
-        None if !cluster.is_deleting() => reader.within(namespace).live().get(name).await,
-        found => Ok(found),
-    }
+    reader.within(namespace).confirming_absence().get(name).await
 }
 
 pub(super) fn missing_class(cluster: &Cluster) -> Error {
@@ -35,7 +32,7 @@ pub(super) async fn blueprint(
     class: ClusterClass,
     edited: &[Dynamic],
 ) -> Result<Blueprint> {
-    let of_class = reader.within(&class.key().namespace).ignoring_status();
+    let of_class = reader.within(&class.key().namespace).ignoring_status().confirming_absence();
     let control_plane_contract =
         contract::contract_of(reader, &instance(&class.spec.control_plane.template_ref)).await?;
     let mut blueprint = Blueprint { cluster, class, templates: edited.to_vec(), control_plane_contract };
@@ -51,10 +48,7 @@ pub(super) async fn blueprint(
             return Err(unserved.into());
         }
         let resource = resource(&reference, &reference.kind);
-        blueprint.templates.extend(match of_class.get_dynamic(&resource, &reference.name).await? {
-            None => of_class.live().get_dynamic(&resource, &reference.name).await?,
-            found => found,
-        });
+        blueprint.templates.extend(of_class.get_dynamic(&resource, &reference.name).await?);
         blueprint.template(&reference)?;
     }
     Ok(blueprint)
@@ -134,10 +128,7 @@ pub(super) async fn standing(
 ) -> Result<Standing> {
     let control_plane = match &cluster.spec.control_plane_ref {
         // In the newest version, whose cache may not have caught up with that of the class's.
-        Some(reference) => match contract::find(reader, reference).await? {
-            None => contract::find(&reader.live(), reference).await?,
-            found => found,
-        },
+        Some(reference) => contract::find(&reader.confirming_absence(), reference).await?,
         None => None,
     };
     let mut standing = Standing::of(blueprint, current, control_plane.as_ref())?;
@@ -166,10 +157,7 @@ async fn provider(reader: &Reader, reference: &Reference, template: &ClassTempla
             resource.kind
         )));
     }
-    let found = match reader.get_dynamic(&resource, name).await? {
-        None => reader.live().get_dynamic(&resource, name).await?,
-        found => found,
-    };
+    let found = reader.confirming_absence().get_dynamic(&resource, name).await?;
     require_owned(
         found.ok_or_else(|| Error::other(format!("The Cluster refers to {kind} {name}, which does not exist")))?,
     )
