@@ -47,6 +47,16 @@ pub(crate) trait Backend: Send + Sync + 'static {
         cluster: &ClusterRef,
     ) -> impl Future<Output = Result<Removal, Self::Error>> + Send;
 
+    /// Does what of [`Self::provision_machine`] needs no running cluster, and leaves it to that to report any obstacle.
+    fn prepare_machine(
+        &self,
+        _pass: &Pass,
+        _machine: &MachineSpec,
+        _settings: &Self::MachineSettings,
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send {
+        async { Ok(()) }
+    }
+
     /// Creates the machine if need be, and takes it towards [`Host::Up`].
     ///
     /// Called until the provider ID is recorded, and never afterwards, so a machine that is lost stays lost.

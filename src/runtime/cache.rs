@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::error::explain;
 use super::rest::Rest;
 use super::store::{Entry, Readiness, Store};
+use super::traffic::Traffic;
 use super::{Reader, Waker};
 
 const REWATCH_AFTER: Duration = Duration::from_secs(1);
@@ -60,6 +61,7 @@ impl Scope {
 /// A view of one API server. Dropping it ends its watches.
 pub(crate) struct Cache {
     pub(super) client: Client,
+    pub(super) traffic: Traffic,
     scope_of: fn(&ApiResource) -> Scope,
     watches: Mutex<HashMap<ApiResource, Watch>>,
     rosters: Mutex<HashMap<ApiResource, Watch>>,
@@ -72,7 +74,13 @@ struct Watch {
 
 impl Cache {
     pub(crate) fn new(client: Client, scope_of: fn(&ApiResource) -> Scope) -> Arc<Self> {
-        Arc::new(Self { client, scope_of, watches: Mutex::default(), rosters: Mutex::default() })
+        Arc::new(Self {
+            client,
+            traffic: Traffic::default(),
+            scope_of,
+            watches: Mutex::default(),
+            rosters: Mutex::default(),
+        })
     }
 
     /// A reader of cluster-scoped objects, whose reads wake `waker`.

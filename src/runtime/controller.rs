@@ -43,6 +43,17 @@ pub(crate) trait Controller: Send + Sync + 'static {
     /// does one that is deleted and released.
     fn reconcile(&self, object: &mut Self::Object, pass: &Pass) -> impl Future<Output = Result<Outcome>> + Send;
 
+    /// An object that has no need of the finalizer gets neither that nor a pass. One that has it keeps both.
+    fn needs_finalizer(_object: &Self::Object) -> bool {
+        true
+    }
+
+    /// Whether the status that a pass has left only tells of progress: no next step waits for it, and the next pass
+    /// would find it again. Such a status is written once the API server has time, unless news has overtaken it.
+    fn is_routine(_before: &Self::Object, _after: &Self::Object) -> bool {
+        false
+    }
+
     /// Runs in place of a pass, for a controller whose own condition should tell of the pause.
     fn paused(&self, _object: &mut Self::Object, _cause: &str) {}
 
@@ -56,6 +67,13 @@ pub(crate) enum Outcome {
     Idle,
     /// The object is deleted and nothing depends on it any more.
     Released,
+}
+
+/// What has become of the status that a pass left.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Stored,
+    Held,
 }
 
 /// Runs one controller.
@@ -95,7 +113,7 @@ impl<C: Controller> Driver<C> {
     }
 
     async fn tend(self: Arc<Self>, key: Key) -> Key {
-        let mut retry = FIRST_RETRY;
+        let (mut retry, mut held_since, mut may_hold) = (FIRST_RETRY, None, true);
         loop {
             let slot = Slot::take(&self.slots).await;
             let (alarm, started) = (Alarm::new(RESYNC), Instant::now());
@@ -105,10 +123,13 @@ impl<C: Controller> Driver<C> {
                 return key;
             };
 
-            let pass = async { self.pass(object?, reader, slot).await };
+            let pass = async { self.pass(object?, reader, slot, may_hold).await };
             let outcome = AssertUnwindSafe(pass).catch_unwind().await;
             let ending = match outcome.unwrap_or_else(|_| Err(Error::other("the controller panicked"))) {
-                Ok(()) => Ending::Success,
+                Ok(status) => {
+                    (held_since, may_hold) = (held_since.or(Some(started)).filter(|_| status == Status::Held), true);
+                    Ending::Success
+                }
                 Err(error) if is_stale(&error) => {
                     tracing::debug!("{error}");
                     Ending::Stale
@@ -130,21 +151,29 @@ impl<C: Controller> Driver<C> {
                 }
                 retry = SLOWEST_RETRY.min(retry * 2);
             }
-            alarm.rung().await;
+            match held_since.filter(|_| may_hold) {
+                Some(since) => tokio::select! {
+                    biased;
+                    () = self.rest.cache.traffic.turn(since) => may_hold = false,
+                    () = alarm.rung() => {}
+                },
+                None => alarm.rung().await,
+            }
         }
     }
 
-    async fn pass(&self, mut object: C::Object, reader: Reader, slot: Slot) -> Result<()> {
+    async fn pass(&self, mut object: C::Object, reader: Reader, slot: Slot, may_hold: bool) -> Result<Status> {
         let pass = Pass::new(reader, &object, slot, self.recorder.clone())?;
         if let Some(ours) = C::FINALIZER.filter(|ours| !finalizers(&object).iter().any(|other| other == ours)) {
-            if object.is_deleting() {
-                return Ok(());
+            if object.is_deleting() || !C::needs_finalizer(&object) {
+                return Ok(Status::Stored);
             }
             object.metadata_mut().finalizers.get_or_insert_default().push(ours.to_owned());
             pass.save(&mut object).await?;
         }
 
         let paused = (self.pause_rule)(&pass, &object.resource(), object.metadata()).await?;
+        let before = object.clone();
         let outcome = match &paused {
             Some(cause) => {
                 self.controller.paused(&mut object, cause);
@@ -163,6 +192,11 @@ impl<C: Controller> Driver<C> {
             let finish = |status: &mut Value, generation: Option<i64>| {
                 self.status.complete(status, paused, held, generation.filter(|_| observed));
             };
+            if may_hold && observed && !object.is_deleting() && C::is_routine(&before, &object) {
+                let changed =
+                    pass.save_but_status(&mut object, finish).await.inspect_err(|error| report(&pass, error))?;
+                return Ok(if changed { Status::Held } else { Status::Stored });
+            }
             let saved = pass.save_with(&mut object, finish).await;
             outcome.inspect_err(|error| report(&pass, error))?;
             saved.inspect_err(|error| report(&pass, error))?;
@@ -170,7 +204,7 @@ impl<C: Controller> Driver<C> {
         if released && C::FINALIZER.is_some() {
             pass.patch(&mut object, Part::Main, json!({"metadata": {"finalizers": others}})).await?;
         }
-        Ok(())
+        Ok(Status::Stored)
     }
 }
 

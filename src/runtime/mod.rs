@@ -19,6 +19,7 @@ mod rest;
 mod server;
 mod store;
 mod tasks;
+mod traffic;
 mod wake;
 
 pub(crate) use cache::{Cache, GroupBy, Scope};

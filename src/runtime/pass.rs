@@ -115,14 +115,37 @@ impl Pass {
         Ok(())
     }
 
+    /// Ends a pass without writing its status, and tells whether that has changed.
+    pub(super) async fn save_but_status<O: Object>(
+        &self,
+        object: &mut O,
+        finish: impl FnOnce(&mut Value, Option<i64>),
+    ) -> Result<bool> {
+        let (before, after) = (self.stored.lock().clone(), object.encode()?);
+        Ok(self.write_main(object, before, after, finish).await?.1.is_some())
+    }
+
     /// Tells whether anything was written.
     async fn write<O: Object>(
+        &self,
+        object: &mut O,
+        before: Value,
+        after: Value,
+        finish: impl FnOnce(&mut Value, Option<i64>),
+    ) -> Result<bool> {
+        let (wrote, status_patch) = self.write_main(object, before, after, finish).await?;
+        let Some(patch) = status_patch else { return Ok(wrote) };
+        self.patch(object, Part::Status, json!({"status": patch})).await.map(|()| true)
+    }
+
+    /// Tells whether anything was written, and gives the patch that the status still needs.
+    async fn write_main<O: Object>(
         &self,
         object: &mut O,
         mut before: Value,
         mut after: Value,
         finish: impl FnOnce(&mut Value, Option<i64>),
-    ) -> Result<bool> {
+    ) -> Result<(bool, Option<Value>)> {
         let (old_status, mut status) = (patch::take_status(&mut before), patch::take_status(&mut after));
         let main_patch = patch::between(&before, &after);
         if let Some(patch) = &main_patch {
@@ -135,11 +158,7 @@ impl Pass {
         if status != old_status {
             derive_older_status(&after, &mut status, Timestamp::now());
         }
-        let status_patch = patch::between(&old_status, &status);
-        if let Some(patch) = &status_patch {
-            self.patch(object, Part::Status, json!({"status": patch})).await?;
-        }
-        Ok(main_patch.is_some() || status_patch.is_some())
+        Ok((main_patch.is_some(), patch::between(&old_status, &status)))
     }
 
     pub(super) async fn patch<O: Object>(&self, object: &mut O, part: Part, patch: Value) -> Result<()> {

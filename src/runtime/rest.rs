@@ -112,6 +112,7 @@ impl Rest {
 
     async fn write(&self, request: Built, resource: &ApiResource, action: String) -> Result<Box<str>> {
         tracing::debug!("{action}");
+        let _writing = self.cache.traffic.writing();
         let store = self.cache.existing_store(resource).map(|store| (store.lists(), store));
         let entry = Entry::new(self.send(request, resource, action).await?, &self.cache.scope(resource));
         let json = entry.json.clone();

@@ -141,6 +141,15 @@ impl Backend for Docker {
         ownership::remove_cluster(&self.containers, &self.home_id, cluster).await
     }
 
+    async fn prepare_machine(
+        &self,
+        pass: &Pass,
+        machine: &MachineSpec,
+        settings: &DockerMachineBackendSpec,
+    ) -> Result<()> {
+        node::prepare(self, pass, machine, settings).await
+    }
+
     async fn provision_machine(
         &self,
         pass: &Pass,

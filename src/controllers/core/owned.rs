@@ -61,3 +61,8 @@ pub(super) async fn delete_children<K: Kind>(
     }
     Ok(if left.is_empty() { Outcome::Released } else { Outcome::Idle })
 }
+
+/// Whether an owner that is as it was created is still on its way to the `desired` number of available Machines.
+pub(super) fn is_filling(owner: &impl Object, desired: Option<i32>, before: Option<i32>, after: Option<i32>) -> bool {
+    owner.metadata().generation == Some(1) && before <= after && after < desired
+}

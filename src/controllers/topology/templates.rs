@@ -48,21 +48,18 @@ pub(super) struct TemplateCollector<K>(PhantomData<K>);
 impl<K: User> Controller for TemplateCollector<K> {
     type Object = K;
     const NAME: &'static str = K::CONTROLLER;
-    /// The loop would put it on objects outside any topology too.
-    const FINALIZER: Option<&'static str> = None;
+    const FINALIZER: Option<&'static str> = Some(K::FINALIZER);
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, user: &mut K, pass: &Pass) -> Result<Outcome> {
-        let is_held = user.metadata().finalizers.iter().flatten().any(|it| it == K::FINALIZER);
-        if user.is_deleting() && is_held {
-            delete_unused(user, pass).await?;
-            let mut others = user.metadata().finalizers.clone().unwrap_or_default();
-            others.retain(|it| it != K::FINALIZER);
-            user.metadata_mut().finalizers = Some(others);
-        } else if !user.is_deleting() && !is_held && Unit::labelled(user.labels()).is_some() {
-            user.metadata_mut().finalizers.get_or_insert_default().push(K::FINALIZER.to_owned());
+        if !user.is_deleting() {
+            return Ok(Outcome::Idle);
         }
-        Ok(Outcome::Idle)
+        delete_unused(user, pass).await.map(|()| Outcome::Released)
+    }
+
+    fn needs_finalizer(user: &K) -> bool {
+        Unit::labelled(user.labels()).is_some()
     }
 }
 

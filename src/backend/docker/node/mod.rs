@@ -44,6 +44,13 @@ async fn find(docker: &Docker, pass: &Pass, name: &str) -> Result<Option<Contain
     docker.containers.named(name).await
 }
 
+pub(super) async fn prepare(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<()> {
+    match launch(docker, pass, machine, settings).await {
+        Ok(_) | Err(Halt::At(_)) => Ok(()),
+        Err(Halt::Error(error)) => Err(error),
+    }
+}
+
 pub(super) async fn provision(
     docker: &Docker,
     pass: &Pass,

@@ -42,6 +42,15 @@ impl Controller for ClusterController {
         Ok(outcome)
     }
 
+    fn is_routine(before: &Cluster, after: &Cluster) -> bool {
+        let statuses = [&before.status, &after.status];
+        let [was_up, is_up] = statuses.map(|status| status.conditions.is_true(types::CONTROL_PLANE_INITIALIZED));
+        before.status.initialization == after.status.initialization
+            && before.status.failure_domains == after.status.failure_domains
+            && was_up == is_up
+            && !statuses.iter().any(|status| status.conditions.is_true(types::AVAILABLE))
+    }
+
     fn forget(&self, cluster: &Key) {
         self.workloads.disconnect(cluster);
     }

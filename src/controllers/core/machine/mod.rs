@@ -44,6 +44,11 @@ impl Controller for MachineController {
         }
         updated.and(outcome)
     }
+
+    /// Until it has a Node, what others need of a Machine is in its spec.
+    fn is_routine(_: &Machine, after: &Machine) -> bool {
+        after.status.node_ref.is_none()
+    }
 }
 
 async fn tend(machine: &mut Machine, seen: &mut Observed, pass: &Pass) -> Result<()> {

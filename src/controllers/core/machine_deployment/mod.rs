@@ -60,6 +60,10 @@ impl Controller for MachineDeploymentController {
         }
         failure.map_or(Ok(Outcome::Idle), Err)
     }
+
+    fn is_routine(before: &MachineDeployment, after: &MachineDeployment) -> bool {
+        owned::is_filling(after, after.spec.replicas, before.status.available_replicas, after.status.available_replicas)
+    }
 }
 
 /// Why no new MachineSet can be made.

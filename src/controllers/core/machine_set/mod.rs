@@ -52,6 +52,10 @@ impl Controller for MachineSetController {
         }
         Ok(Outcome::Idle)
     }
+
+    fn is_routine(before: &MachineSet, after: &MachineSet) -> bool {
+        owned::is_filling(after, after.spec.replicas, before.status.available_replicas, after.status.available_replicas)
+    }
 }
 
 async fn scale(set: &mut MachineSet, cluster: &Cluster, machines: Vec<Machine>, pass: &Pass) -> Result<()> {

@@ -46,6 +46,10 @@ impl<K: InfraMachine> Controller for Machines<K> {
         }
         Ok(Outcome::Idle)
     }
+
+    fn is_routine(_: &K, after: &K) -> bool {
+        after.provider_id().is_none()
+    }
 }
 
 /// One pass over a machine that is to stay, for now.
@@ -77,19 +81,34 @@ impl<B: Backend> Tending<'_, B> {
         }
         match (self.family.wait(object), spec) {
             (None, Some(spec)) => self.provision(object, spec).await,
-            (wait, _) => {
+            (wait, spec) => {
+                if let (Some(Wait::ControlPlane | Wait::BootstrapData), Some(spec)) = (&wait, spec) {
+                    self.prepare(object, &spec).await?;
+                }
                 status::wait(object.status_mut(), B::steps(role), &wait.unwrap_or(Wait::Infrastructure));
                 Ok(())
             }
         }
     }
 
+    /// Boots a container ahead of its bootstrap data. Nothing shows of it, so the machine reads as upstream's would.
+    async fn prepare(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<()> {
+        if object.settings().is_docker() && self.may_create(object, spec).await? {
+            ask(self.pass, "create the machine", self.backend.prepare_machine(self.pass, spec, &self.settings)).await?;
+        }
+        Ok(())
+    }
+
+    async fn may_create(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<bool> {
+        // Deletion finds the container by the label, so that is stored first.
+        self.pass.save(object).await?;
+        // A stale read could miss the provider ID too, and replace a container that has been bootstrapped.
+        contract::may_grow(self.pass, object, &spec.id.cluster).await
+    }
+
     async fn provision(&self, object: &mut impl InfraMachine, mut spec: MachineSpec) -> Result<()> {
         let (pass, steps) = (self.pass, B::steps(spec.role));
-        // Deletion finds the container by the label, so that is stored first.
-        pass.save(object).await?;
-        // A stale read could miss the provider ID too, and replace a container that has been bootstrapped.
-        if !contract::may_grow(pass, object, &spec.id.cluster).await? {
+        if !self.may_create(object, &spec).await? {
             return Ok(());
         }
         if let Some(cluster) = self.family.cluster.as_ref().filter(|_| object.settings().is_docker()) {

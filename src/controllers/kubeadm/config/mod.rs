@@ -63,6 +63,10 @@ impl Controller for Configs {
         }
         Ok(Outcome::Idle)
     }
+
+    fn is_routine(_: &KubeadmConfig, after: &KubeadmConfig) -> bool {
+        after.status.data_secret_name.is_none()
+    }
 }
 
 impl Configs {

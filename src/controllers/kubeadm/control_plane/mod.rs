@@ -25,6 +25,7 @@ use self::observe::Observed;
 pub(crate) use self::outdated::reasons as rollout_reasons;
 use self::plan::{Life, Plan, Refusal, Step, Wait};
 use crate::api::bootstrap::KubeadmConfig;
+use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::finalizer;
@@ -60,6 +61,14 @@ impl Controller for ControlPlanes {
             Some(cluster) if !doomed && !cluster.is_deleting() => self.maintain(plane, &cluster, pass).await,
             cluster => deletion::wind_down(pass, plane, cluster.as_ref()).await,
         }
+    }
+
+    /// Workers are created once there is a version, and join once it is initialised.
+    fn is_routine(before: &KubeadmControlPlane, after: &KubeadmControlPlane) -> bool {
+        let (before, after) = (&before.status, &after.status);
+        (&before.version, &before.initialization, &before.last_remediation)
+            == (&after.version, &after.initialization, &after.last_remediation)
+            && ![before, after].iter().any(|status| status.conditions.is_true(types::AVAILABLE))
     }
 }
 
