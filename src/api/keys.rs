@@ -47,6 +47,12 @@ pub(crate) mod label {
 
 pub(crate) mod annotation {
     pub(crate) const PAUSED: &str = "cluster.x-k8s.io/paused";
+    /// On an object whose deletion must leave alone what it stands for, since another management API has it now.
+    pub(crate) const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+    /// On the original of an object that another management API has taken over: the ID of that API.
+    pub(crate) const MOVED_TO: &str = "capdock/moved-to";
+    /// On a copy that has yet to take over: the ID of the API that holds the original.
+    pub(crate) const MOVING_FROM: &str = "capdock/moving-from";
     pub(crate) const MANAGED_BY: &str = "cluster.x-k8s.io/managed-by";
     pub(crate) const REPLICAS_MANAGED_BY: &str = "cluster.x-k8s.io/replicas-managed-by";
     pub(crate) const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";

@@ -77,7 +77,9 @@ pub(crate) async fn may_grow<K: Kind>(reader: &Reader, owner: &K, cluster_name: 
         && fresh.is_some_and(|fresh| !fresh.is_deleting() && unchanged(&fresh)))
 }
 
-/// An object is paused by its own annotation, or by its Cluster's `spec.paused`.
+const IN_TRANSIT: [&str; 2] = [annotation::MOVED_TO, annotation::MOVING_FROM];
+
+/// An object is paused by its own annotation, by its Cluster's `spec.paused`, or by a move.
 pub(crate) fn pause_reason<'a>(
     reader: &'a Reader,
     resource: &'a ApiResource,
@@ -91,11 +93,19 @@ pub(crate) fn pause_reason<'a>(
             _ => cluster_name(metadata),
         };
         let cluster = reader.ignoring_status().get::<Cluster>(name.unwrap_or_default()).await?;
-        if let Some(cluster) = cluster.filter(|cluster| cluster.spec.paused == Some(true)) {
-            return Ok(Some(format!("Cluster {} has spec.paused set", cluster.name())));
+        if let Some(cluster) = cluster {
+            if cluster.spec.paused == Some(true) {
+                return Ok(Some(format!("Cluster {} has spec.paused set", cluster.name())));
+            }
+            // Two management APIs hold the Cluster. Lifting the pause by hand must not set both to work.
+            if let Some(key) = IN_TRANSIT.into_iter().find(|key| cluster.annotation(key).is_some()) {
+                return Ok(Some(format!("Cluster {} has the annotation {key} of an unfinished move", cluster.name())));
+            }
         }
-        let is_annotated = metadata.annotations.as_ref().is_some_and(|all| all.contains_key(annotation::PAUSED));
-        Ok(is_annotated.then(|| format!("This {} has the annotation {}", resource.kind, annotation::PAUSED)))
+        let has = |key: &&str| metadata.annotations.as_ref().is_some_and(|all| all.contains_key(*key));
+        let for_move = metadata.deletion_timestamp.as_ref().map(|_| annotation::DELETE_FOR_MOVE);
+        let key = [annotation::PAUSED].into_iter().chain(for_move).find(has);
+        Ok(key.map(|key| format!("This {} has the annotation {key}", resource.kind)))
     }
     .boxed()
 }

@@ -9,6 +9,7 @@ mod external;
 mod home;
 mod init;
 mod install;
+pub(crate) mod moving;
 pub(crate) mod plan;
 mod progress;
 mod route;

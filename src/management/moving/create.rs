@@ -1,0 +1,136 @@
+//! Creating a graph's objects in a management API.
+
+use std::collections::{BTreeSet, HashMap};
+
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
+use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+use super::graph::{Item, Role};
+use super::kinds::Kinds;
+use super::objects::{each, edit, find, take_annotation, uid};
+use super::pause::pause;
+use super::{Error, Graph, Result};
+use crate::api::keys::annotation;
+use crate::management::clusters::view::Object;
+use crate::management::clusters::{Doing, FIELD_MANAGER};
+
+/// The UID that each object has now, by the one that it had.
+type Uids = HashMap<String, String>;
+
+impl Graph {
+    /// Creates the objects, paused for `why`. Of those that exist, a Cluster and its parts are overwritten.
+    pub(crate) async fn create(&self, client: &Client, why: &str) -> Result<()> {
+        let graph = self.addressed_to(client).await?;
+        let namespaces: BTreeSet<_> = graph.objects().filter_map(|it| it.metadata.namespace.as_ref()).collect();
+        each(namespaces, async |name| ensure_namespace(client, name).await).await?;
+
+        let mut uids = Uids::new();
+        for layer in graph.layers() {
+            let created = each(layer, async |item| put(client, item, copy(item, &uids, why)).await).await?;
+            uids.extend(layer.iter().map(|item| uid(&item.object).to_owned()).zip(created));
+        }
+        Ok(())
+    }
+
+    /// The graph as this API spells its kinds. Fails if it lacks one.
+    pub(super) async fn addressed_to(&self, client: &Client) -> Result<Self> {
+        let mut graph = self.clone();
+        Kinds::of(client).await?.adopt(graph.items.iter_mut().map(|item| &mut item.object))?;
+        Ok(graph)
+    }
+}
+
+fn parameters() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() }
+}
+
+async fn ensure_namespace(client: &Client, name: &str) -> Result<()> {
+    let api = Api::<Namespace>::all(client.clone());
+    if api.get_metadata_opt(name).await.doing(|| format!("read Namespace {name}"))?.is_some() {
+        return Ok(());
+    }
+    let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
+    match api.create(&parameters(), &Namespace { metadata, ..Namespace::default() }).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+        created => Ok(created.map(drop).doing(|| format!("create Namespace {name}"))?),
+    }
+}
+
+/// The object without what the API server assigns, and with its owners' new UIDs. An owner that stays behind is dropped.
+pub(super) fn copy(item: &Item, uids: &Uids, why: &str) -> Object {
+    let mut object = item.object.clone();
+    let old = std::mem::take(&mut object.metadata);
+    let owners = old.owner_references.into_iter().flatten().filter_map(|mut owner| {
+        owner.uid = uids.get(&owner.uid)?.clone();
+        Some(owner)
+    });
+    // What is written to a subresource is not carried.
+    let managers =
+        old.managed_fields.into_iter().flatten().filter(|entry| entry.subresource.as_deref() != Some("status"));
+    object.metadata = ObjectMeta {
+        name: old.name,
+        namespace: old.namespace,
+        labels: old.labels,
+        annotations: old.annotations,
+        finalizers: old.finalizers,
+        owner_references: Some(owners.collect::<Vec<_>>()).filter(|owners| !owners.is_empty()),
+        managed_fields: Some(managers.map(|entry| with_new_owners(entry, uids)).collect()),
+        ..ObjectMeta::default()
+    };
+    object.fields.as_object_mut().map(|fields| fields.remove("status"));
+    take_annotation(&mut object, annotation::DELETE_FOR_MOVE);
+    if item.role != Role::Shared {
+        pause(&mut object, why);
+    }
+    object
+}
+
+/// Managed fields know an owner reference by its UID.
+fn with_new_owners(mut entry: ManagedFieldsEntry, uids: &Uids) -> ManagedFieldsEntry {
+    let references = entry.fields_v1.as_mut().and_then(|fields| fields.0.pointer_mut("/f:metadata/f:ownerReferences"));
+    if let Some(Value::Object(references)) = references {
+        let renamed = |key: &str| {
+            let old: Value = serde_json::from_str(key.strip_prefix("k:")?).ok()?;
+            Some(format!("k:{}", json!({"uid": uids.get(old["uid"].as_str()?)?})))
+        };
+        let held = std::mem::take(references).into_iter();
+        references.extend(held.map(|(key, fields)| (renamed(&key).unwrap_or(key), fields)));
+    }
+    entry
+}
+
+/// Gives the UID that the object has here.
+async fn put(client: &Client, item: &Item, mut copy: Object) -> Result<String> {
+    let (api, managers) = (copy.api(client), copy.metadata.managed_fields.take().unwrap_or_default());
+    let mut body = DynamicObject::new(copy.name(), &copy.resource).data(copy.fields.clone());
+    body.metadata = copy.metadata.clone();
+    let new_uid = match api.create(&parameters(), &body).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => {
+            let found = find(client, &copy).await?.filter(|found| !found.is_deleting());
+            let found = found.ok_or_else(|| Error::StillDeleting(copy.to_string()))?;
+            if item.role != Role::Member {
+                return Ok(uid(&found).to_owned());
+            }
+            edit(client, &copy, |found| overwrite(found, &copy)).await?;
+            found.metadata.uid
+        }
+        created => created.doing(|| format!("create {copy}"))?.metadata.uid,
+    };
+
+    // The creator is given every field. Unless they go back, a topology or `kubectl apply` could never remove one.
+    if !managers.is_empty() {
+        let patch = Patch::Merge(json!({"metadata": {"managedFields": managers}}));
+        let patched = api.patch_metadata(copy.name(), &PatchParams::default(), &patch).await;
+        patched.doing(|| format!("restore the managed fields of {copy}"))?;
+    }
+    Ok(new_uid.unwrap_or_default())
+}
+
+fn overwrite(found: &mut Object, copy: &Object) {
+    let ObjectMeta { labels, annotations, owner_references, .. } = copy.metadata.clone();
+    found.metadata = ObjectMeta { labels, annotations, owner_references, ..found.metadata.clone() };
+    found.fields.clone_from(&copy.fields);
+}

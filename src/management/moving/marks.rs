@@ -1,0 +1,32 @@
+//! The labels and annotations that clusterctl defines for a move, and the kinds that a move treats specially.
+
+use crate::management::clusters::view::{ADD_ON_GROUP, ADD_ON_KIND, Object};
+
+/// On the CRDs of a provider that clusterctl knows.
+pub(super) const PROVIDER_CRD: &str = "clusterctl.cluster.x-k8s.io";
+/// On an object or its CRD: it moves although no Cluster owns it.
+pub(super) const FORCE_MOVE: [&str; 2] =
+    ["clusterctl.cluster.x-k8s.io/move", "clusterctl.cluster.x-k8s.io/move-hierarchy"];
+/// A provider holds a move back with this annotation until it has come to rest.
+pub(super) const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
+
+pub(super) fn is_cluster(object: &Object) -> bool {
+    object.is_core("Cluster")
+}
+
+pub(super) fn is_class(object: &Object) -> bool {
+    object.is_core("ClusterClass")
+}
+
+pub(super) fn is_resource_set(object: &Object) -> bool {
+    object.resource.group == ADD_ON_GROUP && object.kind() == ADD_ON_KIND
+}
+
+pub(super) fn is_binding(object: &Object) -> bool {
+    object.resource.group == ADD_ON_GROUP && object.kind() == "ClusterResourceSetBinding"
+}
+
+/// Pausing these pauses all the others.
+pub(super) fn is_pausable(object: &Object) -> bool {
+    is_cluster(object) || is_class(object) || is_resource_set(object)
+}
