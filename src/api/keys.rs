@@ -95,6 +95,8 @@ pub(crate) mod annotation {
     /// The keys that an object has from its owner, as comma lists.
     pub(crate) const INHERITED_LABELS: &str = "capdock/inherited-labels";
     pub(crate) const INHERITED_ANNOTATIONS: &str = "capdock/inherited-annotations";
+    /// On an infra cluster. Nothing is made for a cluster before this is stored.
+    pub(crate) const CLUSTER_ID: &str = "capdock/cluster-id";
     /// On an infra cluster: the `127.0.0.1:<port>` at which this host reaches the cluster's API.
     pub(crate) const PUBLISHED_ENDPOINT: &str = "capdock/published-endpoint";
 }

@@ -96,6 +96,11 @@ impl Home {
         Ok(Self { path })
     }
 
+    /// The home in a directory, which need not exist.
+    pub(super) fn at(path: PathBuf) -> Self {
+        Self { path }
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }

@@ -12,6 +12,8 @@ mod install;
 pub(crate) mod moving;
 pub(crate) mod plan;
 mod progress;
+pub(crate) mod prune;
+mod reading;
 mod route;
 mod settings;
 mod uninstall;
@@ -21,6 +23,7 @@ pub(crate) use error::{Error, Result};
 pub(crate) use home::Home;
 pub(crate) use init::{ApiChoice, InitOptions, Management, connect, connect_api, connect_or_init, init};
 pub(crate) use progress::Progress;
+pub(crate) use reading::Reading;
 pub(crate) use settings::{ManagementApi, Settings};
 pub(crate) use uninstall::{ClusterName, uninstall};
 

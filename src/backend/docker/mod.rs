@@ -5,6 +5,7 @@
 
 pub(crate) mod engine;
 pub(crate) mod image;
+pub(crate) mod inventory;
 pub(crate) mod network;
 
 mod balancer;

@@ -30,7 +30,7 @@ pub(super) mod label {
     pub(crate) const CLAIMED_BY: &str = "capdock.claimed-by";
 }
 
-const FORMAT: &str = "1";
+pub(super) const FORMAT: &str = "1";
 
 type Labels = HashMap<String, String>;
 

@@ -7,6 +7,7 @@ mod generate;
 mod get;
 mod image;
 mod plan;
+mod prune;
 mod rollout;
 mod setup;
 mod up;
@@ -51,6 +52,8 @@ pub(super) enum Command {
     Daemon(daemon::Daemon),
     /// Undo `init`
     Uninstall(setup::Uninstall),
+    /// List the containers, volumes and networks whose owner is gone, and remove them
+    Prune(prune::Prune),
     /// Print the script that completes capdock's commands in a shell
     Completion { shell: Shell },
     /// Print capdock's version
@@ -73,6 +76,7 @@ impl Command {
             Self::Run(init) => init.in_foreground(console).await,
             Self::Daemon(daemon) => daemon.run(console).await,
             Self::Uninstall(uninstall) => uninstall.run(console).await,
+            Self::Prune(prune) => prune.run(console).await,
             Self::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "capdock", &mut script);

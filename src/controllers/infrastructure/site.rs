@@ -8,13 +8,11 @@ use crate::api::common::ApiEndpoint;
 use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine, NetworkRanges};
 use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerLoadBalancer, DockerMachine};
+pub(super) use crate::api::keys::annotation::CLUSTER_ID;
 use crate::api::keys::{annotation, label};
 use crate::backend::{ClusterId, ClusterRef, Ranges};
 use crate::contract;
 use crate::runtime::{Kind, Object, Reader, Result};
-
-/// On an infrastructure cluster. Nothing is made for a cluster before this is stored.
-pub(super) const CLUSTER_ID: &str = "capdock/cluster-id";
 
 /// On a control-plane machine: its share of the load balancer's new connections.
 pub(super) const WEIGHT: &str = "devmachine.infrastructure.cluster.x-k8s.io/weight";

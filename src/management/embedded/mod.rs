@@ -25,8 +25,8 @@ use crate::backend::docker::image::Images;
 use crate::backend::docker::network::Network;
 
 /// The containers and the volume name their home, so that leftovers can be traced when that is gone.
-const ID_LABEL: &str = "capdock.api.home";
-const PATH_LABEL: &str = "capdock.api.home-path";
+pub(super) const ID_LABEL: &str = "capdock.api.home";
+pub(super) const PATH_LABEL: &str = "capdock.api.home-path";
 const FORMAT_LABEL: (&str, &str) = ("capdock.api.format", "1");
 
 const STARTING: &str = "Starting the management API";

@@ -15,7 +15,7 @@ pub(crate) use self::pins::free_port;
 use super::engine::{Engine, is_conflict, is_not_found};
 
 /// Marks a network as made by capdock. The value is the version of its layout, which `subnets` describes.
-const FORMAT_LABEL: &str = "capdock.network-format";
+pub(crate) const FORMAT_LABEL: &str = "capdock.network-format";
 const FORMAT: &str = "1";
 const MTU_OPTION: &str = "com.docker.network.driver.mtu";
 

@@ -1,0 +1,73 @@
+//! `prune`.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+
+use crate::cli::arguments::Output;
+use crate::cli::console::Console;
+use crate::cli::table;
+use crate::management::prune::{Leftover, Pruning, Stranger, Survey};
+use crate::management::{Home, Progress};
+
+#[derive(Args)]
+#[command(after_help = "Without --yes it asks first or, where there is no terminal, only lists.")]
+pub(crate) struct Prune {
+    /// Remove them without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Also take what another home has left, which must be gone; may be repeated
+    #[arg(long, value_name = "ID")]
+    home: Vec<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Prune {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
+        let pruning = Pruning { home: &Home::locate()?, also: &self.home };
+        let Survey { mut leftovers, strangers } = pruning.find(console).await?;
+        for Stranger { home, directory } in strangers {
+            let directory = directory.display();
+            console.note(&format!(
+                "The home in {directory} seems gone. `capdock prune --home {home}` lists its leftovers"
+            ));
+        }
+        if leftovers.is_empty() {
+            console.say("Nothing is left over.");
+            return self.output.render(&leftovers, |_| String::new());
+        }
+
+        let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
+        if !self.yes && !can_ask {
+            console.say("Nothing was removed. With --yes these are.");
+            return self.output.render(&leftovers, |leftovers| listing(leftovers));
+        }
+        if self.yes || confirm(&leftovers).await? {
+            let failures: String = pruning.remove(&mut leftovers).await?.iter().map(|it| format!("\n{it}")).collect();
+            if !failures.is_empty() {
+                removals(&leftovers).lines().for_each(|line| console.note(line));
+                bail!("could not remove all leftovers{failures}");
+            }
+        }
+        self.output.render(&leftovers, |leftovers| removals(leftovers))
+    }
+}
+
+async fn confirm(leftovers: &[Leftover]) -> Result<bool> {
+    write!(io::stderr(), "{}\nRemove them, with all their data? [y/N] ", listing(leftovers))?;
+    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await?;
+    let answer = answer.context("cannot read the answer")?.unwrap_or_default();
+    Ok(["y", "yes"].iter().any(|yes| answer.trim().eq_ignore_ascii_case(yes)))
+}
+
+fn listing(leftovers: &[Leftover]) -> String {
+    let rows = leftovers.iter().map(|it| [it.kind.to_string(), it.name.clone(), it.reason.clone()]);
+    table::render(["KIND", "NAME", "REASON"], rows)
+}
+
+fn removals(leftovers: &[Leftover]) -> String {
+    let removed = leftovers.iter().filter(|it| it.removed);
+    removed.map(|Leftover { kind, name, reason, .. }| format!("Removed the {kind} {name}: {reason}.\n")).collect()
+}

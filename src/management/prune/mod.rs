@@ -1,0 +1,141 @@
+//! Finding and removing what is left in Docker of clusters, machines and installations that are gone.
+//!
+//! An object is stored before anything is made for it. So Docker is read first, and whatever was there and has no
+//! object afterwards is not merely early. Docker is then read again, since a move takes the claim before the objects.
+
+mod homes;
+mod judge;
+mod owners;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use std::path::PathBuf;
+
+use futures::future::join_all;
+use serde::Serialize;
+
+use self::judge::Scope;
+use self::owners::Owners;
+pub(crate) use self::turn::postpone;
+use super::{Home, Progress, Reading, clusters};
+use crate::backend::docker::engine::{Engine, EngineError};
+pub(crate) use crate::backend::docker::inventory::Kind;
+use crate::backend::docker::inventory::{self, Item};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(
+        "cannot tell what is left over, and removed nothing: {0}\n`capdock daemon start` starts an embedded API. \
+         If the management cluster is gone, `capdock init` takes a new one, and `capdock uninstall --force` removes all."
+    )]
+    Blind(Box<clusters::Error>),
+    #[error("a move or a restore is under way in this home. Try again when it has ended")]
+    Busy,
+    #[error("the home {id} is not gone: {evidence}")]
+    Alive { id: String, evidence: String },
+    #[error(transparent)]
+    Management(#[from] super::Error),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Docker(#[from] crate::backend::docker::Error),
+}
+
+#[derive(Debug)]
+pub(crate) struct Survey {
+    pub(crate) leftovers: Vec<Leftover>,
+    pub(crate) strangers: Vec<Stranger>,
+}
+
+/// The JSON of this type is part of the command line's promise.
+#[derive(Debug, Serialize)]
+pub(crate) struct Leftover {
+    pub(crate) kind: Kind,
+    pub(crate) name: String,
+    pub(crate) reason: String,
+    pub(crate) removed: bool,
+    #[serde(skip)]
+    item: Item,
+}
+
+/// Another home, whose directory is gone. It may only be out of sight, so it is pruned only by name.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Stranger {
+    pub(crate) home: String,
+    pub(crate) directory: PathBuf,
+}
+
+/// What this home, and earlier installations in its directory, have left behind. It changes nothing.
+pub(crate) async fn find(home: &Home, progress: &dyn Progress) -> Result<Survey> {
+    Pruning { home, also: &[] }.find(progress).await
+}
+
+pub(crate) struct Pruning<'a> {
+    pub(crate) home: &'a Home,
+    /// The IDs of other homes that the user says are gone.
+    pub(crate) also: &'a [String],
+}
+
+impl Pruning<'_> {
+    pub(crate) async fn find(&self, progress: &dyn Progress) -> Result<Survey> {
+        let _turn = turn::take(self.home).await?;
+        let (survey, doubts) = self.survey(&Engine::connect().await?).await?;
+        doubts.iter().for_each(|doubt| progress.note(doubt));
+        Ok(survey)
+    }
+
+    /// Removes those that are still leftovers, and marks them. Gives the errors of those that Docker would not remove.
+    pub(crate) async fn remove(&self, confirmed: &mut [Leftover]) -> Result<Vec<Error>> {
+        let _turn = turn::take(self.home).await?;
+        let engine = Engine::connect().await?;
+        // The user may have taken any time to confirm.
+        let current = self.survey(&engine).await?.0.leftovers;
+        let mut failures = Vec::new();
+        for kind in [Kind::Container, Kind::Volume, Kind::Network] {
+            let doomed = confirmed.iter_mut().filter(|it| it.kind == kind && it.is_among(&current));
+            let removals = doomed.map(async |it| it.item.remove(&engine).await.map(|()| it.removed = true));
+            failures.extend(join_all(removals).await.into_iter().filter_map(|outcome| Some(outcome.err()?.into())));
+            // A claim must outlast its containers, or they would fall to the home that created them.
+            if !failures.is_empty() {
+                break;
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Also says what is left alone, though it may be a leftover.
+    async fn survey(&self, engine: &Engine) -> Result<(Survey, Vec<String>)> {
+        let before = inventory::take(engine).await?;
+        let own = self.home.settings()?.map(|settings| settings.id);
+        let owners = match &own {
+            Some(id) => self.owners(id, &before).await.map_err(|cause| Error::Blind(cause.into()))?,
+            None => Owners::default(),
+        };
+        let (gone, strangers) = homes::sort(self.home, own.as_deref(), self.also, engine, &before).await?;
+        let scope = Scope { own: own.as_deref(), owners: &owners, gone: &gone };
+
+        let after = inventory::take(engine).await?;
+        let still = scope.leftovers(&after);
+        let leftovers = scope.leftovers(&before).into_iter().filter(|it| it.is_among(&still)).collect();
+        Ok((Survey { leftovers, strangers }, scope.doubts(&before)))
+    }
+
+    async fn owners(&self, id: &str, inventory: &[Item]) -> clusters::Result<Owners> {
+        let client = Reading::of_home(self.home).await?.client;
+        // A home without the Docker provider has neither its kinds nor any container.
+        if judge::has_clusters(id, inventory) { Owners::read(&client).await } else { Ok(Owners::default()) }
+    }
+}
+
+impl Leftover {
+    fn new(item: &Item, reason: String) -> Self {
+        Self { kind: item.kind, name: item.name.clone(), reason, removed: false, item: item.clone() }
+    }
+
+    fn is_among(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| other.kind == self.kind && other.item.id == self.item.id)
+    }
+}

@@ -1,0 +1,112 @@
+use std::collections::BTreeMap;
+
+use super::*;
+
+fn item(kind: Kind, name: &str, labels: &[(&str, &str)]) -> Item {
+    let labels = labels.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect();
+    Item { kind, name: name.into(), id: name.into(), labels, ..Item::default() }
+}
+
+/// An item of the cluster `demo` that has this ID.
+fn member(kind: Kind, name: &str, id: &str, more: &[(&str, &str)]) -> Item {
+    let place = [
+        ("capdock.cluster-format", "1"),
+        ("capdock.cluster-id", id),
+        ("capdock.namespace", "default"),
+        ("io.x-k8s.kind.cluster", "demo"),
+    ];
+    item(kind, name, &[&place, more].concat())
+}
+
+fn claim(id: &str, home: &str) -> Item {
+    member(Kind::Volume, &format!("claim-{id}"), id, &[("capdock.claimed-by", home)])
+}
+
+fn node(name: &str, id: &str, creator: &str) -> Item {
+    let labels = [("capdock.created-by", creator), ("capdock.machine", name), ("capdock.machine-uid", "first")];
+    member(Kind::Container, name, id, &labels)
+}
+
+fn running(item: Item) -> Item {
+    Item { is_running: true, ..item }
+}
+
+/// The cluster `demo`, whose ID is `live`, with the machine `a` and the moved machine `b`.
+fn owners() -> Owners {
+    let key = |name: &str| ("default".to_owned(), name.to_owned());
+    Owners {
+        cluster_ids: ["live".to_owned()].into(),
+        settled: [key("demo")].into(),
+        machines: [(key("a"), "first".to_owned()), (key("b"), "second".to_owned())].into(),
+    }
+}
+
+fn pruned(owners: &Owners, inventory: &[Item]) -> Vec<String> {
+    let gone = BTreeMap::from([("wiped".to_owned(), "it is gone".to_owned())]);
+    Scope { own: Some("ours"), owners, gone: &gone }.leftovers(inventory).into_iter().map(|it| it.name).collect()
+}
+
+#[test]
+fn only_what_is_surely_ours_and_has_no_owner_is_left_over() {
+    let newer = member(Kind::Container, "x", "old", &[("capdock.created-by", "ours"), ("capdock.cluster-format", "2")]);
+    let cases: [(&str, Vec<Item>, &[&str]); 13] = [
+        ("in use", vec![node("a", "live", "ours"), claim("live", "ours")], &[]),
+        ("moved here", vec![node("b", "live", "other"), claim("live", "ours")], &[]),
+        ("its machine is gone", vec![node("x", "live", "ours"), claim("live", "ours")], &["x"]),
+        ("an earlier cluster of the name", vec![node("b", "old", "ours"), claim("old", "ours")], &["b", "claim-old"]),
+        ("its machine outlives its cluster", vec![node("a", "old", "ours")], &[]),
+        ("another home's", vec![node("x", "old", "other"), claim("old", "other")], &[]),
+        ("moved away", vec![node("x", "old", "ours"), claim("old", "other")], &[]),
+        ("changing hands", vec![node("x", "old", "ours"), claim("old", "ours"), claim("old", "other")], &[]),
+        ("released", vec![node("x", "old", "ours"), claim("old", "")], &[]),
+        ("unclaimed and stopped", vec![node("x", "old", "ours")], &["x"]),
+        ("unclaimed and running", vec![running(node("x", "old", "ours"))], &[]),
+        ("kind's", vec![item(Kind::Container, "x", &[("io.x-k8s.kind.cluster", "demo")])], &[]),
+        ("a newer version's", vec![newer], &[]),
+    ];
+    for (case, inventory, expected) in cases {
+        assert_eq!(pruned(&owners(), &inventory), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_paused_cluster_may_still_get_its_machines() {
+    let paused = Owners { settled: [].into(), ..owners() };
+    assert_eq!(pruned(&paused, &[node("x", "live", "ours"), claim("live", "ours")]), [""; 0]);
+}
+
+#[test]
+fn a_wiped_home_loses_all_but_a_network_that_others_use() {
+    let attached = |item| Item { networks: vec!["capdock-wiped".into()], ..item };
+    let mut inventory = vec![
+        attached(item(Kind::Container, "etcd", &[("capdock.api.home", "wiped")])),
+        attached(running(node("a", "old", "wiped"))),
+        item(Kind::Container, "other-etcd", &[("capdock.api.home", "other")]),
+        claim("old", "wiped"),
+        item(Kind::Network, "capdock-wiped", &[("capdock.network-format", "1")]),
+        item(Kind::Network, "capdock-ours", &[("capdock.network-format", "1")]),
+    ];
+    assert_eq!(pruned(&owners(), &inventory), ["etcd", "a", "claim-old", "capdock-wiped"]);
+
+    inventory.push(attached(item(Kind::Container, "database", &[])));
+    assert_eq!(pruned(&owners(), &inventory), ["etcd", "a", "claim-old"]);
+}
+
+#[test]
+#[cfg(target_endian = "little")]
+fn only_a_listening_socket_shows_a_daemon() {
+    let sockets =
+        "sl local_address rem_address st\n0: 01001DAC:2AF8 00000000:0000 0A\n1: 01041DAC:2AF8 02041DAC:9C40 06";
+    let listens = |address: &str| homes::listens_on(sockets, address.parse().unwrap());
+    assert!(listens("172.29.0.1") && !listens("172.29.4.1"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn moves_and_restores_share_a_home_and_keep_prune_out() {
+    let (home, _guard) = Home::temporary();
+    let both = (postpone(&home).await.unwrap(), postpone(&home).await.unwrap());
+    assert!(matches!(turn::take(&home).await, Err(Error::Busy)));
+
+    drop(both);
+    assert!(turn::take(&home).await.is_ok());
+}
