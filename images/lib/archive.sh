@@ -7,18 +7,17 @@ sha256() {
 }
 
 # write_archive NAME CONFIG DIR LAYER... writes an image to standard output. CONFIG holds members of the image's `config`
-# object. The layers are tar files in DIR, the lowest first.
+# object. The layers are tar files in DIR, the lowest first. The architecture is this host's, unless `architecture` is set.
 write_archive() {
-  local name=$1 config=$2 dir=$3 file files='' digests='' architecture
+  local name=$1 config=$2 dir=$3 file files='' digests='' architecture=${architecture:-$(uname -m)}
   shift 3
   for file in "$@"; do
     files+="${files:+, }\"$file\""
     digests+="${digests:+, }\"sha256:$(sha256 "$dir/$file")\""
   done
-  case $(uname -m) in
+  case $architecture in
     x86_64) architecture=amd64 ;;
     aarch64) architecture=arm64 ;;
-    *) architecture=$(uname -m) ;;
   esac
 
   cat >"$dir/config.json" <<JSON

@@ -26,6 +26,11 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub(crate) enum BuildError {
     #[error("images are built only on Linux. Build it there, and bring it with `docker save` and `docker load`")]
     NotLinux,
+    #[error(
+        "there is no bash here, as in a daemon's pod. Run `capdock image build --kubernetes-version VERSION` on the \
+         machine that runs Docker"
+    )]
+    NoBash,
     #[error("capdock has no packages for that version. Versions that it can build or that are here: {}", usable.join(", "))]
     UnknownVersion { usable: Vec<String> },
     #[error("its recipe could not be started: {0}")]
@@ -59,7 +64,11 @@ pub(super) async fn build(
     }
 
     let mut script = script(folder.path());
-    let mut child = script.arg(recipe.role().to_string()).arg(&image).args(recipe.kubernetes_version()).spawn()?;
+    if let Recipe::Daemon(_) = recipe {
+        script.env("CAPDOCK_BINARY", std::env::current_exe()?);
+    }
+    script.arg(recipe.role().to_string()).arg(&image).args(recipe.kubernetes_version());
+    let mut child = script.spawn().map_err(not_started)?;
     let (Some(archive), Some(log)) = (child.stdout.take(), child.stderr.take()) else {
         return Err(io::Error::other("it has no output pipes").into());
     };
@@ -78,8 +87,12 @@ fn script(folder: &Path) -> Command {
     command
 }
 
+fn not_started(cause: io::Error) -> BuildError {
+    if cause.kind() == io::ErrorKind::NotFound { BuildError::NoBash } else { cause.into() }
+}
+
 async fn packaged_versions(folder: &Path) -> Result<String, BuildError> {
-    let output = script(folder).arg("versions").output().await?;
+    let output = script(folder).arg("versions").output().await.map_err(not_started)?;
     if output.status.success() {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     } else {
@@ -192,7 +205,7 @@ mod tests {
 
     #[test]
     fn every_recipe_is_embedded() {
-        for recipe in [Recipe::Node("v1.34.3".into()), Recipe::LoadBalancer, Recipe::Api] {
+        for recipe in [Recipe::Node("v1.34.3".into()), Recipe::LoadBalancer, Recipe::Api, Recipe::Daemon("1".into())] {
             assert!(RECIPES.contains(format!("{}/recipe.sh", recipe.role())), "{recipe:?}");
         }
     }

@@ -9,6 +9,7 @@ pub(crate) const DEFAULT_KUBERNETES_VERSION: &str = "v1.34.3";
 const OWN_NODE: &str = "capdock/node";
 const OWN_LOAD_BALANCER: &str = "capdock/load-balancer";
 const OWN_API: &str = "capdock/api";
+const OWN_DAEMON: &str = "capdock/daemon";
 const UPSTREAM_NODE: &str = "kindest/node";
 const UPSTREAM_LOAD_BALANCER: &str = "kindest/haproxy";
 const UPSTREAM_LOAD_BALANCER_TAG: &str = "v20230606-42a2262b";
@@ -23,6 +24,8 @@ pub(crate) enum Recipe {
     Node(String),
     LoadBalancer,
     Api,
+    /// Of the running binary, under this version.
+    Daemon(String),
 }
 
 impl Recipe {
@@ -31,10 +34,11 @@ impl Recipe {
             Self::Node(version) => format!("{OWN_NODE}:{}", tag(version)),
             Self::LoadBalancer => format!("{OWN_LOAD_BALANCER}:v1"),
             Self::Api => format!("{OWN_API}:{DEFAULT_KUBERNETES_VERSION}"),
+            Self::Daemon(version) => format!("{OWN_DAEMON}:{}", tag(version)),
         }
     }
 
-    /// What together does the same job: three images for the API, and otherwise one.
+    /// What together does the same job: three images for the API, none for the daemon, and otherwise one.
     pub(super) fn upstream_images(&self) -> Vec<String> {
         match self {
             Self::Node(version) => vec![format!("{UPSTREAM_NODE}:{}", tag(version))],
@@ -43,6 +47,7 @@ impl Recipe {
                 let ApiImages { etcd, api_server, controller_manager } = ApiImages::upstream();
                 vec![etcd.image, api_server.image, controller_manager.image]
             }
+            Self::Daemon(_) => Vec::new(),
         }
     }
 
@@ -60,6 +65,7 @@ impl Recipe {
             Self::Node(_) => Role::Node,
             Self::LoadBalancer => Role::LoadBalancer,
             Self::Api => Role::Api,
+            Self::Daemon(_) => Role::Daemon,
         }
     }
 
@@ -67,7 +73,7 @@ impl Recipe {
     pub(super) fn kubernetes_version(&self) -> Option<&str> {
         match self {
             Self::Node(version) => Some(version.trim_start_matches('v')),
-            Self::LoadBalancer => None,
+            Self::LoadBalancer | Self::Daemon(_) => None,
             Self::Api => Some(DEFAULT_KUBERNETES_VERSION.trim_start_matches('v')),
         }
     }
@@ -80,6 +86,7 @@ pub(crate) enum Role {
     Node,
     LoadBalancer,
     Api,
+    Daemon,
 }
 
 impl Role {
@@ -88,6 +95,7 @@ impl Role {
             OWN_NODE | UPSTREAM_NODE => Some(Self::Node),
             OWN_LOAD_BALANCER | UPSTREAM_LOAD_BALANCER => Some(Self::LoadBalancer),
             OWN_API => Some(Self::Api),
+            OWN_DAEMON => Some(Self::Daemon),
             _ => Recipe::Api.upstream_images().iter().any(|upstream| upstream == image).then_some(Self::Api),
         }
     }
@@ -99,6 +107,7 @@ impl fmt::Display for Role {
             Self::Node => "node",
             Self::LoadBalancer => "load-balancer",
             Self::Api => "api",
+            Self::Daemon => "daemon",
         })
     }
 }
@@ -190,7 +199,7 @@ mod tests {
 
     #[test]
     fn every_image_that_may_be_chosen_is_listed_under_its_role() {
-        for recipe in [Recipe::Node("v1.34.3".into()), Recipe::LoadBalancer, Recipe::Api] {
+        for recipe in [Recipe::Node("v1.34.3".into()), Recipe::LoadBalancer, Recipe::Api, Recipe::Daemon("1".into())] {
             for image in recipe.upstream_images().into_iter().chain([recipe.image()]) {
                 assert_eq!(Role::of(&image), Some(recipe.role()), "{image}");
             }

@@ -5,6 +5,7 @@
 
 mod builder;
 mod catalog;
+mod daemon;
 mod lock;
 mod pull;
 
@@ -12,6 +13,7 @@ use bollard::{errors::Error as DockerError, query_parameters::ListImagesOptions}
 use serde::Serialize;
 
 pub(crate) use self::catalog::{ApiImages, DEFAULT_KUBERNETES_VERSION, Program, Recipe, Role};
+pub(crate) use self::daemon::name as daemon_name;
 use self::{builder::BuildError, lock::HostLock, pull::PullError};
 use super::engine::{Engine, is_not_found};
 
@@ -30,6 +32,13 @@ pub(crate) enum ImageError {
     Unobtainable { upstream: String, pull: PullError, own: String, build: BuildError },
     #[error("{image} cannot be built: {build}")]
     Unbuildable { image: String, build: BuildError },
+    #[error(
+        "the daemon's image is made of the running binary, and this one is not for Linux. Name the image of this \
+         release with --image, or leave the daemon on the host"
+    )]
+    NoLinuxBinary,
+    #[error("cannot read capdock's own binary: {0}")]
+    OwnBinary(std::io::Error),
 }
 
 impl ImageError {
@@ -193,14 +202,19 @@ impl Images {
     }
 
     async fn has(&self, image: &str) -> Result<bool, ImageError> {
+        Ok(self.id_of(image).await?.is_some())
+    }
+
+    /// `None` if Docker lacks the image.
+    pub(crate) async fn id_of(&self, image: &str) -> Result<Option<String>, ImageError> {
         // The name becomes part of a URL, and the engine's answer to a malformed one is not "no such image".
         if !catalog::is_well_formed(image) {
-            return Ok(false);
+            return Ok(None);
         }
         match self.engine.docker().inspect_image(image).await {
-            Ok(_) => Ok(true),
-            Err(error) if is_not_found(&error) => Ok(false),
-            Err(DockerError::DockerResponseServerError { status_code: 400, .. }) => Ok(false),
+            Ok(found) => Ok(found.id),
+            Err(error) if is_not_found(&error) => Ok(None),
+            Err(DockerError::DockerResponseServerError { status_code: 400, .. }) => Ok(None),
             Err(cause) => Err(ImageError::Docker { action: format!("inspect the image {image}"), cause }),
         }
     }
