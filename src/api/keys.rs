@@ -13,6 +13,8 @@ pub(crate) mod label {
     pub(crate) const TOPOLOGY_DEPLOYMENT_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
     pub(crate) const TOPOLOGY_POOL_NAME: &str = "topology.cluster.x-k8s.io/pool-name";
     pub(crate) const TEMPLATE_HASH: &str = "machine-template-hash";
+    /// The key and value on each Deployment that runs capdock's daemon, and on its pods.
+    pub(crate) const DAEMON: (&str, &str) = ("app.kubernetes.io/name", "capdock");
     pub(crate) const CNI: &str = "capdock/cni";
     /// The value of [`CNI`] by which a Cluster asks for capdock's pod network.
     pub(crate) const CNI_BUILTIN: &str = "builtin";

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
+use kube::api::{Api, ListParams};
 
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::keys::label;
@@ -128,7 +128,8 @@ impl Family {
     }
 }
 
-/// The images of the add-ons that kubeadm installed. `None` while it is not yet known whether the cluster answers.
+/// The images of the add-ons that kubeadm installed, and of a daemon in the cluster, which is in no registry.
+/// `None` while it is not yet known whether the cluster answers.
 pub(super) async fn addon_images(context: &Context, pass: &Pass, cluster: &Cluster) -> Result<Option<Vec<String>>> {
     if cluster.status.initialization.control_plane_initialized != Some(true) {
         return Ok(Some(Vec::new()));
@@ -139,13 +140,17 @@ pub(super) async fn addon_images(context: &Context, pass: &Pass, cluster: &Clust
         Err(_) => return Ok(Some(Vec::new())),
     };
     let proxies = Api::<DaemonSet>::namespaced(client.clone(), "kube-system");
-    let resolvers = Api::<Deployment>::namespaced(client, "kube-system");
+    let resolvers = Api::<Deployment>::namespaced(client.clone(), "kube-system");
+    let (everywhere, (key, value)) = (Api::<Deployment>::all(client), label::DAEMON);
+    let ours = ListParams::default().labels(&format!("{key}={value}"));
     let action = "read the cluster's add-ons";
-    let read = async { tokio::try_join!(proxies.get_opt("kube-proxy"), resolvers.get_opt("coredns")) };
-    let (proxy, dns) = pass.outside(action, read).await?.map_err(|cause| Error::api(action, cause))?;
+    let read =
+        async { tokio::try_join!(proxies.get_opt("kube-proxy"), resolvers.get_opt("coredns"), everywhere.list(&ours)) };
+    let (proxy, dns, daemons) = pass.outside(action, read).await?.map_err(|cause| Error::api(action, cause))?;
 
-    let pods = [proxy.and_then(|proxy| proxy.spec?.template.spec), dns.and_then(|dns| dns.spec?.template.spec)];
-    Ok(Some(
-        pods.into_iter().flatten().flat_map(|pod| pod.containers).filter_map(|container| container.image).collect(),
-    ))
+    let deployed = dns.into_iter().chain(daemons).filter_map(|deployment| deployment.spec?.template.spec);
+    let pods = proxy.and_then(|proxy| proxy.spec?.template.spec).into_iter().chain(deployed);
+    let mut images: Vec<_> = pods.flat_map(|pod| pod.containers).filter_map(|container| container.image).collect();
+    images.dedup();
+    Ok(Some(images))
 }
