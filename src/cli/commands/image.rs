@@ -22,6 +22,9 @@ pub(crate) enum Image {
         /// Build capdock's own images, whatever is there or could be pulled
         #[arg(long)]
         force: bool,
+        /// Build only the image of this binary, for a daemon in a cluster
+        #[arg(long, conflicts_with_all = ["kubernetes_version", "force"])]
+        daemon: bool,
     },
     /// List the images in Docker that capdock can use
     #[command(alias = "ls")]
@@ -32,10 +35,11 @@ impl Image {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let lines = |names: Vec<String>| names.join("\n") + "\n";
         match self {
-            Self::Build { kubernetes_version, force: false } => {
+            Self::Build { daemon: true, .. } => Ok(lines(vec![images::daemon(console).await?])),
+            Self::Build { kubernetes_version, force: false, .. } => {
                 Ok(lines(images::obtain(&kubernetes_version, console).await?))
             }
-            Self::Build { kubernetes_version, force: true } => {
+            Self::Build { kubernetes_version, force: true, .. } => {
                 Ok(lines(images::rebuild(&kubernetes_version, console).await?))
             }
             Self::List(output) => output.render(&images::list().await?, |images| {

@@ -115,6 +115,11 @@ pub(crate) async fn rebuild(versions: &[String], progress: &dyn Progress) -> Res
     Ok(names)
 }
 
+/// Makes sure of the image of this binary, and returns its name.
+pub(crate) async fn daemon(progress: &dyn Progress) -> Result<String> {
+    Ok(Images::new(Engine::connect().await?).daemon(&|doing| progress.step(doing)).await?)
+}
+
 pub(crate) async fn list() -> Result<Vec<Listed>> {
     Ok(Images::new(Engine::connect().await?).list().await?)
 }
