@@ -29,6 +29,8 @@ pub(crate) mod types {
     pub(crate) const DISCOVERED: &str = "Discovered";
     pub(crate) const BOOTSTRAP_COMPLETED: &str = "BootstrapCompleted";
     pub(crate) const CONTAINER_PROVISIONED: &str = "ContainerProvisioned";
+    /// Of an infra machine whose host no longer exists. One that is merely stopped may be started again.
+    pub(crate) const GONE: &str = "Gone";
 }
 
 /// The reasons that one module writes and another reads.

@@ -19,6 +19,7 @@ pub(crate) mod ipam;
 pub(crate) mod keys;
 pub(crate) mod naming;
 pub(crate) mod old_status;
+pub(crate) mod power;
 pub(crate) mod selector;
 pub(crate) mod share;
 pub(crate) mod variables;

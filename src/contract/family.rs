@@ -9,6 +9,7 @@ use kube::core::ApiResource;
 use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::{annotation, label};
+use crate::api::power::Power;
 use crate::runtime::{Kind, Object, Reader, Result};
 
 /// The Cluster of that name. Once it is provisioned and initialised, which is for good, its status no longer wakes
@@ -64,7 +65,7 @@ pub(crate) async fn namespace_is_deleting(reader: &Reader) -> Result<bool> {
 }
 
 /// Whether `owner` may create something now. Asks the API server, as a cache may not yet know that the Cluster is
-/// being deleted, or that `owner` has changed since it planned.
+/// being deleted or stopped, or that `owner` has changed since it planned.
 pub(crate) async fn may_grow<K: Kind>(reader: &Reader, owner: &K, cluster_name: &str) -> Result<bool> {
     if namespace_is_deleting(reader).await? {
         return Ok(false);
@@ -73,7 +74,8 @@ pub(crate) async fn may_grow<K: Kind>(reader: &Reader, owner: &K, cluster_name: 
     let (cluster, fresh) = tokio::try_join!(live.get::<Cluster>(cluster_name), live.get::<K>(owner.name()))?;
     let unchanged =
         |fresh: &K| fresh.uid() == owner.uid() && fresh.metadata().generation == owner.metadata().generation;
-    Ok(cluster.is_some_and(|cluster| !cluster.is_deleting() && cluster.spec.paused != Some(true))
+    let is_at_work = |cluster: &Cluster| cluster.spec.paused != Some(true) && Power::of(&cluster.metadata) == Power::On;
+    Ok(cluster.is_some_and(|cluster| !cluster.is_deleting() && is_at_work(&cluster))
         && fresh.is_some_and(|fresh| !fresh.is_deleting() && unchanged(&fresh)))
 }
 

@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use self::address::Address;
 use self::link::Link;
 use crate::api::core::Cluster;
+use crate::api::power::Power;
 use crate::runtime::{Error, Key, Object, Reader, Result};
 
 /// Why a cluster's API cannot be used now.
@@ -33,6 +34,8 @@ pub(crate) enum Unreachable {
     Connecting,
     #[error("the cluster's API does not answer: {cause}")]
     Down { cause: String, since: Timestamp },
+    #[error("the cluster is stopped")]
+    Stopped,
 }
 
 /// One connection for each cluster, which all controllers share.
@@ -42,6 +45,11 @@ pub(crate) struct Workloads(Arc<Mutex<HashMap<Key, Arc<Link>>>>);
 impl Workloads {
     /// Never waits for the cluster: a task keeps the connection, and wakes the pass when it comes or goes.
     pub(crate) async fn connect(&self, reader: &Reader, cluster: &Cluster) -> Result<Result<Workload, Unreachable>> {
+        if Power::of(&cluster.metadata) == Power::Stopped {
+            // So nothing that was seen before the stop counts after it.
+            self.disconnect(&cluster.key());
+            return Ok(Err(Unreachable::Stopped));
+        }
         let address = Address::of(reader, cluster).await?;
         let mut links = self.0.lock();
         let known = links.get(&cluster.key()).filter(|link| link.serves(cluster)).cloned();

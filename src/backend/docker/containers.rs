@@ -3,12 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use bollard::errors::Error as DockerError;
-use bollard::models::{ContainerCreateBody, ContainerState, ContainerSummary, ContainerSummaryStateEnum as State};
+use bollard::models::{
+    ContainerCreateBody, ContainerInspectResponse, ContainerState, ContainerSummary, ContainerSummaryStateEnum as State,
+};
 use bollard::query_parameters::{
     CreateContainerOptionsBuilder, DownloadFromContainerOptionsBuilder, KillContainerOptionsBuilder,
-    ListContainersOptions, LogsOptionsBuilder, RemoveContainerOptionsBuilder, UploadToContainerOptionsBuilder,
+    ListContainersOptions, LogsOptionsBuilder, RemoveContainerOptionsBuilder, StopContainerOptionsBuilder,
+    UploadToContainerOptionsBuilder,
 };
 use futures::{Stream, TryStreamExt};
 use jiff::Timestamp;
@@ -23,9 +27,11 @@ pub(super) struct Container {
     pub(super) name: String,
     pub(super) labels: HashMap<String, String>,
     pub(super) life: Life,
+    pub(super) is_paused: bool,
     pub(super) created: Timestamp,
-    /// IPv4 first. Empty unless it runs.
+    /// IPv4 first. Those of a stopped container are the ones that it will come back with, if they are pinned.
     pub(super) addresses: Vec<IpAddr>,
+    pub(super) is_pinned: bool,
     /// By the port inside.
     pub(super) published: HashMap<u16, SocketAddr>,
 }
@@ -57,7 +63,16 @@ impl From<ContainerSummary> for Container {
         // The network that it was created on, even if a user has connected it to more.
         let network = summary.host_config.and_then(|config| config.network_mode);
         let endpoint = network.and_then(|network| summary.network_settings?.networks?.remove(&network));
-        let addresses = endpoint.into_iter().flat_map(|endpoint| [endpoint.ip_address, endpoint.global_ipv6_address]);
+        let endpoint = endpoint.unwrap_or_default();
+        let parsed = |addresses: [Option<String>; 2]| -> Vec<IpAddr> {
+            addresses.into_iter().filter_map(|address| address?.parse().ok()).collect()
+        };
+        let pinned = endpoint.ipam_config.map(|it| parsed([it.ipv4_address, it.ipv6_address])).unwrap_or_default();
+        let life = match summary.state {
+            Some(State::CREATED) => Life::NeverStarted,
+            Some(State::RUNNING | State::PAUSED) => Life::Running,
+            _ => Life::Stopped,
+        };
         let published =
             summary.ports.into_iter().flatten().filter_map(|port| {
                 Some((port.private_port, SocketAddr::new(port.ip?.parse().ok()?, port.public_port?)))
@@ -66,13 +81,14 @@ impl From<ContainerSummary> for Container {
             id: summary.id.unwrap_or_default(),
             name: name.unwrap_or_default(),
             labels: summary.labels.unwrap_or_default(),
-            life: match summary.state {
-                Some(State::CREATED) => Life::NeverStarted,
-                Some(State::RUNNING | State::PAUSED) => Life::Running,
-                _ => Life::Stopped,
-            },
+            life,
+            is_paused: summary.state == Some(State::PAUSED),
             created: summary.created.and_then(|second| Timestamp::from_second(second).ok()).unwrap_or_default(),
-            addresses: addresses.filter_map(|address| address?.parse().ok()).collect(),
+            is_pinned: !pinned.is_empty(),
+            addresses: match life {
+                Life::Stopped => pinned,
+                Life::NeverStarted | Life::Running => parsed([endpoint.ip_address, endpoint.global_ipv6_address]),
+            },
             published: published.collect(),
         }
     }
@@ -108,9 +124,13 @@ impl Containers {
         Ok(containers)
     }
 
-    pub(super) async fn state(&self, container: &Container) -> Result<ContainerState> {
+    pub(super) async fn inspect(&self, container: &Container) -> Result<ContainerInspectResponse> {
         let inspected = self.docker.inspect_container(&container.id, None).await;
-        Ok(inspected.map_err(failed_to(format!("inspect {}", container.name)))?.state.unwrap_or_default())
+        inspected.map_err(failed_to(format!("inspect {}", container.name)))
+    }
+
+    pub(super) async fn state(&self, container: &Container) -> Result<ContainerState> {
+        Ok(self.inspect(container).await?.state.unwrap_or_default())
     }
 
     pub(super) async fn create(&self, name: &str, config: ContainerCreateBody) -> Result<Container> {
@@ -125,7 +145,21 @@ impl Containers {
         self.docker.start_container(&container.id, None).await.map_err(failed_to(format!("start {}", container.name)))
     }
 
-    pub(super) async fn signal(&self, container: &Container, signal: &str) -> Result<()> {
+    pub(super) async fn unpause(&self, container: &Container) -> Result<()> {
+        self.docker.unpause_container(&container.id).await.map_err(failed_to(format!("unpause {}", container.name)))
+    }
+
+    /// Asks the container to stop, and kills it after `grace`. One that is stopped or gone is no error.
+    pub(super) async fn stop(&self, container: &Container, grace: Duration) -> Result<()> {
+        let options = StopContainerOptionsBuilder::new().t(grace.as_secs().try_into().unwrap_or(i32::MAX)).build();
+        match self.docker.stop_container(&container.id, Some(options)).await {
+            Err(error) if !is_not_found(&error) => Err(failed_to(format!("stop {}", container.name))(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The engine takes this for a stop by hand. [`Self::signal`] allows for that.
+    pub(super) async fn signal_through_engine(&self, container: &Container, signal: &str) -> Result<()> {
         let options = KillContainerOptionsBuilder::new().signal(signal).build();
         let sent = self.docker.kill_container(&container.id, Some(options)).await;
         sent.map_err(failed_to(format!("send {signal} to {}", container.name)))

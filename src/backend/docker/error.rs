@@ -16,6 +16,11 @@ pub(crate) enum Error {
     UnknownRecord(String),
     #[error("Docker is still removing {}. Try again", .0.join(", "))]
     StillThere(Vec<String>),
+    #[error(
+        "{container} needs its address {address}, which another container has taken. Stop that one, and try again. \
+         `docker network inspect` lists each container's address"
+    )]
+    AddressTaken { container: String, address: std::net::IpAddr },
     #[error(transparent)]
     Network(#[from] NetworkError),
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use bollard::models::{
     ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig, PortBinding,
-    RestartPolicy, RestartPolicyNameEnum,
 };
 
 use super::Docker;
@@ -15,6 +14,7 @@ use super::containers::{Container, Life};
 use super::error::{Error, Result};
 use super::image::{Chosen, ImageError};
 use super::network::Network;
+use super::power::{self, REBOOT_LABEL};
 use crate::backend::{Progress, Removal};
 use crate::runtime::Pass;
 
@@ -53,7 +53,7 @@ impl<E: Into<Error>> From<E> for Halt {
 pub(super) fn base_config(
     name: &str,
     image: &str,
-    labels: HashMap<String, String>,
+    mut labels: HashMap<String, String>,
     (network, pinned): (&Network, Option<EndpointIpamConfig>),
     ports: &[(u16, u16)],
     host: HostConfig,
@@ -63,7 +63,7 @@ pub(super) fn base_config(
         |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
     let bindings: HashMap<_, _> =
         ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![on_loopback(outside)]))).collect();
-    let restart_once = RestartPolicy { name: Some(RestartPolicyNameEnum::ON_FAILURE), maximum_retry_count: Some(1) };
+    labels.insert(REBOOT_LABEL.0.to_owned(), REBOOT_LABEL.1.to_owned());
     ContainerCreateBody {
         hostname: Some(name.to_owned()),
         image: Some(image.to_owned()),
@@ -73,7 +73,7 @@ pub(super) fn base_config(
         host_config: Some(HostConfig {
             network_mode: Some(network.name.clone()),
             port_bindings: Some(bindings),
-            restart_policy: Some(restart_once),
+            restart_policy: Some(power::while_booting()),
             init: Some(false),
             ..host
         }),

@@ -7,6 +7,7 @@ pub(crate) mod engine;
 pub(crate) mod image;
 pub(crate) mod inventory;
 pub(crate) mod network;
+pub(crate) mod power;
 
 mod balancer;
 mod bootstrap;
@@ -76,6 +77,8 @@ pub(crate) struct Docker {
 struct Known {
     /// A bootstrap's final state.
     verdict: Option<Bootstrap>,
+    /// Its restart policy has been seen to.
+    is_kept: bool,
     pod_network_script: Option<String>,
     /// Locked while a load balancer is being configured.
     balancer_config: Arc<tokio::sync::Mutex<Option<balancer::Offered>>>,

@@ -7,6 +7,7 @@ mod generate;
 mod get;
 mod image;
 mod plan;
+mod power;
 mod prune;
 mod rollout;
 mod setup;
@@ -26,6 +27,10 @@ pub(super) enum Command {
     Up(up::Up),
     /// Delete clusters and their kubectl contexts, and wait until they are gone
     Down(down::Down),
+    /// Stop a cluster's containers, and keep its machines and their data
+    Stop(power::Switch),
+    /// Start a stopped cluster, and wait until its API answers
+    Start(power::Switch),
     /// List clusters or machines, or print a kubeconfig
     #[command(subcommand)]
     Get(get::Get),
@@ -66,6 +71,8 @@ impl Command {
         match self {
             Self::Up(up) => up.run(console).await,
             Self::Down(down) => down.run(console).await,
+            Self::Stop(switch) => switch.stop(console).await,
+            Self::Start(switch) => switch.start(console).await,
             Self::Get(get) => get.run(console).await,
             Self::Describe(describe) => describe.run(console).await,
             Self::Rollout(rollout) => rollout.run(console).await,
@@ -94,7 +101,9 @@ impl Command {
     pub(super) fn after_interruption(&self) -> &'static str {
         match self {
             Self::Up(_) => "\nThe same command picks up from here, and `capdock down` removes what there is.",
-            Self::Down(_) | Self::Init(_) | Self::Uninstall(_) => "\nThe same command picks up from here.",
+            Self::Down(_) | Self::Stop(_) | Self::Start(_) | Self::Init(_) | Self::Uninstall(_) => {
+                "\nThe same command picks up from here."
+            }
             _ => "",
         }
     }

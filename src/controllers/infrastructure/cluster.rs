@@ -4,16 +4,19 @@ use std::marker::PhantomData;
 
 use super::kinds::{InfraCluster, On};
 use super::site::{self, CLUSTER_ID, Resident, Site};
-use super::{Context, ask, balancer};
+use super::{Context, ask, balancer, power};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Summary, name_some, types};
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::{annotation, finalizer, label};
+use crate::api::power::{Power, STARTING, STOPPED};
 use crate::backend::{Backend, BalancerState, ClusterId, Endpoint, Removal};
 use crate::contract;
 use crate::runtime::{Controller, Object, Outcome, Pass, Reader, Result};
 
 const LOAD_BALANCER_AVAILABLE: &str = "LoadBalancerAvailable";
+/// The fault by which an in-memory cluster's API stops answering.
+const NO_API: &str = "drop-api";
 
 pub(super) struct Clusters<K>(pub(super) Context, pub(super) PhantomData<K>);
 
@@ -37,7 +40,7 @@ impl<K: InfraCluster> Controller for Clusters<K> {
         // The ID is stored before anything carries it, or a crash would leave containers that belong to nobody.
         pass.save(object).await?;
         match Site::of(object) {
-            Some(site) => serve(&self.0, object, pass, &cluster, &site).await?,
+            Some(site) => serve(&self.0, object, pass, &cluster, site).await?,
             None => {
                 let advice = format!("the annotation {CLUSTER_ID} is no cluster ID. Restore it, or remove it");
                 report(object, Condition::no(LOAD_BALANCER_AVAILABLE, FAILED).because(advice));
@@ -52,22 +55,34 @@ async fn serve(
     object: &mut impl InfraCluster,
     pass: &Pass,
     cluster: &Cluster,
-    site: &Site,
+    mut site: Site,
 ) -> Result<()> {
+    power::follow(context, pass, cluster, &site, &mut object.status_mut().conditions).await?;
     if site.is_managed_externally {
         return Ok(());
     }
     object.status_mut().failure_domains = object.failure_domains().to_vec();
+    let power = Power::of(&cluster.metadata);
+    if power == Power::Stopped {
+        if !site.settings.is_docker() {
+            site.fault = Some(NO_API.to_owned());
+            balancer::ensure(context, pass, cluster, &site, false).await?;
+        }
+        report_stop(object);
+        return Ok(());
+    }
     // Should the cache not yet know of a deletion, the finalizer still sees to it that the balancer is removed.
     let may_create = !cluster.is_deleting() && !object.is_deleting();
 
     let unavailable = |reason, message: String| Condition::no(LOAD_BALANCER_AVAILABLE, reason).because(message);
-    let condition = match balancer::ensure(context, pass, cluster, site, may_create).await {
+    let condition = match balancer::ensure(context, pass, cluster, &site, may_create).await {
         Ok(BalancerState::Serving(endpoint)) => {
             publish(object, endpoint);
             Condition::yes(LOAD_BALANCER_AVAILABLE, "Available")
         }
         Ok(BalancerState::Starting(doing)) => unavailable("NotAvailable", doing),
+        // The command that starts it may be about to.
+        Ok(BalancerState::Unavailable(why)) if power == Power::Starting => unavailable(STARTING, why),
         Ok(BalancerState::Unavailable(why)) => unavailable(FAILED, why),
         Err(error) => {
             // A balancer that has served goes on doing so, whatever keeps us from looking at it.
@@ -97,6 +112,14 @@ fn report(object: &mut impl InfraCluster, balancer: Condition) {
     conditions.set(Summary::default().requiring(conditions, &[LOAD_BALANCER_AVAILABLE]).affirm(types::READY, "Ready"));
 }
 
+/// `Ready` carries the reason, so that the Cluster's own conditions tell of the stop.
+fn report_stop(object: &mut impl InfraCluster) {
+    let conditions = &mut object.status_mut().conditions;
+    let Some(Condition { reason, message, .. }) = conditions.get(STOPPED).cloned() else { return };
+    conditions
+        .extend([LOAD_BALANCER_AVAILABLE, types::READY].map(|type_| Condition::no(type_, &reason).because(&message)));
+}
+
 async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) -> Result<Outcome> {
     let Some(site) = Site::of(object) else { return Ok(Outcome::Released) };
     let name = &site.cluster.name;
@@ -110,7 +133,7 @@ async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) 
         let lives_on = cluster.as_ref().filter(|cluster| !cluster.is_deleting()).map(Object::name);
         object.status_mut().conditions.set(awaited.explain(lives_on));
         if let Some(cluster) = cluster {
-            serve(context, object, pass, &cluster, &site).await?;
+            serve(context, object, pass, &cluster, site).await?;
         }
         return Ok(Outcome::Idle);
     }

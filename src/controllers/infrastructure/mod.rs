@@ -6,6 +6,7 @@ mod kinds;
 mod machine;
 mod pod_network;
 mod pool;
+mod power;
 mod site;
 mod template;
 
@@ -30,9 +31,6 @@ use crate::workload::Workloads;
 
 /// The annotation by which a test makes an in-memory machine or cluster misbehave.
 const FAULT: &str = "capdock/fault";
-
-/// The condition of an infra machine whose host no longer exists. One that is merely stopped may be started again.
-const GONE: &str = "Gone";
 
 #[derive(Clone)]
 struct Context {

@@ -25,6 +25,8 @@ pub(crate) enum Error {
     #[error(transparent)]
     Manifest(#[from] manifest::Error),
     #[error(transparent)]
+    Power(#[from] super::power::PowerError),
+    #[error(transparent)]
     Refused(#[from] up::Refusal),
     #[error(transparent)]
     Failed(#[from] Failure),

@@ -9,6 +9,7 @@ use super::view::{Object, core_resource};
 use super::{ClusterName, Doing, Error, Result};
 use crate::api::condition::types;
 use crate::api::keys::label;
+use crate::api::power::{Power, STARTING, STOPPED, STOPPING};
 use crate::api::version::Version;
 
 #[derive(Debug, Serialize)]
@@ -95,8 +96,17 @@ pub(crate) async fn objects(client: &Client, namespace: Option<&str>, kind: &str
     Ok(found.into_iter().map(|object| Object::new(resource.clone(), object)).collect())
 }
 
+/// Cluster API has no phases for a stop, so the objects keep theirs.
 fn phase(object: &Object) -> String {
-    if object.is_deleting() { "Deleting" } else { object.text("/status/phase").unwrap_or("Pending") }.to_owned()
+    let infrastructure = object.conditions.reason(types::INFRASTRUCTURE_READY);
+    let phase = match (Power::of(&object.metadata), infrastructure) {
+        _ if object.is_deleting() => "Deleting",
+        (Power::Starting, _) => STARTING,
+        (Power::Stopped, Some(STOPPING)) => STOPPING,
+        (Power::Stopped, _) | (Power::On, Some(STOPPED)) => STOPPED,
+        (Power::On, _) => object.text("/status/phase").unwrap_or("Pending"),
+    };
+    phase.to_owned()
 }
 
 const CONTROL_PLANE_ROLE: &str = "control-plane";

@@ -8,6 +8,7 @@ pub(crate) mod kubeconfig;
 pub(crate) mod list;
 pub(crate) mod manifest;
 mod name;
+pub(crate) mod power;
 pub(crate) mod rollout;
 pub(crate) mod shelf;
 pub(crate) mod status;

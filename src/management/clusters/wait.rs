@@ -31,7 +31,7 @@ pub(crate) struct Session<'a> {
 }
 
 /// What the judge of a wait makes of one view.
-enum Turn<T> {
+pub(super) enum Turn<T> {
     Done(T),
     Awaiting(String),
 }
@@ -83,7 +83,7 @@ impl Session<'_> {
         .await
     }
 
-    async fn follow<T>(
+    pub(super) async fn follow<T>(
         &self,
         cluster: &ClusterName,
         mut judge: impl AsyncFnMut(Option<View>) -> Result<Turn<T>>,

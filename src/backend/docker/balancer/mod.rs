@@ -74,7 +74,7 @@ async fn serve(
         None => create(docker, pass, spec, settings, &name).await?,
     };
     match balancer.life {
-        Life::Running => {}
+        Life::Running => docker.keep_over_restarts(&balancer).await?,
         // Once a cluster has an endpoint, a stop is someone's doing, perhaps to stage an outage.
         Life::Stopped if spec.published.is_some() => {
             return Err(Halt::failed(format!("the load balancer is stopped. Run `docker start {name}`")));

@@ -146,6 +146,7 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, machine: &MachineSpec)
     let Some(node) = find(docker, pass, &name).await?.filter(|node| node.is_node_of(machine)) else {
         return Ok(MachineState { is_gone: true, ..lost(format!("the container {name} is gone"), Bootstrap::Unknown) });
     };
+    docker.keep_over_restarts(&node).await?;
     let bootstrap = bootstrap::observe(docker, pass, &node).await?;
     Ok(match node.life {
         Life::Running => MachineState { bootstrap, ..running(machine, &node) },

@@ -17,6 +17,8 @@ use crate::runtime::Pass;
 
 impl Docker {
     /// Connects the running nodes that have pod ranges. `pod_ranges` is by container name.
+    ///
+    /// The routes to a stopped node stay, since it may come back while the daemon is down.
     pub(crate) async fn connect_pods(
         &self,
         pass: &Pass,
@@ -26,7 +28,7 @@ impl Docker {
     ) -> Result<()> {
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         let mut nodes = ownership::namesakes(&self.containers, &cluster.name).await?;
-        nodes.retain(|node| node.is_in(cluster) && node.life == Life::Running);
+        nodes.retain(|node| node.is_in(cluster));
         let (nodes, peers): (Vec<_>, Vec<_>) = nodes
             .iter()
             .filter_map(|node| {
@@ -37,7 +39,8 @@ impl Docker {
 
         // One node that fails keeps no other from being connected.
         let connect = |(node, own)| self.connect(node, script::install(own, &peers, ranges));
-        join_all(nodes.into_iter().zip(&peers).map(connect)).await.into_iter().collect()
+        let running = nodes.into_iter().zip(&peers).filter(|(node, _)| node.life == Life::Running);
+        join_all(running.map(connect)).await.into_iter().collect()
     }
 
     async fn connect(&self, node: &Container, script: String) -> Result<()> {

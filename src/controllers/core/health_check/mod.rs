@@ -16,6 +16,7 @@ use self::plan::{Plan, Remedy, Step};
 use crate::api::condition::{Condition, Status, types};
 use crate::api::core::{Cluster, Machine, MachineHealthCheck};
 use crate::api::keys::label;
+use crate::api::power::STOPPED;
 use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Result};
 use crate::workload::{Unreachable, Workloads};
 
@@ -50,6 +51,9 @@ impl Controller for HealthCheckController {
                 // An outage that all Machines share says nothing about any one of them.
                 Err(unreachable) => {
                     report_blindness(check, &unreachable);
+                    if matches!(unreachable, Unreachable::Stopped) {
+                        withdraw_verdicts(pass, check).await?;
+                    }
                     return Ok(Outcome::Idle);
                 }
             }
@@ -78,6 +82,17 @@ fn report_blindness(check: &mut MachineHealthCheck, unreachable: &Unreachable) {
         let message = format!("No Machine is judged: {unreachable}");
         check.status.conditions.set(Condition::unknown(REMEDIATION_ALLOWED, "ConnectionDown").because(message));
     }
+}
+
+/// A start may well cure a Machine, and its owner would replace it before it could be judged again.
+async fn withdraw_verdicts(pass: &Pass, check: &MachineHealthCheck) -> Result<()> {
+    let open = Condition::unknown(types::HEALTH_CHECK_SUCCEEDED, STOPPED).because("The cluster is stopped");
+    for mut machine in pass.members::<Machine>(&check.spec.cluster_name).await? {
+        if observe::selects(check, &machine) && machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED) {
+            pass.edit(&mut machine, |machine| machine.status.conditions.set(open.clone())).await?;
+        }
+    }
+    Ok(())
 }
 
 fn report(check: &mut MachineHealthCheck, plan: &Plan, pass: &Pass) {

@@ -121,6 +121,22 @@ fn after_an_outage_kubelets_get_time_to_report_unless_their_host_is_down() {
 }
 
 #[test]
+fn after_a_reboot_a_kubelet_may_say_that_it_is_not_ready_and_a_host_may_start_late() {
+    let rule = json!({"type": "Ready", "status": "False", "timeoutSeconds": 1});
+    let strict = check(0, json!({"spec": {"checks": {"unhealthyNodeConditions": [rule]}}}));
+    assert_eq!(verdict(&strict, &seen([worker(ready("False", 5))]), 6), "UnhealthyNode", "no gap, so no reboot");
+
+    let mut seen = Observed { watching_since: at(1000), ..seen([worker(ready("False", 1005))]) };
+    assert_eq!(verdict(&strict, &seen, 1006), "until 1040");
+
+    seen.targets[0].machine.status.conditions.set(since(400, types::INFRASTRUCTURE_READY, false));
+    seen.cluster.status.conditions.remove(types::INFRASTRUCTURE_READY);
+    seen.cluster.status.conditions.set(since(990, types::INFRASTRUCTURE_READY, true));
+    assert_eq!(verdict(&strict, &seen, 1006), "until 1040");
+    assert_eq!(verdict(&strict, &seen, 1040), "UnhealthyNode");
+}
+
+#[test]
 fn starting_machines_use_up_the_limit() {
     let check = check(0, json!({"spec": {"remediation": {"triggerIf": {"unhealthyLessThanOrEqualTo": 1}}}}));
     let remedies = |other| {

@@ -124,6 +124,18 @@ fn deadline(since: Option<Timestamp>, seconds: i32, silence: bool, target: &Targ
     let after = |start: Timestamp, span| start.checked_add(span).unwrap_or(Timestamp::MAX);
     let start = since.map_or(seen.watching_since, |since| since.max(seen.watching_since));
     let timeout = after(start, SignedDuration::from_secs(seconds.into()));
+    let settled_at = after(seen.watching_since, TIME_TO_REPORT);
+    if may_be_recovering(silence, target, seen) { timeout.max(settled_at) } else { timeout }
+}
+
+/// Whether a symptom that shows early in a watch may be what is left of an outage or a reboot.
+fn may_be_recovering(silence: bool, target: &Target, seen: &Observed) -> bool {
+    let since = |type_| seen.cluster.status.conditions.get(type_).and_then(Condition::since);
+    let came_up = since(types::CONTROL_PLANE_INITIALIZED);
+    // The load balancer has been down too, so a host that is down may only be slower to start.
+    let was_down = came_up.is_some() && since(types::INFRASTRUCTURE_READY) > came_up;
+    // Anything may have happened in the gap, and a kubelet that has just booted says that it is not ready.
+    let had_gap = came_up.is_some_and(|came_up| seen.watching_since.duration_since(came_up) > TIME_TO_REPORT);
     let host_is_down = target.machine.status.conditions.is_false(types::INFRASTRUCTURE_READY);
-    if silence && !host_is_down { timeout.max(after(seen.watching_since, TIME_TO_REPORT)) } else { timeout }
+    was_down || !host_is_down && (silence || had_gap)
 }

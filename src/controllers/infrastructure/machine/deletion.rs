@@ -9,6 +9,7 @@ use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::Machine;
 use crate::api::keys::{annotation, finalizer};
+use crate::api::power::STOPPED;
 use crate::backend::{Backend, Farewell, Removal};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::{InfraMachine, On};
@@ -126,8 +127,9 @@ async fn leave_the_balancer(context: &Context, pass: &Pass, family: &Family) {
 
 fn farewell(object: &impl InfraMachine, machine: Option<&Machine>) -> Farewell {
     let conditions = &object.status().conditions;
-    let failed = conditions.iter().any(|condition| condition.reason == FAILED)
-        || (object.provider_id().is_some() && conditions.is_false(types::CONTAINER_PROVISIONED));
+    let is_lost = conditions.is_false(types::CONTAINER_PROVISIONED) && conditions.reason(types::READY) != Some(STOPPED);
+    let failed =
+        conditions.iter().any(|condition| condition.reason == FAILED) || (object.provider_id().is_some() && is_lost);
     let remediated = machine.is_some_and(|machine| {
         machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED)
             || machine.annotation(annotation::REMEDIATE_MACHINE).is_some()

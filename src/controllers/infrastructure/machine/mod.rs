@@ -16,6 +16,7 @@ use super::site::{FULL_WEIGHT, NO_WEIGHT, WEIGHT};
 use super::{Context, ask};
 use crate::api::condition::types;
 use crate::api::keys::{finalizer, label};
+use crate::api::power::Power;
 use crate::backend::{Backend, Bootstrap, Host, MachineSpec, MachineState, Role};
 use crate::contract;
 use crate::runtime::{Controller, Object, Outcome, Pass, Result};
@@ -146,7 +147,15 @@ impl<B: Backend> Tending<'_, B> {
             state =
                 ask(pass, "start the bootstrap", backend.bootstrap_machine(pass, spec, &self.settings, &data)).await?;
         }
+        let power = self.family.cluster.as_ref().map_or(Power::On, |cluster| Power::of(&cluster.metadata));
+        if power == Power::Stopped && !object.settings().is_docker() {
+            // A simulated machine has nothing to stop but its cluster's API.
+            state.host = Host::Lost("the machine is stopped".to_owned());
+        }
         self.report(object, spec, &state);
+        if power != Power::On && matches!(state.host, Host::Lost(_)) && !state.is_gone {
+            status::stopped(object.status_mut(), B::steps(spec.role));
+        }
 
         // An in-memory machine registers its Node complete.
         if state.host == Host::Up && state.bootstrap == Bootstrap::Completed && object.settings().is_docker() {

@@ -5,8 +5,8 @@ use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Conditions, Summary, types};
 use crate::api::core::{MachineAddress, MachineAddressType};
 use crate::api::infrastructure::InfraMachineStatus;
+use crate::api::power::STOPPED;
 use crate::backend::{Bootstrap, Host, MachineState, Progress, Step};
-use crate::controllers::infrastructure::GONE;
 
 const NOT_PROVISIONED: &str = "NotProvisioned";
 
@@ -55,9 +55,9 @@ pub(super) fn wait(status: &mut InfraMachineStatus, steps: &[Step], wait: &Wait)
 pub(super) fn report(status: &mut InfraMachineStatus, steps: &[Step], state: &MachineState, has_node: bool) {
     let conditions = &mut status.conditions;
     if state.is_gone {
-        conditions.set(Condition::flag(GONE, true));
+        conditions.set(Condition::flag(types::GONE, true));
     } else {
-        conditions.remove(GONE);
+        conditions.remove(types::GONE);
     }
     let mut awaited = None;
     if let Host::Lost(why) = &state.host {
@@ -67,6 +67,9 @@ pub(super) fn report(status: &mut InfraMachineStatus, steps: &[Step], state: &Ma
             awaited.get_or_insert(words(step).awaited);
         }
     } else {
+        if !steps.contains(&Step::Container) {
+            conditions.remove(types::CONTAINER_PROVISIONED);
+        }
         for &step in steps {
             let words = words(step);
             let progress = state.steps.iter().find(|(begun, _)| *begun == step).map(|(_, progress)| progress);
@@ -84,6 +87,13 @@ pub(super) fn report(status: &mut InfraMachineStatus, steps: &[Step], state: &Ma
     }
     conditions.extend(bootstrap(conditions, &state.bootstrap, awaited, has_node));
     summarise(conditions, steps);
+}
+
+/// Puts the loss that was just reported down to the stop of the machine's cluster.
+pub(super) fn stopped(status: &mut InfraMachineStatus, steps: &[Step]) {
+    let lost = steps.iter().take(1).chain(&[Step::Container]).map(|&step| words(step).condition);
+    let stopped = |type_| Condition::no(type_, STOPPED).because("The cluster is stopped");
+    status.conditions.extend(lost.chain([types::READY]).map(stopped));
 }
 
 /// `None` keeps the verdict on record: the fate of a bootstrap outlives the machine that knew it.

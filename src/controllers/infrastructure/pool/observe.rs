@@ -9,7 +9,6 @@ use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::keys::{annotation, label};
 use crate::api::version::Version;
 use crate::contract;
-use crate::controllers::infrastructure::GONE;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::controllers::infrastructure::site::Site;
 use crate::runtime::{Object, Reader, Result};
@@ -98,7 +97,7 @@ async fn skew(pool: &MachinePool, cluster: &Cluster, reader: &Reader) -> Result<
 fn service<K: InfraPool>(Member { host, machine }: &Member<K>) -> Service {
     let own = &host.status().conditions;
     match machine {
-        _ if own.is_true(GONE) => Service::Gone,
+        _ if own.is_true(types::GONE) => Service::Gone,
         Some(machine) if own.is_true(types::READY) && machine.status.conditions.is_true(types::AVAILABLE) => {
             Service::Available
         }

@@ -20,6 +20,7 @@ mod status;
 
 use std::time::Duration;
 
+use self::inspect::Inspection;
 pub(crate) use self::observe::Instance;
 use self::observe::Observed;
 pub(crate) use self::outdated::reasons as rollout_reasons;
@@ -32,7 +33,7 @@ use crate::api::keys::finalizer;
 use crate::contract;
 use crate::extension::Extensions;
 use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Result};
-use crate::workload::Workloads;
+use crate::workload::{Unreachable, Workloads};
 
 /// No watch reports on etcd's members. Their pods' readiness nearly does, so these are fallbacks.
 const ASK_BUSY_ETCD_EVERY: Duration = Duration::from_secs(5);
@@ -164,7 +165,8 @@ fn set_timers(pass: &Pass, plane: &KubeadmControlPlane, seen: &Observed, plan: &
     }
     deadlines.into_iter().filter(|&time| time > state.now).for_each(|time| pass.wake_at(time));
 
-    if matches!(state.life, Life::Up(_)) && !state.machines.is_empty() {
+    let is_stopped = matches!(seen.inspection, Inspection::Unreachable(Unreachable::Stopped));
+    if matches!(state.life, Life::Up(_)) && !state.machines.is_empty() && !is_stopped {
         let settled = plan.step == Step::Settled && state.machines.iter().all(|it| state.ailment(it).is_none());
         pass.wake_after(if settled { ASK_SETTLED_ETCD_EVERY } else { ASK_BUSY_ETCD_EVERY });
     }

@@ -208,7 +208,7 @@ fn before_up(plane: &KubeadmControlPlane, record: Option<&InitRecord>, machines:
 
 fn unreachable_since(why: &Unreachable, now: Timestamp) -> Timestamp {
     match why {
-        Unreachable::Connecting => now,
+        Unreachable::Connecting | Unreachable::Stopped => now,
         Unreachable::Down { since, .. } => *since,
         Unreachable::NoKubeconfig(_) | Unreachable::BadKubeconfig { .. } => Timestamp::UNIX_EPOCH,
     }

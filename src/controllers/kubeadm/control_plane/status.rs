@@ -11,6 +11,7 @@ use crate::api::control_plane::{KubeadmControlPlane, LastRemediationStatus};
 use crate::api::core::Machine;
 use crate::api::init_record::{Attempt, InitRecord};
 use crate::api::keys::label;
+use crate::api::power;
 use crate::contract::Fleet;
 use crate::extension::in_place::Stage;
 use crate::runtime::Object;
@@ -147,6 +148,9 @@ fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Conditi
             };
             let why = format!("Every control-plane Machine is gone, {data}. {CHOICES}");
             Some(Condition::no(types::AVAILABLE, reason::CONTROL_PLANE_LOST).because(why))
+        }
+        (_, Inspection::Unreachable(Unreachable::Stopped)) => {
+            Some(Condition::no(types::AVAILABLE, power::STOPPED).because("The cluster is stopped"))
         }
         _ if lost.len() == state.machines.len() => {
             Some(Condition::no(types::AVAILABLE, reason::CONTROL_PLANE_LOST).because(format!(

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{Goal, add_ons, indent, is_outdated};
 use crate::api::condition::{Condition, Status, reason, types};
 use crate::api::keys::annotation;
+use crate::api::power::STOPPED;
 use crate::management::clusters::view::{Group, Member, Object, View};
 
 /// What went wrong, the controller's account of it, and what to do.
@@ -81,6 +82,11 @@ pub(crate) fn deleting(view: &View) -> Option<Failure> {
         .then(|| Failure::new(format!("cluster {} is being deleted", view.name()), "", Some(advice)))
 }
 
+pub(super) fn stopped(view: &View) -> Failure {
+    let advice = format!("`capdock start {}` starts it.", view.name().arguments());
+    Failure::new(format!("cluster {} is stopped, so its machines stay as they are", view.name()), "", Some(advice))
+}
+
 /// For a control plane, MachineDeployment or MachinePool that is paused.
 pub(crate) fn held(view: &View, owner: &Object) -> Failure {
     let target = view.name().scoped(&format!("{}/{}", owner.kind().to_lowercase(), owner.name()));
@@ -97,7 +103,8 @@ pub(super) fn plea(infrastructure: &Object) -> Option<&Condition> {
 pub(super) fn loss(infrastructure: &Object) -> Option<&Condition> {
     infrastructure.text("/spec/providerID")?;
     // Either backend reports a loss here. Other conditions may still be false for a moment after the ID is set.
-    infrastructure.conditions.get(types::CONTAINER_PROVISIONED).filter(|condition| condition.status == Status::False)
+    let condition = infrastructure.conditions.get(types::CONTAINER_PROVISIONED)?;
+    (condition.status == Status::False && condition.reason != STOPPED).then_some(condition)
 }
 
 fn of_infrastructure(view: &View) -> Option<Failure> {

@@ -21,6 +21,7 @@ pub(super) use self::topology::unusable_class;
 use super::view::{Group, Member, Object, Reference, View};
 use crate::api::condition::{Condition, Status, name_some, types};
 use crate::api::keys::{annotation, label};
+use crate::api::power::Power;
 
 /// What a wait is for.
 #[derive(Clone, Debug, Default)]
@@ -74,12 +75,21 @@ pub(crate) fn outlook(view: &View, now: Timestamp) -> Verdict {
     match paused(view) {
         Some(paused) => Verdict::Failed(paused),
         None if view.cluster.is_deleting() => Verdict::Awaiting(deletion(view)),
+        None if Power::of(&view.cluster.metadata) == Power::Stopped => {
+            Verdict::Awaiting(format!("`capdock start {}`: the cluster is stopped.", view.name().arguments()))
+        }
         None => judge(view, &Goal { expects_network: true, only: None }, now),
     }
 }
 
 pub(super) fn judge(view: &View, goal: &Goal, now: Timestamp) -> Verdict {
     let wait = |awaited: String| paused(view).map_or(Verdict::Awaiting(awaited), Verdict::Failed);
+    match Power::of(&view.cluster.metadata) {
+        _ if view.cluster.is_deleting() => {}
+        Power::On => {}
+        Power::Stopped => return Verdict::Failed(failure::stopped(view)),
+        Power::Starting => return wait("the cluster to start, and its Nodes to report".to_owned()),
+    }
     let standing = topology::standing(view, goal);
     match (deleting(view), &standing) {
         (Some(failure), _) => return Verdict::Failed(failure),

@@ -2,6 +2,7 @@
 
 use super::{Goal, failure};
 use crate::api::condition::types;
+use crate::api::power::STOPPED;
 use crate::management::clusters::view::{Member, Object, View};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +33,8 @@ pub(super) fn of(member: &Member, ready_nodes: bool) -> Step {
         ("failed", State::Failed)
     } else if infrastructure.and_then(failure::loss).is_some() {
         ("lost", State::Failed)
+    } else if machine.conditions.reason(types::INFRASTRUCTURE_READY) == Some(STOPPED) {
+        ("stopped", State::Underway)
     } else if let Some(doing) = joining(member) {
         (doing, State::Underway)
     } else if machine.conditions.is_true(types::READY) {

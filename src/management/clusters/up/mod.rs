@@ -100,6 +100,7 @@ pub(crate) async fn run(home: &Home, request: Request, timeout: Duration, observ
     let client = management::connect_or_init(home, observer).await?.client;
     let session = Session { home, client: &client, observer, timeout };
 
+    super::power::wake(&session, &cluster).await?;
     let goal = write(&session, request, View::find(&client, &cluster).await?).await?;
     let view = session.until_settled(&cluster, &goal).await?;
 

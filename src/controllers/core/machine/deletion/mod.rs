@@ -45,6 +45,7 @@ pub(super) async fn advance(machine: &mut Machine, seen: &Observed, pass: &Pass)
 
 async fn take(step: &Step, machine: &Machine, seen: &Observed, around: &Surroundings, pass: &Pass) -> Result<Awaited> {
     match step {
+        Step::AwaitStart => Ok(Some("Waiting for the cluster to be started, so that the Node can be drained".into())),
         Step::AwaitWorkers => Ok(Some(Fleet::of(&around.workers).awaited())),
         Step::AwaitPreDrainHooks(hooks) | Step::AwaitPreTerminateHooks(hooks) => {
             Ok(Some(format!("Waiting for these annotations to be removed: {}", hooks.join(", "))))

@@ -14,6 +14,7 @@ const SKIP_VOLUMES: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volum
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
+    AwaitStart,
     AwaitWorkers,
     AwaitPreDrainHooks(Vec<String>),
     Drain,
@@ -42,6 +43,7 @@ pub(super) fn steps(machine: &Machine, around: &Surroundings, now: Timestamp) ->
     let outlives_workers = around.teardown && contract::is_control_plane(machine) && !around.workers.is_empty();
 
     let steps = [
+        (around.is_asleep && !around.teardown).then_some(Step::AwaitStart),
         outlives_workers.then_some(Step::AwaitWorkers),
         hooks(annotation::PRE_DRAIN_HOOK).filter(|_| tends_node).map(Step::AwaitPreDrainHooks),
         unless_waived(Step::Drain, SKIP_DRAIN),
@@ -57,6 +59,7 @@ pub(super) fn steps(machine: &Machine, around: &Surroundings, now: Timestamp) ->
 impl Step {
     pub(super) fn reason(&self) -> &'static str {
         match self {
+            Self::AwaitStart => "WaitingForClusterStart",
             Self::AwaitWorkers => "WaitingForWorkersDeletion",
             Self::AwaitPreDrainHooks(_) => "WaitingForPreDrainHook",
             Self::Drain => "DrainingNode",
@@ -75,7 +78,11 @@ impl Step {
             Self::Drain => Some(&mut status.node_drain_start_time),
             Self::AwaitVolumes => Some(&mut status.wait_for_node_volume_detach_start_time),
             Self::AwaitPreTerminateHooks(_) => Some(&mut status.wait_for_pre_terminate_hook_start_time),
-            Self::AwaitWorkers | Self::DeleteInfrastructure | Self::DeleteBootstrap(_) | Self::DeleteNode(_) => None,
+            Self::AwaitStart
+            | Self::AwaitWorkers
+            | Self::DeleteInfrastructure
+            | Self::DeleteBootstrap(_)
+            | Self::DeleteNode(_) => None,
         }
     }
 
@@ -144,6 +151,13 @@ mod tests {
         assert_eq!(reasons(hooked(), &Surroundings { teardown: true, ..healthy() }), BARE);
         assert_eq!(reasons(hooked(), &Surroundings { has_api: false, ..healthy() }), BARE);
         assert_eq!(reasons(json!({"status": null}), &healthy()), BARE);
+    }
+
+    #[test]
+    fn a_stopped_cluster_keeps_its_machines_unless_it_is_being_deleted() {
+        let asleep = Surroundings { is_asleep: true, ..healthy() };
+        assert_eq!(reasons(json!({}), &asleep), format!("WaitingForClusterStart {IN_FULL}"));
+        assert_eq!(reasons(json!({}), &Surroundings { teardown: true, ..asleep }), BARE);
     }
 
     #[test]

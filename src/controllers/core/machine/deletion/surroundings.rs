@@ -3,6 +3,7 @@
 use super::super::observe::Observed;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Machine;
+use crate::api::power::Power;
 use crate::contract;
 use crate::runtime::{Object, Reader, Result};
 use crate::workload::Unreachable;
@@ -11,6 +12,8 @@ use crate::workload::Unreachable;
 pub(super) struct Surroundings {
     /// The Cluster, its control plane or its namespace is being deleted, or the Cluster is gone.
     pub(super) teardown: bool,
+    /// The Cluster is stopped, or has only just been started.
+    pub(super) is_asleep: bool,
     /// The workers that a control-plane Machine must outlive in a teardown.
     pub(super) workers: Vec<Machine>,
     /// A control plane remains that could evict pods and delete the Node.
@@ -35,6 +38,7 @@ impl Surroundings {
             teardown: seen.cluster.as_ref().is_none_or(Object::is_deleting)
                 || control_plane.as_ref().is_some_and(|found| found.object.is_deleting())
                 || contract::namespace_is_deleting(&reader).await?,
+            is_asleep: seen.cluster.as_ref().is_some_and(|cluster| Power::of(&cluster.metadata) != Power::On),
             workers,
             has_api: control_planes.iter().any(|machine| !machine.is_deleting())
                 || control_plane.is_some_and(|found| found.is_externally_managed()),

@@ -1,0 +1,98 @@
+//! Stopping and starting a cluster's containers, and having the engine start them after a reboot.
+
+mod placeholders;
+mod policy;
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+
+use self::policy::Policy;
+pub(super) use self::policy::{REBOOT_LABEL, while_booting};
+use super::containers::{Container, Containers, Life};
+use super::engine::Engine;
+use super::error::Result;
+use super::events::Topic;
+use super::{Docker, ownership};
+use crate::backend::ClusterRef;
+use crate::runtime::Pass;
+
+/// How long a node's processes get between SIGTERM and SIGKILL.
+///
+/// Left alone, systemd would wait a minute for the API server to drain its connections. etcd needs no time at all: it
+/// syncs each write before it acknowledges it.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// The address that each container had when it last ran, by its name.
+pub(crate) type Addresses = HashMap<String, IpAddr>;
+
+/// What the engine says of a cluster that is to be stopped.
+pub(crate) enum Activity {
+    Running,
+    Still,
+    /// The containers are not this daemon's to stop. The text says why.
+    Foreign(String),
+}
+
+impl Docker {
+    pub(crate) async fn activity(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity> {
+        self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
+        if let Some(refusal) = ownership::claim(&self.containers, &self.home_id, cluster).await? {
+            return Ok(Activity::Foreign(refusal));
+        }
+        let runs = members(&self.containers, cluster).await?.iter().any(|member| member.life == Life::Running);
+        Ok(if runs { Activity::Running } else { Activity::Still })
+    }
+}
+
+/// Returns when no container of the cluster runs. They then stay stopped, also over a reboot.
+pub(crate) async fn stop(engine: &Engine, cluster: &ClusterRef) -> Result<()> {
+    let containers = &Containers::new(engine);
+    let stops = members(containers, cluster).await?.into_iter().map(async |member| {
+        if member.is_balancer() && containers.policy(&member).await? == Policy::Always {
+            containers.set_policy(&member, Policy::UnlessStopped).await?;
+        }
+        // HAProxy would wait for every watch to end.
+        containers.stop(&member, if member.is_balancer() { Duration::ZERO } else { GRACE }).await
+    });
+    try_join_all(stops).await.map(drop)
+}
+
+/// Starts each container of the cluster that does not run, at the address that certificates and etcd know it by.
+pub(crate) async fn start(engine: &Engine, cluster: &ClusterRef, former: &Addresses) -> Result<()> {
+    let containers = &Containers::new(engine);
+    let mut stopped = members(containers, cluster).await?;
+    try_join_all(stopped.iter().filter(|member| member.is_paused).map(|member| containers.unpause(member))).await?;
+    stopped.retain(|member| member.life != Life::Running);
+    let mut adrift = Vec::new();
+    let mut anchored = Vec::new();
+    for member in &stopped {
+        match former.get(&member.name).filter(|_| !member.is_pinned) {
+            Some(&address) => adrift.push((address, member)),
+            None => anchored.push(member),
+        }
+    }
+    // First, since one with no former address would take any that is free.
+    placeholders::start_at(containers, cluster, adrift).await?;
+    try_join_all(anchored.into_iter().map(|member| containers.start(member))).await.map(drop)
+}
+
+/// Whether the cluster's addresses stay its own while it is stopped.
+pub(crate) async fn is_pinned(engine: &Engine, cluster: &ClusterRef) -> Result<bool> {
+    Ok(members(&Containers::new(engine), cluster).await?.iter().all(|member| member.is_pinned))
+}
+
+async fn members(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Container>> {
+    let mut members = ownership::namesakes(containers, &cluster.name).await?;
+    // An interrupted restore leaves copies, which have the same labels and addresses.
+    members.retain(|member| member.is_in(cluster) && !member.name.ends_with(".restoring"));
+    Ok(members)
+}
+
+impl Container {
+    fn is_balancer(&self) -> bool {
+        self.label(ownership::label::KIND_ROLE) == Some("external-load-balancer")
+    }
+}

@@ -1,0 +1,42 @@
+//! `stop` and `start`.
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::cli::arguments::{Namespace, Timeout};
+use crate::cli::console::Console;
+use crate::management::clusters::{self, Session, power};
+use crate::management::{self, ClusterName, Home};
+
+#[derive(Args)]
+pub(crate) struct Switch {
+    /// The cluster's name
+    name: String,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+impl Switch {
+    pub(super) async fn stop(self, console: &Console) -> Result<String> {
+        let cluster = self.run(console, power::stop).await?;
+        Ok(format!("Cluster {cluster} is stopped. `capdock start {}` brings it back.\n", cluster.arguments()))
+    }
+
+    pub(super) async fn start(self, console: &Console) -> Result<String> {
+        Ok(format!("Cluster {} is running.\n", self.run(console, power::start).await?))
+    }
+
+    async fn run(
+        self,
+        console: &Console,
+        switch: impl AsyncFnOnce(&Session<'_>, &ClusterName) -> clusters::Result<()>,
+    ) -> Result<ClusterName> {
+        let (home, cluster) = (Home::locate()?, self.namespace.cluster(&self.name));
+        let client = management::connect(&home, console).await?.client;
+        let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.timeout };
+        switch(&session, &cluster).await?;
+        Ok(cluster)
+    }
+}
