@@ -147,6 +147,10 @@ impl Shares {
         self.0 & share.bit() != 0
     }
 
+    pub(crate) fn with(self, share: Share) -> Self {
+        Self(self.0 | share.bit())
+    }
+
     pub(crate) fn iter(self) -> impl Iterator<Item = Share> {
         Share::ALL.into_iter().filter(move |share| self.contains(*share))
     }

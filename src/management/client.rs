@@ -6,10 +6,14 @@ use std::time::Duration;
 use kube::Client;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
+use super::error::Doing;
 use super::{Error, Result};
 
 /// How long an API server that is supposed to be up may take to say so.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+
+/// The first minor version of Kubernetes 1 with stable match conditions for webhooks, and aggregated discovery.
+const OLDEST_MINOR: u32 = 30;
 
 /// A client for the current context of a file.
 pub(super) async fn from_file(path: &Path) -> Result<Client> {
@@ -28,7 +32,7 @@ pub(super) async fn from_kubeconfig(kubeconfig: Kubeconfig) -> Result<Client> {
 }
 
 pub(super) fn is_loopback(url: &http::Uri) -> bool {
-    matches!(url.host(), Some("127.0.0.1" | "localhost" | "[::1]"))
+    matches!(url.host(), Some("127.0.0.1" | "localhost" | "[::1]" | "0.0.0.0"))
 }
 
 /// Fails unless the API server of `context` answers.
@@ -39,6 +43,17 @@ pub(super) async fn ping(client: &Client, context: &str) -> Result<()> {
         Err(elapsed) => elapsed.into(),
     };
     Err(Error::Unreachable { context: context.to_owned(), source })
+}
+
+pub(super) async fn require_recent(client: &Client) -> Result<()> {
+    let found = client.apiserver_version().await.doing("ask for the cluster's version")?;
+    // Some distributions write "29+".
+    match found.minor.trim_end_matches('+').parse::<u32>() {
+        Ok(minor) if found.major == "1" && minor < OLDEST_MINOR => {
+            Err(Error::OlderKubernetes { found: found.git_version, needed: format!("v1.{OLDEST_MINOR}") })
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn unusable(cause: impl std::error::Error + Send + Sync + 'static) -> Error {

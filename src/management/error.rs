@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use crate::api::share::Share;
 use crate::backend::docker::engine::EngineError;
 use crate::backend::docker::image::ImageError;
 use crate::backend::docker::network::NetworkError;
@@ -44,14 +45,23 @@ pub(crate) enum Error {
     NoCurrentContext,
     #[error("the management API of context \"{context}\" does not answer")]
     Unreachable { context: String, source: Cause },
+    #[error(
+        "the management API of context \"{context}\" does not answer \
+         (if its cluster was deleted, run `capdock init` for a new one, or `capdock uninstall`)"
+    )]
+    HomeUnreachable { context: String, source: Cause },
     #[error("cannot {doing}")]
     Api { doing: String, source: Box<kube::Error> },
     #[error("gave up waiting for {0}")]
     Timeout(String),
-    #[error(
-        "{crd} was installed by something else, whose controllers would fight capdock's: remove it, or use --embedded"
-    )]
-    ForeignInstallation { crd: String },
+    #[error("{what} was installed by something else, whose controllers would fight capdock's. {advice}")]
+    ForeignInstallation { what: String, advice: String },
+    #[error("this cluster's core provider does not serve v1beta2: upgrade it to Cluster API v1.11 or later")]
+    OlderCore,
+    #[error("this cluster runs Kubernetes {found}, and capdock needs {needed} or later")]
+    OlderKubernetes { found: String, needed: String },
+    #[error("--controllers leaves out {share}, which --{flag} asks for")]
+    ProviderLeftOut { share: Share, flag: &'static str },
     #[error("the daemon of another home ({holder}) manages this cluster: use that home, or stop its daemon")]
     OtherDaemon { holder: String },
     #[error("the Secret {0} is missing or damaged: delete it and run `capdock init`")]
@@ -74,9 +84,12 @@ pub(crate) enum Error {
         "the management API cannot reach the daemon's webhooks at {url}. \
          A firewall on this machine is the likely cause: allow TCP from {subnet} to port {port}, \
          for example with `sudo ufw allow from {subnet} to any port {port} proto tcp`, and run the command again. \
+         Or run the daemon inside the cluster, with `capdock init --in-cluster`. \
          The API server said: {answer}"
     )]
     WebhooksUnreachable { url: String, subnet: ipnet::IpNet, port: u16, answer: String },
+    #[error("the management API cannot reach the Service of the daemon's webhooks. It said: {answer}")]
+    ServiceUnreachable { answer: String },
 
     #[error("a daemon is running for {home} already: `capdock daemon stop` ends it")]
     DaemonRunning { home: PathBuf },

@@ -1,14 +1,20 @@
 //! A management cluster that the user brings.
 
 use std::path::Path;
+use std::time::Duration;
 
+use bollard::models::ContainerSummary;
 use bollard::query_parameters::ListContainersOptions;
 use kube::config::Kubeconfig;
 
 use super::client::{self, unusable};
 use super::error::Doing;
-use super::{Error, Result};
+use super::{Error, Home, Result};
 use crate::backend::docker::engine::Engine;
+
+const KIND_CLUSTER_LABEL: &str = "io.x-k8s.kind.cluster";
+
+const DELETION_CHECK: Duration = Duration::from_secs(2);
 
 /// One context, cut out of the user's kubeconfig, so that later changes to that file do not move the home elsewhere.
 pub(super) struct Context {
@@ -20,6 +26,11 @@ impl Context {
     /// Follows kubectl: without a file, `$KUBECONFIG` or `~/.kube/config`; without a name, the current context.
     pub(super) fn read(file: Option<&Path>, name: Option<&str>) -> Result<Self> {
         Self::cut(file.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?, name)
+    }
+
+    /// The copy that a home keeps.
+    pub(super) fn of(home: &Home) -> Result<Self> {
+        Self::read(Some(&home.kubeconfig_path()), None)
     }
 
     fn cut(mut kubeconfig: Kubeconfig, name: Option<&str>) -> Result<Self> {
@@ -42,18 +53,63 @@ impl Context {
         self.kubeconfig.clusters.first()?.cluster.as_ref()?.server.as_ref()?.parse().ok()
     }
 
-    /// The network of the container that publishes the API server, as kind's nodes do.
+    /// A client of its API server, once that has answered.
+    pub(super) async fn connect(&self) -> Result<kube::Client> {
+        let client = client::from_kubeconfig(self.kubeconfig.clone()).await?;
+        client::ping(&client, &self.name).await.map(|()| client)
+    }
+
+    /// The network of the container that publishes the API server.
     pub(super) async fn network(&self, engine: &Engine) -> Result<Option<String>> {
+        let publisher = self.publisher(engine).await?;
+        let networks = publisher.and_then(|container| container.network_settings?.networks).unwrap_or_default();
+        Ok(networks.into_keys().filter(|name| !super::route::is_built_in(name)).min())
+    }
+
+    /// The container that publishes the API server, as one of kind's does.
+    async fn publisher(&self, engine: &Engine) -> Result<Option<ContainerSummary>> {
         let Some(port) = self.server().filter(client::is_loopback).and_then(|url| url.port_u16()) else {
             return Ok(None);
         };
         let running = engine.docker().list_containers(None::<ListContainersOptions>).await.doing("list containers")?;
-        let publisher = running
-            .into_iter()
-            .find(|container| container.ports.iter().flatten().any(|published| published.public_port == Some(port)));
-        let networks = publisher.and_then(|container| container.network_settings?.networks).unwrap_or_default();
-        Ok(networks.into_keys().filter(|name| !super::route::is_built_in(name)).min())
+        let publishes = |container: &ContainerSummary| {
+            container.ports.iter().flatten().any(|published| published.public_port == Some(port))
+        };
+        Ok(running.into_iter().find(publishes))
     }
+}
+
+/// A client of the cluster that a home remembers, once that has answered.
+pub(super) async fn connect(home: &Home) -> Result<kube::Client> {
+    Context::of(home)?.connect().await.map_err(|error| match error {
+        Error::Unreachable { context, source } => Error::HomeUnreachable { context, source },
+        other => other,
+    })
+}
+
+/// Returns once the kind cluster that holds a home's API has been deleted, and for any other API never.
+///
+/// An API that is silent may come back. Containers that are gone do not, though others may take their names.
+pub(super) async fn cluster_deleted(home: &Home, engine: &Engine) {
+    let Some(nodes) = kind_nodes(home, engine).await else { return std::future::pending().await };
+    while !container_ids(engine, "id", nodes.clone()).await.is_ok_and(|left| left.is_empty()) {
+        tokio::time::sleep(DELETION_CHECK).await;
+    }
+}
+
+async fn kind_nodes(home: &Home, engine: &Engine) -> Option<Vec<String>> {
+    let publisher = Context::of(home).ok()?.publisher(engine).await.ok()??;
+    let cluster = publisher.labels?.remove(KIND_CLUSTER_LABEL)?;
+    let nodes = container_ids(engine, "label", vec![format!("{KIND_CLUSTER_LABEL}={cluster}")]).await.ok()?;
+    Some(nodes.into_iter().chain(publisher.id).collect())
+}
+
+/// Stopped containers count too.
+async fn container_ids(engine: &Engine, filter: &str, values: Vec<String>) -> Result<Vec<String>> {
+    let options =
+        ListContainersOptions { all: true, filters: Some([(filter.into(), values)].into()), ..Default::default() };
+    let listed = engine.docker().list_containers(Some(options)).await.doing("list containers")?;
+    Ok(listed.into_iter().filter_map(|container| container.id).collect())
 }
 
 #[cfg(test)]

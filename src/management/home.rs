@@ -271,7 +271,8 @@ mod tests {
             api: ManagementApi::Embedded { port: 20443 },
             network: "capdock-0123456789ab".into(),
             webhook_port: Some(20444),
-            concurrency: None,
+            daemon: Default::default(),
+            components: None,
             installed: None,
         }
     }

@@ -1,5 +1,6 @@
 //! A home's management API and its daemon: setting them up, reaching them, and taking them away.
 
+mod choice;
 mod client;
 pub(crate) mod clusters;
 pub(crate) mod daemon;
@@ -12,6 +13,7 @@ mod install;
 pub(crate) mod moving;
 pub(crate) mod plan;
 mod progress;
+pub(crate) mod providers;
 pub(crate) mod prune;
 mod reading;
 mod route;
@@ -19,9 +21,11 @@ mod settings;
 mod uninstall;
 mod wait;
 
+pub(crate) use choice::{ApiChoice, InitOptions};
 pub(crate) use error::{Error, Result};
 pub(crate) use home::Home;
-pub(crate) use init::{ApiChoice, InitOptions, Management, connect, connect_api, connect_or_init, init};
+pub(crate) use init::{Management, connect, connect_api, connect_or_init, init};
+pub(crate) use install::NAMESPACE;
 pub(crate) use progress::Progress;
 pub(crate) use reading::Reading;
 pub(crate) use settings::{ManagementApi, Settings};

@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 
 use ipnet::IpNet;
+use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 
 use super::{Error, Home, Result, Settings};
 use crate::backend::docker::engine::Engine;
@@ -42,6 +43,10 @@ impl Route {
 
     pub(super) fn url(&self) -> String {
         format!("https://{}:{}", self.host, self.listen.port())
+    }
+
+    pub(super) fn webhook_server(&self) -> WebhookClientConfig {
+        WebhookClientConfig { url: Some(self.url()), ..Default::default() }
     }
 
     pub(super) async fn listen(&self) -> Result<tokio::net::TcpListener> {

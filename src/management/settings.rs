@@ -1,11 +1,11 @@
 //! What a home remembers from one command to the next.
 
 use std::fmt;
-use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use super::VERSION;
+use super::{VERSION, daemon, install};
+use crate::api::share::Shares;
 
 /// The choices that `init` made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,17 +19,24 @@ pub(crate) struct Settings {
     /// Where the API server finds the daemon's webhooks. Chosen once the network exists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) webhook_port: Option<u16>,
-    /// How many objects the daemon reconciles at once, if the user said.
+    #[serde(flatten)]
+    pub(crate) daemon: daemon::Options,
+    /// The fingerprint of what `init` put into the API, or was about to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) concurrency: Option<NonZeroUsize>,
+    pub(crate) components: Option<String>,
     /// The version of capdock whose `init` ran to its end with these settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) installed: Option<String>,
 }
 
 impl Settings {
+    pub(crate) fn shares(&self) -> Shares {
+        self.daemon.shares()
+    }
+
+    /// Whether the API holds what this very build would put there.
     pub(super) fn is_installed(&self) -> bool {
-        self.installed.as_deref() == Some(VERSION)
+        self.installed.as_deref() == Some(VERSION) && self.components == Some(install::fingerprint(self.shares()))
     }
 
     /// Installing over a newer version would drop the fields that only its CRDs know.
@@ -60,4 +67,28 @@ impl fmt::Display for ManagementApi {
 
 pub(super) fn random_id() -> String {
     hex::encode(rand::random::<[u8; 6]>())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn settings_from_before_the_fingerprint_keep_their_choices_and_call_for_an_installation() {
+        let stored = json!({
+            "id": "0123456789ab",
+            "api": {"type": "external", "context": "kind-kind"},
+            "network": "kind",
+            "webhookPort": 20444,
+            "concurrency": 3,
+            "installed": VERSION,
+        });
+        let settings: Settings = serde_json::from_value(stored.clone()).unwrap();
+
+        assert_eq!((json!(settings), settings.shares()), (stored, Shares::ALL));
+        assert!(!settings.is_installed());
+        assert!(Settings { components: Some(install::fingerprint(Shares::ALL)), ..settings }.is_installed());
+    }
 }

@@ -4,13 +4,15 @@ use std::fmt;
 use std::time::Duration;
 
 use bollard::query_parameters::ListContainersOptions;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta};
 use kube::{Api, Client, ResourceExt};
 
 use super::embedded::EmbeddedApi;
 use super::error::Doing;
 use super::{Error, Home, Management, ManagementApi, Progress, Result, Settings, daemon, init, install, wait};
 use crate::api::core::Cluster;
+use crate::api::keys::label;
+use crate::api::share::{Share, Shares};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::Network;
 use crate::backend::docker::{owned_containers, remove_owned};
@@ -80,7 +82,7 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
             delete_clusters(home, &management, &clusters, progress).await;
             daemon::stop(home).await?;
             progress.step("Removing Cluster API from the management cluster");
-            install::remove(&management.client).await?;
+            install::remove(&management.client, settings).await?;
         }
         (ManagementApi::External { .. }, None) => {
             daemon::stop(home).await?;
@@ -115,10 +117,14 @@ async fn survey(
 ) -> Option<(Client, Vec<ClusterName>)> {
     let survey = async {
         let client = init::reach(home, engine, settings, progress).await.ok()??;
-        if matches!(settings.api, ManagementApi::External { .. }) {
-            install::check_vacant(&client, &settings.id).await.ok()?;
-        }
-        let clusters = list_clusters(&client).await.ok()?;
+        let clusters = match settings.api {
+            // Whoever serves them, they go with the API.
+            ManagementApi::Embedded { .. } => list_clusters(&client).await.ok()?,
+            ManagementApi::External { .. } => {
+                install::check_vacant(&client, &settings.id, settings.shares()).await.ok()?;
+                dependent_clusters(&client, settings.shares()).await.ok()?
+            }
+        };
         Some((client, clusters))
     };
     tokio::time::timeout(SURVEY_WITHIN, survey).await.ok()?
@@ -137,11 +143,26 @@ async fn delete_clusters(home: &Home, management: &Management, clusters: &[Clust
             let api = Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &cluster_resource());
             api.delete(&cluster.name, &DeleteParams::default()).await.doing(format!("delete cluster {cluster}"))?;
         }
-        wait::until("the clusters to go", ORDERLY_DELETION, async || Ok(list_clusters(client).await?.is_empty())).await
+        let are_gone = async || Ok(!list_clusters(client).await?.iter().any(|left| clusters.contains(left)));
+        wait::until("the clusters to go", ORDERLY_DELETION, are_gone).await
     };
     if let Err(error) = orderly.await {
         progress.note(&format!("Removing the clusters by force, which may leave their Secrets: {error}"));
     }
+}
+
+/// The clusters that cannot do without the kinds of `shares`. Those of other providers are none of a home's business.
+async fn dependent_clusters(client: &Client, shares: Shares) -> Result<Vec<ClusterName>> {
+    let mut clusters = list_clusters(client).await?;
+    if !shares.contains(Share::Core) {
+        let parts = install::objects(client, shares.iter().flat_map(Share::kinds)).await?;
+        let owner = |part: ObjectMeta| {
+            Some(ClusterName { namespace: part.namespace?, name: part.labels?.remove(label::CLUSTER_NAME)? })
+        };
+        let owners: Vec<ClusterName> = parts.into_iter().filter_map(owner).collect();
+        clusters.retain(|cluster| owners.contains(cluster));
+    }
+    Ok(clusters)
 }
 
 async fn list_clusters(client: &Client) -> Result<Vec<ClusterName>> {

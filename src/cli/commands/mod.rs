@@ -1,5 +1,6 @@
 //! The commands. Their comments are the help text.
 
+mod clusterctl;
 mod daemon;
 mod describe;
 mod down;

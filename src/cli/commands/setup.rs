@@ -1,18 +1,19 @@
 //! `init`, `run` and `uninstall`.
 
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::clusterctl;
 use crate::cli::console::Console;
 use crate::management::clusters::kubeconfig::Contexts;
-use crate::management::{self, ApiChoice, Home, InitOptions, daemon};
+use crate::management::{self, ApiChoice, Home, InitOptions, ManagementApi, Progress, daemon};
 use crate::render::shell;
 
 #[derive(Args)]
-#[command(after_help = "The home remembers these choices. A new home that is given none uses the embedded API.")]
+#[command(after_help = "The home remembers these choices. A new home that is given none uses the embedded API. \
+                        Naming a provider chooses the current context, as it does for clusterctl.")]
 pub(crate) struct Init {
     /// Run the management API in containers of capdock's own
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
@@ -23,38 +24,66 @@ pub(crate) struct Init {
     /// Install into the cluster of this context
     #[arg(long, value_name = "NAME", alias = "kubeconfig-context")]
     context: Option<String>,
-    /// How many objects each controller works on at once
-    #[arg(long, value_name = "N")]
-    concurrency: Option<NonZeroUsize>,
     /// The Docker network for the clusters' containers
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
+    #[command(flatten)]
+    daemon: super::daemon::Flags,
+    #[command(flatten)]
+    clusterctl: clusterctl::InitFlags,
 }
 
 impl Init {
-    fn options(self) -> InitOptions {
-        let Self { embedded, kubeconfig, context, concurrency, network } = self;
+    fn options(self) -> (InitOptions, clusterctl::InitFlags) {
+        let Self { embedded, kubeconfig, context, network, daemon, clusterctl } = self;
+        let providers = clusterctl.providers();
         let api = match (kubeconfig, context) {
-            (None, None) => embedded.then_some(ApiChoice::Embedded),
+            (None, None) if embedded => Some(ApiChoice::Embedded),
+            (None, None) => providers.api(),
             (kubeconfig, context) => Some(ApiChoice::External { kubeconfig, context }),
         };
-        InitOptions { api, network, concurrency }
+        let start_timeout = clusterctl.timeout();
+        (InitOptions { api, network, daemon: daemon.options(), providers, start_timeout }, clusterctl)
     }
 
     pub(super) async fn in_background(self, console: &Console) -> Result<String> {
-        let home = Home::locate()?;
-        let management = management::init(&home, &self.options(), console).await?;
-        let kubeconfig = shell::quote(&home.kubeconfig_path().to_string_lossy());
-        Ok(format!(
-            "Cluster API is ready in {}.\n\n  capdock up\n  kubectl --kubeconfig {kubeconfig} apply -f cluster.yaml\n",
-            management.settings.api
-        ))
+        let (home, (options, clusterctl)) = (Home::locate()?, self.options());
+        clusterctl.explain(console);
+        let api = management::init(&home, &options, console).await?.settings.api;
+        let kubeconfig = home.kubeconfig_path();
+        let next = match clusterctl.command_for_the_rest(&kubeconfig) {
+            Some(command) => other_providers(&command, &api),
+            None => first_steps(&kubeconfig),
+        };
+        Ok(format!("Cluster API is ready in {api}.\n\n{next}"))
     }
 
     pub(super) async fn in_foreground(self, console: &Console) -> Result<String> {
-        daemon::run(&Home::locate()?, &self.options(), console).await?;
+        let (home, (options, clusterctl)) = (Home::locate()?, self.options());
+        ensure!(
+            options.start_timeout.is_none(),
+            "--wait-provider-timeout is for `init`: `run` has nothing to wait for"
+        );
+        clusterctl.explain(console);
+        if let Some(command) = clusterctl.command_for_the_rest(&home.kubeconfig_path()) {
+            console.note(&format!("Once the daemon runs, add the other providers with: {command}"));
+        }
+        daemon::run(&home, &options, console).await?;
         Ok(String::new())
     }
+}
+
+fn first_steps(kubeconfig: &Path) -> String {
+    let kubeconfig = shell::quote(&kubeconfig.to_string_lossy());
+    format!("  capdock up\n  kubectl --kubeconfig {kubeconfig} apply -f cluster.yaml\n")
+}
+
+fn other_providers(command: &str, api: &ManagementApi) -> String {
+    let caveat = match api {
+        ManagementApi::Embedded { .. } => "\nThat takes a cluster such as kind's: the embedded API runs no pods.\n",
+        ManagementApi::External { .. } => "",
+    };
+    format!("capdock does not install other providers. Add them with:\n\n  {command}\n{caveat}")
 }
 
 #[derive(Args)]

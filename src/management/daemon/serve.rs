@@ -73,8 +73,7 @@ impl Daemon {
         let configuration = Configuration::read(home, &management).await?;
         let Configuration { route, webhook_authority, .. } = &configuration;
         let Management { client, engine, settings } = management;
-        let options = super::Options { concurrency: settings.concurrency, ..Default::default() };
-        let controllers = Controllers::new(home, &settings, &options, &engine, &client)?;
+        let controllers = Controllers::new(home, &settings, &settings.daemon, &engine, &client)?;
 
         let identity = webhook_authority.issue_server("capdock", &[&route.host], CERTIFICATE_DAYS)?;
         let router = controllers.router().route("/healthz", get(async || "ok"));

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{join_all, try_join_all};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, PatchOperation};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use crate::api::{self, share::Shares};
+use super::{FIELD_MANAGER, inventory, none_if_unserved};
+use crate::api::Served;
+use crate::api::share::Share;
 use crate::management::error::Doing;
 use crate::management::{Result, digest, wait};
-use crate::webhooks;
 
 /// Marks a CRD as capdock's, and spares a repeated `init` from sending a large schema that has not changed.
 const DIGEST: &str = "capdock/digest";
@@ -29,8 +31,8 @@ const CREATED_BY_CONTROLLERS: [&str; 5] = [
     "devmachines.infrastructure.cluster.x-k8s.io",
 ];
 
-pub(super) async fn install(client: &Client, server: &WebhookClientConfig) -> Result<()> {
-    let (installed, crds) = (installed(client).await?, webhooks::crds(Shares::ALL, server));
+pub(super) async fn install(client: &Client, crds: Vec<CustomResourceDefinition>) -> Result<()> {
+    let installed = installed(client).await?;
     let wanted: BTreeSet<String> = crds.iter().map(ResourceExt::name_any).collect();
 
     let writes = crds.into_iter().map(|mut crd| {
@@ -38,8 +40,10 @@ pub(super) async fn install(client: &Client, server: &WebhookClientConfig) -> Re
         crd.annotations_mut().insert(DIGEST.into(), digest.clone());
         async move {
             match present {
-                Some(found) if found.as_ref() == Some(&digest) => Ok(()),
-                Some(_) => super::apply(client, &crd).await,
+                Some(Some(found)) if *found == digest => Ok(()),
+                // clusterctl's own will do.
+                Some(None) if crd.name_any() == inventory::CRD => Ok(()),
+                Some(_) => update(client, &crd).await,
                 None => create(client, &crd).await,
             }
         }
@@ -53,12 +57,25 @@ pub(super) async fn install(client: &Client, server: &WebhookClientConfig) -> Re
 
 /// The API server takes much longer over an apply, which it parses as YAML and merges field by field.
 async fn create(client: &Client, crd: &CustomResourceDefinition) -> Result<()> {
-    let params = PostParams { field_manager: Some(super::FIELD_MANAGER.into()), ..Default::default() };
+    let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
     match Api::all(client.clone()).create(&params, crd).await {
         // The request of an `init` that was interrupted may have arrived since we looked.
         Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
         other => other.map(drop).doing(format!("create the CRD {}", crd.name_any())),
     }
+}
+
+/// Replaces the spec whole, since an apply would keep what [`create`] wrote, such as a URL beside a Service.
+async fn update(client: &Client, crd: &CustomResourceDefinition) -> Result<()> {
+    let (crds, name) = (Api::<CustomResourceDefinition>::all(client.clone()), crd.name_any());
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+    let spec = PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(["spec"]), value: json!(crd.spec) });
+    let update = async {
+        crds.patch_metadata(&name, &params, &Patch::<()>::Json(json_patch::Patch(vec![spec]))).await?;
+        // The digest goes last, so that an interrupted update is repeated.
+        crds.patch_metadata(&name, &params, &Patch::Merge(json!({"metadata": crd.metadata}))).await
+    };
+    update.await.map(drop).doing(format!("update the CRD {name}"))
 }
 
 /// Only for an API server that has no peers.
@@ -79,10 +96,28 @@ pub(in crate::management) async fn waive_delay(client: &Client) {
     join_all(CREATED_BY_CONTROLLERS.map(backdate)).await;
 }
 
-/// A CRD that capdock needs, and that something else installed.
-pub(super) async fn first_foreign(client: &Client) -> Result<Option<String>> {
-    let installed = installed(client).await?;
-    Ok(api::crds().iter().map(ResourceExt::name_any).find(|name| installed.get(name) == Some(&None)))
+pub(super) fn names(share: Share) -> impl Iterator<Item = String> {
+    share.kinds().map(|kind| format!("{}.{}", kind.plural, kind.group))
+}
+
+/// Whether any `init` has been at work here.
+pub(in crate::management) async fn is_present(client: &Client) -> Result<bool> {
+    Ok(installed(client).await?.values().any(Option::is_some))
+}
+
+/// The metadata of every object of these kinds.
+pub(in crate::management) async fn objects(
+    client: &Client,
+    kinds: impl Iterator<Item = &'static Served>,
+) -> Result<Vec<ObjectMeta>> {
+    let lists = kinds.map(|kind| async move {
+        // A list goes by the plural alone.
+        let resource =
+            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(kind.group, kind.version, ""), kind.plural);
+        let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+        none_if_unserved(api.list_metadata(&ListParams::default()).await).doing(format!("list the {}", kind.plural))
+    });
+    Ok(try_join_all(lists).await?.into_iter().flatten().map(|object| object.metadata).collect())
 }
 
 /// The name of every CRD in the API, with its digest if capdock installed it.

@@ -11,26 +11,68 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{NAMESPACE, crds};
-use crate::api::share::Share;
+use super::inventory::{self, Inventory};
+use super::{NAMESPACE, crds, vacancy};
+use crate::api::share::{Share, Shares};
 use crate::management::error::Doing;
-use crate::management::{Result, wait};
+use crate::management::{Progress, Result, Settings, wait};
 
-/// Removes all that [`super::install`] made, and with the CRDs every object of their kinds. The daemon must be down.
-pub(in crate::management) async fn remove(client: &Client) -> Result<()> {
-    for name in Share::ALL.map(Share::object_name) {
-        delete::<MutatingWebhookConfiguration>(client, name).await?;
-        delete::<ValidatingWebhookConfiguration>(client, name).await?;
+/// Removes all that [`super::install`] made for a home, and with the CRDs every object of their kinds. What other
+/// homes and providers need stays. The daemon must be down.
+pub(in crate::management) async fn remove(client: &Client, settings: &Settings) -> Result<()> {
+    let held = Inventory::read(client).await?.held_by(&settings.id, settings.shares());
+    // Dropping a finalizer is a write, which no webhook of any share may hold up.
+    try_join_all(held.iter().map(|&share| remove_webhooks(client, share))).await?;
+    remove_crds(client, held.iter().copied().flat_map(crds::names)).await?;
+    try_join_all(held.iter().map(|&share| inventory::forget(client, share))).await?;
+
+    let left = Inventory::read(client).await?;
+    if left.is_empty() {
+        remove_crds(client, [inventory::CRD.to_owned()]).await?;
     }
-
-    let ours = crds::installed(client).await?.into_iter().filter_map(|(name, digest)| digest.map(|_| name));
-    try_join_all(ours.map(|name| remove_crd(client, name))).await?;
+    let others = Share::ALL.into_iter().filter(|share| !held.contains(share));
+    let leaders = try_join_all(others.map(|share| vacancy::leader(client, share))).await?;
+    if left.has_entries_in(NAMESPACE) || leaders.iter().flatten().any(|holder| !holder.starts_with(&settings.id)) {
+        return Ok(());
+    }
 
     // A namespace that is still going would refuse the next `init`.
     delete::<Namespace>(client, NAMESPACE).await?;
     let namespaces = Api::<Namespace>::all(client.clone());
     let is_gone = async || Ok(namespaces.get_opt(NAMESPACE).await.doing("read the namespace")?.is_none());
     wait::until(&format!("the namespace {NAMESPACE} to go"), wait::PATIENCE, is_gone).await
+}
+
+/// Withdraws from the shares that a home had `before` and has no longer. No object is lost.
+pub(in crate::management) async fn retire(
+    client: &Client,
+    settings: &Settings,
+    before: Shares,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let held = Inventory::read(client).await?.held_by(&settings.id, before);
+    for share in held.into_iter().filter(|&share| !settings.shares().contains(share)) {
+        remove_webhooks(client, share).await?;
+        if crds::objects(client, share.kinds()).await?.is_empty() {
+            remove_crds(client, crds::names(share)).await?;
+        } else {
+            progress.note(&format!("Kept the CRDs of {share}, which have objects. This home no longer serves them"));
+        }
+        inventory::forget(client, share).await?;
+    }
+    Ok(())
+}
+
+async fn remove_webhooks(client: &Client, share: Share) -> Result<()> {
+    delete::<MutatingWebhookConfiguration>(client, share.object_name()).await?;
+    delete::<ValidatingWebhookConfiguration>(client, share.object_name()).await
+}
+
+/// Removes those of `names` that capdock installed.
+async fn remove_crds(client: &Client, names: impl IntoIterator<Item = String>) -> Result<()> {
+    let installed = crds::installed(client).await?;
+    let ours = names.into_iter().filter(|name| installed.get(name).is_some_and(Option::is_some));
+    try_join_all(ours.map(|name| remove_crd(client, name))).await.map(drop)
 }
 
 async fn remove_crd(client: &Client, name: String) -> Result<()> {

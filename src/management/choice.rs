@@ -1,0 +1,163 @@
+//! Laying what the user asks of `init` over what the home remembers.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::Client;
+
+use super::external::{self, Context};
+use super::home::Entry;
+use super::providers::Providers;
+use super::{Error, Home, ManagementApi, Progress, Result, Settings, client, daemon, install, route, settings};
+use crate::backend::docker::engine::Engine;
+use crate::backend::docker::network::free_port;
+use crate::backend::docker::owned_containers;
+
+/// What the user asks of `init`. Whatever is left out stays as the home remembers it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct InitOptions {
+    /// A new home that is given no choice gets the embedded API.
+    pub(crate) api: Option<ApiChoice>,
+    pub(crate) network: Option<String>,
+    pub(crate) daemon: daemon::Options,
+    pub(crate) providers: Providers,
+    /// How long the daemon may take to serve. It is not remembered.
+    pub(crate) start_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ApiChoice {
+    Embedded,
+    /// A context of a kubeconfig, with kubectl's defaults for both.
+    External {
+        kubeconfig: Option<PathBuf>,
+        context: Option<String>,
+    },
+    /// What the home has. A new one gets the current context.
+    RememberedOrCurrent,
+}
+
+/// The API that a home is to have.
+enum Target {
+    Embedded { port: u16 },
+    External { context: Box<Context>, client: Client },
+}
+
+/// The settings that a home is to have. It changes nothing but the home's kubeconfig, and that last.
+pub(super) async fn choose(
+    home: &Home,
+    remembered: Option<&Settings>,
+    engine: &Engine,
+    options: &InitOptions,
+    progress: &dyn Progress,
+) -> Result<Settings> {
+    if let Some(installed) = remembered.and_then(Settings::newer_installation) {
+        return Err(Error::NewerInstallation { installed: installed.to_owned() });
+    }
+    if let Some(network) = options.network.as_ref().filter(|network| route::is_built_in(network)) {
+        return Err(Error::BuiltInNetwork(network.clone()));
+    }
+    let id = remembered.map_or_else(settings::random_id, |settings| settings.id.clone());
+    // Until a network exists, nothing has been made that another choice would strand.
+    let bound = remembered.filter(|settings| settings.webhook_port.is_some());
+    if let (Some(bound), Some(network)) = (bound, &options.network)
+        && bound.network != *network
+    {
+        return Err(Error::AlreadyChosen { current: format!("the network {}", bound.network) });
+    }
+
+    let target = target(home, remembered, bound.map(|settings| &settings.api), engine, options, progress).await?;
+    let is_first_run = match &target {
+        Target::Embedded { .. } => bound.is_none(),
+        Target::External { client, .. } => bound.is_none() || !install::is_present(client).await?,
+    };
+    let served = bound.filter(|_| !is_first_run).map(Settings::shares);
+    let controllers = options.providers.shares(options.daemon.controllers, served)?;
+    let daemon = daemon::Options { controllers, ..options.daemon.clone() }
+        .or(remembered.map(|settings| settings.daemon.clone()).unwrap_or_default());
+
+    let (api, api_network) = match target {
+        Target::Embedded { port } => (ManagementApi::Embedded { port }, None),
+        Target::External { context, client } => {
+            client::require_recent(&client).await?;
+            install::check_vacant(&client, &id, daemon.shares()).await?;
+            if is_first_run && bound.is_some() {
+                report_orphans(engine, &id, progress).await?;
+            }
+            let network = context.network(engine).await?;
+            home.write(Entry::Kubeconfig, context.to_yaml()?.as_bytes())?;
+            (ManagementApi::External { context: context.name }, network)
+        }
+    };
+    let network = (bound.map(|settings| settings.network.clone()))
+        .or_else(|| options.network.clone())
+        .or(api_network)
+        .unwrap_or_else(|| format!("capdock-{id}"));
+    Ok(Settings {
+        api,
+        network,
+        webhook_port: bound.and_then(|settings| settings.webhook_port),
+        components: Some(install::fingerprint(daemon.shares())),
+        daemon,
+        installed: None,
+        id,
+    })
+}
+
+/// `bound` is the API that the home may have put something into.
+async fn target(
+    home: &Home,
+    remembered: Option<&Settings>,
+    bound: Option<&ManagementApi>,
+    engine: &Engine,
+    options: &InitOptions,
+    progress: &dyn Progress,
+) -> Result<Target> {
+    let context = match (&options.api, bound, remembered.map(|settings| &settings.api)) {
+        (Some(ApiChoice::Embedded), Some(current @ ManagementApi::External { .. }), _)
+        | (Some(ApiChoice::External { .. }), Some(current @ ManagementApi::Embedded { .. }), _) => {
+            return Err(Error::AlreadyChosen { current: current.to_string() });
+        }
+        (Some(ApiChoice::External { kubeconfig, context }), ..) => {
+            Context::read(kubeconfig.as_deref(), context.as_deref())?
+        }
+        (_, _, Some(&ManagementApi::Embedded { port })) => return Ok(Target::Embedded { port }),
+        (Some(ApiChoice::Embedded), ..) | (None, _, None) => {
+            return Ok(Target::Embedded { port: free_port(engine).await? });
+        }
+        (Some(ApiChoice::RememberedOrCurrent), _, None) => Context::read(None, None)?,
+        (_, _, Some(ManagementApi::External { context })) => remembered_or_successor(home, context).await?,
+    };
+    progress.note(&format!("Using the cluster of context \"{}\"", context.name));
+    let client = context.connect().await?;
+
+    // A cluster that is gone may be replaced: `kind delete cluster` is a normal end.
+    if let Some(current) = bound
+        && let Ok(old) = Context::of(home)
+        && old.server() != context.server()
+        && old.connect().await.is_ok()
+    {
+        return Err(Error::AlreadyChosen { current: current.to_string() });
+    }
+    Ok(Target::External { context: context.into(), client })
+}
+
+/// The home's context or, if that is silent, the user's of the same name, as after kind has made its cluster anew.
+async fn remembered_or_successor(home: &Home, name: &str) -> Result<Context> {
+    let Err(silent) = external::connect(home).await else { return Context::of(home) };
+    match Context::read(None, Some(name)) {
+        Ok(successor) if successor.connect().await.is_ok() => Ok(successor),
+        _ => Err(silent),
+    }
+}
+
+/// They would hold on to their clusters' names.
+async fn report_orphans(engine: &Engine, home_id: &str, progress: &dyn Progress) -> Result<()> {
+    let orphans = owned_containers(engine, home_id).await?;
+    if !orphans.is_empty() {
+        let names = orphans.join(", ");
+        progress
+            .note(&format!("Containers outlived the last management cluster: {names}. `capdock prune` removes them"));
+    }
+    Ok(())
+}
