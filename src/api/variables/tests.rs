@@ -139,6 +139,7 @@ fn rules_see_values_as_their_schemas_type_them() {
         (json!({"type": "number"}), "self / 2.0 == 1.5", json!(3), json!(4)),
         (text(""), "size(self) == 2", json!("äö"), json!("ä")),
         (text(""), r"self.matches('^\\w$')", json!("a"), json!("ä")),
+        (json!({"type": "boolean"}), "string(self) + string(1) == 'true1'", json!(true), json!(false)),
         (text("date"), "self.getFullYear() == 2030", json!("2030-01-01"), json!("2031-01-01")),
         (text("duration"), "self > duration('24h')", json!("2d"), json!("90m")),
         (json!({"x-kubernetes-int-or-string": true}), "type(self) == string", json!("1"), json!(1)),

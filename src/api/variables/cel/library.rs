@@ -16,6 +16,7 @@ pub(super) fn library() -> Context<'static> {
     library.add_function("size", size);
     library.add_function("matches", matches);
     library.add_function("bool", to_bool);
+    library.add_function("string", to_string);
     library.add_function("dyn", |value: Value| Ok::<_, ExecutionError>(value));
     library.add_function("type", |value: Value| Arc::new(type_name(&value).to_owned()));
     library.add_function("optional.ofNonZeroValue", functions::optional_of_non_zero_value);
@@ -62,6 +63,13 @@ fn keys(container: Value) -> ResolveResult {
         _ => return Err(ExecutionError::NoSuchOverload),
     };
     Ok(Value::List(Arc::new(keys)))
+}
+
+fn to_string(call: &FunctionContext<'_, '_>, This(this): This<Value>) -> ResolveResult {
+    match this {
+        Value::Bool(flag) => Ok(flag.to_string().into()),
+        other => functions::string(call, This(other)),
+    }
 }
 
 fn to_bool(value: Value) -> Result<bool, ExecutionError> {
