@@ -71,3 +71,17 @@ async fn a_template_reports_the_capacity_of_one_machine() {
     let template = ns.wait_until("DockerMachineTemplate", "a", "to report", |it| it["status"].is_object()).await;
     assert_eq!(template.text("/status/capacity/cpu"), docker(&["info", "--format", "{{.NCPU}}"]).await.trim());
 }
+
+#[tokio::test]
+async fn an_in_memory_cluster_that_also_names_docker_gets_an_endpoint_that_answers() {
+    let ns = Namespace::shared().await;
+    let both = json!({"spec": {"backend": {"docker": {}}}});
+    let cluster = Cluster::in_memory("demo").with("DevCluster", both);
+    ns.apply_all(&cluster.objects()[..2]).await;
+
+    let infrastructure = ns.wait_for_condition("DevCluster", "demo", "Ready").await;
+
+    let endpoint = &infrastructure["spec"]["controlPlaneEndpoint"];
+    assert_ne!(endpoint["port"], 6443, "that is the default for Docker, at which no simulated cluster listens");
+    assert!(std::net::TcpStream::connect(format!("{}:{}", endpoint.text("/host"), endpoint["port"])).is_ok());
+}

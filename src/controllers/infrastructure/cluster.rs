@@ -98,7 +98,10 @@ async fn serve(
 
 fn publish(object: &mut impl InfraCluster, endpoint: Endpoint) {
     let in_spec = object.endpoint_mut();
-    in_spec.host.get_or_insert(endpoint.host);
+    // A port without a host may be a default that the backend cannot follow.
+    if in_spec.host.is_none() {
+        (in_spec.host, in_spec.port) = (Some(endpoint.host), None);
+    }
     in_spec.port.get_or_insert(endpoint.port.into());
     if let Some(published) = endpoint.published {
         object.set_annotation(annotation::PUBLISHED_ENDPOINT, published.to_string());
