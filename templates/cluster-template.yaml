@@ -55,12 +55,6 @@ spec:
       apiServer:
         # For `kind get kubeconfig`, which dials the published port.
         certSANs: [localhost, 127.0.0.1]
-      controllerManager:
-        # At its default rate it takes seconds to start, and joining nodes wait for it.
-        # Leader election stays on, because the control plane may be scaled or rolled.
-        extraArgs:
-        - {name: kube-api-burst, value: "1000"}
-        - {name: kube-api-qps, value: "500"}
 ---
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfigTemplate

@@ -132,6 +132,12 @@ mod tests {
     }
 
     #[test]
+    fn a_signature_has_the_form_that_the_controller_manager_gives_it() {
+        let signature = Token::parse("abcdef.0123456789abcdef").unwrap().signature("kind: Config\n");
+        assert_eq!(signature, "eyJhbGciOiJIUzI1NiIsImtpZCI6ImFiY2RlZiJ9..3ZR7IfHD4V0NLYjj9trDyCFIZSwMzkyMpnxx9vCiSPI");
+    }
+
+    #[test]
     fn other_forms_are_not_tokens() {
         for text in ["", "abcdef", "abcde.0123456789abcdef", "ABCDEF.0123456789abcdef", "../../.0123456789abcdef"] {
             assert_eq!(Token::parse(text), None, "{text}");

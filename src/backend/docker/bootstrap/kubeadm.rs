@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::patches;
 use crate::backend::docker::node::CONTAINERD_SOCKET;
 use crate::render::yaml;
 
@@ -21,16 +22,27 @@ const KUBELET_ARGUMENTS: [(&str, &str); 5] = [
 const IGNORED_CHECKS: [&str; 4] =
     ["FileContent--proc-sys-net-bridge-bridge-nf-call-iptables", "NumCPU", "Swap", "SystemVerification"];
 
-/// The new content of a file, or `None` for any other file, and for one that kubeadm will refuse by itself.
-pub(super) fn adapt(path: &str, content: &[u8]) -> Option<String> {
+/// Where the older API and the newer set how long a control plane may take to start.
+const START_LIMITS: [&str; 2] = ["/apiServer/timeoutForControlPlane", "/timeouts/controlPlaneComponentHealthCheck"];
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Adapted {
+    pub(super) content: String,
+    pub(super) needs_patches: bool,
+}
+
+/// `None` for any other file, and for one that kubeadm will refuse by itself.
+pub(super) fn adapt(path: &str, content: &[u8]) -> Option<Adapted> {
     if !CONFIG_FILES.contains(&path) {
         return None;
     }
     let mut documents = yaml::read(str::from_utf8(content).ok()?).ok()?;
     let is = |document: &Value, kind: &str| document["kind"] == kind;
+    let limit_is_set = documents.iter().any(|document| START_LIMITS.iter().any(|at| document.pointer(at).is_some()));
 
     let own = documents.iter_mut().find(|d| is(d, "InitConfiguration") || is(d, "JoinConfiguration"))?;
     let initialises = is(own, "InitConfiguration");
+    let needs_patches = patches::refer(own, limit_is_set);
     let arguments_are_a_map = own["apiVersion"] == "kubeadm.k8s.io/v1beta3";
     let registration = child(own.as_object_mut()?, "nodeRegistration", json!({})).as_object_mut()?;
     child(registration, "criSocket", json!(format!("unix://{CONTAINERD_SOCKET}")));
@@ -45,7 +57,7 @@ pub(super) fn adapt(path: &str, content: &[u8]) -> Option<String> {
             "conntrack": {"maxPerCore": 0},
         }));
     }
-    Some(yaml::write_all(&documents))
+    Some(Adapted { content: yaml::write_all(&documents), needs_patches })
 }
 
 /// The field, which is given `default` if it is unset or empty.
@@ -83,7 +95,7 @@ mod tests {
     use super::*;
 
     fn adapted(text: &str) -> Vec<Value> {
-        yaml::read(&adapt(CONFIG_FILES[0], text.as_bytes()).unwrap()).unwrap()
+        yaml::read(&adapt(CONFIG_FILES[0], text.as_bytes()).unwrap().content).unwrap()
     }
 
     #[test]
@@ -113,6 +125,22 @@ mod tests {
         assert_eq!(join["nodeRegistration"]["kubeletExtraArgs"]["cgroup-root"], "/kubelet");
         assert_eq!(join["nodeRegistration"]["criSocket"], "unix:///own.sock");
         assert_eq!(join["nodeRegistration"]["ignorePreflightErrors"], json!(["all"]));
+    }
+
+    #[test]
+    fn only_a_control_plane_is_patched_and_never_against_the_users_settings() {
+        for (text, directory) in [
+            ("kind: InitConfiguration", Some("/run/kubeadm/capdock-patches")),
+            ("kind: JoinConfiguration\ncontrolPlane: {}", Some("/run/kubeadm/capdock-patches")),
+            ("kind: JoinConfiguration", None),
+            ("kind: InitConfiguration\npatches: {directory: /own}", Some("/own")),
+            ("kind: InitConfiguration\ntimeouts: {controlPlaneComponentHealthCheck: 9m}", None),
+            ("kind: InitConfiguration\n---\napiServer: {timeoutForControlPlane: 9m}", None),
+        ] {
+            assert_eq!(adapted(text)[0]["patches"]["directory"].as_str(), directory, "{text}");
+            let needs_patches = adapt(CONFIG_FILES[0], text.as_bytes()).unwrap().needs_patches;
+            assert_eq!(needs_patches, directory.is_some_and(|directory| directory != "/own"), "{text}");
+        }
     }
 
     #[test]

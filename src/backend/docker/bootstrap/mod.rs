@@ -3,6 +3,7 @@
 //! The script runs detached, and the node keeps the record, so the daemon can stop and start at any point.
 
 mod kubeadm;
+mod patches;
 mod redact;
 mod report;
 mod script;

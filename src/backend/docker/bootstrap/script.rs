@@ -2,8 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::kubeadm;
 use super::redact::redact;
+use super::{kubeadm, patches};
 use crate::backend::cloud_config::{Action, Command, File, User};
 use crate::render::shell::quote;
 
@@ -60,11 +60,12 @@ fn start(unit: &str) -> String {
 
 fn write(file: &File) -> String {
     let adapted = kubeadm::adapt(&file.path, &file.content);
-    let content = BASE64_STANDARD.encode(adapted.as_ref().map_or(file.content.as_slice(), String::as_bytes));
+    let content = BASE64_STANDARD.encode(adapted.as_ref().map_or(file.content.as_slice(), |it| it.content.as_bytes()));
+    let patches = adapted.filter(|it| it.needs_patches).map(|_| patches::script() + "\n").unwrap_or_default();
     let redirect = if file.append { ">>" } else { ">" };
     // chown clears a setuid bit, so chmod comes last. Until then only root can read a new file.
     format!(
-        "path={path}\nmkdir -p -- \"$(dirname -- \"$path\")\"\n\
+        "{patches}path={path}\nmkdir -p -- \"$(dirname -- \"$path\")\"\n\
          (umask 077; base64 -d {redirect}\"$path\") <<'END-OF-FILE'\n{content}\nEND-OF-FILE\n\
          chown -- {owner} \"$path\"\nchmod {mode:o} -- \"$path\"",
         path = quote(&file.path),

@@ -45,6 +45,7 @@ pub(super) fn initialize(store: &mut Store, configuration: &Value, now: Timestam
     }
     let data = json!({"ClusterConfiguration": yaml::write(configuration)});
     install(Kind::ConfigMap.at(SYSTEM, "kubeadm-config"), json!({"data": data}));
+    install(Kind::ConfigMap.at("kube-public", "cluster-info"), json!({}));
 
     let rule = json!({"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]});
     install(Kind::ClusterRole.named("kubeadm:get-nodes"), json!({"rules": [rule]}));

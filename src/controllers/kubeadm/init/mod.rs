@@ -23,9 +23,15 @@ use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
 use crate::{contract, workload};
 
 /// Nothing announces that a new API server has begun to answer.
-const ASK_EVERY: Duration = Duration::from_secs(2);
+const ASK_EVERY: Duration = Duration::from_millis(250);
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
 /// The last question decides whether a cluster is thrown away, so it gets time to be answered.
 const LAST_ANSWER_WITHIN: Duration = Duration::from_secs(10);
+
+/// The ConfigMap, by namespace and name, that `kubeadm init` uploads once the control plane runs.
+const FIRST_SIGN: (&str, &str) = ("kube-system", "kubeadm-config");
+/// The one that it uploads a moment later. A node that tries to join before that loses five seconds.
+const OPEN_TO_JOIN: (&str, &str) = ("kube-public", "cluster-info");
 
 pub(super) struct Referee;
 
@@ -54,12 +60,12 @@ async fn apply(pass: &Pass, cluster: &mut Cluster, step: Step) -> Result<()> {
     let record = match step {
         Step::Keep => return Ok(()),
         Step::Record(record) => record,
-        Step::Watch if answers(pass, cluster, ASK_EVERY).await? => InitRecord::Up,
+        Step::Watch if serves(pass, cluster, OPEN_TO_JOIN, ANSWER_WITHIN).await? => InitRecord::Up,
         Step::Watch => {
             pass.wake_after(ASK_EVERY);
             return Ok(());
         }
-        Step::Conclude(..) if answers(pass, cluster, LAST_ANSWER_WITHIN).await? => InitRecord::Up,
+        Step::Conclude(..) if serves(pass, cluster, FIRST_SIGN, LAST_ANSWER_WITHIN).await? => InitRecord::Up,
         Step::Conclude(attempt, why) => attempt.abandon(&why, pass.now()),
     };
     pass.edit(cluster, |cluster| record.write_to(&mut cluster.metadata)).await?;
@@ -70,16 +76,15 @@ async fn apply(pass: &Pass, cluster: &mut Cluster, step: Step) -> Result<()> {
     Ok(())
 }
 
-/// Whether the cluster serves the ConfigMap that `kubeadm init` uploads once the control plane runs.
-async fn answers(pass: &Pass, cluster: &Cluster, limit: Duration) -> Result<bool> {
+async fn serves(pass: &Pass, cluster: &Cluster, (namespace, name): (&str, &str), limit: Duration) -> Result<bool> {
     let client = match workload::dial(pass, cluster).await {
         Ok(client) => client,
         // Without a usable kubeconfig, nobody has used the cluster. Any other error says nothing about it.
         Err(Error::Other(_)) => return Ok(false),
         Err(error) => return Err(error),
     };
-    let config_maps = Api::<ConfigMap>::namespaced(client, "kube-system");
-    let answer = pass.outside_within(limit, "read kubeadm-config", config_maps.get("kubeadm-config")).await;
+    let config_maps = Api::<ConfigMap>::namespaced(client, namespace);
+    let answer = pass.outside_within(limit, "read a ConfigMap", config_maps.get(name)).await;
     Ok(matches!(answer, Ok(Ok(_))))
 }
 

@@ -1,0 +1,37 @@
+//! Patches to kubeadm's static pods, which take the waits out of a control plane's start.
+
+use serde_json::{Value, json};
+
+use crate::render::shell::quote;
+
+const DIRECTORY: &str = "/run/kubeadm/capdock-patches";
+const COMPONENTS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/// Points a control plane's configuration at the patches, unless the user has their own, or a time limit that ours
+/// would override. Tells whether it has.
+pub(super) fn refer(own: &mut Value, limit_is_set: bool) -> bool {
+    let is_control_plane = own["kind"] == "InitConfiguration" || !own["controlPlane"].is_null();
+    let wanted = is_control_plane && !limit_is_set && own["patches"]["directory"].is_null();
+    if wanted {
+        own["patches"] = json!({"directory": DIRECTORY});
+    }
+    wanted
+}
+
+/// The commands that write the patches.
+pub(super) fn script() -> String {
+    // kubeadm allows as long in all, but looks only every ten seconds, and the pod is not Ready until it has.
+    let probe = json!({"initialDelaySeconds": 0, "periodSeconds": 1, "failureThreshold": 250});
+    let probes = COMPONENTS.map(|name| {
+        (format!("{name}+strategic"), json!({"spec": {"containers": [{"name": name, "startupProbe": probe}]}}))
+    });
+    // At its default rate the controller manager takes seconds to start, and every Node waits for it. The flags go
+    // first, so that the user's own win.
+    let rates = ["--kube-api-qps=500", "--kube-api-burst=1000"]
+        .map(|flag| json!({"op": "add", "path": "/spec/containers/0/command/1", "value": flag}));
+
+    let files = probes.into_iter().chain([("kube-controller-manager+json".to_owned(), json!(rates))]);
+    let writes =
+        files.map(|(name, patch)| format!("printf '%s\\n' {} >{DIRECTORY}/{name}.json", quote(&patch.to_string())));
+    [format!("mkdir -p {DIRECTORY}")].into_iter().chain(writes).collect::<Vec<_>>().join("\n")
+}
