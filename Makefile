@@ -10,7 +10,7 @@ export RUST_TEST_THREADS ?= 4
 CONFORMANCE ?= ../shared/conformance
 SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci hack images src)
 
-.PHONY: help run images test e2e conformance soak lint
+.PHONY: help run images test e2e conformance soak bench lint
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
@@ -37,6 +37,9 @@ soak: images ## Run what takes too long for CI: full-size tests, rarer journeys,
 	$(CARGO) test --test integration -- --ignored
 	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
+
+bench: images ## Measure speed and memory, and write docs/performance.md; RUNS=N or ONLY=real|simulated only prints
+	$(CARGO) bench --bench targets -- $(ONLY)
 
 lint: ## Check formatting, and run Clippy and ShellCheck
 	$(CARGO) fmt --check

@@ -1,0 +1,78 @@
+//! What is measured, the targets, and the samples so far.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Figure {
+    Up,
+    UpFromNothing,
+    QuickStart,
+    OneMoreWorker,
+    Deletion,
+    TenClusters,
+    HundredClusters,
+    WritesPerCluster,
+    IdleMemory,
+    LoadedMemory,
+    IdleWrites,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    Yardsticks,
+    Writes,
+    Mebibytes,
+}
+
+impl Figure {
+    /// Its name, its unit, and the most that it should be.
+    pub fn row(self) -> (&'static str, Unit, f64) {
+        match self {
+            Self::Up => ("`up` of 1+1, with the management API running", Unit::Yardsticks, 0.6),
+            Self::UpFromNothing => ("`up` of 1+1, from nothing", Unit::Yardsticks, 1.0),
+            Self::QuickStart => ("A stock manifest of 1+1, to Ready Nodes", Unit::Yardsticks, 0.85),
+            Self::OneMoreWorker => ("One more worker, to Ready", Unit::Yardsticks, 0.25),
+            Self::Deletion => ("Deleting that cluster", Unit::Yardsticks, 0.12),
+            Self::TenClusters => ("10 in-memory clusters of 1+3, to Available", Unit::Yardsticks, 0.5),
+            Self::HundredClusters => ("100 of them", Unit::Yardsticks, 4.0),
+            Self::WritesPerCluster => ("API writes for each of the 100", Unit::Writes, 120.0),
+            Self::IdleMemory => ("The daemon's memory, idle", Unit::Mebibytes, 30.0),
+            Self::LoadedMemory => ("The same with 100 clusters", Unit::Mebibytes, 120.0),
+            Self::IdleWrites => ("API writes by an idle daemon, leases aside", Unit::Writes, 0.0),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Samples {
+    /// In seconds, one for each round.
+    pub yardsticks: Vec<f64>,
+    pub figures: BTreeMap<Figure, Vec<f64>>,
+}
+
+impl Samples {
+    pub fn begin_round(&mut self, yardstick: Duration) {
+        eprintln!("  The yardstick: {yardstick:.1?}");
+        self.yardsticks.push(yardstick.as_secs_f64());
+    }
+
+    /// Keeps a time as its ratio to this round's yardstick.
+    pub fn time(&mut self, figure: Figure, took: Duration) {
+        eprintln!("  {}: {took:.1?}", figure.row().0);
+        self.figures.entry(figure).or_default().push(took.as_secs_f64() / self.yardsticks.last().unwrap());
+    }
+
+    pub fn amount(&mut self, figure: Figure, amount: f64) {
+        eprintln!("  {}: {amount:.0}", figure.row().0);
+        self.figures.entry(figure).or_default().push(amount);
+    }
+}
+
+/// The least, the median and the greatest.
+pub fn spread(samples: &[f64]) -> [f64; 3] {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let last = sorted.len() - 1;
+    [sorted[0], f64::midpoint(sorted[last / 2], sorted[last.div_ceil(2)]), sorted[last]]
+}

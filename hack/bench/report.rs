@@ -1,0 +1,85 @@
+//! The figures as a table and a chart.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use crate::figures::{Samples, Unit, spread};
+use crate::support::docker;
+
+/// The figures stand between two such lines.
+const MARK: &str = "<!-- make bench -->\n";
+
+const LABEL_WIDTH: f64 = 330.0;
+/// The length of a bar that just meets its target.
+const TARGET_WIDTH: f64 = 150.0;
+const LONGEST_BAR: f64 = 2.5;
+const ROW_HEIGHT: usize = 24;
+
+pub fn table(samples: &Samples) -> String {
+    let mut text = "| What | Median | Range | Target | Met |\n|---|---|---|---|---|\n".to_owned();
+    let [least, median, most] = spread(&samples.yardsticks);
+    writeln!(text, "| The yardstick | {median:.1} s | {least:.1} to {most:.1} | | |").unwrap();
+    for (figure, values) in &samples.figures {
+        let ((what, unit, target), [least, median, most]) = (figure.row(), spread(values));
+        let (digits, met) = (digits(unit), if median <= target { "yes" } else { "no" });
+        let (median, target) = (amount(median, unit), amount(target, unit));
+        writeln!(text, "| {what} | {median} | {least:.digits$} to {most:.digits$} | {target} | {met} |").unwrap();
+    }
+    text
+}
+
+pub async fn publish(samples: &Samples) {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+    std::fs::write(docs.join("performance.svg"), chart(samples)).unwrap();
+
+    let machine = docker(&["info", "--format", "{{.NCPU}} cores, {{.Architecture}}, Docker {{.ServerVersion}}"]).await;
+    let page = std::fs::read_to_string(docs.join("performance.md")).unwrap();
+    let [before, _, after] = page.split(MARK).collect::<Vec<_>>()[..] else { panic!("the page needs two marks") };
+    let (runs, table) = (samples.yardsticks.len(), table(samples));
+    let figures =
+        format!("{runs} rounds on {machine}.\n\n{table}\n![Each figure against its target](performance.svg)\n");
+    std::fs::write(docs.join("performance.md"), [before, &figures, after].join(MARK)).unwrap();
+}
+
+/// Bars in units of their targets, so that one line stands for all of those.
+fn chart(samples: &Samples) -> String {
+    let rows: Vec<_> = samples.figures.iter().filter(|(figure, _)| figure.row().2 > 0.0).collect();
+    let (width, height) = (LABEL_WIDTH + LONGEST_BAR * TARGET_WIDTH + 80.0, (rows.len() + 2) * ROW_HEIGHT);
+    let mut svg = format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' font-family='sans-serif' \
+         font-size='13'>\n<rect width='100%' height='100%' fill='white'/>\n"
+    );
+    let line = LABEL_WIDTH + TARGET_WIDTH;
+    writeln!(svg, "<text x='{line}' y='18' text-anchor='middle'>target</text>").unwrap();
+    writeln!(svg, "<path d='M{line} 24V{}' stroke='gray' stroke-dasharray='4'/>", height - 12).unwrap();
+    for (index, (figure, values)) in rows.into_iter().enumerate() {
+        let ((what, unit, target), median) = (figure.row(), spread(values)[1]);
+        let (length, y) = (TARGET_WIDTH * LONGEST_BAR.min(median / target), (index + 2) * ROW_HEIGHT);
+        let colour = if median <= target { "#2a7ab0" } else { "#d9822b" };
+        let (what, label_end, value_at) =
+            (what.replace('`', ""), LABEL_WIDTH - 8.0, line.max(LABEL_WIDTH + length) + 6.0);
+        writeln!(
+            svg,
+            "<text x='{label_end}' y='{y}' text-anchor='end'>{what}</text>\
+             <rect x='{LABEL_WIDTH}' y='{}' width='{length:.0}' height='16' fill='{colour}'/>\
+             <text x='{value_at:.0}' y='{y}'>{}</text>",
+            y - 13,
+            amount(median, unit)
+        )
+        .unwrap();
+    }
+    svg + "</svg>\n"
+}
+
+fn digits(unit: Unit) -> usize {
+    if unit == Unit::Yardsticks { 2 } else { 0 }
+}
+
+fn amount(value: f64, unit: Unit) -> String {
+    let sign = match unit {
+        Unit::Yardsticks => " ×",
+        Unit::Writes => "",
+        Unit::Mebibytes => " MiB",
+    };
+    format!("{value:.*}{sign}", digits(unit))
+}

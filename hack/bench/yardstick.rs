@@ -1,0 +1,110 @@
+//! The yardstick: two Ready Nodes from the docker command and stock kubeadm, with no capdock but its node image.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use tokio::process::Command;
+
+use crate::support::{docker, finish, json};
+
+const VERSION: &str = "v1.34.3";
+const POLL: Duration = Duration::from_millis(200);
+const PATIENCE: Duration = Duration::from_secs(300);
+const KUBECTL: &str = "kubectl --kubeconfig /etc/kubernetes/admin.conf";
+
+const NODE: &str = "--detach --tty --pull never --cgroupns private --tmpfs /run --tmpfs /tmp --volume /var \
+    --security-opt seccomp=unconfined --security-opt apparmor=unconfined";
+/// For an engine that refuses `--privileged`.
+const NEARLY_PRIVILEGED: &str =
+    "--cap-add ALL --cap-drop SYS_RESOURCE --device /dev/kmsg --security-opt systempaths=unconfined";
+
+/// Only what a container cannot do without.
+const CONFIGURATION: &str = "
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: VERSION
+networking: {podSubnet: 192.168.0.0/16}
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+cgroupRoot: /kubelet
+evictionHard: {imagefs.available: 0%, nodefs.available: 0%, nodefs.inodesFree: 0%}
+failSwapOn: false
+imageGCHighThresholdPercent: 100
+---
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+conntrack: {maxPerCore: 0}
+";
+
+/// The name of a network, and the start of its two nodes' names. Dropping it removes them.
+struct Site(String);
+
+pub async fn measure() -> Duration {
+    let own = format!("capdock/node:{VERSION}");
+    let image = if succeeds(&["image", "inspect", &own]).await { own } else { format!("kindest/node:{VERSION}") };
+    let is_privileged = succeeds(&["run", "--rm", "--pull=never", "--privileged", "--entrypoint=true", &image]).await;
+    let site = Site(format!("yardstick-{:04x}", rand::random::<u16>()));
+
+    let began = Instant::now();
+    docker(&["network", "create", &site.0]).await;
+    tokio::join!(site.boot(0, &image, is_privileged), site.boot(1, &image, is_privileged));
+    let init = "kubeadm init --config /run/init.yaml --ignore-preflight-errors all";
+    site.run(0, &format!("cat >/run/init.yaml <<END{}END\n{init}", CONFIGURATION.replace("VERSION", VERSION))).await;
+    let join = site.run(0, "kubeadm token create --print-join-command").await;
+    let join = format!("{join} --ignore-preflight-errors all");
+    tokio::join!(site.connect(0), site.connect(1), site.run(1, &join));
+    let nodes = format!("node/{} node/{}", site.node(0), site.node(1));
+    site.repeat(0, &format!("{KUBECTL} wait --for condition=Ready {nodes}")).await;
+    began.elapsed()
+}
+
+impl Site {
+    fn node(&self, index: u8) -> String {
+        format!("{}-{index}", self.0)
+    }
+
+    async fn boot(&self, index: u8, image: &str, is_privileged: bool) {
+        let name = self.node(index);
+        let mut arguments = vec!["run", "--name", &name, "--hostname", &name, "--network", &self.0];
+        arguments.extend(NODE.split_whitespace());
+        match is_privileged {
+            true => arguments.push("--privileged"),
+            false => arguments.extend(NEARLY_PRIVILEGED.split_whitespace().chain(["--device-cgroup-rule=a *:* rwm"])),
+        }
+        arguments.push(image);
+        docker(&arguments).await;
+        self.repeat(index, "test -S /run/containerd/containerd.sock").await;
+    }
+
+    /// A Node is Ready once it has a network configuration.
+    async fn connect(&self, index: u8) {
+        let ipam = json!({"type": "host-local", "subnet": format!("192.168.{index}.0/24")});
+        let network = json!({"cniVersion": "0.3.1", "name": "pods", "plugins": [{"type": "ptp", "ipam": ipam}]});
+        self.run(index, &format!("mkdir -p /etc/cni/net.d; echo '{network}' >/etc/cni/net.d/pods.conflist")).await;
+    }
+
+    async fn run(&self, index: u8, script: &str) -> String {
+        docker(&["exec", &self.node(index), "sh", "-ec", script]).await
+    }
+
+    async fn repeat(&self, index: u8, script: &str) {
+        let began = Instant::now();
+        while !succeeds(&["exec", &self.node(index), "sh", "-ec", script]).await {
+            assert!(began.elapsed() < PATIENCE, "gave up on `{script}`");
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        for arguments in [["rm", "-fv", &self.node(0), &self.node(1)].as_slice(), &["network", "rm", &self.0]] {
+            let _ = std::process::Command::new("docker").args(arguments).stdout(Stdio::null()).status();
+        }
+    }
+}
+
+async fn succeeds(arguments: &[&str]) -> bool {
+    finish(Command::new("docker").args(arguments)).await.code == Some(0)
+}
