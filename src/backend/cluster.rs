@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 
 use ipnet::IpNet;
 
+use crate::api::host::Port;
+
 /// Tells a cluster from every other of its name, in any home and at any time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ClusterId(String);
@@ -86,6 +88,9 @@ pub(crate) struct BalancerSpec {
     /// A Go template that replaces the configuration.
     pub(crate) template: Option<String>,
     pub(crate) members: Vec<Member>,
+    pub(crate) ports: Vec<Port>,
+    /// The names of the infrastructure machines that `ports` lead to.
+    pub(crate) nodes: Vec<String>,
     /// False for a cluster that is being deleted: a balancer that is missing stays missing.
     pub(crate) may_create: bool,
     /// The `capdock/fault` annotation, which only the in-memory backend heeds.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::{ClusterId, ClusterRef, Ranges};
+use super::{ClusterId, ClusterRef, Ranges, Supplies};
 
 /// Names a machine by what its infrastructure machine alone says, so it can be removed when all else is gone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +39,8 @@ pub(crate) struct MachineSpec {
     pub(crate) ranges: Ranges,
     /// The images of kube-proxy and CoreDNS, if the cluster already runs them.
     pub(crate) addon_images: Vec<String>,
+    /// Filled in only for a machine that may be created.
+    pub(crate) supplies: Supplies,
     /// The `capdock/fault` annotation, which only the in-memory backend heeds.
     pub(crate) fault: Option<String>,
 }

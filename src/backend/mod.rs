@@ -4,6 +4,7 @@
 
 mod cluster;
 mod machine;
+mod supplies;
 
 pub(crate) mod cloud_config;
 pub(crate) mod docker;
@@ -11,6 +12,7 @@ pub(crate) mod memory;
 
 pub(crate) use cluster::*;
 pub(crate) use machine::*;
+pub(crate) use supplies::*;
 
 use crate::runtime::Pass;
 

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use kube::Client;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 
 use super::error::Doing;
 use super::{Error, Result};
+use crate::runtime::direct;
 
 /// How long an API server that is supposed to be up may take to say so.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -21,10 +22,9 @@ pub(super) async fn from_file(path: &Path) -> Result<Client> {
 }
 
 pub(super) async fn from_kubeconfig(kubeconfig: Kubeconfig) -> Result<Client> {
-    let options = KubeConfigOptions::default();
-    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)?;
+    let mut config = direct::config(kubeconfig).await.map_err(unusable)?;
     if is_loopback(&config.cluster_url) {
-        // A proxy from the environment cannot reach this machine's loopback, and compressing there gains nothing.
+        // A proxy cannot reach this machine's loopback, and compressing there gains nothing.
         config.proxy_url = None;
         config.disable_compression = true;
     }

@@ -15,6 +15,7 @@ use crate::api::keys::label;
 use crate::api::share::{Share, Shares};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::Network;
+use crate::backend::docker::registry::Registries;
 use crate::backend::docker::{owned_containers, remove_owned};
 
 /// How long a management API gets to come up and list its clusters, before it counts as broken.
@@ -92,6 +93,7 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
 
     progress.step("Removing containers and the network");
     remove_owned(&engine, &settings.id).await?;
+    Registries::new(&engine, &settings.id, &settings.network).remove().await?;
     remove_network(&engine, &settings.network, progress).await?;
     Ok(clusters)
 }

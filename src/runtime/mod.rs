@@ -6,6 +6,7 @@
 mod apply;
 mod cache;
 mod controller;
+pub(crate) mod direct;
 mod error;
 mod events;
 mod lease;

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
+use kube::config::Kubeconfig;
 
 use super::Unreachable;
 use crate::api::core::Cluster;
 use crate::api::keys::annotation;
 use crate::contract::{self, secrets};
-use crate::runtime::{Object, Reader, Result};
+use crate::runtime::{Object, Reader, Result, direct};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 
@@ -48,7 +48,7 @@ impl Address {
         if reaches_into_the_host(&kubeconfig) {
             return Err(bad("it names a file or a program, and only inline credentials are used"));
         }
-        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let config = direct::config(kubeconfig).await;
         let mut config = config.map_err(|_| bad("its current context is incomplete"))?;
 
         if let Some(published) = &self.published {

@@ -115,7 +115,7 @@ impl Containers {
         self.list("label", labels).await
     }
 
-    async fn list(&self, filter: &str, values: Vec<String>) -> Result<Vec<Container>> {
+    pub(super) async fn list(&self, filter: &str, values: Vec<String>) -> Result<Vec<Container>> {
         let filters = Some(HashMap::from([(filter.to_owned(), values)]));
         let options = ListContainersOptions { all: true, filters, ..Default::default() };
         let listed = self.docker.list_containers(Some(options)).await.map_err(failed_to("list containers"))?;

@@ -8,6 +8,7 @@ pub(crate) mod image;
 pub(crate) mod inventory;
 pub(crate) mod network;
 pub(crate) mod power;
+pub(crate) mod registry;
 
 mod balancer;
 mod bootstrap;
@@ -37,6 +38,7 @@ use self::events::Topic;
 use self::evidence::Evidence;
 use self::image::{Chosen, Images};
 use self::jobs::Jobs;
+pub(crate) use self::node::load;
 pub(crate) use self::ownership::{owned_containers, remove_owned};
 use super::{
     Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, ClusterRef, Farewell, MachineRef,
@@ -64,9 +66,11 @@ pub(crate) struct Docker {
     wakers: Wakers<Topic>,
     /// By machine or cluster.
     image_choices: Jobs<Chosen>,
+    /// By container name.
+    registry_starts: Jobs<()>,
     /// This and the following are by container ID.
     boots: Jobs<()>,
-    image_loads: Jobs<()>,
+    image_loads: Jobs<node::Stocked>,
     bootstrap_ends: Tasks<String, ()>,
     known: Mutex<HashMap<String, Known>>,
     privileged_refused: AtomicBool,
@@ -80,6 +84,7 @@ struct Known {
     /// Its restart policy has been seen to.
     is_kept: bool,
     pod_network_script: Option<String>,
+    registry: Option<registry::Registry>,
     /// Locked while a load balancer is being configured.
     balancer_config: Arc<tokio::sync::Mutex<Option<balancer::Offered>>>,
 }
@@ -96,6 +101,7 @@ impl Docker {
             evidence: Evidence::new(options.failures_dir),
             wakers: Wakers::default(),
             image_choices: Jobs::default(),
+            registry_starts: Jobs::default(),
             boots: Jobs::default(),
             image_loads: Jobs::default(),
             bootstrap_ends: Tasks::default(),

@@ -1,15 +1,18 @@
 //! `image`.
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use indicatif::DecimalBytes;
 use jiff::Timestamp;
 
 use crate::backend::docker::image::{DEFAULT_KUBERNETES_VERSION, Listed};
-use crate::cli::arguments::Output;
+use crate::backend::docker::load::Source;
+use crate::cli::arguments::{Namespace, Output};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age};
+use crate::management::clusters::load::{self, Loaded};
 use crate::management::clusters::{images, version};
+use crate::management::{self, Home};
 
 #[derive(Subcommand)]
 pub(crate) enum Image {
@@ -22,13 +25,30 @@ pub(crate) enum Image {
         /// Build capdock's own images, whatever is there or could be pulled
         #[arg(long)]
         force: bool,
+        /// Also that of `up --registry`
+        #[arg(long)]
+        registry: bool,
         /// Build only the image of this binary, for a daemon in a cluster
-        #[arg(long, conflicts_with_all = ["kubernetes_version", "force"])]
+        #[arg(long, conflicts_with_all = ["kubernetes_version", "force", "registry"])]
         daemon: bool,
     },
+    /// Put images into every node of a cluster, and into those that join later
+    Load(Load),
     /// List the images in Docker that capdock can use
     #[command(alias = "ls")]
     List(Output),
+}
+
+#[derive(Args)]
+pub(crate) struct Load {
+    /// An image in Docker; or an archive, as a path that begins with . or / or ends in .tar, .tar.gz or .tgz; or - for standard input
+    #[arg(required = true, value_name = "IMAGE")]
+    images: Vec<String>,
+    /// The cluster's name
+    #[arg(long, short, value_name = "NAME", default_value = super::up::DEFAULT_NAME)]
+    cluster: String,
+    #[command(flatten)]
+    namespace: Namespace,
 }
 
 impl Image {
@@ -36,12 +56,13 @@ impl Image {
         let lines = |names: Vec<String>| names.join("\n") + "\n";
         match self {
             Self::Build { daemon: true, .. } => Ok(lines(vec![images::daemon(console).await?])),
-            Self::Build { kubernetes_version, force: false, .. } => {
-                Ok(lines(images::obtain(&kubernetes_version, console).await?))
+            Self::Build { kubernetes_version, force: false, registry, .. } => {
+                Ok(lines(images::obtain(&kubernetes_version, registry, console).await?))
             }
-            Self::Build { kubernetes_version, force: true, .. } => {
-                Ok(lines(images::rebuild(&kubernetes_version, console).await?))
+            Self::Build { kubernetes_version, force: true, registry, .. } => {
+                Ok(lines(images::rebuild(&kubernetes_version, registry, console).await?))
             }
+            Self::Load(load) => load.run(console).await,
             Self::List(output) => output.render(&images::list().await?, |images| {
                 if images.is_empty() {
                     console.say("There are no images. `capdock up` and `capdock image build` get them.");
@@ -50,6 +71,31 @@ impl Image {
                 table::render(["NAME", "ROLE", "SIZE", "AGE"], images.iter().map(row))
             }),
         }
+    }
+}
+
+impl Load {
+    async fn run(self, console: &Console) -> Result<String> {
+        let sources: Vec<_> = self.images.into_iter().map(source).collect();
+        let management = management::connect(&Home::locate()?, console).await?;
+        let loaded = load::run(&management, &self.namespace.cluster(&self.cluster), &sources, console).await?;
+        Ok(loaded.iter().map(outcome).collect())
+    }
+}
+
+/// No image's name begins like a path, so what is meant never depends on the files that happen to be here.
+fn source(text: String) -> Source {
+    let is_path = text.starts_with(['.', '/']) || [".tar", ".tar.gz", ".tgz"].iter().any(|end| text.ends_with(end));
+    if is_path || text == "-" { Source::Archive(text.into()) } else { Source::Engine(text) }
+}
+
+fn outcome(Loaded { name, sent, skipped }: &Loaded) -> String {
+    let nodes = |count: &usize| if *count == 1 { "1 node".to_owned() } else { format!("{count} nodes") };
+    match (sent, skipped) {
+        (0, 0) => format!("{name}: to be loaded into the nodes that come\n"),
+        (0, _) => format!("{name}: already in {}\n", nodes(skipped)),
+        (_, 0) => format!("{name}: loaded into {}\n", nodes(sent)),
+        _ => format!("{name}: loaded into {}, already in {skipped}\n", nodes(sent)),
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) enum Command {
     /// Print manifests
     #[command(subcommand)]
     Generate(generate::Generate),
-    /// Build or list node images and the others that capdock uses
+    /// Load images into a cluster, or build or list those that capdock uses
     #[command(subcommand)]
     Image(image::Image),
     /// Install Cluster API and start the daemon; `up` does this by itself

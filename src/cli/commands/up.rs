@@ -6,16 +6,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use crate::api::host::{Mount, Port, RegistryChoice};
+use crate::backend::Proxy;
 use crate::cli::arguments::{self, Namespace, Timeout};
 use crate::cli::console::Console;
 use crate::management::Home;
 use crate::management::clusters::kubeconfig::context_name;
 use crate::management::clusters::manifest::Manifest;
 use crate::management::clusters::template::{Flavor, Shape};
-use crate::management::clusters::up::{self, Request};
+use crate::management::clusters::up::{self, Request, Wishes};
 use crate::management::clusters::{input, version};
 
-const DEFAULT_NAME: &str = "capdock";
+pub(super) const DEFAULT_NAME: &str = "capdock";
 
 #[derive(Args)]
 #[command(after_help = "The defaults are for a new cluster. In one that exists, what you leave out stays as it is.")]
@@ -43,9 +45,42 @@ pub(crate) struct Up {
     #[arg(long)]
     timings: bool,
     #[command(flatten)]
+    host: Host,
+    #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
     timeout: Timeout,
+}
+
+#[derive(Args)]
+struct Host {
+    /// Give it a local registry: the home's own, or this container of yours
+    #[arg(long, value_name = "CONTAINER", num_args = 0..=1, require_equals = true)]
+    registry: Option<Option<String>>,
+    /// Lead a TCP port of 127.0.0.1, or of ADDRESS, to a port of the nodes; may be repeated, or be `none`
+    #[arg(short, long, value_name = "[ADDRESS:]HOST_PORT:NODE_PORT", value_parser = published)]
+    publish: Vec<Published>,
+    /// Mount a folder or file of the host in every node; may be repeated
+    #[arg(long, value_name = "HOST_PATH[:NODE_PATH][:ro]", value_parser = up::parse_mount)]
+    mount: Vec<Mount>,
+}
+
+#[derive(Clone)]
+struct Published(Option<Port>);
+
+fn published(text: &str) -> Result<Published, String> {
+    (text != "none").then(|| text.parse()).transpose().map(Published)
+}
+
+impl Host {
+    fn wishes(self) -> Wishes {
+        Wishes {
+            publish: (!self.publish.is_empty()).then(|| self.publish.iter().filter_map(|port| port.0).collect()),
+            mounts: Some(self.mount).filter(|mounts| !mounts.is_empty()),
+            registry: self.registry.map(|container| RegistryChoice { container }),
+            proxy: Proxy::of_this_process(),
+        }
+    }
 }
 
 impl Up {
@@ -59,6 +94,7 @@ impl Up {
             file,
             no_cni,
             timings,
+            host,
             namespace,
             timeout,
         } = self;
@@ -70,7 +106,7 @@ impl Up {
             manifest.expect_name(name.as_deref())?;
             Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
         };
-        let advice = how_to_use(&up::run(&Home::locate()?, request, timeout.timeout, console).await?)?;
+        let advice = how_to_use(&up::run(&Home::locate()?, request, &host.wishes(), timeout.timeout, console).await?)?;
         Ok(if timings { format!("{}\n{advice}", console.timings()) } else { advice })
     }
 }
@@ -85,6 +121,12 @@ fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
     }
     if up.only_control_plane {
         writeln!(text, "It has no workers, so only pods that tolerate the control plane's taint will run.")?;
+    }
+    if let Some(registry) = &up.registry {
+        writeln!(text, "Its registry is {registry}, for `docker push` and for pods.")?;
+    }
+    for Port { host, node } in &up.ports {
+        writeln!(text, "{host} leads to port {node} of its nodes.")?;
     }
     let kubectl = match &up.kubeconfig {
         Some(file) => {

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::kinds::On;
+use super::kinds::{InfraCluster, On};
 use super::site::{self, Resident, Site};
 use super::{Context, ask};
 use crate::api::core::Cluster;
+use crate::api::host::{HostLinks, PUBLISHED_PORTS, Port};
+use crate::api::record::Record;
 use crate::backend::{Backend, BalancerSpec, BalancerState, Member};
-use crate::runtime::{Pass, Result};
+use crate::runtime::{Object, Pass, Result};
 
 /// A ConfigMap without the cluster's label is not watched.
 const REREAD_TEMPLATE_AFTER: Duration = Duration::from_secs(15);
@@ -31,6 +33,8 @@ pub(super) async fn ensure(
         published: site.published,
         template: None,
         members: Vec::new(),
+        ports: Vec::new(),
+        nodes: Vec::new(),
         may_create,
         fault: site.fault.clone(),
     };
@@ -51,8 +55,23 @@ pub(super) async fn ensure(
             )));
         }
     }
-    spec.members = members(&site::residents(pass, &site.cluster.name).await?);
+    spec.ports = match HostLinks::of(&cluster.metadata) {
+        Ok(links) => links.unwrap_or_default().publish,
+        Err(unreadable) => return Ok(BalancerState::Unavailable(unreadable.to_string())),
+    };
+    let residents = site::residents(pass, &site.cluster.name).await?;
+    spec.members = members(&residents);
+    spec.nodes = residents.into_iter().map(|resident| resident.name).collect();
     ask(pass, ACTION, context.docker.ensure_balancer(pass, &spec, settings)).await
+}
+
+/// Records, on the infrastructure cluster of a balancer that serves, that it has the ports which the Cluster asks for.
+pub(super) fn note_ports(object: &mut impl InfraCluster, cluster: &Cluster) {
+    let links = HostLinks::of(&cluster.metadata).ok().flatten().filter(|_| object.settings().is_docker());
+    match links.and_then(|links| Port::list(&links.publish)) {
+        Some(ports) => object.set_annotation(PUBLISHED_PORTS, ports),
+        None => object.remove_annotation(PUBLISHED_PORTS),
+    }
 }
 
 /// A machine that is leaving is drained only if another can take over, since its own drain still needs the API.

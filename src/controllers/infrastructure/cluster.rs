@@ -78,6 +78,7 @@ async fn serve(
     let condition = match balancer::ensure(context, pass, cluster, &site, may_create).await {
         Ok(BalancerState::Serving(endpoint)) => {
             publish(object, endpoint);
+            balancer::note_ports(object, cluster);
             Condition::yes(LOAD_BALANCER_AVAILABLE, "Available")
         }
         Ok(BalancerState::Starting(doing)) => unavailable("NotAvailable", doing),

@@ -22,6 +22,7 @@ pub(super) type MachineSettings = On<DockerMachineBackendSpec, InMemoryMachineBa
 pub(super) trait InfraCluster: Kind {
     const CONTROLLER: &'static str;
     const POD_NETWORK_CONTROLLER: &'static str;
+    const REGISTRY_CONTROLLER: &'static str;
 
     fn settings(&self) -> On<DockerLoadBalancer>;
     fn failure_domains(&self) -> &[FailureDomain];
@@ -33,6 +34,7 @@ pub(super) trait InfraCluster: Kind {
 impl InfraCluster for DockerCluster {
     const CONTROLLER: &'static str = "dockercluster";
     const POD_NETWORK_CONTROLLER: &'static str = "dockercluster-pod-network";
+    const REGISTRY_CONTROLLER: &'static str = "dockercluster-registry";
 
     fn settings(&self) -> On<DockerLoadBalancer> {
         On::Docker(self.spec.load_balancer.clone())
@@ -58,6 +60,7 @@ impl InfraCluster for DockerCluster {
 impl InfraCluster for DevCluster {
     const CONTROLLER: &'static str = "devcluster";
     const POD_NETWORK_CONTROLLER: &'static str = "devcluster-pod-network";
+    const REGISTRY_CONTROLLER: &'static str = "devcluster-registry";
 
     fn settings(&self) -> On<DockerLoadBalancer> {
         match (&self.spec.backend.in_memory, &self.spec.backend.docker) {

@@ -7,7 +7,9 @@ mod machine;
 mod pod_network;
 mod pool;
 mod power;
+mod registry;
 mod site;
+mod supplies;
 mod template;
 
 use std::marker::PhantomData;
@@ -19,6 +21,7 @@ use self::machine::Machines;
 use self::pod_network::PodNetworks;
 pub(crate) use self::pool::rollout_reasons as pool_rollout_reasons;
 use self::pool::{InfraPool, Pools};
+use self::registry::LocalRegistries;
 use self::template::Templates;
 use crate::api::infrastructure::{
     DevCluster, DevMachine, DevMachinePool, DevMachineTemplate, DockerCluster, DockerMachine, DockerMachinePool,
@@ -51,6 +54,7 @@ fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate, P: 
 ) {
     manager.add(Clusters::<C>(context.clone(), PhantomData));
     manager.add(PodNetworks::<C>(context.clone(), PhantomData));
+    manager.add(LocalRegistries::<C>(context.clone(), PhantomData));
     manager.add(Machines::<M>(context.clone(), PhantomData));
     manager.add(Pools::<P>(PhantomData));
     manager.add(Templates::<T>(context.clone(), PhantomData));

@@ -69,7 +69,7 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
 }
 
 /// A Node may have been given a name of its own.
-fn container_of(node: &Node) -> String {
+pub(super) fn container_of(node: &Node) -> String {
     let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
     provider_id.and_then(|id| id.strip_prefix("docker:////")).unwrap_or(node.name()).to_owned()
 }

@@ -6,8 +6,12 @@ use jiff::SignedDuration;
 
 use super::status::Failure;
 use super::{ClusterName, kubeconfig, manifest, up};
+use crate::api::record::Unreadable;
 use crate::backend::docker::engine::EngineError;
 use crate::backend::docker::image::ImageError;
+use crate::backend::docker::load::LoadError;
+use crate::backend::docker::network::NetworkError;
+use crate::backend::docker::registry::RegistryError;
 use crate::management;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,6 +24,14 @@ pub(crate) enum Error {
     Engine(#[from] EngineError),
     #[error(transparent)]
     Image(#[from] ImageError),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
+    #[error(transparent)]
+    Network(#[from] NetworkError),
+    #[error(transparent)]
+    Record(#[from] Unreadable),
     #[error(transparent)]
     Kubeconfig(#[from] kubeconfig::Error),
     #[error(transparent)]

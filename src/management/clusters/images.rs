@@ -91,7 +91,7 @@ pub(super) async fn ensure(needs: &BTreeSet<Need>, progress: &dyn Progress) -> R
 }
 
 /// Pulls or builds all that `up` needs for these Kubernetes versions, unless it is there. Returns the names.
-pub(crate) async fn obtain(versions: &[String], progress: &dyn Progress) -> Result<Vec<String>> {
+pub(crate) async fn obtain(versions: &[String], registry: bool, progress: &dyn Progress) -> Result<Vec<String>> {
     let images = Images::new(Engine::connect().await?);
     let step = |doing: &str| progress.step(doing);
     let mut names = Vec::new();
@@ -99,6 +99,9 @@ pub(crate) async fn obtain(versions: &[String], progress: &dyn Progress) -> Resu
         names.push(images.node(version, None, &step).await?.name);
     }
     names.push(images.load_balancer(None, &step).await?.name);
+    if registry {
+        names.push(images.registry(&step).await?.name);
+    }
     let ApiImages { etcd, api_server, controller_manager } = images.api(&step).await?;
     names.extend([etcd.image, api_server.image, controller_manager.image]);
     names.dedup();
@@ -106,10 +109,11 @@ pub(crate) async fn obtain(versions: &[String], progress: &dyn Progress) -> Resu
 }
 
 /// Builds capdock's own images for the same, whatever is there. Returns the names.
-pub(crate) async fn rebuild(versions: &[String], progress: &dyn Progress) -> Result<Vec<String>> {
+pub(crate) async fn rebuild(versions: &[String], registry: bool, progress: &dyn Progress) -> Result<Vec<String>> {
     let images = Images::new(Engine::connect().await?);
     let mut names = Vec::new();
-    for recipe in versions.iter().cloned().map(Recipe::Node).chain([Recipe::LoadBalancer, Recipe::Api]) {
+    let others = [Recipe::LoadBalancer, Recipe::Api].into_iter().chain(registry.then_some(Recipe::Registry));
+    for recipe in versions.iter().cloned().map(Recipe::Node).chain(others) {
         names.push(images.build(&recipe, &|doing| progress.step(doing)).await?);
     }
     Ok(names)

@@ -6,6 +6,7 @@ pub(crate) mod images;
 pub(crate) mod input;
 pub(crate) mod kubeconfig;
 pub(crate) mod list;
+pub(crate) mod load;
 pub(crate) mod manifest;
 mod name;
 pub(crate) mod power;

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::portrait::LAST_APPLIED;
 use super::{Edit, admit};
 use crate::api::admission::{Refusal, Related};
+use crate::api::host::HostLinks;
 use crate::api::keys::label;
+use crate::api::record::Record;
 use crate::management::clusters::view::Object;
 use crate::management::clusters::{Doing, Error, FIELD_MANAGER, Result, submit};
 
@@ -19,7 +21,7 @@ pub(super) async fn run(client: &Client, object: &Object, classes: &Related) -> 
     let found = object.api(client).get_opt(object.name()).await.doing(|| format!("read {object}"))?;
     let live = found.map(|found| Object::new(object.resource.clone(), found));
     let before = live.as_ref().map(Object::stored).transpose()?;
-    let object = &keeping_network(object.clone(), live.as_ref());
+    let object = &keeping_what_up_added(object.clone(), live.as_ref());
 
     let answer = match dry_run(client, object, live.as_ref()).await {
         // Its namespace does not exist yet.
@@ -45,11 +47,15 @@ pub(super) async fn run(client: &Client, object: &Object, classes: &Related) -> 
     })
 }
 
-/// `up` has added the label for capdock's pod network, and would keep it.
-fn keeping_network(mut object: Object, live: Option<&Object>) -> Object {
+/// `up` has added the label for capdock's pod network and the record of the host's links, and would keep them.
+fn keeping_what_up_added(mut object: Object, live: Option<&Object>) -> Object {
     let has_builtin = live.is_some_and(|live| live.label(label::CNI) == Some(label::CNI_BUILTIN));
     if has_builtin && object.is_core("Cluster") && !object.has_network_label() {
         object.metadata.labels.get_or_insert_default().insert(label::CNI.into(), label::CNI_BUILTIN.into());
+    }
+    if let Some(links) = live.and_then(|live| live.annotation(HostLinks::ANNOTATION)) {
+        let annotations = object.metadata.annotations.get_or_insert_default();
+        annotations.entry(HostLinks::ANNOTATION.into()).or_insert_with(|| links.into());
     }
     object
 }

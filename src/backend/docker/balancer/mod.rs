@@ -1,8 +1,10 @@
 //! A cluster's load balancer: HAProxy, in a container.
 
 mod config;
+mod ports;
 mod reload;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -62,6 +64,9 @@ async fn serve(
     let namesakes = ownership::namesakes(&docker.containers, &cluster.name).await?;
     let (own, others): (Vec<_>, Vec<_>) = namesakes.iter().partition(|container| container.is_in(cluster));
 
+    if let Some(clash) = spec.ports.iter().find(|port| Some(port.node) == spec.port) {
+        return Err(Halt::failed(format!("port {} is the endpoint's, so it cannot be published", clash.node)));
+    }
     let existing = own.iter().find(|container| container.name == name);
     if existing.is_none() {
         check_room(docker, spec, &name, others).await?;
@@ -83,18 +88,18 @@ async fn serve(
             // HAProxy would exit over a custom configuration that it rejects, where a reload says what is wrong.
             let empty = config_for(spec, &[]).render(None).map_err(|error| Halt::failed(error.to_string()))?;
             docker.containers.write_file(&balancer, CONFIG_PATH, &empty).await?;
-            return Err(docker.start_or_discard(pass, &balancer).await?.into());
+            return Err(ports::blame_taken(docker.start_or_discard(pass, &balancer).await?, &spec.ports).into());
         }
     }
 
     let config = config_for(spec, &own);
     let text = config.render(spec.template.as_deref());
-    reload::offer(
-        docker,
-        &balancer,
-        text.map_err(|error| Halt::failed(format!("custom HAProxy configuration: {error}")))?,
-    )
-    .await?;
+    let text = text.map_err(|error| Halt::failed(format!("custom HAProxy configuration: {error}")))?;
+    let published = ports::sections(&spec.ports, &nodes_for(spec, &own), config.ipv6);
+    reload::offer(docker, &balancer, text + &published).await?;
+    if spec.may_create && !ports::are_published_by(&balancer, &spec.ports) {
+        return Err(make_way(docker, spec, &balancer).await?.into());
+    }
     let Some(address) = balancer.addresses_of(spec.ranges.family()).next() else {
         return Err(Halt::failed(format!("{name} has no address of the cluster's IP family on {}", docker.network)));
     };
@@ -154,11 +159,26 @@ async fn create(
     };
     let ports = [(STATS_PORT, free_port(&docker.engine).await?), (spec.port.unwrap_or(API_PORT), api_port)];
     let labels = ownership::balancer_labels(&docker.home_id, &spec.cluster);
-    let config = ContainerCreateBody {
+    let mut config = ContainerCreateBody {
         entrypoint: Some(["haproxy", "-W", "-db", "-n", MAX_CONNECTIONS, "-f", CONFIG_PATH].map(String::from).into()),
         ..base_config(name, &image, labels, (&network, pinned), &ports, HostConfig::default())
     };
+    ports::add_to(&mut config, &spec.ports);
     docker.create(pass, spec.cluster.id.as_str(), name, config).await
+}
+
+/// Removes a balancer that publishes the wrong ports, provided that the next can have its address.
+async fn make_way(docker: &Docker, spec: &BalancerSpec, balancer: &Container) -> Result<Progress, Halt> {
+    let network = Network::ensure(&docker.engine, &docker.network).await?;
+    let is_here = balancer.addresses.iter().any(|address| network.ipv4.range.contains(address));
+    if spec.host.is_some() && !(is_here && network.free_address(&docker.engine).await?.is_some()) {
+        return Ok(Progress::Failed(format!(
+            "the published ports cannot change, because a new {} might get another address. Restore them",
+            balancer.name
+        )));
+    }
+    let _ = docker.containers.remove(balancer).await?;
+    Ok(Progress::Underway("Replacing the load balancer, to publish other ports".to_owned()))
 }
 
 fn custom_image(settings: &DockerLoadBalancer) -> Option<String> {
@@ -192,4 +212,10 @@ fn config_for(spec: &BalancerSpec, own: &[&Container]) -> Config {
         Some((container.name.clone(), Server { address, draining: member.draining }))
     });
     Config { port: spec.port.unwrap_or(API_PORT), ipv6: family != IpFamily::V4, servers: servers.collect() }
+}
+
+fn nodes_for(spec: &BalancerSpec, own: &[&Container]) -> BTreeMap<String, IpAddr> {
+    let is_wanted = |node: &&&Container| spec.nodes.iter().any(|machine| node.label(label::MACHINE) == Some(machine));
+    let address = |node: &&Container| Some((node.name.clone(), node.addresses_of(spec.ranges.family()).next()?));
+    own.iter().filter(is_wanted).filter_map(address).collect()
 }

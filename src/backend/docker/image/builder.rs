@@ -205,7 +205,8 @@ mod tests {
 
     #[test]
     fn every_recipe_is_embedded() {
-        for recipe in [Recipe::Node("v1.34.3".into()), Recipe::LoadBalancer, Recipe::Api, Recipe::Daemon("1".into())] {
+        let versioned = [Recipe::Node("v1.34.3".into()), Recipe::Daemon("1".into())];
+        for recipe in versioned.into_iter().chain([Recipe::LoadBalancer, Recipe::Registry, Recipe::Api]) {
             assert!(RECIPES.contains(format!("{}/recipe.sh", recipe.role())), "{recipe:?}");
         }
     }

@@ -10,6 +10,9 @@ const OWN_NODE: &str = "capdock/node";
 const OWN_LOAD_BALANCER: &str = "capdock/load-balancer";
 const OWN_API: &str = "capdock/api";
 const OWN_DAEMON: &str = "capdock/daemon";
+const OWN_REGISTRY: &str = "capdock/registry";
+/// The version that Debian has, so that one volume serves both.
+const UPSTREAM_REGISTRY: &str = "registry:2.8.3";
 const UPSTREAM_NODE: &str = "kindest/node";
 const UPSTREAM_LOAD_BALANCER: &str = "kindest/haproxy";
 const UPSTREAM_LOAD_BALANCER_TAG: &str = "v20230606-42a2262b";
@@ -23,6 +26,7 @@ pub(crate) enum Recipe {
     /// For this Kubernetes version, with or without its `v`.
     Node(String),
     LoadBalancer,
+    Registry,
     Api,
     /// Of the running binary, under this version.
     Daemon(String),
@@ -33,6 +37,7 @@ impl Recipe {
         match self {
             Self::Node(version) => format!("{OWN_NODE}:{}", tag(version)),
             Self::LoadBalancer => format!("{OWN_LOAD_BALANCER}:v1"),
+            Self::Registry => format!("{OWN_REGISTRY}:v1"),
             Self::Api => format!("{OWN_API}:{DEFAULT_KUBERNETES_VERSION}"),
             Self::Daemon(version) => format!("{OWN_DAEMON}:{}", tag(version)),
         }
@@ -43,6 +48,7 @@ impl Recipe {
         match self {
             Self::Node(version) => vec![format!("{UPSTREAM_NODE}:{}", tag(version))],
             Self::LoadBalancer => vec![format!("{UPSTREAM_LOAD_BALANCER}:{UPSTREAM_LOAD_BALANCER_TAG}")],
+            Self::Registry => vec![UPSTREAM_REGISTRY.to_owned()],
             Self::Api => {
                 let ApiImages { etcd, api_server, controller_manager } = ApiImages::upstream();
                 vec![etcd.image, api_server.image, controller_manager.image]
@@ -64,6 +70,7 @@ impl Recipe {
         match self {
             Self::Node(_) => Role::Node,
             Self::LoadBalancer => Role::LoadBalancer,
+            Self::Registry => Role::Registry,
             Self::Api => Role::Api,
             Self::Daemon(_) => Role::Daemon,
         }
@@ -73,7 +80,7 @@ impl Recipe {
     pub(super) fn kubernetes_version(&self) -> Option<&str> {
         match self {
             Self::Node(version) => Some(version.trim_start_matches('v')),
-            Self::LoadBalancer | Self::Daemon(_) => None,
+            Self::LoadBalancer | Self::Registry | Self::Daemon(_) => None,
             Self::Api => Some(DEFAULT_KUBERNETES_VERSION.trim_start_matches('v')),
         }
     }
@@ -85,6 +92,7 @@ impl Recipe {
 pub(crate) enum Role {
     Node,
     LoadBalancer,
+    Registry,
     Api,
     Daemon,
 }
@@ -94,6 +102,8 @@ impl Role {
         match split(image).0 {
             OWN_NODE | UPSTREAM_NODE => Some(Self::Node),
             OWN_LOAD_BALANCER | UPSTREAM_LOAD_BALANCER => Some(Self::LoadBalancer),
+            OWN_REGISTRY => Some(Self::Registry),
+            _ if image == UPSTREAM_REGISTRY => Some(Self::Registry),
             OWN_API => Some(Self::Api),
             OWN_DAEMON => Some(Self::Daemon),
             _ => Recipe::Api.upstream_images().iter().any(|upstream| upstream == image).then_some(Self::Api),
@@ -106,6 +116,7 @@ impl fmt::Display for Role {
         f.write_str(match self {
             Self::Node => "node",
             Self::LoadBalancer => "load-balancer",
+            Self::Registry => "registry",
             Self::Api => "api",
             Self::Daemon => "daemon",
         })
@@ -199,7 +210,8 @@ mod tests {
 
     #[test]
     fn every_image_that_may_be_chosen_is_listed_under_its_role() {
-        for recipe in [Recipe::Node("v1.34.3".into()), Recipe::LoadBalancer, Recipe::Api, Recipe::Daemon("1".into())] {
+        let versioned = [Recipe::Node("v1.34.3".into()), Recipe::Daemon("1".into())];
+        for recipe in versioned.into_iter().chain([Recipe::LoadBalancer, Recipe::Registry, Recipe::Api]) {
             for image in recipe.upstream_images().into_iter().chain([recipe.image()]) {
                 assert_eq!(Role::of(&image), Some(recipe.role()), "{image}");
             }

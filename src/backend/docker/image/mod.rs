@@ -103,6 +103,10 @@ impl Images {
         self.choose(&Recipe::LoadBalancer, custom, progress).await
     }
 
+    pub(crate) async fn registry(&self, progress: Progress<'_>) -> Result<Chosen, ImageError> {
+        self.choose(&Recipe::Registry, None, progress).await
+    }
+
     pub(crate) async fn api(&self, progress: Progress<'_>) -> Result<ApiImages, ImageError> {
         Ok(match self.obtain(&Recipe::Api, progress).await? {
             Source::Own => ApiImages::own(),

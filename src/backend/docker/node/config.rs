@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigCgroupnsModeEnum};
+use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigCgroupnsModeEnum, MountType};
 
 use super::{API_PORT, proxy};
+use crate::api::host;
 use crate::api::infrastructure::{DockerMachineBackendSpec, Mount};
 use crate::backend::docker::engine::Facts;
 use crate::backend::docker::launch::{Halt, PRIVILEGED_LABEL, base_config};
@@ -23,6 +24,7 @@ pub(super) async fn for_node(
     let facts = docker.engine.facts();
     let binds = settings.extra_mounts.iter().map(|mount| bind(mount, facts.selinux));
     let mut host = host_config(facts, machine.ranges.family(), binds.collect::<Result<_, _>>().map_err(Halt::failed)?);
+    machine.supplies.mounts.iter().for_each(|mount| add_mount(&mut host, mount, facts.selinux));
     let mut labels = ownership::node_labels(&docker.home_id, machine);
     if docker.privileged_refused.load(Relaxed) {
         grant_all_but_resource_limits(&mut host);
@@ -34,7 +36,7 @@ pub(super) async fn for_node(
 
     let network = Network::ensure(&docker.engine, &docker.network).await?;
     let pinned = network.free_address(&docker.engine).await?;
-    let mut env = proxy::environment(|name| std::env::var(name).ok(), &bypassed(machine, &network, name));
+    let mut env = proxy::environment(&machine.supplies.proxy, &proxy::bypassed(machine, &network, name));
     let mut ports = Vec::new();
     if machine.role == Role::ControlPlane {
         env.push("KUBECONFIG=/etc/kubernetes/admin.conf".to_owned());
@@ -49,22 +51,6 @@ pub(super) async fn for_node(
         volumes: Some(vec!["/var".to_owned()]),
         ..base_config(name, image, labels, (&network, pinned), &ports, host)
     })
-}
-
-/// What a node must reach without a proxy.
-fn bypassed(machine: &MachineSpec, network: &Network, name: &str) -> Vec<String> {
-    let subnets = [&network.ipv4].into_iter().chain(&network.ipv6).map(|subnet| &subnet.range);
-    let names = [
-        name,
-        &format!("{}-lb", machine.id.cluster),
-        "localhost",
-        "127.0.0.1",
-        ".svc",
-        ".svc.cluster",
-        ".svc.cluster.local",
-    ]
-    .map(String::from);
-    subnets.chain(machine.ranges.all()).map(ToString::to_string).chain(names).collect()
 }
 
 fn host_config(facts: &Facts, family: IpFamily, mut binds: Vec<String>) -> HostConfig {
@@ -118,6 +104,20 @@ fn bind(mount: &Mount, selinux: bool) -> Result<String, String> {
         path(&mount.host_path, "hostPath")?,
         path(&mount.container_path, "containerPath")?
     ))
+}
+
+/// A bind is preferred, since it lets the node start even if the folder has gone since. But it cannot hold a colon.
+fn add_mount(config: &mut HostConfig, mount: &host::Mount, selinux: bool) {
+    let (source, target) = (Some(mount.host_path.clone()), Some(mount.container_path.clone()));
+    let read_only = Some(mount.read_only);
+    match bind(&Mount { host_path: source.clone(), container_path: target.clone(), read_only }, selinux) {
+        Ok(bind) => config.binds.get_or_insert_default().push(bind),
+        Err(_) => {
+            let mount =
+                bollard::models::Mount { typ: Some(MountType::BIND), source, target, read_only, ..Default::default() };
+            config.mounts.get_or_insert_default().push(mount);
+        }
+    }
 }
 
 #[cfg(test)]

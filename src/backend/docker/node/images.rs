@@ -2,24 +2,62 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::future::join_all;
 
+use super::handover;
+use super::load::{LoadError, Shipment, Source, Store};
+use crate::api::host::RegistryChoice;
 use crate::api::infrastructure::DockerMachineBackendSpec;
+use crate::api::loaded_images::LoadedImage;
+use crate::backend::docker::Docker;
 use crate::backend::docker::containers::{Container, Containers, Life};
 use crate::backend::docker::error::{Error, Result};
 use crate::backend::docker::exec::Input;
 use crate::backend::docker::ownership::{self, label};
+use crate::backend::docker::registry::{self, Registries};
 use crate::backend::{ClusterRef, MachineSpec, Progress, Role};
+use crate::runtime::Pass;
 
 const DEADLINE: Duration = Duration::from_secs(300);
 const NAMESPACE: &str = "--namespace=k8s.io";
 
+#[derive(Clone)]
 pub(super) struct Wanted {
     cluster: ClusterRef,
     role: Role,
     from_host: Vec<String>,
+    loaded: Vec<LoadedImage>,
     addons: Vec<String>,
+    registry: Option<RegistryChoice>,
+}
+
+/// What a node was given of its cluster's loaded images.
+#[derive(Clone)]
+pub(in crate::backend::docker) struct Stocked {
+    asked: Vec<LoadedImage>,
+    lost: Vec<String>,
+}
+
+/// Succeeds once the node has what is wanted.
+pub(super) fn stock(docker: &Docker, pass: &Pass, node: &Container, wanted: Wanted) -> Result<(), Progress> {
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let load = || wanted.clone().load(docker.containers.clone(), docker.registries(), node.clone());
+    let stocked = docker.image_loads.poll(pass, &node.id, "Loading images", load)?;
+    // Another image was loaded meanwhile, perhaps under the same name.
+    if stocked.asked != wanted.loaded {
+        docker.image_loads.forget(&node.id);
+        return stock(docker, pass, node, wanted);
+    }
+    if !stocked.lost.is_empty() {
+        let (node, lost) = (&node.name, stocked.lost.join(", "));
+        pass.warn(
+            "ImagesLost",
+            format!("{node} lacks {lost}, which no other node has. Run `capdock image load` again"),
+        );
+    }
+    Ok(())
 }
 
 impl Wanted {
@@ -28,44 +66,66 @@ impl Wanted {
             cluster: machine.cluster(),
             role: machine.role,
             from_host: settings.pre_load_images.clone(),
+            loaded: machine.supplies.images.clone(),
             addons: machine.addon_images.clone(),
+            registry: machine.supplies.registry.clone(),
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.from_host.is_empty() && self.addons.is_empty()
+    fn is_empty(&self) -> bool {
+        self.from_host.is_empty() && self.loaded.is_empty() && self.addons.is_empty() && self.registry.is_none()
     }
 
-    pub(super) async fn load(self, containers: Containers, node: Container) -> Result<(), Progress> {
+    async fn load(self, containers: Containers, registries: Registries, node: Container) -> Result<Stocked, Progress> {
         let load = async {
-            for image in &self.from_host {
-                preload(&containers, &node, image).await?;
-            }
-            self.exchange_with_peers(&containers, &node).await.map_err(setback)
+            self.introduce_registry(&registries, &node).await;
+            preload(&containers, &node, &self.from_host).await?;
+            let peers = self.peers(&containers, &node).await.map_err(setback)?;
+            // After `preLoadImages`, whose tags may have moved since the other nodes got them.
+            let store = Store { containers: &containers, node: &node };
+            let lost = handover::fetch(store, &self.loaded, &peers).await.map_err(setback)?;
+            self.exchange_with_peers(&containers, &node, &peers).await.map_err(setback)?;
+            Ok(Stocked { asked: self.loaded.clone(), lost })
         };
         let too_slow = |_| Progress::Underway(format!("The images were not loaded within {} s", DEADLINE.as_secs()));
         tokio::time::timeout(DEADLINE, load).await.map_err(too_slow)?
     }
 
-    /// Evens out the add-on images, which a node may be unable to pull. In an upgrade, the new node lacks those that
-    /// the cluster still runs, and the old workers lack the kube-proxy that it is about to.
-    async fn exchange_with_peers(&self, containers: &Containers, node: &Container) -> Result<()> {
-        let present = list(containers, node).await?;
+    /// So that the bootstrap can pull from it. A failure holds nothing back: the cluster's condition reports it.
+    async fn introduce_registry(&self, registries: &Registries, node: &Container) {
+        if let Some(choice) = &self.registry
+            && let Ok(found) = registries.inspect(&registries.name_of(choice)).await
+            && let Err(error) = registry::introduce(registries, &found, node).await
+        {
+            tracing::warn!("{error}");
+        }
+    }
+
+    /// The oldest are the likeliest to have an image, and none that is still booting is disturbed.
+    async fn peers(&self, containers: &Containers, node: &Container) -> Result<Vec<Container>> {
         let mut peers = ownership::namesakes(containers, &self.cluster.name).await?;
         peers.retain(|peer| {
             peer.is_in(&self.cluster) && peer.life == Life::Running && peer.label(label::MACHINE).is_some()
         });
-        // The oldest are the likeliest to have them, and none that is still booting is disturbed.
         peers.retain(|peer| peer.created < node.created);
         peers.sort_by_key(|peer| peer.created);
+        Ok(peers)
+    }
 
+    /// Evens out the add-on images, which a node may be unable to pull. In an upgrade, the new node lacks those that
+    /// the cluster still runs, and the old workers lack the kube-proxy that it is about to.
+    async fn exchange_with_peers(&self, containers: &Containers, node: &Container, peers: &[Container]) -> Result<()> {
+        if self.addons.is_empty() {
+            return Ok(());
+        }
+        let present = list(containers, node).await?;
         let missing = self.addons.iter().filter(|image| !present.contains(image)).collect();
         let mut offers = Vec::new();
         if let Some(proxy) = next_proxy(&self.addons, &present).filter(|_| self.role == Role::ControlPlane) {
             let workers = peers.iter().filter(|peer| peer.label(label::KIND_ROLE) == Some("worker"));
             offers.extend(workers.map(|worker| offer(containers, proxy, node, worker)));
         }
-        tokio::join!(collect(containers, missing, &peers, node), join_all(offers));
+        tokio::join!(collect(containers, missing, peers, node), join_all(offers));
         Ok(())
     }
 }
@@ -111,21 +171,22 @@ fn setback(error: Error) -> Progress {
     Progress::Underway(error.to_string())
 }
 
-async fn preload(containers: &Containers, node: &Container, image: &str) -> Result<(), Progress> {
-    let id = match containers.docker.inspect_image(image).await {
-        Ok(found) => found.id,
-        Err(bollard::errors::Error::DockerResponseServerError { .. }) => None,
-        Err(error) => return Err(Progress::Underway(format!("Docker could not inspect {image}: {error}"))),
+async fn preload(containers: &Containers, node: &Container, images: &[String]) -> Result<(), Progress> {
+    if images.is_empty() {
+        return Ok(());
+    }
+    let sources: Vec<_> = images.iter().cloned().map(Source::Engine).collect();
+    let load = async {
+        let mut shipment = Shipment::gather_with(containers.clone(), &sources).await?;
+        shipment.deliver(std::slice::from_ref(&node.name)).await?.complete()
     };
-    if id.is_none() {
-        return Err(Progress::Failed(format!(
+    load.await.map_err(|error| match error {
+        LoadError::Docker(error) => setback(error),
+        LoadError::Missing(image) => Progress::Failed(format!(
             "{image} of preLoadImages is not in Docker. Get it with `docker pull` or `docker load`"
-        )));
-    }
-    match import(containers, node, containers.docker.export_images(&[image]).boxed()).await {
-        Err(error @ Error::Command { .. }) => Err(Progress::Failed(format!("{image}: {error}"))),
-        imported => imported.map_err(setback),
-    }
+        )),
+        other => Progress::Failed(format!("preLoadImages: {other}")),
+    })
 }
 
 async fn import(containers: &Containers, node: &Container, archive: Input<'_>) -> Result<()> {

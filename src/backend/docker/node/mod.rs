@@ -1,13 +1,17 @@
 //! A machine's container, from its creation to its removal.
 //!
 //! Inside a node this backend uses only what kind's image and capdock's both have: `sh`, coreutils, `flock`,
-//! `setsid`, `getent`, `groupadd`, `useradd`, `ctr`, `systemctl`, `journalctl`, `ip`, `iptables` and the paths below.
+//! `setsid`, `getent`, `groupadd`, `useradd`, `grep`, `sed`, `containerd`, `ctr`, `systemctl`, `journalctl`, `ip`,
+//! `iptables` and the paths below.
 
 mod boot;
 mod config;
+mod handover;
 mod images;
+pub(crate) mod load;
 mod proxy;
 
+pub(super) use self::images::Stocked;
 use super::containers::{Container, Life};
 use super::error::Result;
 use super::events::Topic;
@@ -74,12 +78,8 @@ pub(super) async fn provision(
     if let Err(progress) = docker.boots.poll(pass, &node.id, "Booting", boot) {
         return halted(Step::CGroups, progress);
     }
-    let wanted = images::Wanted::new(machine, settings);
-    if !wanted.is_empty() {
-        let load = || wanted.load(docker.containers.clone(), node.clone());
-        if let Err(progress) = docker.image_loads.poll(pass, &node.id, "Loading images", load) {
-            return halted(Step::PreLoadedImages, progress);
-        }
+    if let Err(progress) = images::stock(docker, pass, &node, images::Wanted::new(machine, settings)) {
+        return halted(Step::PreLoadedImages, progress);
     }
     Ok(running(machine, &node))
 }

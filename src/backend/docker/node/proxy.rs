@@ -1,27 +1,40 @@
-//! Hands the daemon's proxy settings on to a node.
+//! A node's proxy variables.
+
+use crate::backend::docker::network::Network;
+use crate::backend::{MachineSpec, Proxy};
+
+/// kubeadm's, for a Cluster that names none.
+const DEFAULT_SERVICE_RANGE: &str = "10.96.0.0/12";
 
 /// `NAME=value` for each variable, in both cases, because programs differ in which they read.
-pub(super) fn environment(lookup: impl Fn(&str) -> Option<String>, bypassed: &[String]) -> Vec<String> {
-    let setting =
-        |name: &str| [name, &name.to_lowercase()].into_iter().filter_map(&lookup).find(|value| !value.is_empty());
-    let mut variables: Vec<_> =
-        ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().filter_map(|name| Some((name, setting(name)?))).collect();
-    if !variables.is_empty() {
-        let all: Vec<_> = setting("NO_PROXY").into_iter().chain(bypassed.iter().cloned()).collect();
-        variables.push(("NO_PROXY", all.join(",")));
-    }
+pub(super) fn environment(proxy: &Proxy, bypassed: &[String]) -> Vec<String> {
+    let users = proxy.bypassed.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+    let all: Vec<_> = users.chain(bypassed.iter().map(String::as_str)).collect();
+    let proxy = Proxy { bypassed: all.join(","), ..proxy.clone() };
     let in_both_cases =
-        |(name, value): (&str, String)| [format!("{name}={value}"), format!("{}={value}", name.to_lowercase())];
-    variables.into_iter().flat_map(in_both_cases).collect()
+        |(name, value): (&str, _)| [format!("{name}={value}"), format!("{}={value}", name.to_lowercase())];
+    proxy.variables().into_iter().flat_map(in_both_cases).collect()
+}
+
+/// What a node must reach without a proxy.
+pub(super) fn bypassed(machine: &MachineSpec, network: &Network, name: &str) -> Vec<String> {
+    let subnets = [&network.ipv4].into_iter().chain(&network.ipv6).map(|subnet| &subnet.range);
+    let ranges = subnets.chain(machine.ranges.all()).map(ToString::to_string);
+    let services = machine.ranges.services.is_empty().then_some(DEFAULT_SERVICE_RANGE);
+    // Docker also knows each container as `<name>.<network>`, which is how nodes find a registry, even a later one.
+    let containers = [name.to_owned(), format!("{}-lb", machine.id.cluster), format!(".{}", network.name)];
+    let fixed = ["localhost", "127.0.0.1", "::1", ".svc", ".svc.cluster", ".svc.cluster.local", ".cluster.local"];
+    let others = services.into_iter().chain(fixed).map(String::from);
+    ranges.chain(containers).chain(others).chain(machine.supplies.own_names.clone()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn given(variables: &[(&str, &str)]) -> Vec<String> {
-        let lookup = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).to_owned());
-        environment(lookup, &["172.30.0.0/24".to_owned(), ".svc".to_owned()])
+    fn given(https: &str) -> Vec<String> {
+        let proxy = Proxy { https: https.into(), bypassed: "corp, lab,".into(), ..Proxy::default() };
+        environment(&proxy, &["172.30.0.0/24".to_owned(), ".svc".to_owned()])
     }
 
     #[test]
@@ -29,14 +42,14 @@ mod tests {
         let expected = [
             "HTTPS_PROXY=http://proxy:3128",
             "https_proxy=http://proxy:3128",
-            "NO_PROXY=corp,172.30.0.0/24,.svc",
-            "no_proxy=corp,172.30.0.0/24,.svc",
+            "NO_PROXY=corp,lab,172.30.0.0/24,.svc",
+            "no_proxy=corp,lab,172.30.0.0/24,.svc",
         ];
-        assert_eq!(given(&[("https_proxy", "http://proxy:3128"), ("NO_PROXY", "corp")]), expected);
+        assert_eq!(given("http://proxy:3128"), expected);
     }
 
     #[test]
     fn with_no_proxy_a_node_gets_no_variable() {
-        assert!(given(&[("HTTP_PROXY", ""), ("NO_PROXY", "corp")]).is_empty());
+        assert!(given("").is_empty());
     }
 }

@@ -41,6 +41,8 @@ impl Lab {
             published: None,
             template: None,
             members: Vec::new(),
+            ports: Vec::new(),
+            nodes: Vec::new(),
             may_create: true,
             fault: None,
         };
@@ -88,6 +90,7 @@ impl Lab {
             pool_label: None,
             ranges: Ranges::default(),
             addon_images: Vec::new(),
+            supplies: Default::default(),
             fault: None,
         };
         self.write(|world, now| world.add_machine(name, |address| new_machine(&spec, address, now), now));

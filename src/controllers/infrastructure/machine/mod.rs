@@ -13,7 +13,7 @@ use std::marker::PhantomData;
 use self::observe::{Family, Wait};
 use super::kinds::{InfraMachine, On};
 use super::site::{FULL_WEIGHT, NO_WEIGHT, WEIGHT};
-use super::{Context, ask};
+use super::{Context, ask, supplies};
 use crate::api::condition::types;
 use crate::api::keys::{finalizer, label};
 use crate::api::power::Power;
@@ -84,7 +84,7 @@ impl<B: Backend> Tending<'_, B> {
             (None, Some(spec)) => self.provision(object, spec).await,
             (wait, spec) => {
                 if let (Some(Wait::ControlPlane | Wait::BootstrapData), Some(spec)) = (&wait, spec) {
-                    self.prepare(object, &spec).await?;
+                    self.prepare(object, spec).await?;
                 }
                 status::wait(object.status_mut(), B::steps(role), &wait.unwrap_or(Wait::Infrastructure));
                 Ok(())
@@ -93,10 +93,20 @@ impl<B: Backend> Tending<'_, B> {
     }
 
     /// Boots a container ahead of its bootstrap data. Nothing shows of it, so the machine reads as upstream's would.
-    async fn prepare(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<()> {
-        if object.settings().is_docker() && self.may_create(object, spec).await? {
-            ask(self.pass, "create the machine", self.backend.prepare_machine(self.pass, spec, &self.settings)).await?;
+    async fn prepare(&self, object: &mut impl InfraMachine, mut spec: MachineSpec) -> Result<()> {
+        if object.settings().is_docker() && self.may_create(object, &spec).await? {
+            self.supply(object, &mut spec).await?;
+            ask(self.pass, "create the machine", self.backend.prepare_machine(self.pass, &spec, &self.settings))
+                .await?;
         }
+        Ok(())
+    }
+
+    async fn supply(&self, object: &mut impl InfraMachine, spec: &mut MachineSpec) -> Result<()> {
+        let Some(cluster) = &self.family.cluster else { return Ok(()) };
+        spec.supplies = supplies::read(self.pass, cluster).await.inspect_err(|error| {
+            status::wait(object.status_mut(), B::steps(spec.role), &Wait::Error(error.to_string()));
+        })?;
         Ok(())
     }
 
@@ -115,6 +125,7 @@ impl<B: Backend> Tending<'_, B> {
         if let Some(cluster) = self.family.cluster.as_ref().filter(|_| object.settings().is_docker()) {
             let Some(images) = observe::addon_images(self.context, pass, cluster).await? else { return Ok(()) };
             spec.addon_images = images;
+            self.supply(object, &mut spec).await?;
         }
 
         let provision = self.backend.provision_machine(pass, &spec, &self.settings);

@@ -78,6 +78,7 @@ impl Family {
             pool_label: member::container_label(object),
             ranges: site::ranges(self.cluster.as_ref()?),
             addon_images: Vec::new(),
+            supplies: Default::default(),
             fault: object.annotation(FAULT).map(str::to_owned),
         })
     }

@@ -2,6 +2,7 @@
 
 mod add_ons;
 mod failure;
+mod host;
 mod pool;
 mod step;
 #[cfg(test)]
@@ -181,7 +182,10 @@ fn finishing(view: &View, goal: &Goal) -> Option<String> {
     // A script that follows may well look at this condition, and it is the last to turn.
     let lagging = goal.needs_ready_nodes(view) && !view.cluster.conditions.is_true(types::AVAILABLE);
     let available = || explained("the cluster to be available".into(), view.cluster.conditions.get(types::AVAILABLE));
-    add_ons::awaited(view).or_else(|| lagging.then(available)).filter(|_| goal.only.is_none())
+    add_ons::awaited(view)
+        .or_else(|| host::awaited(view))
+        .or_else(|| lagging.then(available))
+        .filter(|_| goal.only.is_none())
 }
 
 /// Says so while a group has Machines to add, remove or replace.

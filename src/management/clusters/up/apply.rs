@@ -54,13 +54,7 @@ impl<'a> Application<'a> {
             class::until_reconciled(session, &manifest.name(), class).await?;
         }
         let cluster = write(client, &manifest.cluster, &manifest.origins).await?;
-        let owner = OwnerReference {
-            api_version: cluster.resource.api_version.clone(),
-            kind: cluster.kind().to_owned(),
-            name: cluster.name().to_owned(),
-            uid: cluster.metadata.uid.clone().unwrap_or_default(),
-            ..OwnerReference::default()
-        };
+        let owner = as_owner(&cluster);
         // What makes Machines goes last, so that no Machine is made from a template that is about to change.
         let (makers, rest): (Vec<_>, Vec<_>) = manifest.others.into_iter().partition(|it| it.version().is_some());
         for mut object in rest.into_iter().chain(makers) {
@@ -75,6 +69,16 @@ impl<'a> Application<'a> {
             class::outdate_verdict(client, &cluster).await?;
         }
         Ok(cluster)
+    }
+}
+
+pub(super) fn as_owner(cluster: &Object) -> OwnerReference {
+    OwnerReference {
+        api_version: cluster.resource.api_version.clone(),
+        kind: cluster.kind().to_owned(),
+        name: cluster.name().to_owned(),
+        uid: cluster.metadata.uid.clone().unwrap_or_default(),
+        ..OwnerReference::default()
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod apply;
 mod class;
+mod host;
 mod reshape;
 mod reshape_topology;
 
@@ -15,6 +16,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::apply::Application;
+use self::host::Links;
+pub(crate) use self::host::{Wishes, parse_mount};
 pub(crate) use self::reshape::Refusal;
 use super::images::{self, Need};
 use super::kubeconfig::{self, Contexts};
@@ -25,6 +28,7 @@ use super::template::Shape;
 use super::view::{ADD_ON_GROUP, ADD_ON_KIND, Member, Object, View};
 use super::{ClusterName, Observer, Result, Session, down};
 use crate::api::condition::types;
+use crate::api::host::Port;
 use crate::api::keys::label;
 use crate::management::{self, Home};
 
@@ -54,6 +58,9 @@ pub(crate) struct Up {
     pub(crate) nodes_ready: bool,
     /// Its only nodes are those of a kubeadm control plane, with their taint.
     pub(crate) only_control_plane: bool,
+    pub(crate) ports: Vec<Port>,
+    /// What the names of the images in its local registry begin with.
+    pub(crate) registry: Option<String>,
 }
 
 impl Request {
@@ -88,21 +95,32 @@ async fn without_installed_class(mut manifest: Manifest, client: Option<&Client>
     Ok(manifest)
 }
 
-pub(crate) async fn run(home: &Home, request: Request, timeout: Duration, observer: &dyn Observer) -> Result<Up> {
+pub(crate) async fn run(
+    home: &Home,
+    request: Request,
+    wishes: &Wishes,
+    timeout: Duration,
+    observer: &dyn Observer,
+) -> Result<Up> {
     let cluster = request.cluster();
     manifest::check_name(&cluster.name)?;
     let contexts = Contexts::locate(home);
     contexts.check()?;
     if home.settings()?.is_none() {
         // The cluster must be new. If it cannot be made, no management API is left behind for it.
+        host::plan(&request, wishes, None)?;
         request.prepare(None, observer).await?;
     }
-    let client = management::connect_or_init(home, observer).await?.client;
+    let management = management::connect_or_init(home, observer).await?;
+    let client = management.client.clone();
     let session = Session { home, client: &client, observer, timeout };
 
     super::power::wake(&session, &cluster).await?;
-    let goal = write(&session, request, View::find(&client, &cluster).await?).await?;
+    let existing = View::find(&client, &cluster).await?;
+    let links = host::prepare(&management, &request, wishes, existing.as_ref(), observer).await?;
+    let goal = write(&session, request, &links, existing).await?;
     let view = session.until_settled(&cluster, &goal).await?;
+    host::check_fit(&view, wishes)?;
 
     let kubeconfig = contexts.add(&cluster, &kubeconfig::access(&client, &view).await?).await?;
     let nodes_ready = view.machines.iter().all(|member| member.machine.conditions.is_true(types::NODE_READY));
@@ -111,34 +129,47 @@ pub(crate) async fn run(home: &Home, request: Request, timeout: Duration, observ
     };
     let only_control_plane =
         view.machines.iter().all(Member::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
-    Ok(Up { cluster, kubeconfig, nodes_ready, only_control_plane })
+    let (ports, registry) = (links.ports(), links.registry.map(|registry| registry.host()));
+    Ok(Up { cluster, kubeconfig, nodes_ready, only_control_plane, ports, registry })
 }
 
 /// Makes the management API say what the request does.
-async fn write(session: &Session<'_>, request: Request, existing: Option<View>) -> Result<Goal> {
+async fn write(session: &Session<'_>, request: Request, links: &Links, existing: Option<View>) -> Result<Goal> {
     if let Some(failure) = existing.as_ref().and_then(status::deleting) {
         return Err(failure.into());
     }
     let unfinished = existing.as_ref().and_then(unfinished);
     match (request, &existing, unfinished) {
-        (Request::Shaped { shape, .. }, Some(view), None) => reshape::run(session, view, &shape).await?,
+        (Request::Shaped { shape, .. }, Some(view), None) => {
+            links.write(session, view).await?;
+            reshape::run(session, view, &shape).await?;
+        }
         (Request::Shaped { cluster, shape }, _, earlier) => {
             let earlier = earlier.map(|earlier| Shape { flavor: Some(earlier.flavor.unwrap_or_default()), ..earlier });
             reshape::check_flavor(&cluster, shape.flavor, earlier.as_ref().and_then(|earlier| earlier.flavor))?;
-            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), existing.is_some()).await?;
+            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), links, existing.is_some())
+                .await?;
         }
         (request @ Request::Manifest { builtin_network, .. }, _, _) => {
-            let manifest = request.prepare(Some(session.client), session.observer).await?;
+            let mut manifest = request.prepare(Some(session.client), session.observer).await?;
+            links.add_to(&mut manifest);
             return apply_manifest(session, manifest, builtin_network, existing.as_ref()).await;
         }
     }
     Ok(Goal::default())
 }
 
-async fn create_from_flavor(session: &Session<'_>, cluster: ClusterName, shape: Shape, exists: bool) -> Result<()> {
+async fn create_from_flavor(
+    session: &Session<'_>,
+    cluster: ClusterName,
+    shape: Shape,
+    links: &Links,
+    exists: bool,
+) -> Result<()> {
     let record = json!(Unfinished { version: UNFINISHED_VERSION, shape: shape.clone() });
     let mut manifest = Request::Shaped { cluster, shape }.prepare(Some(session.client), session.observer).await?;
     manifest.cluster.metadata.annotations.get_or_insert_default().insert(UNFINISHED.into(), record.to_string());
+    links.add_to(&mut manifest);
     let cluster = apply(session, manifest, exists).await?;
     cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await
 }

@@ -1,6 +1,7 @@
 //! Scaling and upgrading a cluster that exists.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
@@ -33,6 +34,24 @@ pub(crate) enum Refusal {
         "{template} fixes the image at {image}, so a new version would not reach the nodes\nChange both in the manifest, with a new name for the template, and run `capdock up -f`."
     )]
     FixedImage { template: String, image: String },
+    #[error("the machines of cluster {cluster} are not containers of capdock's, so it cannot take {wish}")]
+    NoContainers { cluster: ClusterName, wish: &'static str },
+    #[error(
+        "the endpoint of cluster {0} is managed by someone else, so it has no load balancer to publish ports\nLeave out --publish."
+    )]
+    NoBalancer(ClusterName),
+    #[error("{0}")]
+    HostLinks(String),
+    #[error("cannot publish {address}: {why}\nChoose another in --publish.")]
+    Unpublishable { address: SocketAddr, why: &'static str },
+    #[error(
+        "the ports of cluster {cluster} cannot change: on the network {network}, a new load balancer might get another address\nLeave out --publish, or create the cluster anew."
+    )]
+    FixedPorts { cluster: ClusterName, network: String },
+    #[error(
+        "cluster {0} exists with other mounts, and a node's are fixed\nLeave out --mount, or create the cluster anew."
+    )]
+    OtherMounts(ClusterName),
 }
 
 /// One object's part of a new shape.

@@ -1,0 +1,95 @@
+//! A container registry that the host and the nodes know by one name, `localhost:<port>`.
+//!
+//! To a node that name is itself, so its containerd is told to go to the container instead.
+
+mod container;
+mod nodes;
+
+use futures::future::join_all;
+
+pub(crate) use self::container::{Registries, RegistryError};
+pub(super) use self::nodes::introduce;
+use super::containers::Life;
+use super::error::Result;
+use super::events::Topic;
+use super::launch::log_image_step;
+use super::{Docker, ownership};
+use crate::api::host::RegistryChoice;
+use crate::backend::{ClusterRef, Progress};
+use crate::runtime::Pass;
+
+/// A registry that runs.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Registry {
+    id: String,
+    pub(crate) container: String,
+    /// Where it listens in its container.
+    port: u16,
+    published: u16,
+}
+
+impl Registry {
+    /// What the names of its images begin with.
+    pub(crate) fn host(&self) -> String {
+        format!("localhost:{}", self.published)
+    }
+}
+
+impl Docker {
+    pub(super) fn registries(&self) -> Registries {
+        Registries::new(&self.engine, &self.home_id, &self.network)
+    }
+
+    /// Makes the registry exist, and these of the cluster's containers pull from it. Otherwise says why not.
+    pub(crate) async fn serve_registry(
+        &self,
+        pass: &Pass,
+        cluster: &ClusterRef,
+        choice: &RegistryChoice,
+        nodes: &[String],
+    ) -> Result<Result<Registry, String>> {
+        let registry = match self.running_registry(pass, choice).await? {
+            Ok(registry) => registry,
+            setback => return Ok(setback),
+        };
+        self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
+        let mut found = ownership::namesakes(&self.containers, &cluster.name).await?;
+        found.retain(|node| node.is_in(cluster) && node.life == Life::Running && nodes.contains(&node.name));
+        found.retain(|node| self.known(&node.id, |known| known.registry.as_ref() != Some(&registry)));
+
+        let registries = self.registries();
+        let outcomes = join_all(found.iter().map(|node| introduce(&registries, &registry, node))).await;
+        for (node, _) in found.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok()) {
+            self.known(&node.id, |known| known.registry = Some(registry.clone()));
+        }
+        outcomes.into_iter().collect::<Result<()>>().map(|()| Ok(registry))
+    }
+
+    async fn running_registry(&self, pass: &Pass, choice: &RegistryChoice) -> Result<Result<Registry, String>> {
+        let registries = self.registries();
+        let name = registries.name_of(choice);
+        self.wakers.subscribe(Topic::Container(name.clone()), pass.waker());
+        match self.containers.named(&name).await?.map(|container| container.life) {
+            Some(Life::Running) => {}
+            // That is someone's doing.
+            Some(Life::Stopped) => return Ok(Err(format!("{name} is stopped. Run `docker start {name}`"))),
+            Some(Life::NeverStarted) | None => {
+                let (registries, choice) = (registries.clone(), choice.clone());
+                let start = || async move {
+                    let started = registries.start(&choice, &log_image_step).await;
+                    started.map(drop).map_err(|error| Progress::Failed(error.to_string()))
+                };
+                if let Err(Progress::Failed(why) | Progress::Underway(why)) =
+                    self.registry_starts.poll(pass, &name, "Starting the registry", start)
+                {
+                    return Ok(Err(why));
+                }
+            }
+        }
+        self.registry_starts.forget(&name);
+        match registries.inspect(&name).await {
+            Err(RegistryError::Docker(error)) => Err(error),
+            found => Ok(found.map_err(|error| error.to_string())),
+        }
+    }
+}

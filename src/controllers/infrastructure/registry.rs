@@ -1,0 +1,81 @@
+//! Gives a local registry to a Cluster that asks for one, and tells the cluster's users of it.
+//!
+//! A new node learns of the registry before its bootstrap. This serves those that were there first.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use kube::api::{ObjectMeta, Patch, PatchParams};
+
+use super::kinds::InfraCluster;
+use super::pod_network::container_of;
+use super::site::Site;
+use super::{Context, ask};
+use crate::api::condition::Condition;
+use crate::api::core::Cluster;
+use crate::api::host::{HostLinks, REGISTRY_READY, RegistryChoice};
+use crate::api::record::Record;
+use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::workload::Workload;
+
+/// Where Tilt, Skaffold and others look for a cluster's local registry.
+const NAMESPACE: &str = "kube-public";
+const CONFIG_MAP: &str = "local-registry-hosting";
+const KEY: &str = "localRegistryHosting.v1";
+
+pub(super) struct LocalRegistries<K>(pub(super) Context, pub(super) PhantomData<K>);
+
+impl<K: InfraCluster> Controller for LocalRegistries<K> {
+    type Object = K;
+    const NAME: &'static str = K::REGISTRY_CONTROLLER;
+    const FINALIZER: Option<&'static str> = None;
+    const OWNS_STATUS: bool = false;
+
+    async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
+        let Some(site) = Site::of(object).filter(|site| site.settings.is_docker()) else { return Ok(Outcome::Idle) };
+        let cluster = pass.ignoring_status().get::<Cluster>(&site.cluster.name).await?.filter(|it| !it.is_deleting());
+        // The load balancer's condition tells of a record that cannot be read.
+        let choice = cluster.as_ref().and_then(|cluster| HostLinks::of(&cluster.metadata).ok()??.registry);
+        let (Some(cluster), Some(choice)) = (cluster, choice) else {
+            object.status_mut().conditions.remove(REGISTRY_READY);
+            return Ok(Outcome::Idle);
+        };
+        let Ok(workload) = self.0.workloads.connect(pass, &cluster).await? else { return Ok(Outcome::Idle) };
+
+        let served = serve(&self.0, pass, &site, &choice, &workload).await;
+        let failure = |error: &Error| Condition::no(REGISTRY_READY, "InternalError").because(error.to_string());
+        object.status_mut().conditions.set(served.as_ref().map_or_else(failure, Condition::clone));
+        served.map(|_| Outcome::Idle)
+    }
+}
+
+async fn serve(
+    context: &Context,
+    pass: &Pass,
+    site: &Site,
+    choice: &RegistryChoice,
+    workload: &Workload,
+) -> Result<Condition> {
+    let nodes: Vec<_> = workload.nodes().await?.iter().map(container_of).collect();
+    let serving = context.docker.serve_registry(pass, &site.cluster, choice, &nodes);
+    let registry = match ask(pass, "set up the registry", serving).await? {
+        Ok(registry) => registry,
+        Err(why) => return Ok(Condition::no(REGISTRY_READY, "NotReady").because(why)),
+    };
+    let action = "advertise the registry";
+    pass.outside(action, advertise(workload, &registry.host())).await?.map_err(|cause| Error::api(action, cause))?;
+    Ok(Condition::yes(REGISTRY_READY, "Ready").because(format!("{} serves {}", registry.container, registry.host())))
+}
+
+async fn advertise(workload: &Workload, host: &str) -> kube::Result<()> {
+    let maps = Api::<ConfigMap>::namespaced(workload.client(), NAMESPACE);
+    let data = Some(BTreeMap::from([(KEY.to_owned(), format!("host: \"{host}\"\n"))]));
+    if maps.get_opt(CONFIG_MAP).await?.is_some_and(|found| found.data == data) {
+        return Ok(());
+    }
+    let metadata = ObjectMeta { name: Some(CONFIG_MAP.to_owned()), ..ObjectMeta::default() };
+    let wanted = Patch::Apply(ConfigMap { metadata, data, ..ConfigMap::default() });
+    maps.patch(CONFIG_MAP, &PatchParams::apply("capdock").force(), &wanted).await.map(drop)
+}
