@@ -33,7 +33,7 @@ pub(crate) async fn cluster_of(reader: &Reader, object: &impl Object) -> Result<
     }
 }
 
-fn cluster_name(metadata: &ObjectMeta) -> Option<&str> {
+pub(crate) fn cluster_name(metadata: &ObjectMeta) -> Option<&str> {
     let mut owners = metadata.owner_references.iter().flatten();
     let owner = owners.find(|owner| owner.kind == "Cluster" && owner.api_version.starts_with("cluster.x-k8s.io/"));
     owner.map(|owner| &owner.name).or_else(|| metadata.labels.as_ref()?.get(label::CLUSTER_NAME)).map(String::as_str)

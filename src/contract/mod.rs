@@ -10,8 +10,8 @@ pub(crate) mod secrets;
 mod template;
 
 pub(crate) use family::{
-    cluster, cluster_of, is_control_plane, is_orphaning, machine_of, may_grow, namespace_is_deleting, pause_reason,
-    resolve_owner,
+    cluster, cluster_name, cluster_of, is_control_plane, is_orphaning, machine_of, may_grow, namespace_is_deleting,
+    pause_reason, resolve_owner,
 };
 pub(crate) use fleet::{Fleet, count_versions};
 pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, replace_keys};

@@ -3,26 +3,34 @@
 pub(crate) mod addons;
 pub(crate) mod core;
 pub(crate) mod extension;
+mod filter;
 pub(crate) mod infrastructure;
 pub(crate) mod kubeadm;
 pub(crate) mod topology;
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use kube::core::ApiResource;
 
+pub(crate) use self::filter::Filter;
 use crate::api::keys::label;
 use crate::contract;
 use crate::runtime::{Cache, GroupBy, Manager, Reader, Scope, Waker};
 
+/// A view of the management API.
+pub(crate) fn cache(client: kube::Client) -> Arc<Cache> {
+    Cache::new(client, scope_of)
+}
+
 /// A manager for Cluster API's objects, with no controller yet.
-pub(crate) fn manager(client: kube::Client, concurrency: NonZeroUsize) -> Manager {
-    Manager::new(Cache::new(client, scope_of), concurrency, contract::pause_reason)
+pub(crate) fn manager(cache: Arc<Cache>, concurrency: NonZeroUsize, filter: Filter) -> Manager {
+    Manager::new(cache, concurrency, contract::pause_reason).limited_to(filter)
 }
 
 /// Reads one namespace straight from the API server, for a command that asks what a controller would do.
 pub(crate) fn reader(client: kube::Client, namespace: &str) -> Reader {
-    Cache::new(client, scope_of).reader(&Waker::default()).within(namespace).live()
+    cache(client).reader(&Waker::default()).within(namespace).live()
 }
 
 /// A management cluster may hold much that is not ours.

@@ -110,6 +110,8 @@ pub(crate) enum Error {
     MachinesExist(String),
 
     #[error(transparent)]
+    Daemon(#[from] super::daemon::Fault),
+    #[error(transparent)]
     Engine(#[from] EngineError),
     #[error(transparent)]
     Network(#[from] NetworkError),

@@ -26,12 +26,20 @@ pub(crate) struct Authority(Identity);
 impl Authority {
     /// Makes a self-signed CA that lasts `days`.
     pub(crate) fn generate(common_name: &str, algorithm: KeyAlgorithm, days: u32) -> Result<Self, Error> {
-        let pair = algorithm.generate()?;
+        Self::self_signed(common_name, &algorithm.generate()?, days)
+    }
+
+    /// The same key with a new certificate. Under the same name, either certificate vouches for what both issue.
+    pub(crate) fn renewed(&self, common_name: &str, days: u32) -> Result<Self, Error> {
+        Self::self_signed(common_name, &signing_key(self.key().expose())?, days)
+    }
+
+    fn self_signed(common_name: &str, pair: &KeyPair, days: u32) -> Result<Self, Error> {
         let mut params = params(common_name, days)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages =
             vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
-        Ok(Self(Identity { cert: params.self_signed(&pair)?.pem(), key: Sensitive::new(pair.serialize_pem()) }))
+        Ok(Self(Identity { cert: params.self_signed(pair)?.pem(), key: Sensitive::new(pair.serialize_pem()) }))
     }
 
     /// Reads a CA. `cert` may be a bundle, whose first certificate must be the one for `key`.

@@ -64,6 +64,16 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_renewed_ca_and_its_predecessor_vouch_for_each_others_certificates() {
+        let old = Authority::generate("ca", KeyAlgorithm::EcdsaP256, 1).unwrap();
+        let new = old.renewed("ca", 2).unwrap();
+        for (issuer, trusted) in [(&old, &new), (&new, &old)] {
+            let server = server(&issuer.issue_server("api", &["localhost"], 1).unwrap(), None).unwrap();
+            assert!(shake_hands(server, client(trusted.cert(), None).unwrap(), "localhost").await);
+        }
+    }
+
+    #[tokio::test]
     async fn both_ends_accept_only_what_their_ca_issued() {
         let [ca, other] = [(); 2].map(|()| Authority::generate("ca", KeyAlgorithm::EcdsaP256, 1).unwrap());
         let serving = ca.issue_server("api", &["localhost", "127.0.0.1"], 1).unwrap();

@@ -174,7 +174,11 @@ async fn follow<T>(
                 tracing::debug!(kind = resource.kind, cause, "watch interrupted");
                 // Once filled, a store keeps serving what it last saw.
                 if !matches!(*store.readiness.borrow(), Readiness::Ready) {
-                    store.readiness.send_replace(Readiness::Failing(cause));
+                    let before = store.readiness.send_replace(Readiness::Failing(cause.clone()));
+                    // A custom kind may not be installed, and its controller would otherwise wait in silence.
+                    if matches!(before, Readiness::Listing) && resource.group.contains('.') {
+                        tracing::info!("cannot list {}.{} yet: {cause}", resource.plural, resource.group);
+                    }
                 }
                 tokio::time::sleep(REWATCH_AFTER).await;
             }

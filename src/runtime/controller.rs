@@ -14,8 +14,8 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::events::Recorder;
-use super::manager::PauseRule;
-use super::metrics::{Ending, Metrics};
+use super::manager::{PauseRule, Remit};
+use super::metrics::{Ending, METRICS};
 use super::pass::Slot;
 use super::rest::{Part, Rest};
 use super::wake::Alarm;
@@ -82,7 +82,7 @@ pub(super) struct Driver<C> {
     pub(super) rest: Rest,
     pub(super) slots: Arc<Semaphore>,
     pub(super) recorder: Recorder,
-    pub(super) metrics: Arc<Metrics>,
+    pub(super) remit: Option<Arc<dyn Remit>>,
     pub(super) pause_rule: PauseRule,
     pub(super) status: StatusFields,
 }
@@ -115,7 +115,7 @@ impl<C: Controller> Driver<C> {
     async fn tend(self: Arc<Self>, key: Key) -> Key {
         let (mut retry, mut held_since, mut may_hold) = (FIRST_RETRY, None, true);
         loop {
-            let slot = Slot::take(&self.slots).await;
+            let slot = METRICS.queued(C::NAME, Slot::take(&self.slots)).await;
             let (alarm, started) = (Alarm::new(RESYNC), Instant::now());
             let reader = Reader::new(self.rest.clone(), &key.namespace, alarm.waker());
             let Some(object) = reader.get::<C::Object>(&key.name).await.transpose() else {
@@ -139,7 +139,7 @@ impl<C: Controller> Driver<C> {
                     Ending::Error
                 }
             };
-            self.metrics.count(C::NAME, ending, started.elapsed());
+            METRICS.count(C::NAME, ending, started.elapsed());
 
             if ending == Ending::Success {
                 retry = FIRST_RETRY;
@@ -163,6 +163,11 @@ impl<C: Controller> Driver<C> {
     }
 
     async fn pass(&self, mut object: C::Object, reader: Reader, slot: Slot, may_hold: bool) -> Result<Status> {
+        if let Some(remit) = &self.remit
+            && !remit.covers(&reader, object.metadata()).await?
+        {
+            return Ok(Status::Stored);
+        }
         let pass = Pass::new(reader, &object, slot, self.recorder.clone())?;
         if let Some(ours) = C::FINALIZER.filter(|ours| !finalizers(&object).iter().any(|other| other == ours)) {
             if object.is_deleting() || !C::needs_finalizer(&object) {

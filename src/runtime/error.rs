@@ -51,7 +51,7 @@ impl Error {
 }
 
 /// kube's own text is a debug dump for refusals, and hides the cause of a failed connection.
-pub(super) fn explain(error: &kube::Error) -> String {
+pub(crate) fn explain(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message.clone(),
         _ => {

@@ -1,9 +1,8 @@
-//! The controllers of one process, and what they share.
+//! The controllers that start and stop together, and what they share.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use axum::{Router, routing::get};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -13,26 +12,35 @@ use tokio::task::JoinSet;
 
 use super::controller::{Driver, StatusFields};
 use super::events::Recorder;
-use super::metrics::Metrics;
 use super::rest::Rest;
-use super::{Cache, Controller, Error, Reader, Result, Waker};
+use super::{Cache, Controller, Error, Reader, Result};
 
 /// Says why an object is paused, if it is.
 pub(crate) type PauseRule =
     for<'a> fn(&'a Reader, &'a ApiResource, &'a ObjectMeta) -> BoxFuture<'a, Result<Option<String>>>;
 
+/// Says whether an object is this manager's business. If not, it is left exactly as it is.
+#[async_trait::async_trait]
+pub(crate) trait Remit: Send + Sync {
+    async fn covers(&self, reader: &Reader, object: &ObjectMeta) -> Result<bool>;
+}
+
 pub(crate) struct Manager {
     cache: Arc<Cache>,
     concurrency: NonZeroUsize,
     pause_rule: PauseRule,
-    metrics: Arc<Metrics>,
+    remit: Option<Arc<dyn Remit>>,
     work: Vec<BoxFuture<'static, &'static str>>,
 }
 
 impl Manager {
     /// Each controller works on up to `concurrency` objects at a time.
     pub(crate) fn new(cache: Arc<Cache>, concurrency: NonZeroUsize, pause_rule: PauseRule) -> Self {
-        Self { cache, concurrency, pause_rule, metrics: Arc::new(Metrics::new()), work: Vec::new() }
+        Self { cache, concurrency, pause_rule, remit: None, work: Vec::new() }
+    }
+
+    pub(crate) fn limited_to(self, remit: impl Remit + 'static) -> Self {
+        Self { remit: Some(Arc::new(remit)), ..self }
     }
 
     pub(crate) fn add<C: Controller>(&mut self, controller: C) {
@@ -42,23 +50,12 @@ impl Manager {
             rest: Rest::new(self.cache.clone(), C::NAME),
             slots: Arc::new(Semaphore::new(self.concurrency.get().min(Semaphore::MAX_PERMITS))),
             recorder,
-            metrics: self.metrics.clone(),
+            remit: self.remit.clone(),
             pause_rule: self.pause_rule,
             status: if C::OWNS_STATUS { StatusFields::of::<C::Object>() } else { StatusFields::default() },
         };
         self.work.push(publishing.map(|()| C::NAME).boxed());
         self.work.push(driver.run().map(|()| C::NAME).boxed());
-    }
-
-    /// For reads outside any pass. They wake nothing.
-    pub(crate) fn reader(&self) -> Reader {
-        self.cache.reader(&Waker::default())
-    }
-
-    /// Serves `/metrics`.
-    pub(crate) fn metrics(&self) -> Router {
-        let metrics = self.metrics.clone();
-        Router::new().route("/metrics", get(move || async move { metrics.as_text() }))
     }
 
     /// Runs until it is dropped. It returns only if a controller has died, and the process should then exit.

@@ -25,9 +25,10 @@ mod wake;
 
 pub(crate) use cache::{Cache, GroupBy, Scope};
 pub(crate) use controller::{Controller, Outcome};
-pub(crate) use error::{Error, Result};
-pub(crate) use lease::Lease;
-pub(crate) use manager::Manager;
+pub(crate) use error::{Error, Result, explain};
+pub(crate) use lease::{Lease, Loss, Tenure};
+pub(crate) use manager::{Manager, Remit};
+pub(crate) use metrics::{METRICS, Metrics};
 pub(crate) use object::{Dynamic, Key, Kind, Object};
 pub(crate) use pass::Pass;
 pub(crate) use patch::{between as patch_between, merge_patch};

@@ -8,6 +8,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -15,14 +16,16 @@ const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// `accept` fails at once, again and again, while the process is out of file descriptors.
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
-/// Serves until it is dropped, which closes every connection.
-pub(crate) async fn serve_tls(listener: TcpListener, tls: Arc<rustls::ServerConfig>, router: Router) {
-    let acceptor = TlsAcceptor::from(tls);
+/// Serves until it is dropped, which closes every connection. Each new one gets the latest of `tls`.
+pub(crate) async fn serve_tls(listener: TcpListener, tls: watch::Receiver<Arc<rustls::ServerConfig>>, router: Router) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(converse(stream, acceptor.clone(), router.clone()))),
+                Ok((stream, _)) => {
+                    let acceptor = TlsAcceptor::from(tls.borrow().clone());
+                    connections.spawn(converse(stream, acceptor, router.clone()));
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;

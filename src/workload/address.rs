@@ -14,6 +14,15 @@ use crate::runtime::{Object, Reader, Result, direct};
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 
+/// From where clusters are dialled.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Vantage {
+    #[default]
+    Host,
+    /// It shares the containers' network, and its 127.0.0.1 is not where Docker publishes ports.
+    Pod,
+}
+
 #[derive(Clone, PartialEq)]
 pub(super) struct Address {
     secret: String,
@@ -23,7 +32,7 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub(super) async fn of(reader: &Reader, cluster: &Cluster) -> Result<Result<Self, Unreachable>> {
+    pub(super) async fn of(reader: &Reader, cluster: &Cluster, vantage: Vantage) -> Result<Result<Self, Unreachable>> {
         let secret = secrets::kubeconfig_name(cluster.name());
         let Some(found) = reader.get::<Secret>(&secret).await? else {
             return Ok(Err(Unreachable::NoKubeconfig(secret)));
@@ -32,8 +41,8 @@ impl Address {
             return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`" }));
         };
         let infrastructure = match &cluster.spec.infrastructure_ref {
-            Some(reference) => contract::find(&reader.ignoring_status(), reference).await?,
-            None => None,
+            Some(reference) if vantage == Vantage::Host => contract::find(&reader.ignoring_status(), reference).await?,
+            _ => None,
         };
         let published =
             infrastructure.and_then(|it| it.object.annotation(annotation::PUBLISHED_ENDPOINT).map(str::to_owned));

@@ -9,18 +9,22 @@ pub(crate) mod tokens;
 pub(crate) mod tunnel;
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Client;
 use parking_lot::Mutex;
 
-use self::address::Address;
+use self::address::{Address, Vantage};
 use self::link::Link;
 use crate::api::core::Cluster;
 use crate::api::power::Power;
 use crate::runtime::{Error, Key, Object, Reader, Result};
+
+const SWEEP_EVERY: Duration = Duration::from_secs(10);
 
 /// Why a cluster's API cannot be used now.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,9 +44,16 @@ pub(crate) enum Unreachable {
 
 /// One connection for each cluster, which all controllers share.
 #[derive(Clone, Default)]
-pub(crate) struct Workloads(Arc<Mutex<HashMap<Key, Arc<Link>>>>);
+pub(crate) struct Workloads {
+    links: Arc<Mutex<HashMap<Key, Arc<Link>>>>,
+    vantage: Vantage,
+}
 
 impl Workloads {
+    pub(crate) fn in_pod() -> Self {
+        Self { vantage: Vantage::Pod, ..Self::default() }
+    }
+
     /// Never waits for the cluster: a task keeps the connection, and wakes the pass when it comes or goes.
     pub(crate) async fn connect(&self, reader: &Reader, cluster: &Cluster) -> Result<Result<Workload, Unreachable>> {
         if Power::of(&cluster.metadata) == Power::Stopped {
@@ -50,8 +61,8 @@ impl Workloads {
             self.disconnect(&cluster.key());
             return Ok(Err(Unreachable::Stopped));
         }
-        let address = Address::of(reader, cluster).await?;
-        let mut links = self.0.lock();
+        let address = Address::of(reader, cluster, self.vantage).await?;
+        let mut links = self.links.lock();
         let known = links.get(&cluster.key()).filter(|link| link.serves(cluster)).cloned();
         let link = match (address, known) {
             (Ok(address), Some(link)) if link.address == address => link,
@@ -68,13 +79,27 @@ impl Workloads {
     }
 
     pub(crate) fn disconnect(&self, cluster: &Key) {
-        self.0.lock().remove(cluster);
+        self.links.lock().remove(cluster);
     }
-}
 
-/// A client of its own, for asking a cluster that may never have answered.
-pub(crate) async fn dial(reader: &Reader, cluster: &Cluster) -> Result<Client> {
-    Address::of(reader, cluster).await?.map_err(Error::other)?.client().await.map_err(Error::other)
+    /// Ends the connections of Clusters that have gone, for a process in which the Cluster controller does not.
+    pub(crate) async fn disconnect_deleted(&self, reader: &Reader) -> Infallible {
+        loop {
+            tokio::time::sleep(SWEEP_EVERY).await;
+            let connected: Vec<Key> = self.links.lock().keys().cloned().collect();
+            for key in connected {
+                if let Ok(None) = reader.within(&key.namespace).get::<Cluster>(&key.name).await {
+                    self.disconnect(&key);
+                }
+            }
+        }
+    }
+
+    /// A client of its own, for asking a cluster that may never have answered.
+    pub(crate) async fn dial(&self, reader: &Reader, cluster: &Cluster) -> Result<Client> {
+        let address = Address::of(reader, cluster, self.vantage).await?.map_err(Error::other)?;
+        address.client().await.map_err(Error::other)
+    }
 }
 
 /// A cluster whose API answers. Its methods read caches, and a change to what they read wakes the pass.

@@ -25,6 +25,7 @@ mod management;
 mod old_status;
 mod pools;
 mod restore;
+mod shares;
 mod starvation;
 mod timeouts;
 mod topology;

@@ -47,6 +47,7 @@ use super::{
 use crate::api::infrastructure::{DockerLoadBalancer, DockerMachineBackendSpec};
 use crate::runtime::{Pass, Tasks, Wakers};
 
+#[derive(Clone)]
 pub(crate) struct DockerOptions {
     /// Who claims the clusters.
     pub(crate) home_id: String,

@@ -54,18 +54,25 @@ pub(crate) struct Memory {
     directory: Directory,
     /// By [`file_name`].
     clusters: Mutex<HashMap<String, Arc<Cluster>>>,
+    /// Why no cluster may be created here.
+    refusal: Option<&'static str>,
 }
 
 impl Memory {
     /// Resumes the clusters that are stored in `directory`. One that cannot be resumed says so on its objects.
     pub(crate) fn open(directory: PathBuf) -> Arc<Self> {
-        let memory = Arc::new(Self { directory: Directory(directory), clusters: Mutex::default() });
+        let memory = Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), refusal: None });
         for name in memory.directory.clusters() {
             if let Err(error) = memory.find(&name) {
                 tracing::warn!(cluster = name, %error, "cannot resume an in-memory cluster");
             }
         }
         memory
+    }
+
+    /// A backend that creates no cluster, and says why on its objects.
+    pub(crate) fn refusing(directory: PathBuf, why: &'static str) -> Arc<Self> {
+        Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), refusal: Some(why) })
     }
 
     fn find(&self, name: &str) -> Result<Option<Arc<Cluster>>, Error> {
@@ -95,6 +102,7 @@ impl Memory {
     fn balance(&self, balancer: &BalancerSpec) -> Result<BalancerState, Error> {
         let cluster = match self.find_exact(&balancer.cluster)? {
             Some(cluster) => cluster,
+            None if let Some(why) = self.refusal => return Ok(BalancerState::Unavailable(why.to_owned())),
             None if balancer.may_create => self.create(balancer)?,
             None => return Ok(BalancerState::Unavailable(Error::NoCluster.to_string())),
         };

@@ -11,6 +11,7 @@ use crate::api::share::Shares;
 use crate::cli::arguments::{self, Output};
 use crate::cli::console::Console;
 use crate::management::Home;
+use crate::management::daemon::pod::Pod;
 use crate::management::daemon::{self, LogFormat, Options};
 
 #[derive(Args)]
@@ -46,6 +47,10 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     if text.is_empty() { Ok(String::new()) } else { arguments::namespace(text) }
 }
 
+fn name(text: &str) -> Result<String, &'static str> {
+    naming::is_subdomain(text).then(|| text.to_owned()).ok_or("expected lower-case letters, digits, dashes and dots")
+}
+
 fn label_value(text: &str) -> Result<String, &'static str> {
     let is_inner = |character: char| "-_.".contains(character);
     let is_valid = text.len() <= naming::MAX_LABEL_LENGTH
@@ -74,17 +79,62 @@ pub(crate) enum Daemon {
     /// What `start` runs
     #[command(hide = true)]
     Serve,
+    /// Be the daemon in a Deployment's container
+    #[command(hide = true)]
+    Pod(Box<InPod>),
+}
+
+#[derive(Args)]
+pub(crate) struct InPod {
+    /// The Service in the pod's namespace that leads to its webhooks
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    webhook_service: String,
+    /// Where to serve the webhooks [default: port 9443 of every address]
+    #[arg(long, value_name = "ADDRESS")]
+    webhook_address: Option<SocketAddr>,
+    /// In whose name clusters are claimed in Docker [default: the last daemon's, or else kube-system's UID]
+    #[arg(long, value_name = "ID", value_parser = name)]
+    owner_id: Option<String>,
+    /// The Docker network for the clusters' containers [default: that of the pod's node]
+    #[arg(long, value_name = "NAME")]
+    network: Option<String>,
+    #[arg(long, value_name = "NAME", env = "POD_NAME", value_parser = name)]
+    pod_name: String,
+    #[arg(long, value_name = "NAME", env = "POD_NAMESPACE", value_parser = arguments::namespace)]
+    pod_namespace: String,
+    #[arg(long, value_name = "NAME", env = "NODE_NAME", value_parser = name)]
+    node_name: Option<String>,
+    #[command(flatten)]
+    daemon: Flags,
+}
+
+impl InPod {
+    async fn run(self) -> Result<String> {
+        let pod = Pod {
+            name: self.pod_name,
+            namespace: self.pod_namespace,
+            node: self.node_name,
+            service: self.webhook_service,
+            webhook_address: self.webhook_address,
+            owner_id: self.owner_id,
+            network: self.network,
+            options: self.daemon.options().or(Options::default()),
+        };
+        Ok(pod.run().await.map(|()| String::new())?)
+    }
 }
 
 impl Daemon {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let home = Home::locate()?;
+        // A pod has none.
+        let home = Home::locate;
         Ok(match self {
-            Self::Status(output) => output.render(&daemon::status(&home)?, describe)?,
-            Self::Start => describe(&daemon::start(&home, console).await?),
-            Self::Stop if daemon::stop(&home).await? => "The daemon has stopped.\n".to_owned(),
+            Self::Status(output) => output.render(&daemon::status(&home()?)?, describe)?,
+            Self::Start => describe(&daemon::start(&home()?, console).await?),
+            Self::Stop if daemon::stop(&home()?).await? => "The daemon has stopped.\n".to_owned(),
             Self::Stop => "The daemon is not running.\n".to_owned(),
-            Self::Serve => daemon::serve(&home).await.map(|()| String::new())?,
+            Self::Serve => daemon::serve(&home()?).await.map(|()| String::new())?,
+            Self::Pod(pod) => pod.run().await?,
         })
     }
 }

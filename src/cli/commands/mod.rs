@@ -95,7 +95,7 @@ impl Command {
     }
 
     pub(super) fn is_daemon(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Daemon(daemon::Daemon::Serve))
+        matches!(self, Self::Run(_) | Self::Daemon(daemon::Daemon::Serve | daemon::Daemon::Pod(_)))
     }
 
     /// What to add to the word that the command was interrupted.

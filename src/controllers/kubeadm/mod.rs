@@ -6,12 +6,13 @@ mod control_plane;
 mod documents;
 mod init;
 
-pub(crate) use self::control_plane::{Instance, rollout_reasons};
+pub(crate) use self::control_plane::{Instance, register as register_control_plane, rollout_reasons};
 use crate::runtime::Manager;
 use crate::workload::Workloads;
 
-pub(crate) fn register(manager: &mut Manager, workloads: &Workloads) {
+/// The init record is kept here, where it is taken. Beside another bootstrap provider there is none, and the control
+/// plane goes by the Cluster's status.
+pub(crate) fn register_bootstrap(manager: &mut Manager, workloads: &Workloads) {
     manager.add(config::Configs { workloads: workloads.clone() });
-    manager.add(init::Referee);
-    control_plane::register(manager, workloads);
+    manager.add(init::Referee { workloads: workloads.clone() });
 }

@@ -1,8 +1,9 @@
 //! What a daemon reads once, as it starts. When any of it changes, the daemon must be replaced.
 
+use crate::management::install::{self, authority};
 use crate::management::route::Route;
-use crate::management::{Home, Management, Result, Settings, digest, install};
-use crate::pki::Authority;
+use crate::management::{Home, Management, Result, Settings, digest};
+use crate::pki::{Authority, Certificate};
 
 pub(super) struct Configuration {
     pub(super) route: Route,
@@ -16,13 +17,15 @@ impl Configuration {
         let Management { client, engine, settings } = management;
         Ok(Self {
             route: Route::of(home, engine, settings).await?,
-            webhook_authority: install::webhook_authority(client).await?,
+            webhook_authority: authority::read(client, install::NAMESPACE).await?,
             settings: Settings { installed: None, ..settings.clone() },
             kubeconfig: home.read_kubeconfig()?,
         })
     }
 
     pub(super) fn digest(&self) -> String {
-        digest(&(self.route.listen, self.webhook_authority.cert(), &self.settings, &self.kubeconfig))
+        // A CA that was renewed has kept its key, and needs no new daemon.
+        let key = Certificate::from_pem(self.webhook_authority.cert()).ok().map(|ca| ca.public_key_hash());
+        digest(&(self.route.listen, key, &self.settings, &self.kubeconfig))
     }
 }

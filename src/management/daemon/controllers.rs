@@ -1,68 +1,84 @@
-//! Which controllers and backends a daemon runs.
+//! Which controllers and backends each share runs.
 
+use std::convert::Infallible;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
 use kube::Client;
 
+use super::{Options, Owner};
+use crate::api::share::Share;
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::{Docker, DockerOptions};
 use crate::backend::memory::Memory;
-use crate::controllers;
-use crate::management::home::Entry;
-use crate::management::{Error, Home, Result, Settings};
-use crate::runtime::Manager;
-use crate::webhooks;
+use crate::controllers::{self, Filter};
+use crate::management::Error;
+use crate::runtime::{Cache, Reader, Tenure, Waker};
 use crate::workload::Workloads;
 
 const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 
+/// What the docker share needs, and no other does.
+pub(super) struct Backends {
+    pub(super) engine: Engine,
+    pub(super) docker: DockerOptions,
+    /// Like real machines, the in-memory ones run on whoever leads.
+    pub(super) memory: Arc<Memory>,
+}
+
+impl Backends {
+    pub(super) fn owner(&self) -> Owner {
+        Owner { id: self.docker.home_id.clone(), network: self.docker.network.clone() }
+    }
+}
+
+/// Shares of one process have caches and connections in common. That saves work, and none depends on it.
 pub(super) struct Controllers {
-    manager: Manager,
+    cache: Arc<Cache>,
     workloads: Workloads,
-    docker: Arc<Docker>,
-    memory_dir: PathBuf,
+    options: Options,
+    backends: Option<Backends>,
 }
 
 impl Controllers {
-    pub(super) fn new(
-        home: &Home,
-        settings: &Settings,
-        options: &super::Options,
-        engine: &Engine,
-        client: &Client,
-    ) -> Result<Self> {
-        let mut manager = controllers::manager(client.clone(), options.concurrency.unwrap_or(DEFAULT_CONCURRENCY));
-        let workloads = Workloads::default();
-        controllers::addons::register(&mut manager, &workloads);
-        controllers::core::register(&mut manager, &workloads);
-        controllers::kubeadm::register(&mut manager, &workloads);
-        controllers::extension::register(&mut manager);
-        controllers::topology::register(&mut manager);
-        let options = DockerOptions {
-            home_id: settings.id.clone(),
-            network: settings.network.clone(),
-            failures_dir: home.directory(Entry::Failures)?,
-        };
-        let docker = Docker::new(engine.clone(), options);
-        Ok(Self { manager, workloads, docker, memory_dir: home.directory(Entry::Memory)? })
+    pub(super) fn new(client: Client, workloads: Workloads, options: Options, backends: Option<Backends>) -> Self {
+        Self { cache: controllers::cache(client), workloads, options, backends }
     }
 
-    /// The webhooks and the metrics.
-    pub(super) fn router(&self) -> Router {
-        webhooks::router(self.manager.reader()).merge(self.manager.metrics())
+    /// For reads outside any pass. They wake nothing.
+    pub(super) fn reader(&self) -> Reader {
+        self.cache.reader(&Waker::default())
     }
 
-    /// Runs until dropped, or until something vital dies. Only the leader may call it.
-    pub(super) async fn run(mut self) -> Error {
-        // Opening the in-memory clusters sets them going, so it waits until now.
-        let memory = Memory::open(self.memory_dir);
-        controllers::infrastructure::register(&mut self.manager, &self.workloads, self.docker.clone(), memory);
-        tokio::select! {
-            died = self.manager.run() => died.into(),
-            never = self.docker.follow_events() => match never {},
+    pub(super) async fn tidy(&self) -> Infallible {
+        self.workloads.disconnect_deleted(&self.reader()).await
+    }
+
+    /// Runs until something vital dies. Dropping it ends all of the share's work.
+    pub(super) async fn run(&self, share: Share, tenure: Tenure) -> Error {
+        let Options { namespace, watch_filter, concurrency, .. } = self.options.clone();
+        let filter = Filter { namespace, watch_filter, tenure };
+        let mut manager = controllers::manager(self.cache.clone(), concurrency.unwrap_or(DEFAULT_CONCURRENCY), filter);
+        let workloads = &self.workloads;
+        match share {
+            Share::Core => {
+                controllers::core::register(&mut manager, workloads);
+                controllers::addons::register(&mut manager, workloads);
+                controllers::extension::register(&mut manager);
+                controllers::topology::register(&mut manager);
+            }
+            Share::KubeadmBootstrap => controllers::kubeadm::register_bootstrap(&mut manager, workloads),
+            Share::KubeadmControlPlane => controllers::kubeadm::register_control_plane(&mut manager, workloads),
+            Share::Docker => {
+                let Some(backends) = &self.backends else { return Error::TaskDied("the connection to Docker") };
+                let docker = Docker::new(backends.engine.clone(), backends.docker.clone());
+                controllers::infrastructure::register(&mut manager, workloads, docker.clone(), backends.memory.clone());
+                return tokio::select! {
+                    died = manager.run() => died.into(),
+                    never = docker.follow_events() => match never {},
+                };
+            }
         }
+        manager.run().await.into()
     }
 }

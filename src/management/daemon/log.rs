@@ -8,10 +8,12 @@ use std::sync::Mutex;
 
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{EnvFilter, fmt};
+use tracing_subscriber::{EnvFilter, Layer, Registry, fmt};
 
+use super::LogFormat;
 use crate::management::home::Entry;
-use crate::management::{Home, Result};
+use crate::management::{Error, Home, Result};
+use crate::runtime;
 
 const LIMIT: u64 = 8 << 20;
 
@@ -45,13 +47,9 @@ impl Log {
     }
 
     /// Sends this process's events and panics to the log, and to standard error if that is something else.
-    pub(super) fn install(self) {
-        let filter = EnvFilter::try_from_env(FILTER_VARIABLE).unwrap_or_else(|_| EnvFilter::new(DEFAULT_FILTER));
-        let echo = (!self.is_standard_error()).then(|| fmt::layer().with_ansi(false).with_writer(io::stderr));
-        let file = fmt::layer().with_ansi(false).with_writer(Mutex::new(self));
-        // Fails only if the program that embeds capdock has a subscriber, which then gets the events.
-        let _ = tracing_subscriber::registry().with(filter).with(file).with(echo).try_init();
-        std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    pub(super) fn install(self, format: LogFormat) {
+        let echo = (!self.is_standard_error()).then(|| layer(format, io::stderr));
+        install(echo.into_iter().chain([layer(format, Mutex::new(self))]).collect());
     }
 
     /// Copies and truncates instead of renaming, so that standard error still leads here afterwards.
@@ -72,6 +70,36 @@ impl Write for Log {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
+    }
+}
+
+/// For a daemon that has no home.
+pub(super) fn to_standard_error(format: LogFormat) {
+    install(vec![layer(format, io::stderr)]);
+}
+
+type Output = Box<dyn Layer<Registry> + Send + Sync>;
+
+fn layer(format: LogFormat, writer: impl for<'a> fmt::MakeWriter<'a> + Send + Sync + 'static) -> Output {
+    let layer = fmt::layer().with_ansi(false).with_writer(writer);
+    match format {
+        LogFormat::Text => layer.boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
+    }
+}
+
+fn install(outputs: Vec<Output>) {
+    let filter = EnvFilter::try_from_env(FILTER_VARIABLE).unwrap_or_else(|_| EnvFilter::new(DEFAULT_FILTER));
+    // Fails only if the program that embeds capdock has a subscriber, which then gets the events.
+    let _ = tracing_subscriber::registry().with(outputs).with(filter).try_init();
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+}
+
+/// An error with its root cause, on one line.
+pub(super) fn describe(error: &Error) -> String {
+    match error {
+        Error::Api { source, .. } => format!("{error}: {}", runtime::explain(source)),
+        _ => error.to_string(),
     }
 }
 
@@ -102,7 +130,8 @@ impl Bookmark {
 
 /// The error that a process prints as it exits follows its last event. Failing that, the last events must do.
 fn last_words(log: &str) -> String {
-    let is_event = |line: &&str| line.split(' ').next().is_some_and(|word| word.parse::<jiff::Timestamp>().is_ok());
+    let is_dated = |line: &str| line.split(' ').next().is_some_and(|word| word.parse::<jiff::Timestamp>().is_ok());
+    let is_event = |line: &&str| line.starts_with('{') || is_dated(line);
     let lines: Vec<&str> = log.lines().collect();
     let count = match lines.iter().rev().take_while(|line| !is_event(line)).count() {
         0 => TAIL,
@@ -133,6 +162,7 @@ mod tests {
         let event = "2026-01-02T03:04:05.678901Z  INFO capdock: starting";
         assert_eq!(last_words(&format!("{event}\nerror: no port\nfree it\n")), "error: no port\nfree it");
         assert_eq!(last_words(&format!("{event}\n")), event);
+        assert_eq!(last_words("{\"message\":\"starting\"}\nerror: no port\n"), "error: no port");
         assert_eq!(last_words(""), "");
     }
 }

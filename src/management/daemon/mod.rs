@@ -1,11 +1,19 @@
-//! The daemon: the process that hosts a home's controllers and webhooks.
+//! The daemon: the process that hosts the controllers and webhooks, for a home or in a pod.
 
 mod background;
+mod certificate;
 mod configuration;
 mod controllers;
+mod diagnostics;
+mod fault;
+mod injection;
+mod leadership;
 mod lock;
 mod log;
 mod options;
+mod owner;
+pub(crate) mod pod;
+mod process;
 mod record;
 mod serve;
 
@@ -15,11 +23,17 @@ use serde::Serialize;
 
 pub(super) use self::background::ensure;
 pub(crate) use self::background::stop;
+pub(crate) use self::fault::Fault;
+pub(super) use self::leadership::leader;
 pub(crate) use self::options::{LogFormat, Options};
+pub(crate) use self::owner::{Owner, owner};
 pub(super) use self::record::Accept;
 use self::record::Record;
 pub(crate) use self::serve::{run, serve};
 use super::{Home, Progress, Result};
+
+/// Gives the daemon a way to the management API other than its usual one: an identity of its own, or a proxy.
+const KUBECONFIG_VARIABLE: &str = "CAPDOCK_DAEMON_KUBECONFIG";
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Status {
@@ -45,4 +59,8 @@ pub(crate) fn status(home: &Home) -> Result<Status> {
 pub(crate) async fn start(home: &Home, progress: &dyn Progress) -> Result<Status> {
     super::connect(home, progress).await?;
     status(home)
+}
+
+fn chosen_kubeconfig() -> Option<PathBuf> {
+    std::env::var_os(KUBECONFIG_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from)
 }

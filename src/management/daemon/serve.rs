@@ -1,28 +1,24 @@
-//! The daemon's own life, from taking the lock to SIGTERM.
+//! The life of a home's daemon, from taking the lock to SIGTERM.
 
-use std::path::PathBuf;
-
-use axum::routing::get;
-use kube::Client;
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::task::JoinSet;
-
+use super::certificate::Certificate;
 use super::configuration::Configuration;
-use super::controllers::Controllers;
+use super::controllers::{Backends, Controllers};
+use super::diagnostics;
+use super::injection::Destination;
+use super::leadership::Leadership;
 use super::lock::{self, DaemonLock};
 use super::log::Log;
+use super::process::{Process, Servers, StopSignals};
 use super::record::Record;
+use crate::api::share::Share;
+use crate::backend::docker::DockerOptions;
 use crate::backend::docker::engine::Engine;
+use crate::backend::memory::Memory;
 use crate::management::home::Entry;
-use crate::management::{Error, Home, InitOptions, Management, Progress, Result, VERSION, client, init, install};
-use crate::pki;
-use crate::runtime::{Lease, serve_tls};
-
-/// Gives the daemon a way to the management API other than the home's: an identity of its own, or a proxy.
-const KUBECONFIG_VARIABLE: &str = "CAPDOCK_DAEMON_KUBECONFIG";
-
-/// The certificate is made afresh at each start, and must outlast any daemon.
-const CERTIFICATE_DAYS: u32 = 3650;
+use crate::management::{
+    Error, Home, InitOptions, Management, Progress, Result, VERSION, client, external, init, install,
+};
+use crate::workload::Workloads;
 
 /// Does what `init` does, and then is the daemon until SIGTERM or SIGINT.
 pub(crate) async fn run(home: &Home, options: &InitOptions, progress: &dyn Progress) -> Result<()> {
@@ -31,8 +27,8 @@ pub(crate) async fn run(home: &Home, options: &InitOptions, progress: &dyn Progr
         return Err(Error::DaemonRunning { home: home.path().into() });
     }
     let management = init::prepare(home, &home_lock, options, progress).await?;
-    Log::open(home)?.install();
-    let serving = Daemon::start(home).await?.run();
+    Log::open(home)?.install(management.settings.daemon.log_format.unwrap_or_default());
+    let serving = Daemon::start(home).await?.run(home);
     tokio::pin!(serving);
     tokio::select! {
         ended = &mut serving => return ended,
@@ -45,23 +41,22 @@ pub(crate) async fn run(home: &Home, options: &InitOptions, progress: &dyn Progr
 
 /// Is the daemon of a home that `init` has prepared, until SIGTERM or SIGINT. Installs nothing.
 pub(crate) async fn serve(home: &Home) -> Result<()> {
-    home.require_settings()?;
+    let settings = home.require_settings()?;
     let log = Log::open(home)?;
     if log.is_standard_error() {
         // Started in the background, it must outlive the terminal. This fails only if it leads a group already.
         let _ = rustix::process::setsid();
     }
-    log.install();
-    Daemon::start(home).await?.run().await
+    log.install(settings.daemon.log_format.unwrap_or_default());
+    Daemon::start(home).await?.run(home).await
 }
 
 /// A daemon that answers webhooks, and has yet to lead.
 struct Daemon {
-    lock: DaemonLock,
+    process: Process,
     stop: StopSignals,
-    server: JoinSet<()>,
-    lease: Lease,
-    controllers: Controllers,
+    engine: Engine,
+    lock: DaemonLock,
 }
 
 impl Daemon {
@@ -69,67 +64,61 @@ impl Daemon {
         let lock = lock::acquire(home)?;
         home.remove(Entry::DaemonRecord)?;
         let settings = home.require_settings()?;
-        let management = Management { engine: Engine::connect().await?, client: connect(home).await?, settings };
+        let kubeconfig = super::chosen_kubeconfig().unwrap_or_else(|| home.kubeconfig_path());
+        let (engine, client) = (Engine::connect().await?, client::from_file(&kubeconfig).await?);
+        let management = Management { engine, client, settings };
         let configuration = Configuration::read(home, &management).await?;
-        let Configuration { route, webhook_authority, .. } = &configuration;
-        let Management { client, engine, settings } = management;
-        let controllers = Controllers::new(home, &settings, &settings.daemon, &engine, &client)?;
+        let route = &configuration.route;
 
-        let identity = webhook_authority.issue_server("capdock", &[&route.host], CERTIFICATE_DAYS)?;
-        let router = controllers.router().route("/healthz", get(async || "ok"));
-        let mut server = JoinSet::new();
-        server.spawn(serve_tls(route.listen().await?, pki::tls::server(&identity, None)?, router));
+        let listener = route.listen().await?;
+        let mut process = assemble(home, &management, &configuration)?;
+        process.serve_webhooks(listener);
+        if let Some(address) = management.settings.daemon.diagnostics() {
+            process.servers.serve_diagnostics(diagnostics::listen(address).await?);
+        }
 
-        let stop = StopSignals::listen().map_err(|source| Error::Process { doing: "listen for signals", source })?;
+        let stop = StopSignals::listen()?;
         home.store(Entry::DaemonRecord, &Record::of_this_process(&configuration))?;
         tracing::info!(pid = std::process::id(), "capdock {VERSION} serves webhooks on {}", route.listen);
-
-        // The lock proves that this home's last daemon is dead, so a lease in the home's name is ours at once.
-        let lease = Lease::new(client, install::NAMESPACE, install::LEASE, &settings.id);
-        Ok(Self { lock, stop, server, lease, controllers })
+        Ok(Self { process, stop, engine: management.engine, lock })
     }
 
-    async fn run(mut self) -> Result<()> {
-        let lead = async {
-            self.lease.acquire().await;
-            tracing::info!("leading");
+    async fn run(mut self, home: &Home) -> Result<()> {
+        let end = async {
             tokio::select! {
-                lost = self.lease.keep() => lost.into(),
-                died = self.controllers.run() => died,
+                () = self.stop.received() => {}
+                () = external::cluster_deleted(home, &self.engine) => {
+                    tracing::info!("the management cluster has been deleted");
+                }
+                removed = self.lock.removed() => return Err(removed),
             }
+            Ok(())
         };
-        tokio::select! {
-            () = self.stop.received() => {}
-            _ = self.server.join_next() => return Err(Error::TaskDied("the webhook server")),
-            removed = self.lock.removed() => return Err(removed),
-            error = lead => return Err(error),
-        }
-        // The controllers are dropped by now. They need no time to finish, since they must survive a kill anyway.
-        self.lease.release().await;
+        self.process.run_until(end).await?;
         tracing::info!("stopped");
         Ok(())
     }
 }
 
-async fn connect(home: &Home) -> Result<Client> {
-    let chosen = std::env::var_os(KUBECONFIG_VARIABLE).filter(|path| !path.is_empty());
-    client::from_file(&chosen.map_or_else(|| home.kubeconfig_path(), PathBuf::from)).await
+fn assemble(home: &Home, management: &Management, configuration: &Configuration) -> Result<Process> {
+    let Management { client, settings, .. } = management;
+    let Configuration { route, webhook_authority, .. } = configuration;
+    let shares = settings.shares();
+    let backends = shares.contains(Share::Docker).then(|| backends(home, management)).transpose()?;
+    // The lock proves that this home's last daemon is dead, so a lease in the home's name is ours at once.
+    let leadership = Leadership::new(client, &settings.id, shares, backends.as_ref().map(Backends::owner));
+    let controllers = Controllers::new(client.clone(), Workloads::default(), settings.daemon.clone(), backends);
+    let destination = Destination::Url { url: route.url(), host: route.host.clone() };
+    let certificate =
+        Certificate::new(controllers.reader(), shares, install::NAMESPACE, destination, webhook_authority.clone())?;
+    Ok(Process { controllers, leadership, certificate, servers: Servers::default() })
 }
 
-struct StopSignals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl StopSignals {
-    fn listen() -> std::io::Result<Self> {
-        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
-    }
-
-    async fn received(&mut self) {
-        tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
-        }
-    }
+fn backends(home: &Home, Management { engine, settings, .. }: &Management) -> Result<Backends> {
+    let docker = DockerOptions {
+        home_id: settings.id.clone(),
+        network: settings.network.clone(),
+        failures_dir: home.directory(Entry::Failures)?,
+    };
+    Ok(Backends { engine: engine.clone(), docker, memory: Memory::open(home.directory(Entry::Memory)?) })
 }

@@ -1,43 +1,61 @@
-//! The CA by which the API server knows the daemon. It lives in a Secret, where any daemon of that API finds it.
+//! The CA by which the API server knows the daemon. It lives in a Secret, where every replica finds it.
 
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 
-use super::NAMESPACE;
 use crate::management::error::Doing;
 use crate::management::{Error, Result};
-use crate::pki::{Authority, KeyAlgorithm};
+use crate::pki::{Authority, Certificate, KeyAlgorithm};
 
 const SECRET: &str = "capdock-webhook-ca";
 const CERT: &str = "tls.crt";
 const KEY: &str = "tls.key";
+const COMMON_NAME: &str = "capdock-webhooks";
 const DAYS: u32 = 3650;
+const RENEW_WITHIN: SignedDuration = SignedDuration::from_hours(180 * 24);
 
-pub(super) async fn ensure(client: &Client) -> Result<Authority> {
-    let authority = Authority::generate("capdock-webhooks", KeyAlgorithm::EcdsaP256, DAYS)?;
-    let data = [(CERT, authority.cert()), (KEY, authority.key().expose())];
-    let secret = Secret {
-        metadata: ObjectMeta { name: Some(SECRET.into()), ..Default::default() },
-        type_: Some("kubernetes.io/tls".into()),
-        data: Some(data.map(|(key, pem)| (key.to_owned(), ByteString(pem.into()))).into()),
-        ..Default::default()
+/// Makes the CA if it is missing, and renews it in good time. Of several that do so at once, all get the winner's.
+pub(in crate::management) async fn ensure(client: &Client, namespace: &str) -> Result<Authority> {
+    let (secrets, params) = (Api::<Secret>::namespaced(client.clone(), namespace), PostParams::default());
+    let written = match find(client, namespace).await? {
+        None => {
+            let metadata = ObjectMeta { name: Some(SECRET.into()), ..Default::default() };
+            let empty = Secret { metadata, type_: Some("kubernetes.io/tls".into()), ..Default::default() };
+            let authority = Authority::generate(COMMON_NAME, KeyAlgorithm::EcdsaP256, DAYS)?;
+            secrets.create(&params, &holding(empty, &authority)).await
+        }
+        Some(secret) => {
+            let authority = decode(Some(&secret), namespace)?;
+            if Certificate::from_pem(authority.cert())?.expires.duration_since(Timestamp::now()) > RENEW_WITHIN {
+                return Ok(authority);
+            }
+            secrets.replace(SECRET, &params, &holding(secret, &authority.renewed(COMMON_NAME, DAYS)?)).await
+        }
     };
-    match secrets(client).create(&PostParams::default(), &secret).await {
-        Err(kube::Error::Api(status)) if status.is_already_exists() => read(client).await,
-        other => other.map(|_| authority).doing(format!("create the Secret {SECRET}")),
+    match written {
+        Err(kube::Error::Api(status)) if status.code == 409 => read(client, namespace).await,
+        other => decode(Some(&other.doing(format!("write the Secret {SECRET}"))?), namespace),
     }
 }
 
-pub(in crate::management) async fn read(client: &Client) -> Result<Authority> {
-    let secret = secrets(client).get_opt(SECRET).await.doing(format!("read the Secret {SECRET}"))?;
-    let data = secret.and_then(|secret| secret.data).unwrap_or_default();
-    let pem = |key| str::from_utf8(&data.get(key)?.0).ok();
-    let authority = pem(CERT).zip(pem(KEY)).and_then(|(cert, key)| Authority::from_pem(cert, key).ok());
-    authority.ok_or_else(|| Error::NoWebhookAuthority(format!("{NAMESPACE}/{SECRET}")))
+pub(in crate::management) async fn read(client: &Client, namespace: &str) -> Result<Authority> {
+    decode(find(client, namespace).await?.as_ref(), namespace)
 }
 
-fn secrets(client: &Client) -> Api<Secret> {
-    Api::namespaced(client.clone(), NAMESPACE)
+async fn find(client: &Client, namespace: &str) -> Result<Option<Secret>> {
+    Api::namespaced(client.clone(), namespace).get_opt(SECRET).await.doing(format!("read the Secret {SECRET}"))
+}
+
+fn decode(secret: Option<&Secret>, namespace: &str) -> Result<Authority> {
+    let pem = |key| str::from_utf8(&secret?.data.as_ref()?.get(key)?.0).ok();
+    let authority = pem(CERT).zip(pem(KEY)).and_then(|(cert, key)| Authority::from_pem(cert, key).ok());
+    authority.ok_or_else(|| Error::NoWebhookAuthority(format!("{namespace}/{SECRET}")))
+}
+
+fn holding(secret: Secret, authority: &Authority) -> Secret {
+    let data = [(CERT, authority.cert()), (KEY, authority.key().expose())];
+    Secret { data: Some(data.map(|(key, pem)| (key.to_owned(), ByteString(pem.into()))).into()), ..secret }
 }

@@ -1,6 +1,6 @@
 //! What capdock puts into a management API: a namespace, the webhooks and their CA, the CRDs, and clusterctl's inventory.
 
-mod authority;
+pub(super) mod authority;
 mod components;
 mod crds;
 pub(super) mod inventory;
@@ -19,7 +19,6 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(super) use self::authority::read as webhook_authority;
 pub(super) use self::components::{Components, fingerprint};
 pub(super) use self::crds::{is_present, objects, waive_delay};
 pub(super) use self::proof::prove_webhooks;
@@ -29,9 +28,6 @@ use super::error::Doing;
 use super::{Progress, Result, Settings};
 
 pub(crate) const NAMESPACE: &str = "capdock-system";
-
-/// Its holder is the ID of the home whose daemon runs the controllers.
-pub(super) const LEASE: &str = "capdock";
 
 const FIELD_MANAGER: &str = "capdock";
 
@@ -46,7 +42,7 @@ pub(super) async fn install(
     let metadata = ObjectMeta { name: Some(NAMESPACE.into()), ..Default::default() };
     apply(client, &Namespace { metadata, ..Default::default() }).await?;
 
-    let authority = authority::ensure(client).await?;
+    let authority = authority::ensure(client, NAMESPACE).await?;
     let server = WebhookClientConfig { ca_bundle: Some(ByteString(authority.cert().into())), ..server };
     let Components { webhooks, mut crds } = Components::of(settings.shares(), &server);
 

@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::inventory::{self, Inventory};
-use super::{NAMESPACE, crds, vacancy};
+use super::{NAMESPACE, crds};
 use crate::api::share::{Share, Shares};
 use crate::management::error::Doing;
-use crate::management::{Progress, Result, Settings, wait};
+use crate::management::{Progress, Result, Settings, daemon, wait};
 
 /// Removes all that [`super::install`] made for a home, and with the CRDs every object of their kinds. What other
 /// homes and providers need stays. The daemon must be down.
@@ -31,7 +31,7 @@ pub(in crate::management) async fn remove(client: &Client, settings: &Settings) 
         remove_crds(client, [inventory::CRD.to_owned()]).await?;
     }
     let others = Share::ALL.into_iter().filter(|share| !held.contains(share));
-    let leaders = try_join_all(others.map(|share| vacancy::leader(client, share))).await?;
+    let leaders = try_join_all(others.map(|share| daemon::leader(client, share))).await?;
     if left.has_entries_in(NAMESPACE) || leaders.iter().flatten().any(|holder| !holder.starts_with(&settings.id)) {
         return Ok(());
     }

@@ -1,16 +1,14 @@
 //! Whether something else serves Cluster API in a cluster: upstream's managers, or the daemon of another home.
 
 use futures::future::try_join_all;
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::Lease;
-use kube::{Api, Client};
+use kube::Client;
 
+use super::crds;
 use super::inventory::Inventory;
-use super::{NAMESPACE, crds};
 use crate::api::core::Cluster;
 use crate::api::share::{Share, Shares};
 use crate::management::error::Doing;
-use crate::management::{Error, Result};
+use crate::management::{Error, Result, daemon};
 
 const CLUSTER_CRD: &str = "clusters.cluster.x-k8s.io";
 
@@ -30,7 +28,7 @@ pub(in crate::management) async fn check_vacant(client: &Client, home_id: &str, 
         require_current_contract(client).await?;
     }
 
-    let leaders = try_join_all(shares.iter().map(|share| leader(client, share))).await?;
+    let leaders = try_join_all(shares.iter().map(|share| daemon::leader(client, share))).await?;
     match leaders.into_iter().flatten().find(|holder| !holder.starts_with(home_id)) {
         Some(holder) => Err(Error::OtherDaemon { holder }),
         None => Ok(()),
@@ -51,15 +49,4 @@ async fn require_current_contract(client: &Client) -> Result<()> {
         Err(kube::Error::Api(status)) if status.is_not_found() => Err(Error::OlderCore),
         other => other.map(drop).doing("discover the API's kinds"),
     }
-}
-
-pub(super) async fn leader(client: &Client, share: Share) -> Result<Option<String>> {
-    let leases = Api::<Lease>::namespaced(client.clone(), NAMESPACE);
-    Ok(leases.get_opt(share.object_name()).await.doing("read the lease")?.and_then(live_holder))
-}
-
-fn live_holder(lease: Lease) -> Option<String> {
-    let spec = lease.spec?;
-    let age = Timestamp::now().duration_since(spec.renew_time?.0);
-    spec.holder_identity.filter(|_| age < SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or(0).into()))
 }

@@ -1,17 +1,16 @@
 //! Finding the Docker engine, and what kind of engine it is.
 
 mod endpoint;
+mod transport;
 
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
-use bollard::{API_DEFAULT_VERSION, Docker, errors::Error as DockerError, models::SystemInfo};
+use bollard::{Docker, errors::Error as DockerError, models::SystemInfo};
 
 use self::endpoint::Endpoint;
 
 /// How long an engine may take to describe itself before it counts as hung.
 const GREETING_DEADLINE: Duration = Duration::from_secs(15);
-/// How long any call may wait for its response to begin. Loading a node image answers only at the end.
-const RESPONSE_DEADLINE_SECONDS: u64 = 600;
 /// The first release that can give a container its own cgroup namespace.
 const OLDEST_MAJOR_VERSION: u64 = 20;
 
@@ -109,9 +108,9 @@ async fn dial(endpoint: &Endpoint) -> Result<Docker, EngineError> {
                 _ => EngineError::NoAnswer { endpoint, reason: error.to_string() },
             });
         }
-        Docker::connect_with_unix(address, RESPONSE_DEADLINE_SECONDS, API_DEFAULT_VERSION)
+        transport::over_socket(path)
     } else if endpoint.is_loopback_tcp() {
-        Docker::connect_with_http(address, RESPONSE_DEADLINE_SECONDS, API_DEFAULT_VERSION)
+        transport::over_tcp(address)
     } else {
         let reason = "clusters are published on the engine's own 127.0.0.1, so it has to be on this machine, behind a \
                       unix:// or tcp://127.0.0.1 address. Run capdock on the engine's host";

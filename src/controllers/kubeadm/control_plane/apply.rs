@@ -20,13 +20,14 @@ use crate::extension::in_place::{Stage, begin};
 use crate::pki;
 use crate::runtime::{Dynamic, Error, Object, Pass, Result};
 use crate::workload::etcd::{Etcd, MemberId};
-use crate::workload::tunnel;
+use crate::workload::{Workloads, tunnel};
 
 const DEFAULT_API_PORT: u16 = 6443;
 
 pub async fn apply(
     pass: &Pass,
     extensions: &Extensions,
+    workloads: &Workloads,
     plane: &mut KubeadmControlPlane,
     cluster: &Cluster,
     seen: &Observed,
@@ -47,7 +48,9 @@ pub async fn apply(
         // The change that the cache has missed wakes another pass.
         _ if !scene.is_current().await? => Ok(()),
         Step::Initialize { domain } => scene.create(Command::Init, domain, None).await,
-        Step::Abandon { machine, why } => init::abandon(pass, cluster, scene.machine(machine)?, why).await.map(drop),
+        Step::Abandon { machine, why } => {
+            init::abandon(pass, workloads, cluster, scene.machine(machine)?, why).await.map(drop)
+        }
         Step::Join { domain, replaces } => {
             scene.prepare_workload().await?;
             scene.create(Command::Join, domain, replaces.as_ref()).await

@@ -39,7 +39,7 @@ use crate::workload::{Unreachable, Workloads};
 const ASK_BUSY_ETCD_EVERY: Duration = Duration::from_secs(5);
 const ASK_SETTLED_ETCD_EVERY: Duration = Duration::from_secs(60);
 
-pub(super) fn register(manager: &mut Manager, workloads: &Workloads) {
+pub(crate) fn register(manager: &mut Manager, workloads: &Workloads) {
     manager.add(ControlPlanes { workloads: workloads.clone(), extensions: Extensions::default() });
 }
 
@@ -92,7 +92,7 @@ impl ControlPlanes {
 
         // None of these may keep the others from happening: a hook must be lifted even with a Secret missing.
         let kept_up = keep_up(pass, plane, cluster, &seen).await;
-        let applied = apply::apply(pass, &self.extensions, plane, cluster, &seen, &plan.step).await;
+        let applied = apply::apply(pass, &self.extensions, &self.workloads, plane, cluster, &seen, &plan.step).await;
         if let (Step::UpdateOrDelete { machine }, Err(error)) = (&plan.step, &applied)
             && !error.is_conflict()
         {

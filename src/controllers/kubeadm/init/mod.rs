@@ -19,8 +19,9 @@ use crate::api::bootstrap::{JoinConfiguration, KubeadmConfigSpec};
 use crate::api::core::{Cluster, ContractVersionedObjectReference, Machine};
 use crate::api::init_record::{Attempt, InfraMachine, InitRecord};
 use crate::api::keys::{annotation, label};
+use crate::contract;
 use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
-use crate::{contract, workload};
+use crate::workload::Workloads;
 
 /// Nothing announces that a new API server has begun to answer.
 const ASK_EVERY: Duration = Duration::from_millis(250);
@@ -33,7 +34,9 @@ const FIRST_SIGN: (&str, &str) = ("kube-system", "kubeadm-config");
 /// The one that it uploads a moment later. A node that tries to join before that loses five seconds.
 const OPEN_TO_JOIN: (&str, &str) = ("kube-public", "cluster-info");
 
-pub(super) struct Referee;
+pub(super) struct Referee {
+    pub(super) workloads: Workloads,
+}
 
 impl Controller for Referee {
     type Object = Cluster;
@@ -51,21 +54,21 @@ impl Controller for Referee {
             // The cache may have missed a success.
             step = plan::next(&observe(&pass.live(), cluster).await?);
         }
-        apply(pass, cluster, step).await?;
+        apply(pass, &self.workloads, cluster, step).await?;
         Ok(Outcome::Idle)
     }
 }
 
-async fn apply(pass: &Pass, cluster: &mut Cluster, step: Step) -> Result<()> {
+async fn apply(pass: &Pass, workloads: &Workloads, cluster: &mut Cluster, step: Step) -> Result<()> {
     let record = match step {
         Step::Keep => return Ok(()),
         Step::Record(record) => record,
-        Step::Watch if serves(pass, cluster, OPEN_TO_JOIN, ANSWER_WITHIN).await? => InitRecord::Up,
+        Step::Watch if serves(pass, workloads, cluster, OPEN_TO_JOIN, ANSWER_WITHIN).await? => InitRecord::Up,
         Step::Watch => {
             pass.wake_after(ASK_EVERY);
             return Ok(());
         }
-        Step::Conclude(..) if serves(pass, cluster, FIRST_SIGN, LAST_ANSWER_WITHIN).await? => InitRecord::Up,
+        Step::Conclude(..) if serves(pass, workloads, cluster, FIRST_SIGN, LAST_ANSWER_WITHIN).await? => InitRecord::Up,
         Step::Conclude(attempt, why) => attempt.abandon(&why, pass.now()),
     };
     pass.edit(cluster, |cluster| record.write_to(&mut cluster.metadata)).await?;
@@ -76,8 +79,14 @@ async fn apply(pass: &Pass, cluster: &mut Cluster, step: Step) -> Result<()> {
     Ok(())
 }
 
-async fn serves(pass: &Pass, cluster: &Cluster, (namespace, name): (&str, &str), limit: Duration) -> Result<bool> {
-    let client = match workload::dial(pass, cluster).await {
+async fn serves(
+    pass: &Pass,
+    workloads: &Workloads,
+    cluster: &Cluster,
+    (namespace, name): (&str, &str),
+    limit: Duration,
+) -> Result<bool> {
+    let client = match workloads.dial(pass, cluster).await {
         Ok(client) => client,
         // Without a usable kubeconfig, nobody has used the cluster. Any other error says nothing about it.
         Err(Error::Other(_)) => return Ok(false),
@@ -90,7 +99,13 @@ async fn serves(pass: &Pass, cluster: &Cluster, (namespace, name): (&str, &str),
 
 /// Gives up on `machine` as the first one, and tells whether it may be deleted as such.
 /// It may not if the control plane turns out to be up.
-pub(super) async fn abandon(pass: &Pass, cluster: &Cluster, machine: &Machine, why: &str) -> Result<bool> {
+pub(super) async fn abandon(
+    pass: &Pass,
+    workloads: &Workloads,
+    cluster: &Cluster,
+    machine: &Machine,
+    why: &str,
+) -> Result<bool> {
     let live = pass.live();
     let Some(mut cluster) = live.get::<Cluster>(cluster.name()).await? else { return Ok(false) };
     let mut seen = observe(&live, &cluster).await?;
@@ -99,7 +114,7 @@ pub(super) async fn abandon(pass: &Pass, cluster: &Cluster, machine: &Machine, w
             candidate.fate = Fate::Doomed(why.to_owned());
         }
     }
-    apply(pass, &mut cluster, plan::next(&seen)).await?;
+    apply(pass, workloads, &mut cluster, plan::next(&seen)).await?;
     Ok(match InitRecord::of(&cluster.metadata).map_err(Error::other)? {
         Some(InitRecord::Up) => false,
         Some(InitRecord::Initialising(attempt)) => attempt.machine_uid != machine.uid(),
