@@ -53,6 +53,8 @@ fn flags_that_would_be_ignored_and_values_that_cannot_work_are_wrong_usage() {
         "init --concurrency 0",
         "generate cluster demo --flavor in-memory --from template.yaml",
         "rollout restart deployment/web",
+        "snapshot save demo ../up",
+        "snapshot delete demo old --all",
     ];
     for line in lines {
         assert_eq!(parse(line).err().map(|error| error.exit_code()), Some(2), "{line}");

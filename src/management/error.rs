@@ -108,6 +108,11 @@ pub(crate) enum Error {
     ClustersExist(String),
     #[error("the management API does not answer, and machines still exist: {0}. Pass --force to remove them")]
     MachinesExist(String),
+    #[error(
+        "snapshots of these clusters still exist: {0}. Delete them with `capdock snapshot delete NAME --all`, or pass \
+         --force to delete them too"
+    )]
+    SnapshotsExist(String),
 
     #[error(transparent)]
     Daemon(#[from] super::daemon::Fault),
@@ -119,6 +124,8 @@ pub(crate) enum Error {
     Image(#[from] ImageError),
     #[error(transparent)]
     Machines(#[from] crate::backend::docker::Error),
+    #[error(transparent)]
+    Snapshots(#[from] crate::backend::docker::snapshot::Error),
     #[error(transparent)]
     Pki(#[from] pki::Error),
     #[error(transparent)]

@@ -36,13 +36,16 @@ pub(super) enum Entry {
     Memory,
     /// What failed machines left behind.
     Failures,
+    /// The records and objects of snapshots.
+    Snapshots,
 }
 
 impl Entry {
     /// In the order of removal: while the settings exist, an interrupted `uninstall` can be repeated.
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Memory,
         Self::Failures,
+        Self::Snapshots,
         Self::Kubeconfig,
         Self::Credentials,
         Self::DaemonRecord,
@@ -65,6 +68,7 @@ impl Entry {
             Self::OlderLog => "daemon.log.1",
             Self::Memory => "memory",
             Self::Failures => "failures",
+            Self::Snapshots => "snapshots",
         }
     }
 }
@@ -78,6 +82,12 @@ pub(crate) struct Home {
 /// While this lives, no other command changes the home's installation.
 #[must_use]
 pub(super) struct HomeLock {
+    _lock: FileLock,
+}
+
+/// The kernel frees the lock of a command that dies.
+#[must_use]
+pub(super) struct FileLock {
     _file: File,
 }
 
@@ -149,8 +159,7 @@ impl Home {
 
     /// Opens a file for reading and appending, and creates it if need be.
     pub(super) fn open(&self, entry: Entry) -> Result<File> {
-        let path = self.entry(entry);
-        OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path).on_file("open", &path)
+        open_private(&self.entry(entry))
     }
 
     fn read(&self, entry: Entry) -> Result<Option<String>> {
@@ -158,17 +167,8 @@ impl Home {
         if_present(fs::read_to_string(&path)).on_file("read", &path)
     }
 
-    /// Replaces a file whole, so that a reader or a crash finds the old content or the new.
     pub(super) fn write(&self, entry: Entry, content: &[u8]) -> Result<()> {
-        let path = self.entry(entry);
-        let replace = || -> io::Result<()> {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
-            draft.write_all(content)?;
-            draft.as_file().sync_all()?;
-            draft.persist(&path)?;
-            Ok(())
-        };
-        replace().on_file("write", &path)
+        replace_file(&self.entry(entry), content)
     }
 
     pub(super) fn load<T: DeserializeOwned>(&self, entry: Entry) -> Result<Option<T>> {
@@ -202,31 +202,56 @@ impl Home {
         Ok(())
     }
 
-    /// Creates the home if need be, and waits for its lock. The kernel frees the lock of a command that dies.
+    /// Creates the home if need be, and waits for its lock.
     pub(super) async fn lock(&self, progress: &dyn Progress) -> Result<HomeLock> {
-        let mut waiting = false;
-        loop {
-            if let Some(lock) = self.try_lock()? {
-                return Ok(lock);
-            }
-            if !std::mem::replace(&mut waiting, true) {
-                progress.step("Waiting for another capdock command in this home");
-            }
-            tokio::time::sleep(LOCK_POLL).await;
-        }
+        let waiting = "Waiting for another capdock command in this home";
+        Ok(HomeLock { _lock: lock_file(&self.entry(Entry::Lock), waiting, progress).await? })
     }
+}
 
-    fn try_lock(&self) -> Result<Option<HomeLock>> {
-        create_private_directory(&self.path)?;
-        let path = self.entry(Entry::Lock);
-        let file = self.open(Entry::Lock)?;
-        match file.try_lock() {
-            // `erase` may have unlinked the file since it was opened, and then its lock keeps nobody out.
-            Ok(()) => Ok((file.metadata().on_file("lock", &path)?.nlink() > 0).then_some(HomeLock { _file: file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).on_file("lock", &path),
+/// Creates the file and its folder if need be. `waiting` is the step to report if another command has the lock.
+pub(super) async fn lock_file(path: &Path, waiting: &str, progress: &dyn Progress) -> Result<FileLock> {
+    let mut announced = false;
+    loop {
+        if let Some(lock) = try_lock(path)? {
+            return Ok(lock);
         }
+        if !std::mem::replace(&mut announced, true) {
+            progress.step(waiting);
+        }
+        tokio::time::sleep(LOCK_POLL).await;
     }
+}
+
+fn try_lock(path: &Path) -> Result<Option<FileLock>> {
+    create_private_directory(folder_of(path))?;
+    let file = open_private(path)?;
+    match file.try_lock() {
+        // `erase` may have unlinked the file since it was opened, and then its lock keeps nobody out.
+        Ok(()) => Ok((file.metadata().on_file("lock", path)?.nlink() > 0).then_some(FileLock { _file: file })),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error).on_file("lock", path),
+    }
+}
+
+/// Replaces a file whole, so that a reader or a crash finds the old content or the new. Only the user can read it.
+pub(super) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
+    let replace = || -> io::Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(folder_of(path))?;
+        draft.write_all(content)?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    replace().on_file("write", path)
+}
+
+fn open_private(path: &Path) -> Result<File> {
+    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path).on_file("open", path)
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
 }
 
 fn default_path(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
@@ -318,8 +343,8 @@ mod tests {
     #[test]
     fn one_command_at_a_time_holds_the_lock() {
         let (home, _guard) = Home::temporary();
-        let _held = home.try_lock().unwrap().expect("the lock is free");
-        assert!(home.try_lock().unwrap().is_none());
+        let _held = try_lock(&home.entry(Entry::Lock)).unwrap().expect("the lock is free");
+        assert!(try_lock(&home.entry(Entry::Lock)).unwrap().is_none());
     }
 
     #[test]
@@ -329,7 +354,7 @@ mod tests {
         fs::write(home.directory(Entry::Memory).unwrap().join("state"), "ours").unwrap();
         fs::write(home.path().join("notes.txt"), "theirs").unwrap();
 
-        home.erase(home.try_lock().unwrap().unwrap()).unwrap();
+        home.erase(HomeLock { _lock: try_lock(&home.entry(Entry::Lock)).unwrap().unwrap() }).unwrap();
 
         let left: Vec<_> = fs::read_dir(home.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
         assert_eq!(left, ["notes.txt"]);

@@ -18,6 +18,7 @@ pub(crate) mod prune;
 mod reading;
 mod route;
 mod settings;
+pub(crate) mod snapshot;
 mod uninstall;
 mod wait;
 

@@ -9,13 +9,16 @@ use kube::{Api, Client, ResourceExt};
 
 use super::embedded::EmbeddedApi;
 use super::error::Doing;
-use super::{Error, Home, Management, ManagementApi, Progress, Result, Settings, daemon, init, install, wait};
+use super::{
+    Error, Home, Management, ManagementApi, Progress, Result, Settings, daemon, init, install, snapshot, wait,
+};
 use crate::api::core::Cluster;
 use crate::api::keys::label;
 use crate::api::share::{Share, Shares};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::Network;
 use crate::backend::docker::registry::Registries;
+use crate::backend::docker::snapshot::remove_snapshots;
 use crate::backend::docker::{owned_containers, remove_owned};
 
 /// How long a management API gets to come up and list its clusters, before it counts as broken.
@@ -41,7 +44,7 @@ impl fmt::Display for ClusterName {
 
 /// Removes the daemon, the home's files, and all that the home has in Docker and in the management API.
 ///
-/// Refuses while clusters exist, unless `force` says to delete them. Returns those that it deleted.
+/// Refuses while clusters or snapshots exist, unless `force` says to delete them. Returns those that it deleted.
 pub(crate) async fn uninstall(home: &Home, force: bool, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
     if !home.was_used() {
         return Ok(Vec::new());
@@ -64,6 +67,9 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
     };
     if !force && !clusters.is_empty() {
         return Err(Error::ClustersExist(clusters.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")));
+    }
+    if !force {
+        snapshot::check_none(home)?;
     }
     if !force && client.is_none() {
         let machines = owned_containers(&engine, &settings.id).await?;
@@ -94,6 +100,7 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
     progress.step("Removing containers and the network");
     remove_owned(&engine, &settings.id).await?;
     Registries::new(&engine, &settings.id, &settings.network).remove().await?;
+    remove_snapshots(&engine, &settings.id).await?;
     remove_network(&engine, &settings.network, progress).await?;
     Ok(clusters)
 }

@@ -16,5 +16,6 @@ mod kind;
 mod lifecycle;
 mod nodes;
 mod quick_start;
+mod snapshot;
 mod topology;
 mod variants;

@@ -48,7 +48,7 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
 }
 
 /// The `default` namespace of the cluster that kubectl would now talk to.
-async fn current_context(home: &Home) -> Objects {
+pub async fn current_context(home: &Home) -> Objects {
     let kubeconfig = Kubeconfig::read_from(home.user_kubeconfig()).unwrap();
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
     Objects::new(config.try_into().unwrap(), "default")

@@ -9,6 +9,7 @@ pub(crate) mod inventory;
 pub(crate) mod network;
 pub(crate) mod power;
 pub(crate) mod registry;
+pub(crate) mod snapshot;
 
 mod balancer;
 mod bootstrap;

@@ -143,7 +143,7 @@ pub(super) async fn claim(containers: &Containers, home: &str, cluster: &Cluster
 }
 
 /// Keeps those of `found` that the home owns.
-async fn owned(containers: &Containers, home: &str, found: Vec<Container>) -> Result<Vec<Container>> {
+pub(super) async fn owned(containers: &Containers, home: &str, found: Vec<Container>) -> Result<Vec<Container>> {
     let mut owned = Vec::new();
     for container in found {
         let Some(cluster_id) = container.label(label::CLUSTER_ID) else { continue };

@@ -12,6 +12,7 @@ mod power;
 mod prune;
 mod rollout;
 mod setup;
+mod snapshot;
 mod up;
 
 use anyhow::Result;
@@ -32,6 +33,9 @@ pub(super) enum Command {
     Stop(power::Switch),
     /// Start a stopped cluster, and wait until its API answers
     Start(power::Switch),
+    /// Save a whole cluster, and take it back to that point
+    #[command(subcommand)]
+    Snapshot(snapshot::Snapshot),
     /// List clusters or machines, or print a kubeconfig
     #[command(subcommand)]
     Get(get::Get),
@@ -74,6 +78,7 @@ impl Command {
             Self::Down(down) => down.run(console).await,
             Self::Stop(switch) => switch.stop(console).await,
             Self::Start(switch) => switch.start(console).await,
+            Self::Snapshot(snapshot) => snapshot.run(console).await,
             Self::Get(get) => get.run(console).await,
             Self::Describe(describe) => describe.run(console).await,
             Self::Rollout(rollout) => rollout.run(console).await,
@@ -105,6 +110,7 @@ impl Command {
             Self::Down(_) | Self::Stop(_) | Self::Start(_) | Self::Init(_) | Self::Uninstall(_) => {
                 "\nThe same command picks up from here."
             }
+            Self::Snapshot(snapshot) => snapshot.after_interruption(),
             _ => "",
         }
     }

@@ -13,6 +13,7 @@ use super::view::{Object, Reference, View};
 use super::{ClusterName, Doing, Error, Result, Session, list, status};
 use crate::api::condition::name_some;
 use crate::api::keys::label;
+use crate::management::snapshot;
 
 const BOOTSTRAP_GROUP: &str = "bootstrap.cluster.x-k8s.io";
 const CONTROL_PLANE_GROUP: &str = "controlplane.cluster.x-k8s.io";
@@ -36,6 +37,7 @@ async fn remove(session: &Session<'_>, cluster: &ClusterName, announce: impl FnO
     if view.is_none() && !swept && removed.is_empty() {
         return Err(list::not_found(session.client, cluster).await);
     }
+    snapshot::outlive(session.home, cluster, session.observer).await;
     Ok(())
 }
 

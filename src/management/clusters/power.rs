@@ -93,11 +93,14 @@ pub(crate) async fn start(session: &Session<'_>, cluster: &ClusterName) -> Resul
         mark(session, &view, Power::Starting).await?;
     }
     hosts.start(&view).await?;
+    until_it_answers(session, cluster).await
+}
 
+pub(crate) async fn until_it_answers(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
     let awaited = "the cluster's API to answer";
     session.observer.cluster(cluster, Some(awaited), &[]);
     let timed_out = || Error::TimedOut { cluster: cluster.clone(), after: session.timeout, awaited: awaited.into() };
-    session.supervise(until_it_answers(session, cluster)).await.unwrap_or_else(|| Err(timed_out()))?;
+    session.supervise(probe(session, cluster)).await.unwrap_or_else(|| Err(timed_out()))?;
     session.observer.cluster(cluster, None, &[]);
     Ok(())
 }
@@ -117,7 +120,7 @@ async fn mark(session: &Session<'_>, view: &View, power: Power) -> Result<()> {
 }
 
 /// A list proves more than a health endpoint does: the credentials, and etcd's quorum.
-async fn until_it_answers(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
+async fn probe(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
     let text = kubeconfig::standalone(session.client, cluster).await?;
     // The parser's own error would quote a key.
     let parsed = Kubeconfig::from_yaml(&text).map_err(|_| kubeconfig::Error::Secret(cluster.clone()))?;

@@ -68,6 +68,17 @@ impl Session<'_> {
         .await
     }
 
+    /// Waits until `awaited`, which completes "waiting for ...", names nothing more.
+    pub(crate) async fn until(&self, cluster: &ClusterName, awaited: impl Fn(&View) -> Option<String>) -> Result<View> {
+        self.follow(cluster, async |view| {
+            let view = view.ok_or_else(|| Error::Vanished(cluster.clone()))?;
+            let awaited = awaited(&view);
+            self.observer.cluster(cluster, awaited.as_deref(), &[]);
+            Ok(awaited.map_or(Turn::Done(view), Turn::Awaiting))
+        })
+        .await
+    }
+
     /// Waits until this Cluster is gone. Another of its name does not count.
     pub(super) async fn until_gone(&self, doomed: &View) -> Result<()> {
         let cluster = doomed.name();

@@ -36,7 +36,7 @@ impl Graph {
     }
 
     /// The graph as this API spells its kinds. Fails if it lacks one.
-    pub(super) async fn addressed_to(&self, client: &Client) -> Result<Self> {
+    pub(crate) async fn addressed_to(&self, client: &Client) -> Result<Self> {
         let mut graph = self.clone();
         Kinds::of(client).await?.adopt(graph.items.iter_mut().map(|item| &mut item.object))?;
         Ok(graph)

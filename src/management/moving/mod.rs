@@ -14,3 +14,4 @@ mod settled;
 pub(crate) use self::error::{Error, Result};
 pub(crate) use self::graph::Graph;
 pub(crate) use self::objects::manifest;
+pub(super) use self::pause::PAUSED_FOR;

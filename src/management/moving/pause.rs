@@ -18,7 +18,7 @@ use crate::management::Progress;
 use crate::management::clusters::view::Object;
 
 /// What capdock has paused an object for, such as `move`.
-pub(super) const PAUSED_FOR: &str = "capdock/paused-for";
+pub(crate) const PAUSED_FOR: &str = "capdock/paused-for";
 
 pub(super) const POLL: Duration = Duration::from_millis(200);
 

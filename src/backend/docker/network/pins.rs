@@ -20,6 +20,7 @@ use bollard::{
 
 use super::{Network, NetworkError, failed_to, subnets};
 use crate::backend::docker::engine::{Engine, is_not_found};
+use crate::backend::docker::snapshot::Reserved;
 
 /// Below the ports that the kernel and the engine give out by themselves, and below those of in-memory clusters.
 const PORTS: Range<u32> = 11_000..20_000;
@@ -28,12 +29,13 @@ static NEXT_ADDRESS: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
 static NEXT_PORT: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
 
 impl Network {
-    /// Addresses that no container, running or stopped, has on this network. `None` if it allows no pinning.
+    /// Addresses that no container, running, stopped or saved, has on this network. `None` if it allows no pinning.
     pub(crate) async fn free_address(&self, engine: &Engine) -> Result<Option<EndpointIpamConfig>, NetworkError> {
         if !self.ours {
             return Ok(None);
         }
-        let taken = addresses_on(&self.name, &containers(engine, &[]).await?);
+        let mut taken = addresses_on(&self.name, &containers(engine, &[]).await?);
+        taken.extend(reserved(engine).await?.addresses.iter().map(ToString::to_string));
         let ipv4_at = |position| subnets::address_at(self.ipv4.range, position).to_string();
         let position = NEXT_ADDRESS
             .lap(subnets::PINNED)
@@ -47,14 +49,19 @@ impl Network {
     }
 }
 
-/// A port on 127.0.0.1 that nothing listens on and no stopped container will want back.
+/// A port on 127.0.0.1 that nothing listens on and no stopped container or snapshot will want back.
 pub(crate) async fn free_port(engine: &Engine) -> Result<u16, NetworkError> {
-    let promised = ports_of_stopped_containers(engine).await?;
+    let mut promised = ports_of_stopped_containers(engine).await?;
+    promised.extend(reserved(engine).await?.ports);
     NEXT_PORT
         .lap(PORTS)
         .filter_map(|port| u16::try_from(port).ok())
         .find(|port| !promised.contains(port) && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
         .ok_or(NetworkError::NoFreePort)
+}
+
+async fn reserved(engine: &Engine) -> Result<Reserved, NetworkError> {
+    Reserved::read(engine).await.map_err(failed_to("list volumes"))
 }
 
 /// The containers in one of `states`, or all if none is given.

@@ -15,7 +15,7 @@ use super::containers::{Container, Containers, Life};
 use super::engine::Engine;
 use super::error::Result;
 use super::events::Topic;
-use super::{Docker, ownership};
+use super::{Docker, ownership, snapshot};
 use crate::backend::ClusterRef;
 use crate::runtime::Pass;
 
@@ -87,7 +87,7 @@ pub(crate) async fn is_pinned(engine: &Engine, cluster: &ClusterRef) -> Result<b
 async fn members(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Container>> {
     let mut members = ownership::namesakes(containers, &cluster.name).await?;
     // An interrupted restore leaves copies, which have the same labels and addresses.
-    members.retain(|member| member.is_in(cluster) && !member.name.ends_with(".restoring"));
+    members.retain(|member| member.is_in(cluster) && !member.name.ends_with(snapshot::STAGED));
     Ok(members)
 }
 

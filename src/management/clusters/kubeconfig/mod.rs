@@ -115,6 +115,11 @@ impl Contexts {
         Ok(Some(target.to_owned()))
     }
 
+    /// Adds the context of a cluster that is up, as [`Self::add`] does.
+    pub(crate) async fn adopt(&self, client: &Client, view: &View) -> super::Result<Option<PathBuf>> {
+        Ok(self.add(&view.name(), &access(client, view).await?).await?)
+    }
+
     /// Removes what [`Self::add`] wrote for a cluster, and returns the names of the contexts.
     pub(crate) async fn remove(&self, cluster: &ClusterName) -> Result<Vec<String>, Error> {
         let ours = Mark::new(&self.home, cluster);

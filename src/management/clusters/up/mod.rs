@@ -20,7 +20,7 @@ use self::host::Links;
 pub(crate) use self::host::{Wishes, parse_mount};
 pub(crate) use self::reshape::Refusal;
 use super::images::{self, Need};
-use super::kubeconfig::{self, Contexts};
+use super::kubeconfig::Contexts;
 use super::manifest::{self, Manifest, PodNetwork};
 use super::shelf::Shelf;
 use super::status::{self, Goal};
@@ -122,7 +122,7 @@ pub(crate) async fn run(
     let view = session.until_settled(&cluster, &goal).await?;
     host::check_fit(&view, wishes)?;
 
-    let kubeconfig = contexts.add(&cluster, &kubeconfig::access(&client, &view).await?).await?;
+    let kubeconfig = contexts.adopt(&client, &view).await?;
     let nodes_ready = view.machines.iter().all(|member| member.machine.conditions.is_true(types::NODE_READY));
     let taints = |plane: &Object| {
         plane.fields.pointer("/spec/kubeadmConfigSpec/initConfiguration/nodeRegistration/taints").is_none()

@@ -108,7 +108,7 @@ impl View {
     }
 
     /// Whether the control plane has ever been up. Only kubeadm's keeps a record of that.
-    pub(super) fn came_up(&self) -> bool {
+    pub(crate) fn came_up(&self) -> bool {
         match InitRecord::of(&self.cluster.metadata) {
             Ok(Some(record)) => record == InitRecord::Up,
             Ok(None) | Err(_) => self.cluster.conditions.is_true(types::CONTROL_PLANE_INITIALIZED),

@@ -1,0 +1,124 @@
+//! Going back to a snapshot.
+//!
+//! Nothing of the present cluster is reused, so its state does not matter, and neither does how far an earlier restore
+//! came. All that is likely to fail comes before the first thing is destroyed.
+
+use std::path::PathBuf;
+
+use kube::Client;
+use serde_json::json;
+
+use super::save::check_backend;
+use super::{Error, Folder, Keeper, Request, Result};
+use crate::api::condition::name_some;
+use crate::api::power::{self as marker, Power};
+use crate::backend::docker::snapshot::Staged;
+use crate::management::clusters::kubeconfig::Contexts;
+use crate::management::clusters::view::{Object, View};
+use crate::management::clusters::{self, Session, power};
+use crate::management::moving::{Graph, PAUSED_FOR};
+use crate::management::{self, ClusterName, prune};
+
+/// What a Cluster is paused for while it is being replaced.
+const RESTORE: &str = "restore";
+
+/// Returns when the cluster's API answers. Gives the kubeconfig that has its context, if the user has one.
+pub(crate) async fn restore(request: &Request<'_>) -> Result<Option<PathBuf>> {
+    let Request { home, cluster, tag, timeout, observer } = *request;
+    let folder = Folder::of(home, cluster)?;
+    if !folder.has(tag) {
+        return Err(folder.not_found(tag));
+    }
+    let contexts = Contexts::locate(home);
+    contexts.check().map_err(clusters::Error::from)?;
+    let management = management::connect(home, observer).await?;
+    let session = Session { home, client: &management.client, observer, timeout };
+    let keeper = Keeper::open(home, folder, &management.engine, observer).await?;
+
+    // For a while the containers have no objects, and would look like leftovers.
+    let no_pruning = prune::postpone(home).await?;
+    let replaced = match prepare(&session, &keeper, request).await {
+        Ok(plan) => plan.apply(&session, &keeper).await.map_err(|error| Error::HalfRestored(error.into())),
+        Err(error) => Err(Error::NotRestored(tag.clone(), error.into())),
+    };
+    drop(no_pruning);
+    keeper.tidy(observer).await;
+    replaced?;
+
+    let view = session.until(cluster, awaited).await?;
+    power::until_it_answers(&session, cluster).await?;
+    Ok(contexts.adopt(session.client, &view).await?)
+}
+
+/// A restore that has changed nothing yet.
+struct Plan {
+    objects: Graph,
+    containers: Staged,
+    /// The objects that are there now, if any.
+    present: Option<Graph>,
+}
+
+async fn prepare(session: &Session<'_>, keeper: &Keeper, request: &Request<'_>) -> Result<Plan> {
+    let (client, cluster) = (session.client, request.cluster);
+    let record = keeper.folder.read(request.tag)?;
+    let objects = keeper.folder.read_objects(&record)?.addressed_to(client).await?;
+    let present = present_objects(client, cluster).await?;
+    note_changed_class(session, &objects).await?;
+    session.observer.step(&format!("Unpacking snapshot {}", request.tag));
+    Ok(Plan { objects, containers: keeper.vault.stage(&record.saved).await?, present })
+}
+
+async fn present_objects(client: &Client, cluster: &ClusterName) -> Result<Option<Graph>> {
+    let Some(view) = View::find(client, cluster).await? else { return Ok(None) };
+    check_backend(&view)?;
+    match view.cluster.annotation(PAUSED_FOR).filter(|command| *command != RESTORE) {
+        Some(command) => Err(Error::Unfinished(cluster.clone(), command.to_owned())),
+        None => Ok(Some(Graph::of_cluster(client, cluster).await?)),
+    }
+}
+
+/// Other clusters may use the class, so it is not put back.
+async fn note_changed_class(session: &Session<'_>, objects: &Graph) -> Result<()> {
+    for saved in objects.objects().filter(|object| object.is_core("ClusterClass")) {
+        let present = Object::fetch(session.client, saved.namespace(), &saved.to_reference()).await?;
+        if present.is_some_and(|present| present.fields["spec"] != saved.fields["spec"]) {
+            session.observer.note(&format!(
+                "{saved} has changed since the snapshot, and stays as it is now. That may replace Machines"
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Plan {
+    async fn apply(self, session: &Session<'_>, keeper: &Keeper) -> Result<()> {
+        let (client, cluster) = (session.client, &keeper.folder.cluster);
+        let present = match self.present {
+            Some(present) => present.freeze(client, RESTORE, session.timeout, session.observer).await?,
+            None => Graph::default(),
+        };
+        session.observer.step(&format!("Restoring cluster {cluster}"));
+        // First, so that the nodes boot meanwhile.
+        keeper.vault.swap(self.containers).await?;
+        present.delete(client).await?;
+        self.objects.create(client, RESTORE).await?;
+
+        // As after a stop, no Machine is judged until the Nodes have reported.
+        let starting = json!({"metadata": {"annotations": {marker::ANNOTATION: Power::Starting.annotation()}}});
+        View::load(client, cluster).await?.cluster.merge(client, &starting).await?;
+        Ok(self.objects.resume(client, RESTORE).await?)
+    }
+}
+
+/// Objects come back with no status. A Cluster that was saved paused gets none until the user resumes it.
+fn awaited(view: &View) -> Option<String> {
+    let tended = view.machines.iter().map(|member| &member.machine).filter(|machine| !machine.is_paused());
+    let waiting: Vec<_> = tended.filter(|machine| machine.node_name().is_none()).map(Object::name).collect();
+    if view.cluster.is_paused() {
+        None
+    } else if !waiting.is_empty() {
+        Some(format!("the cluster's API to answer for {}", name_some("Machine", waiting)))
+    } else {
+        (!view.came_up()).then(|| "the control plane".to_owned())
+    }
+}
