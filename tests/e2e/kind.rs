@@ -27,6 +27,56 @@ async fn a_job_that_was_written_for_clusterctl_runs_on_kind() {
     assert!(!home.path().exists());
 }
 
+#[tokio::test]
+#[ignore = "runs real nodes"]
+async fn soak_an_apply_straight_after_a_first_init_on_kind_always_succeeds() {
+    let home = Home::empty();
+    let kind = Kind::create(&home, &[]).await;
+    let objects = kind.objects("default").await;
+    kind.sh("capdock generate cluster first --flavor in-memory >first.yaml").await;
+
+    for round in 1..=std::env::var("CAPDOCK_TEST_ROUNDS").map_or(20, |rounds| rounds.parse().unwrap()) {
+        assert_eq!(objects.list("CustomResourceDefinition").await, [Value::Null; 0], "round {round}");
+
+        kind.sh("capdock init --infrastructure docker && kubectl apply -f first.yaml").await;
+
+        // A webhook's work, and no controller's.
+        let plane = objects.get("KubeadmControlPlane", "first-control-plane").await;
+        assert!(plane["spec"]["rollout"]["strategy"].is_object(), "round {round}");
+        kind.sh("capdock uninstall --force").await;
+        eprintln!("round {round} succeeded");
+    }
+}
+
+#[tokio::test]
+#[ignore = "runs real nodes"]
+async fn soak_a_home_outlasts_a_stopped_kind_node_and_moves_on_to_a_new_cluster_of_the_name() {
+    let home = Home::empty();
+    let kind = Kind::create(&home, &[]).await;
+    kind.sh("capdock init --infrastructure docker").await;
+    let (cluster, objects) = (Cluster::docker("orphan"), kind.objects("default").await);
+    // The Cluster and its DockerCluster, which are enough for a load balancer.
+    objects.apply_all(&cluster.objects()[..2]).await;
+    kind.sh(&format!("kubectl wait --for=condition=Ready --timeout=5m dockercluster/{}", cluster.name())).await;
+
+    let (daemon, node) = (home.daemon_pid().await, format!("{}-control-plane", kind.name()));
+    kind.sh(&format!("docker kill {node} && docker start {node}")).await;
+    kind.sh("until kubectl get --raw=/readyz; do sleep 1; done").await;
+    assert_eq!(home.daemon_pid().await, daemon);
+
+    kind.delete().await;
+    wait_for_the_daemon_to_exit(&home).await;
+    assert!(kind.try_sh("capdock get clusters").await.failure().contains("if its cluster was deleted"));
+    kind.start().await;
+    let said = kind.sh("capdock init 2>&1").await;
+    assert!(said.contains(&format!("{}-lb. `capdock prune`", cluster.name())), "{said}");
+
+    kind.delete().await;
+    assert!(kind.try_sh("capdock uninstall").await.failure().contains(cluster.name()));
+    kind.sh("capdock uninstall --force").await;
+    assert_eq!(containers::of_cluster(cluster.name()).await, [""; 0]);
+}
+
 async fn kinds_commands_work_on(kind: &Kind, cluster: &str) {
     assert!(kind.sh("kind get clusters").await.lines().any(|listed| listed == cluster));
 

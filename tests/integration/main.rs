@@ -11,6 +11,7 @@ mod admission;
 mod class_lifecycle;
 mod cli;
 mod cli_topology;
+mod clusterctl;
 mod control_plane;
 mod deletion;
 mod deployments;

@@ -10,7 +10,7 @@ use tokio::process::Child;
 
 use crate::support::*;
 
-const SYSTEM: &str = "capdock-system";
+pub const SYSTEM: &str = "capdock-system";
 
 /// The containers, volumes and networks whose names contain `word`.
 async fn in_docker(word: &str) -> Vec<String> {
@@ -29,7 +29,7 @@ fn signal(pid: i32, signal: Signal) {
 }
 
 /// Starts the binary, and returns once it has reported `step`, or has ended without.
-async fn start_until(home: &Home, args: &[&str], step: &str) -> Child {
+pub async fn start_until(home: &Home, args: &[&str], step: &str) -> Child {
     let mut child = home.command(args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
     while lines.next_line().await.unwrap().is_some_and(|line| !line.contains(step)) {}
