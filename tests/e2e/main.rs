@@ -16,6 +16,7 @@ mod kind;
 mod lifecycle;
 mod nodes;
 mod quick_start;
+mod self_hosted;
 mod snapshot;
 mod topology;
 mod variants;

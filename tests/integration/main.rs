@@ -23,6 +23,7 @@ mod infrastructure;
 mod initialisation;
 mod isolation;
 mod management;
+mod moving;
 mod old_status;
 mod pools;
 mod restore;

@@ -29,6 +29,8 @@ pub(super) struct Container {
     pub(super) life: Life,
     pub(super) is_paused: bool,
     pub(super) created: Timestamp,
+    /// The one that it was created on.
+    pub(super) network: Option<String>,
     /// IPv4 first. Those of a stopped container are the ones that it will come back with, if they are pinned.
     pub(super) addresses: Vec<IpAddr>,
     pub(super) is_pinned: bool,
@@ -62,7 +64,7 @@ impl From<ContainerSummary> for Container {
         let name = summary.names.iter().flatten().next().map(|name| name.trim_start_matches('/').to_owned());
         // The network that it was created on, even if a user has connected it to more.
         let network = summary.host_config.and_then(|config| config.network_mode);
-        let endpoint = network.and_then(|network| summary.network_settings?.networks?.remove(&network));
+        let endpoint = network.as_ref().and_then(|network| summary.network_settings?.networks?.remove(network));
         let endpoint = endpoint.unwrap_or_default();
         let parsed = |addresses: [Option<String>; 2]| -> Vec<IpAddr> {
             addresses.into_iter().filter_map(|address| address?.parse().ok()).collect()
@@ -84,6 +86,7 @@ impl From<ContainerSummary> for Container {
             life,
             is_paused: summary.state == Some(State::PAUSED),
             created: summary.created.and_then(|second| Timestamp::from_second(second).ok()).unwrap_or_default(),
+            network,
             is_pinned: !pinned.is_empty(),
             addresses: match life {
                 Life::Stopped => pinned,

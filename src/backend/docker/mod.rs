@@ -4,6 +4,7 @@
 //! asking again.
 
 pub(crate) mod engine;
+pub(crate) mod handover;
 pub(crate) mod image;
 pub(crate) mod inventory;
 pub(crate) mod network;

@@ -12,6 +12,7 @@ use futures::future::try_join_all;
 use super::containers::{Container, Containers};
 use super::engine::{Engine, is_not_found};
 use super::error::{Error, Result, failed_to};
+use super::handover::{NOBODY, replace_claim};
 use crate::backend::{ClusterRef, MachineRef, MachineSpec, Removal, Role};
 
 pub(super) mod label {
@@ -85,6 +86,11 @@ impl Container {
     }
 }
 
+/// The cluster's containers, whoever owns them.
+pub(super) async fn members(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Container>> {
+    containers.labelled(filter(&identity(cluster))).await
+}
+
 /// The containers of every cluster of this name, whoever made them.
 pub(super) async fn namesakes(containers: &Containers, cluster: &str) -> Result<Vec<Container>> {
     containers.labelled(filter(&[(label::KIND_CLUSTER, cluster)])).await
@@ -100,24 +106,52 @@ pub(super) fn refusal(name: &str, home: &str, in_the_way: &[&Container]) -> Stri
         _ => "that capdock did not make".to_owned(),
     };
     let names = in_the_way.iter().map(|container| container.name.as_str()).collect::<Vec<_>>().join(" ");
+    let prune =
+        if in_the_way.iter().all(|it| it.label(label::CREATED_BY).is_some()) { "`capdock prune` or " } else { "" };
     format!(
-        "the name {name} is held by containers {whose}. Choose another name or, if they are leftovers, run `docker rm -fv {names}`"
+        "the name {name} is held by containers {whose}. Choose another name or, if they are leftovers, run {prune}`docker rm -fv {names}`"
     )
 }
 
-fn claim_name(cluster_id: &str) -> String {
+pub(super) fn claim_name(cluster_id: &str) -> String {
     format!("capdock-cluster-{cluster_id}")
 }
 
-async fn find_claim(containers: &Containers, cluster_id: &str) -> Result<Option<Volume>> {
-    let name = claim_name(cluster_id);
-    match containers.docker.inspect_volume(&name).await {
+/// The volume that counts while the claim is being replaced.
+pub(super) fn stand_in_name(cluster_id: &str) -> String {
+    format!("{}-next", claim_name(cluster_id))
+}
+
+pub(super) async fn find_volume(containers: &Containers, name: &str) -> Result<Option<Volume>> {
+    match containers.docker.inspect_volume(name).await {
         Err(error) if is_not_found(&error) => Ok(None),
         found => found.map(Some).map_err(failed_to(format!("inspect the volume {name}"))),
     }
 }
 
-fn grants(claim: &Volume, home: &str, cluster: &ClusterRef) -> bool {
+pub(super) async fn find_claim(containers: &Containers, cluster_id: &str) -> Result<Option<Volume>> {
+    // A handover may end between the first two looks.
+    for name in [claim_name(cluster_id), stand_in_name(cluster_id), claim_name(cluster_id)] {
+        if let Some(claim) = find_volume(containers, &name).await? {
+            return Ok(Some(claim));
+        }
+    }
+    Ok(None)
+}
+
+/// Of two who create a volume at once, both are answered with the winner's labels.
+pub(super) async fn create_claim(
+    containers: &Containers,
+    name: &str,
+    owner: &str,
+    cluster: &ClusterRef,
+) -> Result<Volume> {
+    let labels = Some(labels(cluster, &[(label::CLAIMED_BY, owner)]));
+    let request = VolumeCreateRequest { name: Some(name.to_owned()), labels, ..Default::default() };
+    containers.docker.create_volume(request).await.map_err(failed_to(format!("create the volume {name}")))
+}
+
+pub(super) fn grants(claim: &Volume, home: &str, cluster: &ClusterRef) -> bool {
     has(&claim.labels, &identity(cluster)) && has(&claim.labels, &[(label::CLAIMED_BY, home)])
 }
 
@@ -125,13 +159,12 @@ fn grants(claim: &Volume, home: &str, cluster: &ClusterRef) -> bool {
 pub(super) async fn claim(containers: &Containers, home: &str, cluster: &ClusterRef) -> Result<Option<String>> {
     let name = claim_name(cluster.id.as_str());
     let claim = match find_claim(containers, cluster.id.as_str()).await? {
-        Some(claim) => claim,
-        // Of two who create a volume at once, both are answered with the winner's labels.
-        None => {
-            let labels = Some(labels(cluster, &[(label::CLAIMED_BY, home)]));
-            let request = VolumeCreateRequest { name: Some(name.clone()), labels, ..Default::default() };
-            containers.docker.create_volume(request).await.map_err(failed_to(format!("create the volume {name}")))?
+        Some(claim) if grants(&claim, NOBODY, cluster) => {
+            replace_claim(containers, cluster, home).await?;
+            create_claim(containers, &name, home, cluster).await?
         }
+        Some(claim) => claim,
+        None => create_claim(containers, &name, home, cluster).await?,
     };
     Ok((!grants(&claim, home, cluster)).then(|| {
         format!(
@@ -176,7 +209,7 @@ pub(super) async fn remove_all(containers: &Containers, doomed: &[Container]) ->
 
 /// Removes the load balancer, any node whose machine was released by force, and last the claim.
 pub(super) async fn remove_cluster(containers: &Containers, home: &str, cluster: &ClusterRef) -> Result<Removal> {
-    let found = containers.labelled(filter(&identity(cluster))).await?;
+    let found = members(containers, cluster).await?;
     let removal = remove_all(containers, &owned(containers, home, found).await?).await?;
     let claim = find_claim(containers, cluster.id.as_str()).await?;
     if let Some(claim) = claim.filter(|claim| removal == Removal::Gone && grants(claim, home, cluster)) {
@@ -185,7 +218,7 @@ pub(super) async fn remove_cluster(containers: &Containers, home: &str, cluster:
     Ok(removal)
 }
 
-async fn release(containers: &Containers, claim: &Volume) -> Result<()> {
+pub(super) async fn release(containers: &Containers, claim: &Volume) -> Result<()> {
     match containers.docker.remove_volume(&claim.name, None::<RemoveVolumeOptions>).await {
         Err(error) if !is_not_found(&error) => Err(failed_to(format!("remove the volume {}", claim.name))(error)),
         _ => Ok(()),

@@ -59,6 +59,11 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
+    /// Whether a cluster is stored in `directory`. It resumes nothing.
+    pub(crate) fn holds(directory: PathBuf, namespace: &str, cluster: &str) -> bool {
+        Directory(directory).clusters().contains(&file_name(namespace, cluster))
+    }
+
     /// Resumes the clusters that are stored in `directory`. One that cannot be resumed says so on its objects.
     pub(crate) fn open(directory: PathBuf) -> Arc<Self> {
         let memory = Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), refusal: None });

@@ -7,6 +7,7 @@ mod down;
 mod generate;
 mod get;
 mod image;
+mod moving;
 mod plan;
 mod power;
 mod prune;
@@ -47,6 +48,8 @@ pub(super) enum Command {
     Rollout(rollout::Command),
     /// Show what applying files would create, change and delete, and which machines it would replace
     Plan(plan::Plan),
+    /// Move clusters to another management cluster, or to and from a directory, with their machines running
+    Move(moving::Move),
     /// Print manifests
     #[command(subcommand)]
     Generate(generate::Generate),
@@ -83,6 +86,7 @@ impl Command {
             Self::Describe(describe) => describe.run(console).await,
             Self::Rollout(rollout) => rollout.run(console).await,
             Self::Plan(plan) => plan.run(console).await,
+            Self::Move(moving) => moving.run(console).await,
             Self::Generate(generate) => generate.run().await,
             Self::Image(image) => image.run(console).await,
             Self::Init(init) => init.in_background(console).await,
@@ -107,7 +111,7 @@ impl Command {
     pub(super) fn after_interruption(&self) -> &'static str {
         match self {
             Self::Up(_) => "\nThe same command picks up from here, and `capdock down` removes what there is.",
-            Self::Down(_) | Self::Stop(_) | Self::Start(_) | Self::Init(_) | Self::Uninstall(_) => {
+            Self::Down(_) | Self::Move(_) | Self::Stop(_) | Self::Start(_) | Self::Init(_) | Self::Uninstall(_) => {
                 "\nThe same command picks up from here."
             }
             Self::Snapshot(snapshot) => snapshot.after_interruption(),

@@ -30,6 +30,10 @@ impl Controller for BindingController {
         if binding.is_deleting() || !init_record::is_up(&cluster) {
             return Ok(Outcome::Idle);
         }
+        // In the target of a move, the record of what has been applied may be yet to come.
+        if cluster.annotation(annotation::MOVING_FROM).is_some() {
+            return Ok(Outcome::Idle);
+        }
 
         let mut failures = Vec::new();
         for set in active_sets(binding, &cluster, pass).await? {

@@ -2,6 +2,7 @@
 
 mod balancer;
 mod cluster;
+mod departure;
 mod kinds;
 mod machine;
 mod pod_network;
@@ -16,6 +17,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use self::cluster::Clusters;
+pub(crate) use self::departure::follow_departures;
 use self::kinds::{InfraCluster, InfraMachine, InfraMachineTemplate};
 use self::machine::Machines;
 use self::pod_network::PodNetworks;

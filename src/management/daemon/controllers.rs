@@ -34,6 +34,7 @@ impl Backends {
 
 /// Shares of one process have caches and connections in common. That saves work, and none depends on it.
 pub(super) struct Controllers {
+    client: Client,
     cache: Arc<Cache>,
     workloads: Workloads,
     options: Options,
@@ -42,7 +43,7 @@ pub(super) struct Controllers {
 
 impl Controllers {
     pub(super) fn new(client: Client, workloads: Workloads, options: Options, backends: Option<Backends>) -> Self {
-        Self { cache: controllers::cache(client), workloads, options, backends }
+        Self { cache: controllers::cache(client.clone()), client, workloads, options, backends }
     }
 
     /// For reads outside any pass. They wake nothing.
@@ -76,6 +77,7 @@ impl Controllers {
                 return tokio::select! {
                     died = manager.run() => died.into(),
                     never = docker.follow_events() => match never {},
+                    never = controllers::infrastructure::follow_departures(&self.client, &docker) => match never {},
                 };
             }
         }

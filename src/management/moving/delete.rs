@@ -10,6 +10,9 @@ use crate::api::keys::annotation;
 use crate::management::clusters::Doing;
 use crate::management::clusters::view::Object;
 
+/// It tells the daemon that this is not clusterctl, which leaves claims to it.
+const SIGNATURE: &str = "capdock";
+
 impl Graph {
     /// The graph must be paused. An object goes before its owners, so that their pause holds to the end, and so that
     /// what is left after a failure can be collected again.
@@ -27,7 +30,7 @@ async fn delete(client: &Client, object: &Object) -> Result<()> {
     // Other providers' webhooks let a deletion through on seeing this.
     let announce = |found: &mut Object| {
         if is_it(found) {
-            annotate(found, annotation::DELETE_FOR_MOVE, "");
+            annotate(found, annotation::DELETE_FOR_MOVE, SIGNATURE);
         }
     };
     edit(client, object, announce).await?;

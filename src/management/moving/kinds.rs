@@ -1,22 +1,29 @@
 //! The kinds of one management API that can be part of a cluster.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client, ResourceExt};
 
-use super::marks::{FORCE_MOVE, PROVIDER_CRD};
+use super::marks::FORCE_MOVE;
 use super::objects::each;
 use super::{Error, Result};
 use crate::api;
 use crate::management::clusters::Doing;
 use crate::management::clusters::view::Object;
 
-/// A provider that was installed without clusterctl still has one of these on its CRDs.
-const CONTRACT_LABELS: [&str; 2] = ["cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"];
+/// The first is clusterctl's. A provider that was installed without it still has a contract label on its CRDs.
+const PROVIDER_LABELS: [&str; 3] =
+    ["clusterctl.cluster.x-k8s.io", "cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"];
 
+/// capdock's own kinds, by the names of their CRDs. Their schemas come to megabytes, and are not fetched.
+static KNOWN: LazyLock<BTreeMap<String, Kind>> =
+    LazyLock::new(|| api::crds().iter().filter_map(|crd| Some((crd.name_any(), Kind::defined_by(crd)?))).collect());
+
+#[derive(Clone)]
 pub(super) struct Kind {
     /// In the stored version, which needs no conversion.
     pub(super) resource: ApiResource,
@@ -31,7 +38,7 @@ impl Kind {
         Self { versions: vec![resource.version.clone()], resource, is_namespaced: true, always_moves: false }
     }
 
-    fn defined_by(crd: CustomResourceDefinition) -> Option<Self> {
+    fn defined_by(crd: &CustomResourceDefinition) -> Option<Self> {
         let spec = &crd.spec;
         let served = || spec.versions.iter().filter(|version| version.served);
         let stored = served().find(|version| version.storage).or_else(|| served().next_back())?;
@@ -40,7 +47,7 @@ impl Kind {
             resource: ApiResource::from_gvk_with_plural(&kind, &spec.names.plural),
             versions: served().map(|version| version.name.clone()).collect(),
             is_namespaced: spec.scope == "Namespaced",
-            always_moves: FORCE_MOVE.iter().any(|label| crd.labels().contains_key(*label)),
+            always_moves: has_any(crd, &FORCE_MOVE),
         })
     }
 
@@ -61,22 +68,20 @@ impl Kinds {
     pub(super) async fn of(client: &Client) -> Result<Self> {
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
         let installed = crds.list_metadata(&ListParams::default()).await.doing(|| "list the CRDs".to_owned())?;
-        let mut built_in: BTreeMap<_, _> = api::crds().into_iter().map(|crd| (crd.name_any(), crd)).collect();
 
-        let (mut definitions, mut foreign) = (Vec::new(), Vec::new());
+        let mut kinds =
+            Vec::from([ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())].map(Kind::built_in));
+        let mut foreign = Vec::new();
         for found in installed {
-            // The schemas of capdock's own kinds come to megabytes, and are not fetched.
-            if let Some(known) = built_in.remove(&found.name_any()) {
-                definitions.push(CustomResourceDefinition { metadata: found.metadata, ..known });
-            } else if CONTRACT_LABELS.iter().chain(&[PROVIDER_CRD]).any(|label| found.labels().contains_key(*label)) {
+            if let Some(known) = KNOWN.get(&found.name_any()) {
+                kinds.push(Kind { always_moves: has_any(&found, &FORCE_MOVE), ..known.clone() });
+            } else if has_any(&found, &PROVIDER_LABELS) {
                 foreign.push(found.name_any());
             }
         }
         let fetch = async |name: &String| Ok(crds.get(name).await.doing(|| format!("read the CRD {name}"))?);
-        definitions.extend(each(&foreign, fetch).await?);
-
-        let core = [ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())].map(Kind::built_in);
-        Ok(Self(definitions.into_iter().filter_map(Kind::defined_by).chain(core).collect()))
+        kinds.extend(each(&foreign, fetch).await?.iter().filter_map(Kind::defined_by));
+        Ok(Self(kinds))
     }
 
     pub(super) fn named(&self, group: &str, kind: &str) -> Option<&Kind> {
@@ -96,4 +101,8 @@ impl Kinds {
         unserved.dedup();
         if unserved.is_empty() { Ok(()) } else { Err(Error::Unserved(unserved)) }
     }
+}
+
+fn has_any(crd: &impl ResourceExt, labels: &[&str]) -> bool {
+    labels.iter().any(|label| crd.labels().contains_key(*label))
 }

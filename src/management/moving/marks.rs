@@ -2,8 +2,6 @@
 
 use crate::management::clusters::view::{ADD_ON_GROUP, ADD_ON_KIND, Object};
 
-/// On the CRDs of a provider that clusterctl knows.
-pub(super) const PROVIDER_CRD: &str = "clusterctl.cluster.x-k8s.io";
 /// On an object or its CRD: it moves although no Cluster owns it.
 pub(super) const FORCE_MOVE: [&str; 2] =
     ["clusterctl.cluster.x-k8s.io/move", "clusterctl.cluster.x-k8s.io/move-hierarchy"];

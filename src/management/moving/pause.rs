@@ -20,7 +20,7 @@ use crate::management::clusters::view::Object;
 /// What capdock has paused an object for, such as `move`.
 pub(crate) const PAUSED_FOR: &str = "capdock/paused-for";
 
-pub(super) const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(200);
 
 impl Graph {
     /// Pauses the graph, waits until no controller is at work on it, and reads it afresh. A timeout of 0 is none.

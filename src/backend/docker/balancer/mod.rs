@@ -142,7 +142,7 @@ async fn create(
         let (images, custom) = (docker.images.clone(), custom_image(settings));
         async move { images.load_balancer(custom.as_deref(), &log_image_step).await }
     })?;
-    let network = Network::ensure(&docker.engine, &docker.network).await?;
+    let network = Network::ensure(&docker.engine, &docker.network_of(&spec.cluster).await?).await?;
     if spec.ranges.family() != IpFamily::V4 && network.ipv6.is_none() {
         return Err(Halt::failed(format!(
             "the cluster has IPv6 ranges, but the network {} has no IPv6 subnet. Name one that has in `capdock init --network`",

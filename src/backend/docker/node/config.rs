@@ -34,7 +34,7 @@ pub(super) async fn for_node(
         labels.insert(PRIVILEGED_LABEL.to_owned(), "true".to_owned());
     }
 
-    let network = Network::ensure(&docker.engine, &docker.network).await?;
+    let network = Network::ensure(&docker.engine, &docker.network_of(&machine.cluster()).await?).await?;
     let pinned = network.free_address(&docker.engine).await?;
     let mut env = proxy::environment(&machine.supplies.proxy, &proxy::bypassed(machine, &network, name));
     let mut ports = Vec::new();

@@ -73,11 +73,18 @@ impl<K: InfraPool> Observed<K> {
         let mould = Mould::of(&self.pool, object);
         let replica = |member @ Member { host, machine }: &Member<K>| {
             let marks = [host.annotations()].into_iter().chain(machine.as_ref().map(Object::annotations));
+            let is_outdated = !mould.misfits::<K>(host).is_empty();
+            // After a move it has no status for a moment, and must not be given up as one that never came up.
+            let may_serve =
+                is_outdated && host.provider_id().is_some() && !host.status().conditions.is_false(types::READY);
             Replica {
                 name: host.name().to_owned(),
                 domain: host.annotation(FAILURE_DOMAIN).map(str::to_owned),
-                service: service(member),
-                is_outdated: !mould.misfits::<K>(host).is_empty(),
+                service: match service(member) {
+                    Service::None if may_serve => Service::Joined,
+                    known => known,
+                },
+                is_outdated,
                 is_marked: marks.into_iter().any(|it| it.contains_key(annotation::DELETE_MACHINE)),
             }
         };

@@ -141,6 +141,20 @@ impl Kubeconfig {
         self.0.entry("kind").or_insert("Config".into());
     }
 
+    /// Puts what `change` makes of each mark in its place.
+    pub(super) fn remark(&mut self, change: impl Fn(Mark) -> Mark) {
+        for section in Section::ALL {
+            for entry in self.0.get_mut(section.list()).and_then(Value::as_array_mut).into_iter().flatten() {
+                if let Some(mark) = Mark::on(entry, section) {
+                    put(
+                        &mut entry[section.body()]["extensions"],
+                        json!({"name": EXTENSION, "extension": change(mark)}),
+                    );
+                }
+            }
+        }
+    }
+
     pub(super) fn switch_to(&mut self, context: &str) {
         self.0.insert(CURRENT_CONTEXT.into(), context.into());
     }

@@ -17,6 +17,9 @@ use crate::api::keys::annotation;
 use crate::contract::secrets;
 use crate::management::Home;
 
+/// The home in the mark of a cluster that has moved.
+const ANY_HOME: &str = "";
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("cannot read the kubeconfig {}: {source}", path.display())]
@@ -122,8 +125,20 @@ impl Contexts {
 
     /// Removes what [`Self::add`] wrote for a cluster, and returns the names of the contexts.
     pub(crate) async fn remove(&self, cluster: &ClusterName) -> Result<Vec<String>, Error> {
-        let ours = Mark::new(&self.home, cluster);
-        self.remove_where(|mark| *mark == ours).await
+        let ours = [self.home.as_str(), ANY_HOME].map(|home| Mark::new(home, cluster));
+        self.remove_where(|mark| ours.contains(mark)).await
+    }
+
+    /// The contexts of clusters that have moved outlive the home that added them, and go with `down` in any home.
+    pub(crate) async fn release(&self, clusters: &[ClusterName]) -> Result<(), Error> {
+        let release = |mark: Mark| match clusters.iter().find(|cluster| mark == Mark::new(&mark.home, cluster)) {
+            Some(cluster) => Mark::new(ANY_HOME, cluster),
+            None => mark,
+        };
+        for path in &self.files {
+            file::edit(path, |config| config.remark(release)).await?;
+        }
+        Ok(())
     }
 
     /// The same for every cluster of this home.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::links::{Links, Places, class_of};
-use super::{Graph, Item, Role};
+use super::{Graph, Identity, Item, Role};
 use crate::management::clusters::view::Object;
 use crate::management::moving::marks::{FORCE_MOVE, is_class, is_cluster, is_pausable};
 
@@ -50,6 +50,16 @@ pub(super) fn select(inventory: &Inventory, namespace: &str, chosen: impl Fn(&Ob
 }
 
 impl Graph {
+    /// What is in one namespace or in none, with what that needs.
+    pub(in crate::management::moving) fn part_in(&self, namespace: &str) -> Self {
+        let inventory = Inventory { objects: self.objects().cloned().collect(), ..Inventory::default() };
+        let here = inventory.places(|it| [namespace, ""].contains(&it.namespace()));
+        let part = Links::among(&inventory.objects).with_parts_and_needs(here);
+        let own = self.root_identities();
+        let is_own = |root: &Object| root.namespace() == namespace && own.contains(&Identity::of(root));
+        Self::of_objects(part.into_iter().map(|at| inventory.objects[at].clone()).collect(), is_own)
+    }
+
     /// Of objects that were selected before, and saved. Its own are the Clusters, and what `is_own` among the roots.
     pub(in crate::management::moving) fn of_objects(objects: Vec<Object>, is_own: impl Fn(&Object) -> bool) -> Self {
         let inventory = Inventory { objects, ..Inventory::default() };
