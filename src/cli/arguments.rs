@@ -1,13 +1,14 @@
 //! The flags and values that several commands share.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use crate::api::{duration, naming};
-use crate::management::ClusterName;
 use crate::management::clusters::DEFAULT_NAMESPACE;
+use crate::management::{ClusterName, Reading};
 
 #[derive(Args)]
 pub(super) struct Namespace {
@@ -27,6 +28,36 @@ impl Namespace {
 
     pub(super) fn cluster(&self, name: &str) -> ClusterName {
         ClusterName { namespace: self.or_default().to_owned(), name: name.to_owned() }
+    }
+
+    /// Falls back on the namespace of the context that is read.
+    pub(super) fn or_that_of(&self, api: &Reading) -> Self {
+        Self { namespace: self.namespace.clone().or_else(|| api.namespace.clone()) }
+    }
+}
+
+/// Lets a command that only reads look at any management cluster.
+#[derive(Args)]
+pub(super) struct ManagementCluster {
+    /// Read the management cluster of this kubeconfig, in place of this home's
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Read the management cluster of this context, in place of this home's
+    #[arg(long, value_name = "NAME", visible_alias = "context")]
+    kubeconfig_context: Option<String>,
+}
+
+impl ManagementCluster {
+    pub(super) fn is_named(&self) -> bool {
+        self.kubeconfig.is_some() || self.kubeconfig_context.is_some()
+    }
+
+    /// `None` unless a flag names one.
+    pub(super) async fn named(&self) -> crate::management::Result<Option<Reading>> {
+        if !self.is_named() {
+            return Ok(None);
+        }
+        Reading::of_context(self.kubeconfig.as_deref(), self.kubeconfig_context.as_deref()).await.map(Some)
     }
 }
 

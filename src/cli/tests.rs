@@ -47,6 +47,8 @@ fn flags_that_would_be_ignored_and_values_that_cannot_work_are_wrong_usage() {
         "get kubeconfig",
         "get kubeconfig demo --management",
         "get kubeconfig --management -n team",
+        "get kubeconfig --management --kubeconfig config",
+        "generate cluster demo --from-config-map-key small",
         "get clusters -A -n team",
         "get clusters -o wide",
         "init --embedded --context kind",
@@ -65,7 +67,12 @@ fn flags_that_would_be_ignored_and_values_that_cannot_work_are_wrong_usage() {
 fn clusterctl_spellings_are_understood() {
     let lines = [
         "generate cluster demo --control-plane-machine-count 3 --worker-machine-count=2 --target-namespace team",
-        "generate yaml --from template.yaml",
+        "generate cluster demo -i docker:v1.14.0 -f development --config clusterctl.yaml --write-to cluster.yaml",
+        "generate cluster demo --from-config-map templates --from-config-map-key small --list-variables",
+        "generate yaml --from template.yaml --list-variables",
+        "describe cluster demo --show-conditions all --show-machinesets --show-templates --show-resourcesets --echo",
+        "describe cluster --grouping=false -c demo --kubeconfig config --kubeconfig-context kind",
+        "get kubeconfig demo --kubeconfig config --kubeconfig-context kind",
         "get kubeconfig demo --namespace team",
         "init --kubeconfig config --kubeconfig-context kind",
         "rollout restart machinedeployment/demo-md-0 -n team",

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use crate::api::share::Share;
-use crate::backend::docker::engine::EngineError;
+use crate::backend::docker::engine::{self, EngineError};
 use crate::backend::docker::image::ImageError;
 use crate::backend::docker::network::NetworkError;
 use crate::{pki, runtime};
@@ -67,7 +67,7 @@ pub(crate) enum Error {
     #[error("the Secret {0} is missing or damaged: delete it and run `capdock init`")]
     NoWebhookAuthority(String),
 
-    #[error("cannot {doing}")]
+    #[error("cannot {doing}{}", engine::loss(source).map(|loss| format!(": {loss}")).unwrap_or_default())]
     Docker { doing: String, source: Box<bollard::errors::Error> },
     #[error("container {container} of the embedded API exited. Its last output:\n{output}")]
     ContainerExited { container: String, output: String },

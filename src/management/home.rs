@@ -171,6 +171,13 @@ impl Home {
         replace_file(&self.entry(entry), content)
     }
 
+    /// Fails on a full disk.
+    pub(super) fn check_space(&self) -> Result<()> {
+        tempfile::tempfile_in(&self.path)
+            .and_then(|mut probe| probe.write_all(b"probe"))
+            .on_file("write in", &self.path)
+    }
+
     pub(super) fn load<T: DeserializeOwned>(&self, entry: Entry) -> Result<Option<T>> {
         let Some(text) = self.read(entry)? else { return Ok(None) };
         let damaged = |source| Error::DamagedFile { path: self.entry(entry), source };

@@ -10,6 +10,7 @@ mod external;
 mod home;
 mod init;
 mod install;
+pub(crate) mod logs;
 pub(crate) mod moving;
 pub(crate) mod plan;
 mod progress;

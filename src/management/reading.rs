@@ -26,7 +26,12 @@ impl Reading {
 
     pub(crate) async fn of_home(home: &Home) -> Result<Self> {
         home.require_settings()?;
-        let Self { client, .. } = Self::of_context(Some(&home.kubeconfig_path()), None).await?;
-        Ok(Self { client, namespace: None })
+        Ok(Self::of_context(Some(&home.kubeconfig_path()), None).await?.client.into())
+    }
+}
+
+impl From<Client> for Reading {
+    fn from(client: Client) -> Self {
+        Self { client, namespace: None }
     }
 }

@@ -67,8 +67,33 @@ async fn a_first_node_that_fails_is_replaced_and_its_successor_bootstraps_once_t
     assert_eq!(containers::of_machine(&machines[0]), second);
     assert_eq!(containers::read(&second, "/var/runs").await.unwrap(), "run\n");
 
+    assert_logs_tell_of(&ns, &cluster, &first, &second).await;
+
     ns.delete("Cluster", cluster.name()).await;
     ns.wait_until_gone("Cluster", cluster.name()).await;
+}
+
+/// With the node running, and then with it dead.
+async fn assert_logs_tell_of(ns: &Namespace, cluster: &Cluster, failed: &str, node: &str) {
+    let of_node = |file: &str| format!("containers/{node}/{file}");
+    let key = containers::read(node, "/etc/kubernetes/pki/ca.key").await.unwrap();
+    docker(&["exec", node, "sh", "-c", "systemd-cat cat /etc/kubernetes/pki/ca.key; journalctl --sync"]).await;
+
+    let running = Bundle::save(ns, cluster.name()).await;
+    assert!(running.file(&of_node("journal.log")).contains("kubelet"));
+    assert!(running.file(&format!("workload/nodes/{node}.yaml")).contains("kubeletVersion"));
+    assert!(running.file(&format!("failures/{}.{failed}", ns.name())).contains("grep -q pass"));
+    assert!(running.file(&format!("containers/{}-lb/state.yaml", cluster.name())).contains("running"));
+    running.assert_free_of(key.lines().nth(1).unwrap());
+
+    docker(&["kill", node]).await;
+    let dead = Bundle::save(ns, cluster.name()).await;
+    for bundle in [&running, &dead] {
+        assert!(bundle.file(&of_node("bootstrap.log")).contains("control-plane has initialized"));
+        assert!(bundle.file(&of_node("pods/kube-system_etcd-")).contains("ready to serve"));
+    }
+    let summary = dead.file("summary.txt");
+    assert!(summary.contains("the node is not running") && summary.contains("the cluster's API"), "{summary}");
 }
 
 /// Waits for a node, other than `besides`, to have begun its bootstrap.

@@ -15,6 +15,7 @@ mod failures;
 mod kind;
 mod lifecycle;
 mod nodes;
+mod parallel;
 mod quick_start;
 mod self_hosted;
 mod snapshot;

@@ -21,12 +21,14 @@
 #![allow(clippy::panic, clippy::unwrap_used)]
 
 pub mod addons;
+mod bundle;
 mod class;
 mod cluster;
 mod command;
 pub mod extension;
 mod history;
 mod home;
+pub mod jobs;
 mod kinds;
 mod namespace;
 mod object;
@@ -34,6 +36,7 @@ mod objects;
 mod pods;
 mod topology;
 
+pub use bundle::Bundle;
 pub use class::{Class, Part};
 pub use cluster::Cluster;
 pub use command::{Finished, docker, finish};

@@ -2,6 +2,7 @@
 
 use bollard::errors::Error as DockerError;
 
+use super::engine::explain;
 use super::network::NetworkError;
 
 pub(super) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,13 +29,6 @@ pub(crate) enum Error {
 /// `action` completes "Docker could not ...".
 pub(super) fn failed_to(action: impl Into<String>) -> impl FnOnce(DockerError) -> Error {
     |cause| Error::Docker { action: action.into(), cause }
-}
-
-fn explain(cause: &DockerError) -> String {
-    match cause {
-        DockerError::DockerResponseServerError { message, .. } => message.trim_end().to_owned(),
-        other => other.to_string(),
-    }
 }
 
 impl Error {

@@ -10,6 +10,7 @@ use super::containers::{Container, Containers, Life};
 use super::engine::{Engine, is_not_found};
 use super::error::{Error, Result, failed_to};
 use super::ownership::{FORMAT, label};
+use super::{registry, snapshot};
 use crate::backend::Removal;
 
 /// In the order of removal: a container holds on to the other two.
@@ -79,6 +80,16 @@ impl Item {
         })
     }
 
+    /// The ID of the home, if this is a part of its registry.
+    pub(crate) fn registry_of(&self) -> Option<&str> {
+        self.label(registry::FORMAT_LABEL).and(self.label(label::CREATED_BY))
+    }
+
+    /// The ID of the home, if this is a part of one of its snapshots.
+    pub(crate) fn snapshot_of(&self) -> Option<&str> {
+        self.label(snapshot::HOME_LABEL)
+    }
+
     /// `inventory` holds the claims.
     pub(crate) fn title<'a>(&'a self, inventory: &'a [Self]) -> Title<'a> {
         let siblings = inventory.iter().filter(|other| other.label(label::CLUSTER_ID) == self.label(label::CLUSTER_ID));
@@ -90,14 +101,18 @@ impl Item {
         }
     }
 
+    /// Enough of it for the calls on a container.
+    pub(super) fn container(&self) -> Container {
+        Container { id: self.id.clone(), name: self.name.clone(), ..Container::default() }
+    }
+
     /// A container takes its anonymous volumes along. What is gone already is no error.
     pub(crate) async fn remove(&self, engine: &Engine) -> Result<()> {
         let removed = match self.kind {
             Kind::Container => {
-                let container = Container { id: self.id.clone(), name: self.name.clone(), ..Container::default() };
-                return match Containers::new(engine).remove(&container).await? {
+                return match Containers::new(engine).remove(&self.container()).await? {
                     Removal::Gone => Ok(()),
-                    Removal::Underway => Err(Error::StillThere(vec![container.name])),
+                    Removal::Underway => Err(Error::StillThere(vec![self.name.clone()])),
                 };
             }
             Kind::Volume => engine.docker().remove_volume(&self.id, None::<RemoveVolumeOptions>).await,

@@ -9,6 +9,7 @@ pub(crate) mod image;
 pub(crate) mod inventory;
 pub(crate) mod network;
 pub(crate) mod power;
+pub(crate) mod records;
 pub(crate) mod registry;
 pub(crate) mod snapshot;
 
@@ -32,6 +33,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
+pub(crate) use self::bootstrap::redact;
 use self::containers::Containers;
 use self::engine::Engine;
 pub(crate) use self::error::Error;

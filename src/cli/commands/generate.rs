@@ -1,33 +1,51 @@
 //! `generate`.
 
-use std::env;
-use std::path::PathBuf;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::error::ErrorKind;
 use clap::{Args, Subcommand};
 
 use crate::api;
-use crate::cli::arguments;
-use crate::management::clusters::template::{self, Flavor, Shape};
-use crate::management::clusters::{input, version};
+use crate::cli::arguments::{self, ManagementCluster};
+use crate::cli::console::Console;
+use crate::management::Home;
+use crate::management::clusters::generate::{self, Configuration, Origin, Request, Variables};
+use crate::management::clusters::template::Shape;
+use crate::management::clusters::{DEFAULT_NAMESPACE, version};
 use crate::render::yaml;
 
 #[derive(Subcommand)]
 pub(crate) enum Generate {
     /// Print the manifest of a cluster, for `capdock up -f` or kubectl
-    Cluster(Cluster),
-    /// Print a file with each ${VAR} and ${VAR:=default} filled in from the environment
+    Cluster(Box<Cluster>),
+    /// Print a file with each ${VAR} and ${VAR:=default} filled in
     Yaml {
-        /// A file or folder; - for standard input
+        /// A file, a folder or a URL; - for standard input
         #[arg(long, value_name = "FILE", default_value = "-")]
         from: PathBuf,
+        #[command(flatten)]
+        filling: Filling,
     },
     /// Print the CustomResourceDefinitions of every kind that capdock serves
     Crds,
 }
 
 #[derive(Args)]
-#[command(after_help = "A template's variables come from these flags, and then from the environment.")]
+pub(crate) struct Filling {
+    /// Print the template's variables, and fill in nothing
+    #[arg(long)]
+    list_variables: bool,
+    /// clusterctl's configuration, a file or a URL [default: clusterctl.yaml in ~/.config/cluster-api or ~/.cluster-api]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(after_help = "A template's variables come from these flags, then the environment, then the configuration.")]
 pub(crate) struct Cluster {
     /// The cluster's name
     name: String,
@@ -39,22 +57,44 @@ pub(crate) struct Cluster {
     worker_machine_count: Option<u16>,
     #[arg(long, value_name = "VERSION", value_parser = version::complete, help = super::version_help())]
     kubernetes_version: Option<String>,
-    /// The built-in template to use
+    /// The provider's template to use. Built in: default, in-memory, development, development-mp
     #[arg(short, long, alias = "flavour")]
-    flavor: Option<Flavor>,
-    /// A template of your own: a file, a folder, or - for standard input
+    flavor: Option<String>,
+    /// A template of your own: a file, a folder, a URL, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "flavor")]
     from: Option<PathBuf>,
     /// The namespace to write into every object [default: none]
     #[arg(short = 'n', long, value_name = "NAMESPACE", visible_alias = "namespace", value_parser = arguments::namespace)]
     target_namespace: Option<String>,
+    /// Whose flavour it is: docker, or a provider with a local repository in the configuration
+    #[arg(short, long, value_name = "NAME[:VERSION]", conflicts_with = "from")]
+    infrastructure: Option<String>,
+    /// A template of your own, in a ConfigMap of the management API
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "flavor", "infrastructure"])]
+    from_config_map: Option<String>,
+    /// That ConfigMap's namespace [default: the context's]
+    #[arg(long, value_name = "NAMESPACE", requires = "from_config_map", value_parser = arguments::namespace)]
+    from_config_map_namespace: Option<String>,
+    /// The template's key in it
+    #[arg(long, value_name = "KEY", requires = "from_config_map", default_value = "template")]
+    from_config_map_key: String,
+    /// Write the manifest to this file, in place of standard output
+    #[arg(long, value_name = "FILE", conflicts_with = "list_variables")]
+    write_to: Option<PathBuf>,
+    #[command(flatten)]
+    filling: Filling,
+    #[command(flatten)]
+    api: ManagementCluster,
 }
 
 impl Generate {
-    pub(super) async fn run(self) -> Result<String> {
+    pub(super) async fn run(self, console: &Console) -> Result<String> {
         match self {
-            Self::Cluster(cluster) => cluster.run().await,
-            Self::Yaml { from } => Ok(yaml::write_all(&template::fill(input::read(vec![from]).await?, environment)?)),
+            Self::Cluster(cluster) => cluster.run(console).await,
+            Self::Yaml { from, filling } if filling.list_variables => Ok(names(&generate::variables(from).await?)),
+            Self::Yaml { from, filling } => {
+                Ok(generate::yaml(from, &Configuration::load(filling.config.as_deref()).await?).await?)
+            }
             Self::Crds => {
                 let crds =
                     api::crds_without_webhook().iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
@@ -65,21 +105,74 @@ impl Generate {
 }
 
 impl Cluster {
-    async fn run(self) -> Result<String> {
-        let templates = match self.from {
-            Some(file) => input::read(vec![file]).await?,
-            None => self.flavor.unwrap_or_default().templates(),
+    async fn run(&self, console: &Console) -> Result<String> {
+        let configuration = Configuration::load(self.filling.config.as_deref()).await?;
+        let origin = self.origin(&configuration, console).await?;
+        let (api, home) = (self.api.named().await?, Home::locate().ok());
+        let request = Request {
+            name: &self.name,
+            namespace: self.target_namespace.as_deref().or(api.as_ref().and_then(|api| api.namespace.as_deref())),
+            shape: Shape {
+                flavor: if let Origin::BuiltIn(flavor) = origin { Some(flavor) } else { None },
+                control_planes: self.control_plane_machine_count,
+                workers: self.worker_machine_count,
+                kubernetes_version: self.kubernetes_version.clone(),
+            },
+            origin,
+            configuration: &configuration,
+            api: api.as_ref().map(|api| &api.client),
+            home: home.as_ref(),
         };
-        let shape = Shape {
-            flavor: self.flavor,
-            control_planes: self.control_plane_machine_count,
-            workers: self.worker_machine_count,
-            kubernetes_version: self.kubernetes_version,
-        };
-        Ok(shape.generate(templates, &self.name, self.target_namespace.as_deref(), environment)?)
+        if self.filling.list_variables {
+            return Ok(defaults(&request.variables().await?));
+        }
+        let manifest = request.manifest(console).await?;
+        match self.write_to.as_deref().filter(|file| *file != "-") {
+            Some(file) => write(file, &manifest).map(|()| String::new()),
+            None => Ok(manifest),
+        }
+    }
+
+    async fn origin(&self, configuration: &Configuration, console: &Console) -> Result<Origin> {
+        if let Some(from) = &self.from {
+            return Ok(Origin::Own(from.clone()));
+        }
+        if let Some(name) = &self.from_config_map {
+            let api = super::get::api(&self.api, console).await?;
+            let namespace = self.from_config_map_namespace.as_deref().or(api.namespace.as_deref());
+            let namespace = namespace.unwrap_or(DEFAULT_NAMESPACE);
+            return Ok(Origin::of_config_map(&api.client, namespace, name, &self.from_config_map_key).await?);
+        }
+        match Origin::of_flavor(self.infrastructure.as_deref(), self.flavor.as_deref(), configuration) {
+            // Wrong usage, though the parser cannot know: the configuration may bring other flavours.
+            Err(error @ generate::Error::UnknownFlavor(_)) => {
+                clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
+            }
+            origin => Ok(origin?),
+        }
     }
 }
 
-fn environment(variable: &str) -> Option<String> {
-    env::var(variable).ok()
+/// A new file is private: variables may hold credentials.
+fn write(file: &Path, text: &str) -> Result<()> {
+    let opened = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(file);
+    opened.and_then(|mut it| it.write_all(text.as_bytes())).with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// This and the following print what clusterctl does, for the scripts that read it.
+fn names(variables: &Variables) -> String {
+    section("Variables:\n", variables.keys().cloned())
+}
+
+fn defaults(variables: &Variables) -> String {
+    let required = variables.iter().filter(|(_, default)| default.is_none()).map(|(name, _)| name.clone());
+    let optional = variables.iter().filter_map(|(name, default)| Some((name, default.as_ref()?)));
+    let width = optional.clone().map(|(name, _)| name.len()).max().unwrap_or_default();
+    let optional = optional.map(|(name, default)| format!("{name:width$}  (defaults to {default})"));
+    section("Required Variables:\n", required) + &section("\nOptional Variables:\n", optional)
+}
+
+fn section(heading: &str, entries: impl Iterator<Item = String>) -> String {
+    let lines: String = entries.map(|entry| format!("  - {entry}\n")).collect();
+    if lines.is_empty() { lines } else { format!("{heading}{lines}") }
 }

@@ -5,12 +5,12 @@ use clap::{ArgGroup, Args, Subcommand};
 use jiff::Timestamp;
 use kube::Client;
 
-use crate::cli::arguments::{Namespace, Output};
+use crate::cli::arguments::{ManagementCluster, Namespace, Output};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age, or_none};
 use crate::management::clusters::kubeconfig;
 use crate::management::clusters::list::{self, ClusterSummary, MachineSummary};
-use crate::management::{self, Home, Progress, daemon};
+use crate::management::{self, Home, Progress, Reading, daemon};
 
 #[derive(Subcommand)]
 pub(crate) enum Get {
@@ -27,10 +27,12 @@ pub(crate) enum Get {
         #[arg(group = "whose")]
         name: Option<String>,
         /// The management API's, for kubectl to apply and read Cluster API objects
-        #[arg(long, group = "whose", conflicts_with = "namespace")]
+        #[arg(long, group = "whose", conflicts_with_all = ["namespace", "kubeconfig", "kubeconfig_context"])]
         management: bool,
         #[command(flatten)]
         namespace: Namespace,
+        #[command(flatten)]
+        api: ManagementCluster,
     },
 }
 
@@ -43,26 +45,38 @@ pub(crate) struct Listing {
     all_namespaces: bool,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    api: ManagementCluster,
 }
 
 impl Get {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let home = Home::locate()?;
         match self {
-            Self::Clusters(listing) => {
-                let found = listing.fetch(&home, console, list::clusters).await?;
+            Self::Clusters(mut listing) => {
+                let found = listing.fetch(console, list::clusters).await?;
                 listing.output.render(&found, |found| listing.table(console, "clusters", found, cluster_table))
             }
-            Self::Machines(listing) => {
-                let found = listing.fetch(&home, console, list::machines).await?;
+            Self::Machines(mut listing) => {
+                let found = listing.fetch(console, list::machines).await?;
                 listing.output.render(&found, |found| listing.table(console, "machines", found, machine_table))
             }
-            Self::Kubeconfig { name: None, .. } => Ok(home.read_kubeconfig()?),
-            Self::Kubeconfig { name: Some(name), namespace, .. } => {
-                let client = management::connect_api(&home, console).await?.client;
-                Ok(kubeconfig::standalone(&client, &namespace.cluster(&name)).await?)
+            Self::Kubeconfig { name: None, .. } => Ok(Home::locate()?.read_kubeconfig()?),
+            Self::Kubeconfig { name: Some(name), namespace, api, .. } => {
+                let api = match api.named().await? {
+                    Some(api) => api,
+                    None => management::connect_api(&Home::locate()?, console).await?.client.into(),
+                };
+                Ok(kubeconfig::standalone(&api.client, &namespace.or_that_of(&api).cluster(&name)).await?)
             }
         }
+    }
+}
+
+/// The management API that flags name, or else this home's.
+pub(super) async fn api(flags: &ManagementCluster, console: &Console) -> Result<Reading> {
+    match flags.named().await? {
+        Some(api) => Ok(api),
+        None => Ok(reader(&Home::locate()?, console).await?.into()),
     }
 }
 
@@ -81,15 +95,16 @@ impl Listing {
     }
 
     async fn fetch<T>(
-        &self,
-        home: &Home,
+        &mut self,
         console: &Console,
         list: impl AsyncFnOnce(&Client, Option<&str>) -> management::clusters::Result<Vec<T>>,
     ) -> Result<Vec<T>> {
-        match home.settings()? {
-            Some(_) => Ok(list(&reader(home, console).await?, self.scope()).await?),
-            None => Ok(Vec::new()),
+        if !self.api.is_named() && Home::locate()?.settings()?.is_none() {
+            return Ok(Vec::new());
         }
+        let api = api(&self.api, console).await?;
+        self.namespace = self.namespace.or_that_of(&api);
+        Ok(list(&api.client, self.scope()).await?)
     }
 
     fn table<T>(

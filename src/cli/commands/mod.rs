@@ -7,6 +7,7 @@ mod down;
 mod generate;
 mod get;
 mod image;
+mod logs;
 mod moving;
 mod plan;
 mod power;
@@ -65,6 +66,8 @@ pub(super) enum Command {
     Daemon(daemon::Daemon),
     /// Undo `init`
     Uninstall(setup::Uninstall),
+    /// Save a cluster's objects, events and logs in a folder, without secrets
+    Logs(logs::Logs),
     /// List the containers, volumes and networks whose owner is gone, and remove them
     Prune(prune::Prune),
     /// Print the script that completes capdock's commands in a shell
@@ -87,12 +90,13 @@ impl Command {
             Self::Rollout(rollout) => rollout.run(console).await,
             Self::Plan(plan) => plan.run(console).await,
             Self::Move(moving) => moving.run(console).await,
-            Self::Generate(generate) => generate.run().await,
+            Self::Generate(generate) => generate.run(console).await,
             Self::Image(image) => image.run(console).await,
             Self::Init(init) => init.in_background(console).await,
             Self::Run(init) => init.in_foreground(console).await,
             Self::Daemon(daemon) => daemon.run(console).await,
             Self::Uninstall(uninstall) => uninstall.run(console).await,
+            Self::Logs(logs) => logs.run(console).await,
             Self::Prune(prune) => prune.run(console).await,
             Self::Completion { shell } => {
                 let mut script = Vec::new();

@@ -162,12 +162,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::management::clusters::template::{Flavor, Shape};
+    use crate::management::clusters::template::Flavor;
 
     #[tokio::test]
     async fn the_built_in_class_renders_offline() {
-        let shape = Shape { flavor: Some(Flavor::DevelopmentMp), ..Default::default() };
-        let manifest = shape.generate(Flavor::DevelopmentMp.templates(), "demo", None, |_| None).unwrap();
+        let manifest = crate::render::yaml::write_all(&Flavor::DevelopmentMp.demo());
         let files = Files::parse(vec![input::Source::new("demo.yaml", &manifest)], None).unwrap();
         insta::assert_snapshot!(render(&plan::offline(files).await.unwrap()));
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod down;
 mod error;
+pub(crate) mod generate;
 pub(crate) mod images;
 pub(crate) mod input;
 pub(crate) mod kubeconfig;

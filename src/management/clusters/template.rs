@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 
 use super::input::{self, Source};
 use super::manifest::{self, Manifest};
-use super::{ClusterName, DEFAULT_NAMESPACE, version};
+use super::{ClusterName, version};
 use crate::api::version::Version;
 use crate::backend::docker::image::DEFAULT_KUBERNETES_VERSION;
-use crate::render::yaml;
 
 const CLUSTER_NAME: &str = "CLUSTER_NAME";
 const NAMESPACE: &str = "NAMESPACE";
@@ -39,12 +38,19 @@ macro_rules! built_in {
 impl Flavor {
     /// Its class first, if it has one.
     pub(crate) fn templates(self) -> Vec<Source> {
-        let class = || built_in!("clusterclass-quick-start.yaml");
+        self.class().into_iter().chain([self.template()]).collect()
+    }
+
+    pub(super) fn class(self) -> Option<Source> {
+        matches!(self, Self::Development | Self::DevelopmentMp).then(|| built_in!("clusterclass-quick-start.yaml"))
+    }
+
+    pub(super) fn template(self) -> Source {
         match self {
-            Self::Default => vec![built_in!("cluster-template.yaml")],
-            Self::InMemory => vec![built_in!("cluster-template-in-memory.yaml")],
-            Self::Development => vec![class(), built_in!("cluster-template-development.yaml")],
-            Self::DevelopmentMp => vec![class(), built_in!("cluster-template-development-mp.yaml")],
+            Self::Default => built_in!("cluster-template.yaml"),
+            Self::InMemory => built_in!("cluster-template-in-memory.yaml"),
+            Self::Development => built_in!("cluster-template-development.yaml"),
+            Self::DevelopmentMp => built_in!("cluster-template-development-mp.yaml"),
         }
     }
 }
@@ -82,29 +88,8 @@ impl Shape {
         Manifest::parse(filled.collect::<Result<_, _>>()?, Some(&cluster.namespace))
     }
 
-    /// A template as a manifest. With a namespace, every object is put into it.
-    pub(crate) fn generate(
-        &self,
-        templates: Vec<Source>,
-        name: &str,
-        namespace: Option<&str>,
-        environment: impl Fn(&str) -> Option<String>,
-    ) -> Result<String, manifest::Error> {
-        manifest::check_name(name)?;
-        let cluster =
-            ClusterName { namespace: namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned(), name: name.to_owned() };
-        let mut documents = fill(templates, |variable| self.value_of(variable, &cluster, &environment))?;
-        if let Some(namespace) = namespace {
-            let namespaced = documents.iter_mut().filter(|document| document["kind"] != "Namespace");
-            for metadata in namespaced.filter_map(|document| document.get_mut("metadata")?.as_object_mut()) {
-                metadata.insert("namespace".into(), namespace.into());
-            }
-        }
-        Ok(yaml::write_all(&documents))
-    }
-
     /// A variable's value comes from this shape, else `environment`, else the defaults.
-    fn value_of(
+    pub(super) fn value_of(
         &self,
         variable: &str,
         cluster: &ClusterName,
@@ -132,12 +117,21 @@ impl Shape {
 }
 
 /// The documents of templates, with their variables filled in.
-pub(crate) fn fill(
+pub(super) fn fill(
     templates: Vec<Source>,
     lookup: impl Fn(&str) -> Option<String>,
 ) -> Result<Vec<Value>, input::Error> {
     let filled = templates.into_iter().map(|template| template.filled(&lookup)).collect::<Result<Vec<_>, _>>()?;
     Ok(input::documents(filled)?.into_iter().map(|document| document.value).collect())
+}
+
+#[cfg(test)]
+impl Flavor {
+    /// The objects of a cluster `demo`, with every default.
+    pub(crate) fn demo(self) -> Vec<Value> {
+        let cluster = ClusterName { namespace: super::DEFAULT_NAMESPACE.into(), name: "demo".into() };
+        fill(self.templates(), |variable| Shape::default().value_of(variable, &cluster, |_| None)).unwrap()
+    }
 }
 
 #[cfg(test)]
@@ -154,8 +148,8 @@ mod tests {
         let shape = Shape { workers: Some(0), ..Shape::default() };
         let environment = |name: &str| name.ends_with("COUNT").then(|| "3".to_owned());
         let template = "${NAMESPACE} ${WORKER_MACHINE_COUNT} ${CONTROL_PLANE_MACHINE_COUNT} ${KUBERNETES_VERSION}";
-        let filled = shape.generate(vec![Source::new("t", template)], "demo", Some("team"), environment).unwrap();
-        assert_eq!(filled, format!("---\nteam 0 3 {DEFAULT_KUBERNETES_VERSION}\n"));
+        let filled = fill(vec![Source::new("t", template)], |name| shape.value_of(name, &cluster("demo"), environment));
+        assert_eq!(filled.unwrap(), [format!("team 0 3 {DEFAULT_KUBERNETES_VERSION}")]);
     }
 
     #[test]
@@ -163,8 +157,8 @@ mod tests {
         let shape = Shape { flavor: Some(Flavor::Development), ..Shape::default() };
         for given in ["10.1.0.0/16", "[10.1.0.0/16]", r#"["10.1.0.0/16"]"#] {
             let environment = |name: &str| (name == "POD_CIDR").then(|| given.to_owned());
-            let text = shape.generate(Flavor::Development.templates(), "demo", None, environment).unwrap();
-            let cluster = yaml::read(&text).unwrap().pop().unwrap();
+            let lookup = |name: &str| shape.value_of(name, &cluster("demo"), environment);
+            let cluster = fill(Flavor::Development.templates(), lookup).unwrap().pop().unwrap();
             assert_eq!(cluster["spec"]["clusterNetwork"]["pods"]["cidrBlocks"], json!(["10.1.0.0/16"]), "{given}");
         }
     }

@@ -32,6 +32,8 @@ pub(in crate::management) async fn ensure(
         return Ok(false);
     }
     progress.step("Starting the daemon");
+    // A daemon that died of a full disk could not say so in its log.
+    home.check_space()?;
     stop(home).await?;
 
     let bookmark = Bookmark::at_end(home)?;

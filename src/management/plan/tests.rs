@@ -1,14 +1,12 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::management::clusters::template::{Flavor, Shape};
+use crate::management::clusters::template::Flavor;
 use crate::render::yaml;
 
 /// Plans the flavour `development` offline, after an edit of its class and its Cluster.
 async fn planned(edit: impl FnOnce(&mut Value, &mut Value)) -> Result<Plan> {
-    let shape = Shape { flavor: Some(Flavor::Development), ..Shape::default() };
-    let manifest = shape.generate(Flavor::Development.templates(), "demo", None, |_| None).unwrap();
-    let mut objects = yaml::read(&manifest).unwrap();
+    let mut objects = Flavor::Development.demo();
     let [.., class, cluster] = objects.as_mut_slice() else { panic!() };
     edit(class, cluster);
     offline(Files::parse(vec![Source::new("c.yaml", &yaml::write_all(&objects))], None)?).await

@@ -20,7 +20,7 @@ const DAEMON_EXIT: Duration = Duration::from_secs(5);
 pub(super) fn home_of(item: &Item) -> Option<&str> {
     match item.kind {
         Kind::Network => item.label(network::FORMAT_LABEL).and(item.name.strip_prefix(NETWORK_PREFIX)),
-        Kind::Container | Kind::Volume => item.label(embedded::ID_LABEL),
+        Kind::Container | Kind::Volume => item.label(embedded::ID_LABEL).or(item.registry_of()).or(item.snapshot_of()),
     }
 }
 

@@ -10,6 +10,7 @@ mod owners;
 mod tests;
 mod turn;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use futures::future::join_all;
@@ -22,6 +23,7 @@ use super::{Home, Progress, Reading, clusters};
 use crate::backend::docker::engine::{Engine, EngineError};
 pub(crate) use crate::backend::docker::inventory::Kind;
 use crate::backend::docker::inventory::{self, Item};
+use crate::backend::docker::snapshot;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,6 +44,8 @@ pub(crate) enum Error {
     Engine(#[from] EngineError),
     #[error(transparent)]
     Docker(#[from] crate::backend::docker::Error),
+    #[error(transparent)]
+    Snapshots(#[from] snapshot::Error),
 }
 
 #[derive(Debug)]
@@ -100,8 +104,14 @@ impl Pruning<'_> {
             failures.extend(join_all(removals).await.into_iter().filter_map(|outcome| Some(outcome.err()?.into())));
             // A claim must outlast its containers, or they would fall to the home that created them.
             if !failures.is_empty() {
-                break;
+                return Ok(failures);
             }
+        }
+        // A snapshot's images go with its volume.
+        let homes: BTreeSet<_> =
+            confirmed.iter().filter(|it| it.removed).filter_map(|it| it.item.snapshot_of()).collect();
+        for home in homes {
+            failures.extend(snapshot::remove_snapshots(&engine, home).await.err().map(Error::from));
         }
         Ok(failures)
     }

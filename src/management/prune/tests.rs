@@ -83,13 +83,16 @@ fn a_wiped_home_loses_all_but_a_network_that_others_use() {
         attached(running(node("a", "old", "wiped"))),
         item(Kind::Container, "other-etcd", &[("capdock.api.home", "other")]),
         claim("old", "wiped"),
+        item(Kind::Volume, "images", &[("capdock.registry-format", "1"), ("capdock.created-by", "wiped")]),
+        item(Kind::Volume, "saved", &[("capdock.snapshot-of", "wiped")]),
+        item(Kind::Volume, "our-saved", &[("capdock.snapshot-of", "ours")]),
         item(Kind::Network, "capdock-wiped", &[("capdock.network-format", "1")]),
         item(Kind::Network, "capdock-ours", &[("capdock.network-format", "1")]),
     ];
-    assert_eq!(pruned(&owners(), &inventory), ["etcd", "a", "claim-old", "capdock-wiped"]);
+    assert_eq!(pruned(&owners(), &inventory), ["etcd", "a", "claim-old", "images", "saved", "capdock-wiped"]);
 
     inventory.push(attached(item(Kind::Container, "database", &[])));
-    assert_eq!(pruned(&owners(), &inventory), ["etcd", "a", "claim-old"]);
+    assert_eq!(pruned(&owners(), &inventory), ["etcd", "a", "claim-old", "images", "saved"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ mod tests;
 
 use std::time::Duration;
 
-pub(super) use self::redact::redact;
+pub(crate) use self::redact::redact;
 use super::Docker;
 use super::containers::{Container, Containers, Life};
 use super::error::{Error, Result};

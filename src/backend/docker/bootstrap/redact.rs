@@ -7,12 +7,14 @@ use regex::Regex;
 use crate::backend::pattern;
 
 /// What a secret looks like. The groups are the parts of the match that stay, before and after it.
-static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+static SECRETS: LazyLock<[Regex; 8]> = LazyLock::new(|| {
     [
         r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
         // The tail of an output can start in the middle of a key.
         r"(?s)()\A.*-----END [A-Z ]*PRIVATE KEY-----",
         r"\b([a-z0-9]{6}\.)[a-z0-9]{16}\b",
+        // A JSON web token, such as a service account's.
+        r"()eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
         r"(?i)\b(bearer +|authorization: *basic +)[\w.+/=-]+",
         r"(://[^\s/:@]+:)[^\s/@]+(@)",
         r#"(?i)((?:token|password|passwd|secret|[_-]key|key-data)"?(?:=|: +)["']?|--(?:token|password|certificate-key) +["']?)[^\s"'`]+"#,
@@ -22,7 +24,7 @@ static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     .map(pattern)
 });
 
-pub(in crate::backend::docker) fn redact(text: &str) -> String {
+pub(crate) fn redact(text: &str) -> String {
     SECRETS.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, "${1}<redacted>${2}").into_owned())
 }
 
@@ -38,6 +40,7 @@ mod tests {
             (format!("Using certificate key:\n{key}\ndone"), "Using certificate key:\n<redacted>\ndone"),
             ("a\n-----BEGIN RSA PRIVATE KEY-----\nMII\n-----END RSA PRIVATE KEY-----\nb".into(), "a\n<redacted>\nb"),
             ("MII\n-----END PRIVATE KEY-----\nb".into(), "<redacted>\nb"),
+            ("with eyJhbGciOiJub25l.eyJzdWIiOiJh-_In0.c2ln now".into(), "with <redacted> now"),
             ("K3S_TOKEN=abc sh --password 'x y".into(), "K3S_TOKEN=<redacted> sh --password '<redacted> y"),
             (
                 "curl -H 'Authorization: Bearer e.y' https://kim:pw@host/".into(),

@@ -96,6 +96,24 @@ pub(crate) fn is_conflict(error: &DockerError) -> bool {
     matches!(error, DockerError::DockerResponseServerError { status_code: 409, .. })
 }
 
+/// What to say where a call failed because the engine went away.
+pub(crate) fn loss(error: &DockerError) -> Option<&'static str> {
+    let is_lost = match error {
+        DockerError::HyperLegacyError { .. } | DockerError::HyperResponseError { .. } => true,
+        DockerError::IOError { err } => err.get_ref().is_some_and(|cause| cause.is::<hyper::Error>()),
+        _ => false,
+    };
+    is_lost.then_some("the connection to Docker is lost (does `docker info` work?)")
+}
+
+/// Why a call failed, in the engine's own words where there are any.
+pub(crate) fn explain(error: &DockerError) -> String {
+    match error {
+        DockerError::DockerResponseServerError { message, .. } => message.trim_end().to_owned(),
+        other => loss(other).map_or_else(|| other.to_string(), str::to_owned),
+    }
+}
+
 /// Opens the socket first, because the client reports every failure to connect in the same words.
 async fn dial(endpoint: &Endpoint) -> Result<Docker, EngineError> {
     let address = endpoint.address.as_str();

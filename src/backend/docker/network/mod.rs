@@ -12,7 +12,7 @@ use bollard::{
 use ipnet::IpNet;
 
 pub(crate) use self::pins::free_port;
-use super::engine::{Engine, is_conflict, is_not_found};
+use super::engine::{Engine, explain, is_conflict, is_not_found};
 
 /// Marks a network as made by capdock. The value is the version of its layout, which `subnets` describes.
 pub(crate) const FORMAT_LABEL: &str = "capdock.network-format";
@@ -21,7 +21,7 @@ const MTU_OPTION: &str = "com.docker.network.driver.mtu";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NetworkError {
-    #[error("Docker could not {action}: {cause}")]
+    #[error("Docker could not {action}: {}", explain(cause))]
     Docker { action: String, cause: DockerError },
     #[error(
         "no subnet for the network {0} is clear of this host's routes and Docker's other networks. Create a network \

@@ -5,12 +5,13 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    net::{Ipv4Addr, TcpListener},
+    net::{Ipv4Addr, TcpListener, UdpSocket},
     ops::Range,
     sync::{
         LazyLock,
         atomic::{AtomicU32, Ordering},
     },
+    time::Duration,
 };
 
 use bollard::{
@@ -24,6 +25,8 @@ use crate::backend::docker::snapshot::Reserved;
 
 /// Below the ports that the kernel and the engine give out by themselves, and below those of in-memory clusters.
 const PORTS: Range<u32> = 11_000..20_000;
+/// Between the pick and the start of a container, an image may have to be pulled or built.
+const EARMARK_LIFE: Duration = Duration::from_secs(600);
 
 static NEXT_ADDRESS: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
 static NEXT_PORT: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
@@ -56,12 +59,24 @@ pub(crate) async fn free_port(engine: &Engine) -> Result<u16, NetworkError> {
     NEXT_PORT
         .lap(PORTS)
         .filter_map(|port| u16::try_from(port).ok())
-        .find(|port| !promised.contains(port) && TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
+        .find(|port| !promised.contains(port) && earmark(*port))
         .ok_or(NetworkError::NoFreePort)
 }
 
 async fn reserved(engine: &Engine) -> Result<Reserved, NetworkError> {
     Reserved::read(engine).await.map_err(failed_to("list volumes"))
+}
+
+/// Whether nothing listens on the port and no other process has just picked it. Holding the UDP port of the same
+/// number tells the others, is in nobody's way, and ends with this process.
+fn earmark(port: u16) -> bool {
+    let address = (Ipv4Addr::LOCALHOST, port);
+    let Ok(marker) = UdpSocket::bind(address) else { return false };
+    tokio::spawn(async move {
+        tokio::time::sleep(EARMARK_LIFE).await;
+        drop(marker);
+    });
+    TcpListener::bind(address).is_ok()
 }
 
 /// The containers in one of `states`, or all if none is given.
@@ -128,6 +143,13 @@ mod tests {
         ]))
         .unwrap();
         assert_eq!(addresses_on("home", &containers), HashSet::from(["172.29.0.2".into(), "172.29.2.1".into()]));
+    }
+
+    #[tokio::test]
+    async fn a_port_is_earmarked_once_and_can_still_be_listened_on() {
+        let port = (11_000..20_000).find(|port| earmark(*port)).unwrap();
+        assert!(!earmark(port));
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
     }
 
     #[test]

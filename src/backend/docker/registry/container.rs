@@ -21,7 +21,7 @@ use crate::backend::docker::ownership::label::CREATED_BY;
 
 /// With a home's ID, the name of its registry and of that one's volume.
 const PREFIX: &str = "capdock-registry-";
-const FORMAT_LABEL: &str = "capdock.registry-format";
+pub(in crate::backend::docker) const FORMAT_LABEL: &str = "capdock.registry-format";
 const FORMAT: &str = "1";
 const PORT: u16 = 5000;
 /// The one of kind's guide, which many manifests name.

@@ -7,6 +7,7 @@ mod nodes;
 
 use futures::future::join_all;
 
+pub(super) use self::container::FORMAT_LABEL;
 pub(crate) use self::container::{Registries, RegistryError};
 pub(super) use self::nodes::introduce;
 use super::containers::Life;

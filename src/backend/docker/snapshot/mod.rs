@@ -28,7 +28,7 @@ use super::ownership::{self, label};
 /// On volumes and copiers. The value is `<home ID>/<namespace>/<cluster>`.
 const CLUSTER_LABEL: &str = "capdock.snapshot-cluster";
 /// On volumes and copiers. The value is the home's ID.
-const HOME_LABEL: &str = "capdock.snapshot-of";
+pub(super) const HOME_LABEL: &str = "capdock.snapshot-of";
 /// Begins the name of every volume, image and copier.
 const PREFIX: &str = "capdock-snapshot-";
 /// Ends the name of a container that a restore has made, until it takes its place.

@@ -1,24 +1,27 @@
 //! Files as people save them, read into objects that remember where they were written.
 
+mod download;
 mod origin;
+mod proxy;
 mod schema;
 #[cfg(test)]
 mod tests;
 pub(super) mod text;
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
+use url::Url;
 
 pub(super) use self::origin::Origin;
 pub(crate) use self::schema::schema_of;
 pub(super) use self::schema::{check, near_miss};
 use crate::render::{variables, yaml};
 
-const MAX_MEBIBYTES: u64 = 16;
+const MAX_MEBIBYTES: usize = 16;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(Debug, thiserror::Error)]
@@ -35,7 +38,7 @@ pub(crate) enum Error {
 }
 
 /// The text of one file.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Source {
     name: String,
     text: String,
@@ -48,13 +51,50 @@ pub(super) struct Document {
     pub(super) origin: Origin,
 }
 
-/// Reads files, the YAML and JSON files directly in folders, and standard input for `-`.
+/// Reads files, the YAML and JSON files directly in folders, URLs, and standard input for `-`.
 pub(crate) async fn read(paths: Vec<PathBuf>) -> Result<Vec<Source>, Error> {
+    let mut sources = Vec::new();
+    for path in &paths {
+        for file in files_at(path)? {
+            sources.push(Source::decode(&file, bytes_of(&file).await)?);
+        }
+    }
+    Ok(sources)
+}
+
+/// One file or URL. `None` if there is no such thing.
+pub(super) async fn read_if_present(path: &Path) -> Result<Option<Source>, Error> {
+    match bytes_of(path).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => Source::decode(path, bytes).map(Some),
+    }
+}
+
+/// The file or URL of this name that lies beside another. Standard input and folders have no neighbours.
+pub(super) fn beside(path: &Path, name: &str) -> Option<PathBuf> {
+    match url_in(path) {
+        Some(url) => Some(url.join(name).ok()?.as_str().into()),
+        None => (path != "-" && path.is_file()).then(|| path.with_file_name(name)),
+    }
+}
+
+fn url_in(path: &Path) -> Option<Url> {
+    Url::parse(path.to_str()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// At most one byte more than the limit.
+async fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
+    let limit = (MAX_MEBIBYTES << 20) + 1;
+    if let Some(url) = url_in(path) {
+        return download::get(url, limit).await;
+    }
+    let path = path.to_owned();
     let reading = tokio::task::spawn_blocking(move || {
-        let files = paths.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?;
-        files.concat().iter().map(|file| Source::read(file)).collect()
+        let file: Box<dyn Read> = if *path == *"-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut bytes = Vec::new();
+        file.take(limit as u64).read_to_end(&mut bytes).map(|_| bytes)
     });
-    reading.await.map_err(|error| unreadable(Path::new("the input"), error))?
+    reading.await?
 }
 
 fn files_at(path: &Path) -> Result<Vec<PathBuf>, Error> {
@@ -74,7 +114,12 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 fn name_of(path: &Path) -> String {
-    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+    match url_in(path) {
+        // Its user and its query may be secrets.
+        Some(url) => url.origin().ascii_serialization() + url.path(),
+        None if path == "-" => "standard input".to_owned(),
+        None => path.display().to_string(),
+    }
 }
 
 fn unreadable(path: &Path, problem: impl ToString) -> Error {
@@ -87,15 +132,24 @@ impl Source {
         Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace("\n\u{feff}", "\n") }
     }
 
-    fn read(path: &Path) -> Result<Self, Error> {
-        let limit = MAX_MEBIBYTES << 20;
-        let mut bytes = Vec::new();
-        let mut take = |from: &mut dyn Read| from.take(limit + 1).read_to_end(&mut bytes);
-        let read = if path == "-" { take(&mut io::stdin()) } else { File::open(path).and_then(|mut it| take(&mut it)) };
-        if read.map_err(|error| unreadable(path, error))? as u64 > limit {
+    fn decode(path: &Path, bytes: io::Result<Vec<u8>>) -> Result<Self, Error> {
+        let bytes = bytes.map_err(|error| unreadable(path, error))?;
+        if bytes.len() > MAX_MEBIBYTES << 20 {
             return Err(unreadable(path, format!("it is larger than {MAX_MEBIBYTES} MiB")));
         }
         Ok(Self::new(&name_of(path), &text::decode(&bytes).map_err(|problem| unreadable(path, problem))?))
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(super) fn variables(&self) -> Result<variables::Defaults<'_>, Error> {
+        variables::list(&self.text).map_err(|cause| Error::Variables { name: self.name.clone(), cause })
     }
 
     /// With each `${VAR}` replaced.

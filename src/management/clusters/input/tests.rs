@@ -74,7 +74,7 @@ async fn a_folder_gives_its_manifests_by_name_and_nothing_else() {
 #[tokio::test]
 async fn a_file_past_the_size_limit_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    file.as_file().set_len((MAX_MEBIBYTES << 20) + 1).unwrap();
+    file.as_file().set_len((MAX_MEBIBYTES << 20) as u64 + 1).unwrap();
     assert!(values(file.path()).await.unwrap_err().to_string().ends_with("larger than 16 MiB"));
 }
 

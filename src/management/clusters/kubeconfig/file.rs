@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,11 +13,14 @@ use super::Error;
 use super::entries::Kubeconfig;
 use crate::management::clusters::input::text;
 
+/// How long one holder may keep the lock.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+/// A reader waits less, since a lock that someone left behind need not stop it.
+const READ_PATIENCE: Duration = Duration::from_secs(2);
 const LOCK_RETRY: Duration = Duration::from_millis(20);
 
 /// A missing file reads as an empty one.
-pub(super) fn read(path: &Path) -> Result<Kubeconfig, Error> {
+fn read_now(path: &Path) -> Result<Kubeconfig, Error> {
     let malformed = |reason| Error::Malformed { path: path.to_owned(), reason };
     match fs::read(path) {
         Ok(bytes) => text::decode(&bytes).and_then(|text| Kubeconfig::parse(&text)).map_err(malformed),
@@ -26,24 +29,47 @@ pub(super) fn read(path: &Path) -> Result<Kubeconfig, Error> {
     }
 }
 
+/// `None` if someone was writing meanwhile: kubectl and kind empty the file, and then fill it.
+///
+/// Taking the lock to read would make those fail, as they do not wait for it.
+pub(super) fn try_read(path: &Path) -> Option<Result<Kubeconfig, Error>> {
+    let stamp = || path.metadata().ok().map(|metadata| (metadata.len(), metadata.modified().ok()));
+    let (before, config) = (stamp(), read_now(path));
+    (!lock_of(path).exists() && stamp() == before).then_some(config)
+}
+
+pub(super) async fn read(path: &Path) -> Result<Kubeconfig, Error> {
+    let deadline = Instant::now() + READ_PATIENCE;
+    while Instant::now() < deadline {
+        match try_read(path) {
+            Some(config) => return config,
+            None => sleep(LOCK_RETRY).await,
+        }
+    }
+    read_now(path)
+}
+
 /// Writes the file only if `change` changes it.
 pub(super) async fn edit(path: &Path, change: impl Fn(&mut Kubeconfig)) -> Result<(), Error> {
-    let changed = || {
-        let before = read(path)?;
+    let changed = |before: Kubeconfig| {
         let mut after = before.clone();
         change(&mut after);
-        Ok::<_, Error>((after != before).then_some(after))
+        (after != before).then_some(after)
     };
     // A file that needs no change needs no lock, and may be in a read-only folder.
-    if changed()?.is_none() {
+    if changed(read(path).await?).is_none() {
         return Ok(());
     }
     let _lock = Lock::take(path).await?;
     // Nothing is awaited from here on, so Ctrl-C cannot come between the lock and its release.
-    match changed()? {
+    match changed(read_now(path)?) {
         Some(config) => write(path, &config.to_yaml()).map_err(|source| Error::Write { path: path.to_owned(), source }),
         None => Ok(()),
     }
+}
+
+fn lock_of(file: &Path) -> PathBuf {
+    file.with_added_extension("lock")
 }
 
 /// client-go's lock: whoever creates `<file>.lock` holds it, and removes it afterwards.
@@ -55,9 +81,14 @@ impl Lock {
         if let Some(folder) = file.parent() {
             DirBuilder::new().recursive(true).mode(0o750).create(folder).map_err(failed)?;
         }
-        let lock = file.with_added_extension("lock");
-        let deadline = Instant::now() + LOCK_PATIENCE;
+        let lock = lock_of(file);
+        let (mut holder, mut deadline) = (None, Instant::now() + LOCK_PATIENCE);
         loop {
+            // Many jobs that each hold it briefly are no reason to give up.
+            let current = lock.metadata().and_then(|metadata| metadata.modified()).ok();
+            if current.is_some() && std::mem::replace(&mut holder, current) != current {
+                deadline = Instant::now() + LOCK_PATIENCE;
+            }
             match OpenOptions::new().write(true).create_new(true).open(&lock) {
                 Ok(_) => return Ok(Self(lock)),
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(failed(error)),
@@ -79,12 +110,24 @@ fn write(path: &Path, text: &str) -> io::Result<()> {
     // Opening follows links, gives a new file a private mode, and fails on a file that the user made read-only.
     let mut file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)?;
     let metadata = file.metadata()?;
-    if metadata.nlink() == 1 && swap_in(&fs::canonicalize(path)?, &metadata, text).is_ok() {
-        return Ok(());
+    if metadata.nlink() == 1 {
+        match swap_in(&fs::canonicalize(path)?, &metadata, text) {
+            Err(error) if !is_full_disk(&error) => {}
+            swapped => return swapped,
+        }
     }
-    // A hard link, a bind mount or another user's file cannot be swapped for a copy.
+    // A hard link, a bind mount or another user's file cannot be swapped for a copy. It first grows by blank lines,
+    // so that a full disk is met while the old text is whole.
+    let growth = vec![b'\n'; text.len().saturating_sub(metadata.len() as usize)];
+    if let Err(error) = file.write_all_at(&growth, metadata.len()) {
+        return file.set_len(metadata.len()).and(Err(error));
+    }
     file.write_all(text.as_bytes())?;
     file.set_len(text.len() as u64)
+}
+
+pub(super) fn is_full_disk(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
 /// Replaces the file in one step, so that neither a reader nor a full disk sees half of it.

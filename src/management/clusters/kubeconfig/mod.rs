@@ -24,7 +24,7 @@ const ANY_HOME: &str = "";
 pub(crate) enum Error {
     #[error("cannot read the kubeconfig {}: {source}", path.display())]
     Read { path: PathBuf, source: io::Error },
-    #[error("cannot write the kubeconfig {}: {source}\nMake it writable, or point KUBECONFIG at another file.", path.display())]
+    #[error("cannot write the kubeconfig {}: {source}\n{}, or point KUBECONFIG at another file.", path.display(), remedy(source))]
     Write { path: PathBuf, source: io::Error },
     #[error(
         "{} is not a valid kubeconfig, and was left untouched: {reason}\nCorrect it, or point KUBECONFIG at another file.",
@@ -37,6 +37,10 @@ pub(crate) enum Error {
     NotUp(ClusterName),
     #[error("Secret {0}-kubeconfig is missing, or its key `value` holds no kubeconfig")]
     Secret(ClusterName),
+}
+
+fn remedy(failed_write: &io::Error) -> &'static str {
+    if file::is_full_disk(failed_write) { "It is as it was. Free some space" } else { "Make it writable" }
 }
 
 /// `capdock-NAME`, or `capdock-NAMESPACE/NAME` outside the default namespace.
@@ -103,7 +107,7 @@ impl Contexts {
 
     /// Fails now if [`Self::add`] would find a malformed file later.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        self.target().map_or(Ok(()), |file| file::read(file).map(drop))
+        self.target().and_then(file::try_read).transpose().map(drop)
     }
 
     /// Adds the cluster's context and makes it the current one. Returns the file, if there is one to write to.
@@ -150,7 +154,7 @@ impl Contexts {
         // One file may name a context of another as the current one.
         let mut contexts = Vec::new();
         for path in &self.files {
-            contexts.extend(file::read(path)?.remove(&doomed));
+            contexts.extend(file::read(path).await?.remove(&doomed));
         }
         for path in &self.files {
             file::edit(path, |config| {

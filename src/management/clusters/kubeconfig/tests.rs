@@ -157,3 +157,24 @@ async fn the_lock_of_another_is_waited_for_and_never_broken() {
     added.unwrap();
     assert_eq!(parsed(&path)["contexts"].as_array().unwrap().len(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_kubectl_is_rewriting_is_taken_neither_for_empty_nor_for_malformed() {
+    let folder = tempdir().unwrap();
+    let (path, lock) = (folder.path().join("config"), folder.path().join("config.lock"));
+    let contexts = contexts(&[&path]);
+    for written_so_far in ["", "clusters: ["] {
+        add(&[&path]).await.unwrap();
+        let whole = fs::read(&path).unwrap();
+        fs::write(&lock, "").unwrap();
+        fs::write(&path, written_so_far).unwrap();
+        let kubectl = async {
+            fs::write(&path, whole).unwrap();
+            fs::remove_file(&lock).unwrap();
+        };
+
+        contexts.check().unwrap();
+        let (removed, ()) = tokio::join!(biased; contexts.remove_all(), kubectl);
+        assert_eq!(removed.unwrap(), ["capdock-demo"]);
+    }
+}

@@ -28,13 +28,10 @@ pub(super) fn failure(view: &View) -> Option<Failure> {
 /// A set's own condition speaks of all its clusters. Only the binding speaks of this one.
 fn pending(view: &View) -> impl Iterator<Item = &Object> {
     view.add_ons.iter().filter(|set| !set.is_paused()).filter(|set| {
-        let entries = view.binding.iter().flat_map(|binding| binding.items("/spec/bindings"));
-        let entries = entries.filter(|entry| entry["clusterResourceSetName"] == set.name());
-        let records: Vec<_> = entries.filter_map(|entry| entry["resources"].as_array()).flatten().collect();
         let verdict = set.conditions.get(RESOURCES_APPLIED).map_or("", |verdict| &verdict.message);
-        set.add_on_resources().any(|Reference { kind, name, .. }| {
-            let is_applied = records.iter().any(|it| it["kind"] == kind && it["name"] == name && it["applied"] == true);
-            !is_applied && !verdict.contains(&format!("{kind} {name} is skipped"))
+        set.add_on_resources().any(|resource| {
+            let Reference { kind, name, .. } = &resource;
+            !view.has_applied(set, &resource) && !verdict.contains(&format!("{kind} {name} is skipped"))
         })
     })
 }

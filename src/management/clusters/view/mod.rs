@@ -139,6 +139,14 @@ impl View {
         self.pools.iter().find(|pool| owner.is(&pool.machine_pool.to_reference()))
     }
 
+    /// Whether the binding says that this resource of an add-on has reached the cluster.
+    pub(crate) fn has_applied(&self, set: &Object, Reference { kind, name, .. }: &Reference) -> bool {
+        let entries = self.binding.iter().flat_map(|binding| binding.items("/spec/bindings"));
+        let entries = entries.filter(|entry| entry["clusterResourceSetName"] == set.name());
+        let mut records = entries.filter_map(|entry| entry["resources"].as_array()).flatten();
+        records.any(|it| it["kind"] == *kind && it["name"] == *name && it["applied"] == true)
+    }
+
     /// The control plane first.
     pub(crate) fn groups(&self) -> impl Iterator<Item = Group<'_>> {
         self.control_plane_group().into_iter().chain(self.worker_groups())

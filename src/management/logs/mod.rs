@@ -1,0 +1,99 @@
+//! Saving all that may explain a cluster's failure.
+//!
+//! The cluster may be broken in any way, so each source is asked by itself and has a deadline, nothing is started,
+//! and what cannot be had is noted. Nothing is written before the last Secret is known.
+
+mod bundle;
+mod containers;
+mod kubernetes;
+mod secrets;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use self::bundle::Bundle;
+use super::clusters::status::{self, Verdict};
+use super::clusters::view::View;
+use super::clusters::{Error, Result};
+use super::home::Entry;
+use super::{ClusterName, Home, Progress, Reading};
+use crate::api::keys::annotation;
+
+/// What became of a bundle.
+pub(crate) struct Saved {
+    pub(crate) files: usize,
+    /// A line for each thing that could not be had.
+    pub(crate) gaps: Vec<String>,
+}
+
+/// `named` is the management API if it is not the home's, or else why that does not answer.
+pub(crate) async fn save(
+    home: &Home,
+    named: Option<super::Result<Reading>>,
+    cluster: &ClusterName,
+    folder: &Path,
+    progress: &dyn Progress,
+) -> Result<Saved> {
+    let (api, home_id) = match named {
+        Some(api) => (api, None),
+        None => (Reading::of_home(home).await, Some(home.require_settings()?.id)),
+    };
+    progress.step(&format!("Collecting the logs of cluster {cluster}"));
+    let bundle = Bundle::default();
+    let client = bundle.attempt("all that is in the management API", async { api }).await.map(|api| api.client);
+    let found = match &client {
+        Some(client) => bundle.attempt("the cluster's state", View::find(client, cluster)).await,
+        None => None,
+    };
+    let view = found.as_ref().and_then(Option::as_ref);
+    let cluster_id = view.and_then(|view| view.infrastructure.as_ref()?.annotation(annotation::CLUSTER_ID));
+
+    let of_apis = async {
+        let Some(client) = &client else { return };
+        let of_workload = async {
+            if view.is_some() {
+                kubernetes::workload(&bundle, client, cluster).await
+            }
+        };
+        tokio::join!(kubernetes::management(&bundle, client, cluster, view.is_some()), of_workload);
+    };
+    let whose = containers::Whose { cluster, cluster_id, home_id: home_id.as_deref() };
+    let ((), containers) = tokio::join!(of_apis, containers::collect(&bundle, &whose));
+    let failures = if home_id.is_some() { of_home(&bundle, home, cluster).await } else { 0 };
+
+    // What a deleted cluster has left is still worth saving. With nothing at all, the name is probably misspelt.
+    if let (Some(client), Some(None), 0) = (&client, &found, containers + failures) {
+        return Err(View::load(client, cluster).await.err().unwrap_or_else(|| Error::Vanished(cluster.clone())));
+    }
+    let state = match found.map(|view| view.map(|view| status::outlook(&view, Timestamp::now()))) {
+        Some(Some(Verdict::Settled)) => "It is waiting for nothing.".to_owned(),
+        Some(Some(Verdict::Awaiting(awaited))) => format!("Waiting for {awaited}"),
+        Some(Some(Verdict::Failed(failure))) => format!("Stuck: {failure}"),
+        Some(None) => "The management API has no such Cluster.".to_owned(),
+        None => "Its state is unknown.".to_owned(),
+    };
+    progress.step("Removing secrets, and writing the files");
+    Ok(bundle.write(folder, &format!("Cluster {cluster}\n{state}"))?)
+}
+
+/// Adds the daemon's log and the saved failures, and counts those.
+async fn of_home(bundle: &Bundle, home: &Home, cluster: &ClusterName) -> usize {
+    let logs = [Entry::OlderLog, Entry::Log].map(|entry| ("management", home.entry(entry)));
+    let saved = std::fs::read_dir(home.entry(Entry::Failures)).into_iter().flatten().flatten();
+    let failures: Vec<_> = saved.map(|entry| entry.path()).filter(|file| is_failure_of(file, cluster)).collect();
+    let count = failures.len();
+    for (folder, file) in logs.into_iter().chain(failures.into_iter().map(|file| ("failures", file))) {
+        let Some(name) = file.file_name().filter(|_| file.exists()) else { continue };
+        let text = async { tokio::fs::read(&file).await.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) };
+        bundle.log(PathBuf::from(folder).join(name), text).await;
+    }
+    count
+}
+
+/// A failure is saved as `<namespace>.<node>.<ID>.log`, and a node's name begins with its cluster's.
+fn is_failure_of(file: &Path, cluster: &ClusterName) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let rest = name.strip_prefix(&format!("{}.{}", cluster.namespace, cluster.name));
+    rest.is_some_and(|rest| rest.starts_with(['-', '.']))
+}
