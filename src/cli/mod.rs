@@ -41,8 +41,12 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// A debug build keeps many copies of each future of a pass on the stack. Only what is used takes memory.
+const STACK_BYTES: usize = 16 << 20;
+
 fn execute(command: Command, console: &Console) -> Result<String> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let runtime = runtime.context("cannot start threads")?;
     let outcome = runtime.block_on(async {
         // The daemon answers signals itself.
         if command.is_daemon() {

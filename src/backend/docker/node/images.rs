@@ -43,7 +43,8 @@ pub(super) fn stock(docker: &Docker, pass: &Pass, node: &Container, wanted: Want
     if wanted.is_empty() {
         return Ok(());
     }
-    let load = || wanted.clone().load(docker.containers.clone(), docker.registries(), node.clone());
+    // Boxed, or each step on its way to a task would hold a copy of this large future.
+    let load = || Box::pin(wanted.clone().load(docker.containers.clone(), docker.registries(), node.clone()));
     let stocked = docker.image_loads.poll(pass, &node.id, "Loading images", load)?;
     // Another image was loaded meanwhile, perhaps under the same name.
     if stocked.asked != wanted.loaded {
