@@ -18,6 +18,7 @@ use serde_json::Value;
 
 pub(crate) use self::caller::{Blocked, Caller};
 use self::memory::Memory;
+pub(crate) use self::transport::dial_services_directly;
 use crate::runtime;
 
 /// The messages of those that may pass without an edit begin with "Waiting".

@@ -3,6 +3,7 @@
 use std::error::Error as StdError;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -76,6 +77,13 @@ pub(super) enum Verdict {
     Failure,
 }
 
+static SERVICES_ARE_ROUTED: AtomicBool = AtomicBool::new(false);
+
+/// For a process in a pod of the management cluster, which then needs no right to forward other pods' ports.
+pub(crate) fn dial_services_directly() {
+    SERVICES_ARE_ROUTED.store(true, Relaxed);
+}
+
 /// Sends `request` to `path` among the extension's hooks. `management` leads to an extension behind a Service.
 pub(super) async fn post(
     management: &kube::Client,
@@ -87,7 +95,7 @@ pub(super) async fn post(
     let (url, tls) = (url_of(config, path, timeout)?, trust(config)?);
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let call = async {
-        let Some(service) = &config.service else {
+        let Some(service) = config.service.as_ref().filter(|_| !SERVICES_ARE_ROUTED.load(Relaxed)) else {
             let address = url[Position::BeforeHost..Position::AfterPort].to_owned();
             let stream = dial(host, url.port().unwrap_or(443), tls).await;
             return exchange(stream.map_err(|cause| Error::Connect { address, cause })?, &url, request).await;

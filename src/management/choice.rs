@@ -7,6 +7,7 @@ use kube::Client;
 
 use super::external::{self, Context};
 use super::home::Entry;
+use super::in_cluster::{self, Placement};
 use super::providers::Providers;
 use super::{Error, Home, ManagementApi, Progress, Result, Settings, client, daemon, install, route, settings};
 use crate::backend::docker::engine::Engine;
@@ -20,6 +21,7 @@ pub(crate) struct InitOptions {
     pub(crate) api: Option<ApiChoice>,
     pub(crate) network: Option<String>,
     pub(crate) daemon: daemon::Options,
+    pub(crate) placement: Option<Placement>,
     pub(crate) providers: Providers,
     /// How long the daemon may take to serve. It is not remembered.
     pub(crate) start_timeout: Option<Duration>,
@@ -76,11 +78,21 @@ pub(super) async fn choose(
     let daemon = daemon::Options { controllers, ..options.daemon.clone() }
         .or(remembered.map(|settings| settings.daemon.clone()).unwrap_or_default());
 
+    let in_cluster = match &options.placement {
+        Some(Placement::InCluster(options)) => Some(options.clone()),
+        Some(Placement::Host) => None,
+        None => remembered.and_then(|settings| settings.in_cluster.clone()),
+    };
+
     let (api, api_network) = match target {
+        Target::Embedded { .. } if in_cluster.is_some() => return Err(in_cluster::Error::EmbeddedApi.into()),
         Target::Embedded { port } => (ManagementApi::Embedded { port }, None),
         Target::External { context, client } => {
             client::require_recent(&client).await?;
             install::check_vacant(&client, &id, daemon.shares()).await?;
+            if let Some(options) = &in_cluster {
+                in_cluster::check(&client, engine, &id, &daemon, options).await?;
+            }
             if is_first_run && bound.is_some() {
                 report_orphans(engine, &id, progress).await?;
             }
@@ -99,6 +111,7 @@ pub(super) async fn choose(
         webhook_port: bound.and_then(|settings| settings.webhook_port),
         components: Some(install::fingerprint(daemon.shares())),
         daemon,
+        in_cluster,
         installed: None,
         id,
     })

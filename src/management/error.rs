@@ -117,6 +117,8 @@ pub(crate) enum Error {
     #[error(transparent)]
     Daemon(#[from] super::daemon::Fault),
     #[error(transparent)]
+    InCluster(#[from] super::in_cluster::Error),
+    #[error(transparent)]
     Engine(#[from] EngineError),
     #[error(transparent)]
     Network(#[from] NetworkError),

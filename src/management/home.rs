@@ -305,6 +305,7 @@ mod tests {
             webhook_port: Some(20444),
             daemon: Default::default(),
             components: None,
+            in_cluster: None,
             installed: None,
         }
     }

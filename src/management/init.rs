@@ -7,7 +7,7 @@ use super::choice::{InitOptions, choose};
 use super::embedded::EmbeddedApi;
 use super::home::{Entry, HomeLock};
 use super::route::{self, Route};
-use super::{Error, Home, ManagementApi, Progress, Result, Settings, VERSION, daemon, external, install};
+use super::{Error, Home, ManagementApi, Progress, Result, Settings, VERSION, daemon, external, in_cluster, install};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::Network;
 
@@ -105,7 +105,10 @@ pub(super) async fn prepare(
     }
     home.store(Entry::Settings, &settings)?;
 
-    let server = Route::new(&engine, &network, webhook_port).webhook_server();
+    let server = match settings.in_cluster {
+        Some(_) => in_cluster::webhook_server(),
+        None => Route::new(&engine, &network, webhook_port).webhook_server(),
+    };
     let client = match &settings.api {
         ManagementApi::Embedded { port } => {
             let api = EmbeddedApi::new(home, &engine, &settings.id, *port);
@@ -117,6 +120,9 @@ pub(super) async fn prepare(
         }
         ManagementApi::External { .. } => {
             let client = external::connect(home).await?;
+            if settings.in_cluster.is_none() {
+                in_cluster::remove(&client, &settings.id, progress).await?;
+            }
             install::install(&client, &settings, server, progress).await?;
             client
         }
@@ -137,8 +143,11 @@ impl Management {
     /// The last step of an installation, once the daemon listens.
     pub(super) async fn prove(mut self, home: &Home, progress: &dyn Progress) -> Result<Self> {
         progress.step("Checking that the API reaches the daemon");
-        let route = Route::of(home, &self.engine, &self.settings).await?;
-        install::prove_webhooks(&self.client, self.settings.shares(), Some(&route)).await?;
+        let route = match self.settings.in_cluster {
+            Some(_) => None,
+            None => Some(Route::of(home, &self.engine, &self.settings).await?),
+        };
+        install::prove_webhooks(&self.client, self.settings.shares(), route.as_ref()).await?;
         self.settings.installed = Some(VERSION.to_owned());
         home.store(Entry::Settings, &self.settings)?;
         Ok(self)

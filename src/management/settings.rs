@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{VERSION, daemon, install};
+use super::{VERSION, daemon, in_cluster, install};
 use crate::api::share::Shares;
 
 /// The choices that `init` made.
@@ -21,6 +21,9 @@ pub(crate) struct Settings {
     pub(crate) webhook_port: Option<u16>,
     #[serde(flatten)]
     pub(crate) daemon: daemon::Options,
+    /// Left out, the daemon runs on this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) in_cluster: Option<in_cluster::Options>,
     /// The fingerprint of what `init` put into the API, or was about to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) components: Option<String>,

@@ -88,6 +88,7 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
             let management = Management { client, engine: engine.clone(), settings: settings.clone() };
             delete_clusters(home, &management, &clusters, progress).await;
             daemon::stop(home).await?;
+            super::in_cluster::remove(&management.client, &settings.id, progress).await?;
             progress.step("Removing Cluster API from the management cluster");
             install::remove(&management.client, settings).await?;
         }

@@ -13,6 +13,7 @@ mod workload;
 mod deletion;
 mod failures;
 mod kind;
+mod kind_in_cluster;
 mod lifecycle;
 mod nodes;
 mod parallel;

@@ -129,9 +129,9 @@ impl Daemon {
         // A pod has none.
         let home = Home::locate;
         Ok(match self {
-            Self::Status(output) => output.render(&daemon::status(&home()?)?, describe)?,
+            Self::Status(output) => output.render(&daemon::report(&home()?).await?, describe)?,
             Self::Start => describe(&daemon::start(&home()?, console).await?),
-            Self::Stop if daemon::stop(&home()?).await? => "The daemon has stopped.\n".to_owned(),
+            Self::Stop if daemon::halt(&home()?).await? => "The daemon has stopped.\n".to_owned(),
             Self::Stop => "The daemon is not running.\n".to_owned(),
             Self::Serve => daemon::serve(&home()?).await.map(|()| String::new())?,
             Self::Pod(pod) => pod.run().await?,
@@ -140,6 +140,9 @@ impl Daemon {
 }
 
 fn describe(status: &daemon::Status) -> String {
+    if let Some(deployment) = &status.in_cluster {
+        return super::in_cluster::describe(deployment);
+    }
     let state = match (status.running, status.pid) {
         (false, _) => "not running".to_owned(),
         (true, None) => "running".to_owned(),

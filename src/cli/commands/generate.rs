@@ -32,6 +32,8 @@ pub(crate) enum Generate {
     },
     /// Print the CustomResourceDefinitions of every kind that capdock serves
     Crds,
+    /// Print the manifests that run capdock in a cluster, or write a clusterctl provider repository
+    Provider(Box<super::in_cluster::Provider>),
 }
 
 #[derive(Args)]
@@ -95,6 +97,7 @@ impl Generate {
             Self::Yaml { from, filling } => {
                 Ok(generate::yaml(from, &Configuration::load(filling.config.as_deref()).await?).await?)
             }
+            Self::Provider(provider) => provider.run(console).await,
             Self::Crds => {
                 let crds =
                     api::crds_without_webhook().iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;

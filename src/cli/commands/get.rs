@@ -83,7 +83,7 @@ pub(super) async fn api(flags: &ManagementCluster, console: &Console) -> Result<
 /// For a command that only reads. It leaves a stopped daemon stopped, and warns of what that means.
 pub(super) async fn reader(home: &Home, console: &Console) -> Result<Client> {
     let client = management::connect_api(home, console).await?.client;
-    if !daemon::status(home)?.running {
+    if !daemon::report(home).await?.running {
         console.note("The daemon is not running, so this may be out of date. `capdock daemon start` starts it");
     }
     Ok(client)

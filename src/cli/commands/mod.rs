@@ -7,6 +7,7 @@ mod down;
 mod generate;
 mod get;
 mod image;
+mod in_cluster;
 mod logs;
 mod moving;
 mod plan;

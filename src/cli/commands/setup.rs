@@ -8,6 +8,7 @@ use clap::Args;
 use super::clusterctl;
 use crate::cli::console::Console;
 use crate::management::clusters::kubeconfig::Contexts;
+use crate::management::in_cluster::Placement;
 use crate::management::{self, ApiChoice, Home, InitOptions, ManagementApi, Progress, daemon};
 use crate::render::shell;
 
@@ -28,6 +29,8 @@ pub(crate) struct Init {
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
     #[command(flatten)]
+    placement: super::in_cluster::Whereabouts,
+    #[command(flatten)]
     daemon: super::daemon::Flags,
     #[command(flatten)]
     clusterctl: clusterctl::InitFlags,
@@ -35,15 +38,18 @@ pub(crate) struct Init {
 
 impl Init {
     fn options(self) -> (InitOptions, clusterctl::InitFlags) {
-        let Self { embedded, kubeconfig, context, network, daemon, clusterctl } = self;
-        let providers = clusterctl.providers();
+        let Self { embedded, kubeconfig, context, network, placement, daemon, clusterctl } = self;
+        let (providers, placement) = (clusterctl.providers(), placement.placement());
         let api = match (kubeconfig, context) {
             (None, None) if embedded => Some(ApiChoice::Embedded),
+            (None, None) if matches!(placement, Some(Placement::InCluster(_))) => {
+                providers.api().or(Some(ApiChoice::RememberedOrCurrent))
+            }
             (None, None) => providers.api(),
             (kubeconfig, context) => Some(ApiChoice::External { kubeconfig, context }),
         };
         let start_timeout = clusterctl.timeout();
-        (InitOptions { api, network, daemon: daemon.options(), providers, start_timeout }, clusterctl)
+        (InitOptions { api, network, daemon: daemon.options(), placement, providers, start_timeout }, clusterctl)
     }
 
     pub(super) async fn in_background(self, console: &Console) -> Result<String> {
@@ -63,6 +69,10 @@ impl Init {
         ensure!(
             options.start_timeout.is_none(),
             "--wait-provider-timeout is for `init`: `run` has nothing to wait for"
+        );
+        ensure!(
+            !matches!(options.placement, Some(Placement::InCluster(_))),
+            "--in-cluster is for `init`: `run` is the daemon, on this machine"
         );
         clusterctl.explain(console);
         if let Some(command) = clusterctl.command_for_the_rest(&home.kubeconfig_path()) {

@@ -132,7 +132,8 @@ impl Session<'_> {
     async fn keep_daemon_running(&self) -> Result<Infallible> {
         loop {
             tokio::time::sleep(DAEMON_CHECK).await;
-            if !daemon::status(self.home)?.running {
+            // A Deployment restarts its pods by itself.
+            if !daemon::status(self.home)?.running && !daemon::is_in_cluster(self.home) {
                 self.observer.note(&format!("The daemon has stopped. Its log is {}", self.home.log_path().display()));
                 daemon::start(self.home, self.observer).await?;
             }

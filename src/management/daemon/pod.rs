@@ -67,6 +67,7 @@ impl Pod {
 
     async fn start(&self) -> Result<Process> {
         let client = connect().await?;
+        crate::extension::dial_services_directly();
         let mut servers = Servers::default();
         servers.serve_diagnostics(match self.options.diagnostics() {
             Some(address) => diagnostics::listen(address).await?,

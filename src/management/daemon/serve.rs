@@ -16,7 +16,7 @@ use crate::backend::docker::engine::Engine;
 use crate::backend::memory::Memory;
 use crate::management::home::Entry;
 use crate::management::{
-    Error, Home, InitOptions, Management, Progress, Result, VERSION, client, external, init, install,
+    Error, Home, InitOptions, Management, Progress, Result, VERSION, client, external, in_cluster, init, install,
 };
 use crate::workload::Workloads;
 
@@ -25,6 +25,9 @@ pub(crate) async fn run(home: &Home, options: &InitOptions, progress: &dyn Progr
     let home_lock = home.lock(progress).await?;
     if lock::holder(home)?.is_some() {
         return Err(Error::DaemonRunning { home: home.path().into() });
+    }
+    if super::is_in_cluster(home) && options.placement.is_none() {
+        return Err(in_cluster::Error::Deployed.into());
     }
     let management = init::prepare(home, &home_lock, options, progress).await?;
     Log::open(home)?.install(management.settings.daemon.log_format.unwrap_or_default());

@@ -15,11 +15,13 @@ pub(crate) async fn name() -> Result<String, ImageError> {
     Ok(recipe().await?.image())
 }
 
+pub(crate) fn require_linux_binary() -> Result<(), ImageError> {
+    if cfg!(target_os = "linux") { Ok(()) } else { Err(ImageError::NoLinuxBinary) }
+}
+
 /// Tagged by content, so that a new binary rolls out and an unchanged one costs nothing.
 async fn recipe() -> Result<Recipe, ImageError> {
-    if !cfg!(target_os = "linux") {
-        return Err(ImageError::NoLinuxBinary);
-    }
+    require_linux_binary()?;
     let digest = tokio::task::spawn_blocking(|| digest(File::open(std::env::current_exe()?)?)).await;
     let digest = digest.map_err(io::Error::other).flatten().map_err(ImageError::OwnBinary)?;
     Ok(Recipe::Daemon(format!("{}-{digest}", env!("CARGO_PKG_VERSION"))))

@@ -18,6 +18,7 @@ use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
+pub(crate) use self::name::in_full;
 pub(crate) use self::source::Source;
 use self::source::{Item, Packed};
 pub(super) use self::store::Store;

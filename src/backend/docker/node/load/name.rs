@@ -3,7 +3,7 @@
 use crate::api::loaded_images::is_reference;
 
 /// What the kubelet asks for when a pod names `image`. `None` if no image can be called that.
-pub(super) fn in_full(image: &str) -> Option<String> {
+pub(crate) fn in_full(image: &str) -> Option<String> {
     let (tagged, digest) = image.split_once('@').map_or((image, None), |(tagged, digest)| (tagged, Some(digest)));
     let (repository, tag) = match tagged.rsplit_once(':') {
         // Otherwise the colon is that of a registry's port.

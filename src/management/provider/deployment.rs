@@ -1,0 +1,165 @@
+//! The Deployment and its Service.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Names, Options, foremost, labelled};
+use crate::api::share::Share;
+use crate::backend::docker::load::in_full;
+use crate::management::daemon::pod::{DIAGNOSTICS_PORT, WEBHOOK_PORT};
+use crate::management::{VERSION, digest};
+
+/// clusterctl and providers' test suites look for this name.
+pub(in crate::management) const CONTAINER: &str = "manager";
+pub(in crate::management) const DOCKER_SOCKET: &str = "/var/run/docker.sock";
+/// Tells the pods of the present template from those that it replaces.
+pub(in crate::management) const TEMPLATE_DIGEST: &str = "capdock/template-digest";
+/// On a Deployment that `init` made.
+pub(in crate::management) const HOME_ID: &str = "capdock/home";
+pub(in crate::management) const VERSION_LABEL: &str = "app.kubernetes.io/version";
+pub(super) const SERVICE_PORT: i32 = 443;
+
+pub(in crate::management) const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
+const HOST_NAME: &str = "kubernetes.io/hostname";
+const NOBODY: u32 = 65532;
+
+/// Where the pods may run. A role, unlike a name, also covers the nodes that replace today's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(in crate::management) enum Nodes {
+    #[default]
+    Any,
+    ControlPlane,
+    Workers,
+    Named(Vec<String>),
+}
+
+impl Nodes {
+    fn requirement(&self) -> Option<Value> {
+        match self {
+            Self::Any => None,
+            Self::ControlPlane => Some(json!({"key": CONTROL_PLANE_ROLE, "operator": "Exists"})),
+            Self::Workers => Some(json!({"key": CONTROL_PLANE_ROLE, "operator": "DoesNotExist"})),
+            Self::Named(names) => Some(json!({"key": HOST_NAME, "operator": "In", "values": names})),
+        }
+    }
+}
+
+pub(super) fn service(names: Names) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": names.service, "namespace": names.namespace},
+        "spec": {
+            "selector": BTreeMap::from(names.selector()),
+            "ports": [{"name": "webhooks", "port": SERVICE_PORT, "targetPort": "webhook-server"}],
+        },
+    })
+}
+
+pub(super) fn deployment(options: &Options, names: Names) -> Value {
+    let selector = BTreeMap::from(names.selector());
+    let mut labels = selector.clone();
+    labels.extend([(VERSION_LABEL, VERSION), ("control-plane", "controller-manager")]);
+
+    let pod = pod(options, names);
+    let annotations = json!({TEMPLATE_DIGEST: digest(&(&pod, &options.local.image_id))});
+    let template = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod});
+    let mut deployment = json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": names.deployment, "namespace": names.namespace, "labels": labels},
+        "spec": {
+            "replicas": options.replicas,
+            "selector": {"matchLabels": selector},
+            // The webhooks answer throughout.
+            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+            "template": labelled(template, foremost(options.daemon.shares())),
+        },
+    });
+    if let Some(id) = &options.local.home_id {
+        deployment["metadata"]["annotations"] = json!({HOME_ID: id});
+    }
+    deployment
+}
+
+fn pod(options: &Options, names: Names) -> Value {
+    let apart = json!({"topologyKey": HOST_NAME, "labelSelector": {"matchLabels": BTreeMap::from(names.selector())}});
+    let apart = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]});
+    let mut pod = json!({
+        "serviceAccountName": names.account(),
+        "containers": [container(options, names)],
+        "securityContext": {"runAsNonRoot": true, "runAsUser": NOBODY, "seccompProfile": {"type": "RuntimeDefault"}},
+        "tolerations": [{"key": CONTROL_PLANE_ROLE, "operator": "Exists", "effect": "NoSchedule"}],
+        "affinity": {"podAntiAffinity": apart},
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": 15,
+    });
+    if let Some(requirement) = options.local.nodes.requirement() {
+        let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [requirement]}]});
+        pod["affinity"]["nodeAffinity"] = json!({"requiredDuringSchedulingIgnoredDuringExecution": terms});
+    }
+    if options.daemon.shares().contains(Share::Docker) {
+        admit_to_docker(&mut pod);
+    }
+    pod
+}
+
+/// Root owns the socket, whose group differs from host to host. It needs no capability to open it.
+fn admit_to_docker(pod: &mut Value) {
+    pod["securityContext"]["runAsNonRoot"] = false.into();
+    pod["securityContext"]["runAsUser"] = 0.into();
+    pod["volumes"] = json!([
+        {"name": "docker-socket", "hostPath": {"path": DOCKER_SOCKET, "type": "Socket"}},
+        {"name": "scratch", "emptyDir": {}},
+    ]);
+    pod["containers"][0]["volumeMounts"] =
+        json!([{"name": "docker-socket", "mountPath": DOCKER_SOCKET}, {"name": "scratch", "mountPath": "/tmp"}]);
+}
+
+fn container(options: &Options, names: Names) -> Value {
+    let own = [("POD_NAME", "metadata.name"), ("POD_NAMESPACE", "metadata.namespace"), ("NODE_NAME", "spec.nodeName")];
+    let own = own.map(|(name, field)| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}}));
+    let given = options.local.environment.iter().map(|(name, value)| json!({"name": name, "value": literal(value)}));
+    // On a busy CI machine, a slow answer must not cost the pod its life or its webhooks.
+    let probe = |path: &str, period: u32| {
+        let request = json!({"path": path, "port": "healthz"});
+        json!({"httpGet": request, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": 6})
+    };
+    json!({
+        "name": CONTAINER,
+        // clusterctl refuses a name without its registry, and containerd lists none.
+        "image": in_full(&options.image).as_ref().unwrap_or(&options.image),
+        "imagePullPolicy": "IfNotPresent",
+        "args": arguments(options, names),
+        "env": own.into_iter().chain(given).collect::<Vec<_>>(),
+        "ports": [
+            {"name": "webhook-server", "containerPort": WEBHOOK_PORT},
+            {"name": "healthz", "containerPort": DIAGNOSTICS_PORT},
+        ],
+        "livenessProbe": probe("/healthz", 20),
+        "readinessProbe": probe("/readyz", 2),
+        "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "capabilities": {"drop": ["ALL"]},
+            "readOnlyRootFilesystem": true,
+        },
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    })
+}
+
+fn arguments(options: &Options, names: Names) -> Vec<String> {
+    let mut arguments = vec!["daemon".to_owned(), "pod".to_owned(), format!("--webhook-service={}", names.service)];
+    if options.daemon.shares().contains(Share::Docker) {
+        arguments.extend(options.local.home_id.iter().map(|id| format!("--owner-id={id}")));
+        arguments.extend(options.network.iter().map(|network| format!("--network={network}")));
+    }
+    arguments.extend(options.daemon.arguments());
+    arguments.iter().map(|argument| literal(argument)).collect()
+}
+
+/// The kubelet would expand `$(NAME)`.
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}

@@ -1,0 +1,145 @@
+//! The manifests that run the daemon in its management cluster, as a pure function of [`Options`].
+
+mod deployment;
+mod rbac;
+pub(crate) mod repository;
+#[cfg(test)]
+mod tests;
+
+use std::num::NonZeroU16;
+
+use k8s_openapi::api::admissionregistration::v1::{ServiceReference, WebhookClientConfig};
+use serde_json::{Value, json};
+
+pub(super) use self::deployment::{
+    CONTAINER, CONTROL_PLANE_ROLE, DOCKER_SOCKET, HOME_ID, Nodes, TEMPLATE_DIGEST, VERSION_LABEL,
+};
+use super::{Result, daemon, in_cluster, install};
+use crate::api::keys::label;
+use crate::api::share::{Share, Shares};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub(crate) image: String,
+    pub(crate) replicas: NonZeroU16,
+    pub(crate) daemon: daemon::Options,
+    /// Left out, the daemon takes the network of the node that it runs on.
+    pub(crate) network: Option<String>,
+    pub(crate) local: Local,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (image, daemon, local) = Default::default();
+        Self { image, replicas: NonZeroU16::MIN, daemon, network: None, local }
+    }
+}
+
+/// What only `init` can know, as it sees the home, the engine and the cluster.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Local {
+    /// The home in whose name the daemon claims containers.
+    pub(super) home_id: Option<String>,
+    /// Rolls the pods when a tag has come to mean another image.
+    pub(super) image_id: Option<String>,
+    pub(super) nodes: Nodes,
+    pub(super) environment: Vec<(String, String)>,
+}
+
+/// What one Deployment and its companions are called.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Names {
+    pub(super) namespace: &'static str,
+    pub(super) deployment: &'static str,
+    service: &'static str,
+}
+
+impl Names {
+    pub(super) const OWN: Self = Self {
+        namespace: install::NAMESPACE,
+        deployment: "capdock-controller-manager",
+        service: "capdock-webhook-service",
+    };
+
+    fn upstream(share: Share) -> Self {
+        let provider = share.provider();
+        Self { namespace: provider.namespace, deployment: provider.deployment, service: provider.service }
+    }
+
+    /// Upstream's names all begin alike, as `capi-manager` and `capi-manager-role` do.
+    fn with_suffix(self, suffix: &str) -> String {
+        format!("{}-{suffix}", self.deployment.trim_end_matches("-controller-manager"))
+    }
+
+    fn account(self) -> String {
+        self.with_suffix("manager")
+    }
+
+    /// The labels that select the pods.
+    pub(super) fn selector(self) -> [(&'static str, &'static str); 2] {
+        [label::DAEMON, ("app.kubernetes.io/instance", self.deployment)]
+    }
+
+    /// With no CA, which the pods write in as they start.
+    pub(super) fn webhook_server(self) -> WebhookClientConfig {
+        let (name, namespace) = (self.service.to_owned(), self.namespace.to_owned());
+        let service = ServiceReference { name, namespace, port: Some(deployment::SERVICE_PORT), path: None };
+        WebhookClientConfig { service: Some(service), ..Default::default() }
+    }
+}
+
+/// Refuses the choices that only a daemon on the host can follow.
+pub(crate) fn check(daemon: &daemon::Options) -> Result<()> {
+    daemon.diagnostics_address.is_none().then_some(()).ok_or(in_cluster::Error::DiagnosticsAddress.into())
+}
+
+/// What `init --in-cluster` installs. The inventory's objects need its CRD to be served first, which one
+/// `kubectl apply` does not wait for, so they are there only on request.
+pub(crate) fn manifests(options: &Options, with_inventory: bool) -> Vec<Value> {
+    let mut objects = components(options, Names::OWN);
+    if with_inventory {
+        objects.push(json!(install::inventory::crd()));
+        objects.extend(install::inventory::entries(options.daemon.shares()).iter().map(|entry| json!(entry)));
+    }
+    objects
+}
+
+/// In an order in which they can be applied: the webhooks come before the CRDs, so that nothing is admitted unchecked.
+fn components(options: &Options, names: Names) -> Vec<Value> {
+    let (shares, server) = (options.daemon.shares(), names.webhook_server());
+    let mut objects = vec![namespace(shares, names)];
+    let install::Components { webhooks, crds } = install::Components::of(shares, &server);
+    objects.extend(webhooks.iter().flat_map(|(mutating, validating)| [json!(mutating), json!(validating)]));
+    objects.extend(crds.iter().map(|crd| json!(crd)));
+    objects.extend(workload(options, names));
+    objects
+}
+
+pub(super) fn namespace(shares: Shares, names: Names) -> Value {
+    // No lower level admits the mount of the Docker socket.
+    let labels = match shares.contains(Share::Docker) {
+        true => json!({"pod-security.kubernetes.io/enforce": "privileged"}),
+        false => json!({}),
+    };
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": names.namespace, "labels": labels}})
+}
+
+/// All that a daemon on the host does without. The Deployment is last.
+pub(super) fn workload(options: &Options, names: Names) -> Vec<Value> {
+    let shares = options.daemon.shares();
+    let mut objects = rbac::objects(shares, names);
+    objects.extend([deployment::service(names), deployment::deployment(options, names)]);
+    objects.into_iter().map(|object| labelled(object, foremost(shares))).collect()
+}
+
+/// An object can belong to only one provider.
+fn foremost(shares: Shares) -> Share {
+    shares.iter().next().unwrap_or(Share::Core)
+}
+
+fn labelled(mut object: Value, share: Share) -> Value {
+    for (key, value) in install::inventory::labels(share) {
+        object["metadata"]["labels"][key] = value.into();
+    }
+    object
+}

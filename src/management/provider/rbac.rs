@@ -1,0 +1,150 @@
+//! What each share may do in the management API.
+//!
+//! Add-ons, drains and bootstrap tokens need nothing here: they go to workload clusters, with those clusters' own
+//! credentials.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Names;
+use crate::api::share::{Share, Shares};
+use crate::management::install;
+
+const CORE: &str = "cluster.x-k8s.io";
+const ADDONS: &str = "addons.cluster.x-k8s.io";
+const IPAM: &str = "ipam.cluster.x-k8s.io";
+const RUNTIME: &str = "runtime.cluster.x-k8s.io";
+const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
+const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
+const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+
+const READ: &[&str] = &["get", "list", "watch"];
+const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
+
+/// A provider whose kinds lie outside the usual API groups grants access to them in a ClusterRole with such a label.
+const TO_CORE: &str = "cluster.x-k8s.io/aggregate-to-manager";
+const TO_CONTROL_PLANE: &str = "kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager";
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rule {
+    api_groups: Vec<&'static str>,
+    resources: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resource_names: Vec<String>,
+    verbs: &'static [&'static str],
+}
+
+fn allow(verbs: &'static [&'static str], groups: &[&'static str], resources: &[&str]) -> Rule {
+    let resources = resources.iter().map(ToString::to_string).collect();
+    Rule { api_groups: groups.to_vec(), resources, resource_names: Vec::new(), verbs }
+}
+
+impl Rule {
+    fn named(self, names: impl IntoIterator<Item: ToString>) -> Self {
+        Self { resource_names: names.into_iter().map(|name| name.to_string()).collect(), ..self }
+    }
+}
+
+pub(super) fn objects(shares: Shares, names: Names) -> Vec<Value> {
+    let metadata = json!({"name": names.account(), "namespace": names.namespace});
+    let mut objects = vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})];
+
+    let rules: BTreeSet<Rule> = upkeep(shares).into_iter().chain(shares.iter().flat_map(controllers)).collect();
+    objects.extend(bound("ClusterRole", "manager-role", json!({"rules": rules}), names));
+
+    // Every share follows references to other providers' objects, and so needs what upstream grants to core alone.
+    let labels = [Some(TO_CORE), shares.contains(Share::KubeadmControlPlane).then_some(TO_CONTROL_PLANE)];
+    let selectors: Vec<_> = labels.into_iter().flatten().map(|key| json!({"matchLabels": {key: "true"}})).collect();
+    let aggregated = json!({"aggregationRule": {"clusterRoleSelectors": selectors}});
+    objects.extend(bound("ClusterRole", "aggregated-manager-role", aggregated, names));
+
+    let authority = [allow(&["create", "update"], &[""], &["secrets"])];
+    objects.extend(bound("Role", "webhook-authority-role", json!({"rules": authority}), names));
+    objects
+}
+
+/// A role, and its binding to the pods' account.
+fn bound(kind: &str, suffix: &str, mut role: Value, names: Names) -> [Value; 2] {
+    let name = names.with_suffix(suffix);
+    let header = |kind: &str, name: &str| {
+        let mut header =
+            json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"name": name}});
+        if !kind.starts_with("Cluster") {
+            header["metadata"]["namespace"] = names.namespace.into();
+        }
+        header
+    };
+    json_patch::merge(&mut role, &header(kind, &name));
+    let mut binding = header(&format!("{kind}Binding"), &format!("{name}binding"));
+    binding["roleRef"] = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name});
+    binding["subjects"] = json!([{"kind": "ServiceAccount", "name": names.account(), "namespace": names.namespace}]);
+    [role, binding]
+}
+
+/// For leading, and for writing the webhooks' CA where the API server looks for it.
+///
+/// The leases of all daemons are in one namespace. A Role there would not survive clusterctl, which moves every
+/// namespaced object into the provider's own.
+fn upkeep(shares: Shares) -> [Rule; 5] {
+    let own = || shares.iter().map(Share::object_name);
+    let crds = shares.iter().flat_map(Share::kinds).map(|kind| format!("{}.{}", kind.plural, kind.group));
+    let configurations = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+    [
+        allow(&["get", "create", "update"], &["coordination.k8s.io"], &["leases"]).named(own()),
+        allow(&["get"], &["coordination.k8s.io"], &["leases"]).named([Share::Core.object_name()]),
+        allow(&["create", "patch"], &[""], &["namespaces"]).named([install::NAMESPACE]),
+        allow(&["get", "update"], &["admissionregistration.k8s.io"], &configurations).named(own()),
+        allow(&["patch"], &["apiextensions.k8s.io"], &["customresourcedefinitions"]).named(crds),
+    ]
+}
+
+fn controllers(share: Share) -> Vec<Rule> {
+    let mut rules = vec![
+        allow(READ, &[CORE, CONTROL_PLANE, INFRASTRUCTURE], &["*"]),
+        allow(READ, &["apiextensions.k8s.io"], &["customresourcedefinitions"]),
+        allow(READ, &[""], &["namespaces", "secrets"]),
+        allow(&["create"], &[""], &["events"]),
+    ];
+    // The init record and the marker of a stopped cluster are annotations of the Cluster.
+    let annotate_clusters = allow(&["patch"], &[CORE], &["clusters"]);
+    rules.extend(match share {
+        Share::Core => vec![
+            // Topologies, MachineSets and health checks make and delete objects of any provider's kinds.
+            allow(MANAGE, &[CORE, ADDONS, BOOTSTRAP, CONTROL_PLANE, INFRASTRUCTURE], &["*"]),
+            allow(READ, &[IPAM], &["ipaddressclaims"]),
+            allow(&["get", "list", "watch", "patch"], &[RUNTIME], &["extensionconfigs", "extensionconfigs/status"]),
+            // A ClusterResourceSet becomes an owner of its sources.
+            allow(&["get", "list", "watch", "patch"], &[""], &["configmaps"]),
+            allow(&["create", "patch"], &[""], &["secrets"]),
+        ],
+        Share::KubeadmBootstrap => vec![
+            allow(&["get", "list", "watch", "patch"], &[BOOTSTRAP], &["kubeadmconfigs", "kubeadmconfigs/status"]),
+            allow(&["create", "patch", "delete"], &[""], &["secrets"]),
+            annotate_clusters,
+        ],
+        Share::KubeadmControlPlane => vec![
+            allow(&["patch"], &[CONTROL_PLANE], &["kubeadmcontrolplanes", "kubeadmcontrolplanes/status"]),
+            allow(MANAGE, &[CORE], &["machines", "machines/status"]),
+            allow(MANAGE, &[BOOTSTRAP], &["kubeadmconfigs"]),
+            allow(MANAGE, &[INFRASTRUCTURE], &["*"]),
+            allow(READ, &[RUNTIME], &["extensionconfigs"]),
+            allow(&["create", "patch"], &[""], &["secrets"]),
+            annotate_clusters,
+        ],
+        Share::Docker => {
+            let with_status = |plural: &str| [plural.to_owned(), format!("{plural}/status")];
+            let resources = share.kinds().flat_map(|kind| with_status(kind.plural)).collect();
+            vec![
+                Rule { resources, ..allow(MANAGE, &[INFRASTRUCTURE], &[]) },
+                // A pool removes a member by its Machine, so that the Node is drained.
+                allow(&["delete"], &[CORE], &["machines"]),
+                allow(READ, &[""], &["configmaps"]),
+                annotate_clusters,
+            ]
+        }
+    });
+    rules
+}

@@ -1,0 +1,149 @@
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::repository::{Layout, files};
+use super::*;
+use crate::render::{variables, yaml};
+
+fn options(controllers: &str) -> Options {
+    let daemon = daemon::Options { controllers: Some(controllers.parse().unwrap()), ..Default::default() };
+    Options { image: "capdock/daemon:v1".into(), daemon, ..Default::default() }
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
+    objects.iter().filter(|object| object["kind"] == kind).collect()
+}
+
+fn pod(options: &Options) -> Value {
+    of_kind(&workload(options, Names::OWN), "Deployment")[0]["spec"]["template"].clone()
+}
+
+/// Whether the share's own ClusterRole lets it do this to any object of the resource.
+fn may(controllers: &str, verb: &str, group: &str, resource: &str) -> bool {
+    let has = |list: &Value, item: &str| list.as_array().unwrap().iter().any(|it| it == item || it == "*");
+    let objects = workload(&options(controllers), Names::OWN);
+    let mut rules = of_kind(&objects, "ClusterRole")[0]["rules"].as_array().unwrap().iter();
+    rules.any(|rule| {
+        has(&rule["verbs"], verb)
+            && has(&rule["apiGroups"], group)
+            && has(&rule["resources"], resource)
+            && rule["resourceNames"].is_null()
+    })
+}
+
+#[test]
+fn only_the_docker_share_is_root_and_has_the_socket() {
+    let (with, without) = (pod(&options("docker"))["spec"].clone(), pod(&options("core,kubeadm"))["spec"].clone());
+
+    assert_eq!(with["securityContext"]["runAsUser"], 0);
+    assert_eq!(with["volumes"][0]["hostPath"]["path"], DOCKER_SOCKET);
+    assert_eq!(without["securityContext"]["runAsNonRoot"], true);
+    assert!(without["volumes"].is_null());
+    for pod in [with, without] {
+        assert_eq!(pod["containers"][0]["securityContext"]["capabilities"], json!({"drop": ["ALL"]}));
+    }
+}
+
+#[test]
+fn a_share_writes_its_own_kinds_and_nothing_that_would_give_it_the_cluster() {
+    for share in Share::ALL {
+        let may = |verb, group, resource| may(share.name(), verb, group, resource);
+        let reconciled =
+            share.kinds().filter(|kind| !kind.group.starts_with("ipam") && !kind.plural.ends_with("templates"));
+        for kind in reconciled {
+            assert!(may("watch", kind.group, kind.plural) && may("patch", kind.group, kind.plural), "{}", kind.plural);
+        }
+        let forbidden = [
+            ("", "pods"),
+            ("", "pods/portforward"),
+            ("", "namespaces"),
+            ("rbac.authorization.k8s.io", "clusterrolebindings"),
+            ("coordination.k8s.io", "leases"),
+            ("apiextensions.k8s.io", "customresourcedefinitions"),
+            ("admissionregistration.k8s.io", "mutatingwebhookconfigurations"),
+        ];
+        for (group, resource) in forbidden {
+            assert!(
+                !["create", "update", "patch"].iter().any(|verb| may(verb, group, resource)),
+                "{share}: {resource}"
+            );
+        }
+        assert_eq!(may("delete", "cluster.x-k8s.io", "clusters"), share == Share::Core);
+    }
+    assert!(!may("docker", "create", "", "secrets"));
+}
+
+#[test]
+fn pods_roll_when_their_image_changes_under_its_tag_but_not_when_they_are_scaled() {
+    let before = options("core");
+    let local = Local { image_id: Some("sha256:1".into()), ..Local::default() };
+
+    assert_ne!(pod(&before), pod(&Options { local, ..before.clone() }));
+    assert_eq!(pod(&before), pod(&Options { replicas: NonZeroU16::MAX, ..before.clone() }));
+}
+
+#[test]
+fn the_kubelet_expands_nothing_in_what_a_user_gave() {
+    let local = Local { environment: vec![("HTTP_PROXY".into(), "a$(POD_NAME)".into())], ..Local::default() };
+    let container = pod(&Options { local, ..options("docker") })["spec"]["containers"][0].clone();
+
+    assert_eq!(container["env"][3], json!({"name": "HTTP_PROXY", "value": "a$$(POD_NAME)"}));
+}
+
+#[test]
+fn the_inventory_is_there_on_request() {
+    let providers = |wanted| of_kind(&manifests(&options("kubeadm"), wanted), "Provider").len();
+    assert_eq!([false, true].map(providers), [0, 2]);
+}
+
+#[test]
+fn each_component_file_follows_clusterctls_rules() {
+    let files = files(&options("core,kubeadm,docker"), Layout::Release, Path::new("/"));
+    let mut seen = BTreeSet::new();
+    for share in Share::ALL {
+        let provider = share.provider();
+        let text = &files[Path::new(provider.components_file)];
+        assert!(variables::substitute(text, |_| None).unwrap() == *text, "{share} has variables");
+
+        let objects = yaml::read(text).unwrap();
+        let names = |kind| of_kind(&objects, kind).into_iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>();
+        assert_eq!(names("Namespace"), [provider.namespace]);
+        assert_eq!(names("Deployment"), [provider.deployment]);
+        assert_eq!(names("CustomResourceDefinition").len(), share.kinds().count());
+        for object in &objects {
+            let metadata = &object["metadata"];
+            // clusterctl moves whatever has a namespace into the target namespace.
+            assert!(metadata["namespace"].is_null() || metadata["namespace"] == provider.namespace, "{metadata}");
+            assert!(seen.insert(json!([object["kind"], metadata["name"]]).to_string()), "{metadata} is there twice");
+        }
+
+        let container = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(
+            (&container["name"], &container["image"]),
+            (&json!("manager"), &json!("docker.io/capdock/daemon:v1"))
+        );
+        let arguments = container["args"].as_array().unwrap();
+        assert!(arguments.contains(&json!(format!("--controllers={share}"))), "{arguments:?}");
+        // It rewrites no argument.
+        assert!(!container["args"].to_string().contains(provider.namespace));
+    }
+    let metadata = yaml::read_one(&files[Path::new("metadata.yaml")]).unwrap();
+    assert_eq!(metadata["releaseSeries"][0], json!({"major": 1, "minor": 14, "contract": "v1beta2"}));
+}
+
+#[test]
+fn a_local_repository_has_a_folder_for_each_provider_and_version() {
+    let files = files(&options("docker"), Layout::Local, Path::new("/repository"));
+    let folder = Path::new("infrastructure-docker/v1.14.0");
+
+    for file in
+        ["metadata.yaml", "infrastructure-components.yaml", "cluster-template.yaml", "clusterclass-quick-start.yaml"]
+    {
+        assert!(files.contains_key(&folder.join(file)), "{file}");
+    }
+    let url = "/repository/infrastructure-docker/v1.14.0/infrastructure-components.yaml";
+    assert_eq!(
+        yaml::read_one(&files[Path::new("clusterctl.yaml")]).unwrap(),
+        json!({"providers": [{"name": "docker", "type": "InfrastructureProvider", "url": url}]})
+    );
+}
