@@ -4,6 +4,7 @@ mod choice;
 mod client;
 pub(crate) mod clusters;
 pub(crate) mod daemon;
+pub(crate) mod doctor;
 mod embedded;
 mod error;
 mod external;

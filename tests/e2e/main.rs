@@ -18,6 +18,7 @@ mod lifecycle;
 mod nodes;
 mod parallel;
 mod quick_start;
+mod restarts;
 mod self_hosted;
 mod snapshot;
 mod topology;

@@ -30,6 +30,7 @@ mod old_status;
 mod outages;
 mod parallel;
 mod pools;
+mod power;
 mod prune;
 mod restore;
 mod shares;

@@ -13,6 +13,7 @@ use super::Docker;
 use super::containers::{Container, Life};
 use super::error::{Error, Result};
 use super::image::{Chosen, ImageError};
+use super::inotify;
 use super::network::Network;
 use super::power::{self, REBOOT_LABEL};
 use crate::backend::{Progress, Removal};
@@ -176,9 +177,6 @@ fn exited_early(name: &str, code: i64, console: &str) -> Progress {
     if code == KILLED {
         return Progress::Underway(format!("{name} was killed while it booted, and is about to be replaced"));
     }
-    let advice = match console.contains("Too many open files") {
-        true => " All nodes share the host's inotify limit: run `sudo sysctl fs.inotify.max_user_instances=8192`.",
-        false => "",
-    };
-    Progress::Failed(format!("{name} exited with code {code} while it booted.{advice} Its console ends:\n{console}"))
+    let advice = inotify::advice(console);
+    Progress::Failed(format!("{name} exited with code {code} while it booted.{advice}\nIts console ends:\n{console}"))
 }

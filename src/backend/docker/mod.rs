@@ -20,6 +20,7 @@ mod error;
 mod events;
 mod evidence;
 mod exec;
+mod inotify;
 mod jobs;
 mod launch;
 mod node;

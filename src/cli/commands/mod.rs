@@ -3,6 +3,7 @@
 mod clusterctl;
 mod daemon;
 mod describe;
+mod doctor;
 mod down;
 mod generate;
 mod get;
@@ -58,6 +59,8 @@ pub(super) enum Command {
     /// Load images into a cluster, or build or list those that capdock uses
     #[command(subcommand)]
     Image(image::Image),
+    /// Check that this machine can run clusters, and say how to fix what is wrong
+    Doctor(doctor::Doctor),
     /// Install Cluster API and start the daemon; `up` does this by itself
     Init(setup::Init),
     /// Run the daemon in the foreground
@@ -86,6 +89,7 @@ impl Command {
             Self::Stop(switch) => switch.stop(console).await,
             Self::Start(switch) => switch.start(console).await,
             Self::Snapshot(snapshot) => snapshot.run(console).await,
+            Self::Doctor(doctor) => doctor.run(console).await,
             Self::Get(get) => get.run(console).await,
             Self::Describe(describe) => describe.run(console).await,
             Self::Rollout(rollout) => rollout.run(console).await,

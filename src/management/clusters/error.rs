@@ -39,6 +39,8 @@ pub(crate) enum Error {
     #[error(transparent)]
     Power(#[from] super::power::PowerError),
     #[error(transparent)]
+    Unfit(#[from] management::doctor::Unfit),
+    #[error(transparent)]
     Refused(#[from] up::Refusal),
     #[error(transparent)]
     Failed(#[from] Failure),

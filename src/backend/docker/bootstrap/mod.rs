@@ -80,6 +80,9 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
     let Some(report) = report else { return Ok(Bootstrap::Unknown) };
     let mut state = report::parse(&report).ok_or_else(|| Error::UnknownRecord(node.name.clone()))?;
 
+    if let Bootstrap::Failed(message) = &mut state {
+        message.push_str(super::inotify::advice_for(&docker.containers, node).await);
+    }
     if let Bootstrap::Failed(message) = &mut state
         && let Some(path) = docker.evidence.keep(&docker.containers, node).await
     {

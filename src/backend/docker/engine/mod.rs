@@ -48,6 +48,14 @@ pub(crate) struct Engine {
 /// What the engine said about itself when the connection was made.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Facts {
+    /// Its address, and what named that.
+    pub endpoint: String,
+    pub version: String,
+    /// Where it keeps images and volumes.
+    pub data_folder: String,
+    pub cgroup_v1: bool,
+    /// The cgroup controllers that a kubelet needs, and that the engine cannot use.
+    pub missing_cgroups: Vec<&'static str>,
     /// Containers run in a virtual machine, whose addresses the host cannot reach.
     pub desktop: bool,
     pub rootless: bool,
@@ -75,7 +83,9 @@ impl Engine {
         };
         match obstacle(&info) {
             Some(reason) => Err(EngineError::Unusable { endpoint, reason }),
-            None => Ok(Self { docker, facts: Arc::new(Facts::from(&info)) }),
+            None => {
+                Ok(Self { docker, facts: Arc::new(Facts { endpoint: endpoint.to_string(), ..Facts::from(&info) }) })
+            }
         }
     }
 
@@ -165,7 +175,13 @@ impl From<&SystemInfo> for Facts {
             [name, value] if name == "Backing Filesystem" => Some(value.clone()),
             _ => None,
         });
+        let controllers = [("cpu", info.cpu_shares), ("memory", info.memory_limit), ("pids", info.pids_limit)];
         Self {
+            endpoint: String::new(),
+            version: info.server_version.clone().unwrap_or_default(),
+            data_folder: info.docker_root_dir.clone().unwrap_or_default(),
+            cgroup_v1: info.cgroup_version == Some(bollard::models::SystemInfoCgroupVersionEnum::_1),
+            missing_cgroups: controllers.iter().filter(|(_, has)| *has == Some(false)).map(|(name, _)| *name).collect(),
             // Off Linux, every engine is in a virtual machine, whoever made it.
             desktop: !cfg!(target_os = "linux")
                 || info.operating_system.as_deref().is_some_and(|system| system.contains("Docker Desktop")),

@@ -12,6 +12,7 @@ use bollard::{
 use ipnet::IpNet;
 
 pub(crate) use self::pins::free_port;
+pub(crate) use self::subnets::host_routes;
 use super::engine::{Engine, explain, is_conflict, is_not_found};
 
 /// Marks a network as made by capdock. The value is the version of its layout, which `subnets` describes.
@@ -65,8 +66,7 @@ impl Network {
             if let Some(network) = oldest_named(&networks, name) {
                 return Self::read(name, network);
             }
-            let mut taken = subnets::host_routes();
-            taken.extend(networks.iter().flat_map(subnets_of).map(|subnet| subnet.range).chain(refused.clone()));
+            let taken = [taken(&networks), refused.clone()].concat();
             let layout = subnets::choose(&taken).ok_or_else(|| NetworkError::NoFreeSubnet(name.into()))?;
             match engine.docker().create_network(request(name, &layout, with_ipv6, &networks)).await {
                 Ok(created) => withdraw_duplicate(engine, name, &created.id).await?,
@@ -82,6 +82,11 @@ impl Network {
 
     pub(crate) async fn find(engine: &Engine, name: &str) -> Result<Option<Self>, NetworkError> {
         oldest_named(&list(engine).await?, name).map(|network| Self::read(name, network)).transpose()
+    }
+
+    /// Whether a new network would find a subnet.
+    pub(crate) async fn has_room(engine: &Engine) -> Result<bool, NetworkError> {
+        Ok(subnets::choose(&taken(&list(engine).await?)).is_some())
     }
 
     /// Removes the network of this name if capdock made it.
@@ -105,6 +110,10 @@ impl Network {
 
 async fn list(engine: &Engine) -> Result<Vec<models::Network>, NetworkError> {
     engine.docker().list_networks(None).await.map_err(failed_to("list networks"))
+}
+
+fn taken(networks: &[models::Network]) -> Vec<IpNet> {
+    networks.iter().flat_map(subnets_of).map(|subnet| subnet.range).chain(host_routes()).collect()
 }
 
 fn named<'a>(networks: &'a [models::Network], name: &str) -> impl Iterator<Item = &'a models::Network> {

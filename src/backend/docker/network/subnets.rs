@@ -56,7 +56,7 @@ pub(super) fn address_at(range: IpNet, position: u32) -> IpAddr {
 
 /// Where this host sends IPv4 traffic other than by default. Off Linux the engine's networks are in a virtual machine,
 /// and the list is empty.
-pub(super) fn host_routes() -> Vec<IpNet> {
+pub(crate) fn host_routes() -> Vec<IpNet> {
     parse_routes(&std::fs::read_to_string("/proc/net/route").unwrap_or_default())
 }
 

@@ -10,6 +10,7 @@ use regex::Regex;
 use crate::backend::Progress;
 use crate::backend::docker::containers::{Container, Containers};
 use crate::backend::docker::error::Result;
+use crate::backend::docker::inotify;
 use crate::backend::pattern;
 
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -19,9 +20,10 @@ pub(super) async fn wait(containers: Containers, node: Container) -> Result<(), 
         Ok(outcome) => outcome.map_err(|error| Progress::Underway(error.to_string())),
         Err(_) => Err(Progress::Failed(format!(
             "{0} did not boot within {1} s. `docker logs {0}` shows how far it came. A customImage must be a kind \
-             node image",
+             node image{2}",
             node.name,
-            DEADLINE.as_secs()
+            DEADLINE.as_secs(),
+            inotify::advice_for(&containers, &node).await
         ))),
     }
 }

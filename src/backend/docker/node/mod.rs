@@ -150,7 +150,10 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, machine: &MachineSpec)
     let bootstrap = bootstrap::observe(docker, pass, &node).await?;
     Ok(match node.life {
         Life::Running => MachineState { bootstrap, ..running(machine, &node) },
-        Life::NeverStarted | Life::Stopped => lost(format!("the container {name} is stopped"), bootstrap),
+        Life::NeverStarted | Life::Stopped => {
+            let advice = super::inotify::advice_for(&docker.containers, &node).await;
+            lost(format!("the container {name} is stopped{advice}"), bootstrap)
+        }
     })
 }
 

@@ -15,7 +15,8 @@ use super::containers::{Container, Containers, Life};
 use super::engine::Engine;
 use super::error::Result;
 use super::events::Topic;
-use super::{Docker, ownership, snapshot};
+use super::ownership::{self, label};
+use super::{Docker, snapshot};
 use crate::backend::ClusterRef;
 use crate::runtime::Pass;
 
@@ -84,6 +85,21 @@ pub(crate) async fn is_pinned(engine: &Engine, cluster: &ClusterRef) -> Result<b
     Ok(members(&Containers::new(engine), cluster).await?.iter().all(|member| member.is_pinned))
 }
 
+/// A node on the engine, of any home or of kind.
+pub(crate) struct Node {
+    pub(crate) cluster: String,
+    pub(crate) runs: bool,
+}
+
+pub(crate) async fn nodes(engine: &Engine) -> Result<Vec<Node>> {
+    let all = Containers::new(engine).labelled(vec![label::KIND_CLUSTER.to_owned()]).await?;
+    let node = |it: &Container| Node {
+        cluster: it.label(label::KIND_CLUSTER).unwrap_or_default().to_owned(),
+        runs: it.life == Life::Running,
+    };
+    Ok(all.iter().filter(|it| !it.is_balancer()).map(node).collect())
+}
+
 async fn members(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Container>> {
     let mut members = ownership::namesakes(containers, &cluster.name).await?;
     // An interrupted restore leaves copies, which have the same labels and addresses.
@@ -93,6 +109,6 @@ async fn members(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Co
 
 impl Container {
     fn is_balancer(&self) -> bool {
-        self.label(ownership::label::KIND_ROLE) == Some("external-load-balancer")
+        self.label(label::KIND_ROLE) == Some("external-load-balancer")
     }
 }

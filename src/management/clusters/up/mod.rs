@@ -71,6 +71,13 @@ impl Request {
         }
     }
 
+    fn is_in_memory(&self) -> bool {
+        match self {
+            Self::Shaped { shape, .. } => shape.flavor == Some(super::template::Flavor::InMemory),
+            Self::Manifest { manifest, .. } => manifest.is_in_memory(),
+        }
+    }
+
     /// Fails if a new cluster could not be made of this request. Gets its images.
     async fn prepare(&self, client: Option<&Client>, observer: &dyn Observer) -> Result<Manifest> {
         let manifest = match self {
@@ -106,6 +113,9 @@ pub(crate) async fn run(
     manifest::check_name(&cluster.name)?;
     let contexts = Contexts::locate(home);
     contexts.check()?;
+    if !request.is_in_memory() {
+        management::doctor::before_up(home, &cluster.name, observer).await?;
+    }
     if home.settings()?.is_none() {
         // The cluster must be new. If it cannot be made, no management API is left behind for it.
         host::plan(&request, wishes, None)?;
