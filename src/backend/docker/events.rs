@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::pin::pin;
 use std::time::Duration;
 
 use bollard::models::EventMessage;
 use bollard::query_parameters::EventsOptionsBuilder;
-use futures::StreamExt;
+use futures::TryStreamExt;
 use jiff::Timestamp;
 
 use super::Docker;
@@ -40,12 +39,23 @@ impl Docker {
         let filters = HashMap::from([("type", vec!["container"]), ("event", actions)]);
         let since = (Timestamp::now() - OVERLAP).as_second().to_string();
         let options = EventsOptionsBuilder::new().since(&since).filters(&filters).build();
-        let mut events = pin!(self.engine.docker().events(Some(options)));
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => self.take_note(event),
-                Err(error) => return tracing::warn!("cannot follow Docker's events: {error}"),
-            }
+        let events = self.engine.docker().events(Some(options));
+        let followed = events.try_for_each_concurrent(None, |event| async move {
+            self.await_record(&event).await;
+            self.take_note(event);
+            Ok(())
+        });
+        if let Err(error) = followed.await {
+            tracing::warn!("cannot follow Docker's events: {error}");
+        }
+    }
+
+    /// The engine tells of a death before its list does. An inspection returns only once the two agree.
+    async fn await_record(&self, event: &EventMessage) {
+        let id = event.actor.as_ref().and_then(|container| container.id.as_deref());
+        if let Some(id) = id.filter(|_| event.action.as_deref() == Some("die")) {
+            // It may be gone by now, and that has an event of its own.
+            let _ = self.engine.docker().inspect_container(id, None).await;
         }
     }
 
