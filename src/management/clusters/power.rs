@@ -198,6 +198,7 @@ fn progress(view: &View) -> Stop {
         return Stop::Held(format!("kubeadm to finish in {}", name_some("Machine", joining)));
     }
     let looks_up = view.cluster.conditions.is_true(types::AVAILABLE)
+        || view.cluster.conditions.reason(types::INFRASTRUCTURE_READY) == Some(power::STOPPING)
         || machines().any(|member| member.machine.conditions.is_true(types::INFRASTRUCTURE_READY));
     Stop::Due { is_reported: report.reason == STOPPED && !looks_up }
 }
