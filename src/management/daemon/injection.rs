@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::future::try_join_all;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
@@ -91,9 +92,7 @@ impl Injector {
         let mut in_order = configurations.is_empty();
         // The configurations come last, so on the host they tell whether the CRDs have been seen to.
         if !in_order || matches!(self.destination, Destination::Service { .. }) {
-            for kind in self.shares.iter().flat_map(Share::kinds) {
-                in_order &= self.inject_into_crd(format!("{}.{}", kind.plural, kind.group)).await?;
-            }
+            in_order &= self.inject_into_crds().await?;
         }
         let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
         for (resource, configuration) in configurations {
@@ -127,24 +126,31 @@ impl Injector {
         Ok(mended)
     }
 
-    async fn inject_into_crd(&mut self, name: String) -> Result<bool> {
+    async fn inject_into_crds(&mut self) -> Result<bool> {
+        let names = self.shares.iter().flat_map(Share::kinds).map(|kind| format!("{}.{}", kind.plural, kind.group));
+        let names: Vec<String> = names.collect();
+        let found = try_join_all(names.iter().map(|name| self.inject_into_crd(name))).await?;
+        let in_order = found.iter().all(|(_, was_in_order)| *was_in_order);
+        self.checked = names.into_iter().zip(found.into_iter().map(|(version, _)| version)).collect();
+        Ok(in_order)
+    }
+
+    /// Gives the version in which the CRD is in order, and whether it was so already.
+    async fn inject_into_crd(&self, name: &str) -> Result<(Option<String>, bool)> {
         let resource = ApiResource::erase::<CustomResourceDefinition>(&());
-        let cached = self.reader.get_dynamic(&resource, &name).await?;
-        if cached.is_some_and(|cached| self.checked.get(&name) == Some(&cached.metadata().resource_version)) {
-            return Ok(true);
+        let cached = self.reader.get_dynamic(&resource, name).await?.map(|it| it.metadata().resource_version.clone());
+        if let Some(version) = cached.filter(|version| self.checked.get(name) == Some(version)) {
+            return Ok((version, true));
         }
-        let crd = self.fetch(&resource, &name).await?;
+        let crd = self.fetch(&resource, name).await?;
         let Some(bundle) = crd.data.pointer(CONVERTER).and_then(|config| self.bundle_for(config)) else {
-            self.checked.insert(name, crd.metadata.resource_version);
-            return Ok(true);
+            return Ok((crd.metadata.resource_version, true));
         };
         // Without a precondition, since the API server writes to a new CRD several times.
         let patch = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": bundle}}}}});
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
-        let patched = self.api(&resource).patch_metadata(&name, &params, &Patch::Merge(patch)).await;
-        let version = patched.doing(format!("put the CA into the CRD {name}"))?.metadata.resource_version;
-        self.checked.insert(name, version);
-        Ok(false)
+        let patched = self.api(&resource).patch_metadata(name, &params, &Patch::Merge(patch)).await;
+        Ok((patched.doing(format!("put the CA into the CRD {name}"))?.metadata.resource_version, false))
     }
 
     /// The `caBundle` that a `clientConfig` should be given, if it is ours and needs another.

@@ -13,6 +13,7 @@ use super::authority::Authority;
 use super::{LEASES, SYSTEM, free_address, get, holders, signal, wait_for_holders};
 use crate::support::{Cluster, Home, Namespace, Object, Value, json};
 
+const ALL: &str = "core,kubeadm,docker";
 const SERVICE: &str = "hooks";
 const SECRET: &str = "capdock-webhook-ca";
 const CONFIGURATIONS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
@@ -23,15 +24,19 @@ struct Replica {
 }
 
 impl Replica {
-    async fn start(ns: &Namespace, name: &str, webhooks: SocketAddr, flags: &[&str]) -> Self {
+    async fn start(ns: &Namespace, name: &str, webhooks: SocketAddr, controllers: &str) -> Self {
         let (home, diagnostics) = (ns.home(), free_address("127.0.0.1"));
         let mut command = home.command(&["daemon", "pod", "--webhook-service", SERVICE]);
         command.args([format!("--webhook-address={webhooks}"), format!("--diagnostics-address={diagnostics}")]);
-        command.args(flags).env_remove("CAPDOCK_HOME").env_remove("HOME").env("TMPDIR", home.scratch(""));
+        command
+            .args(["--controllers", controllers])
+            .env_remove("CAPDOCK_HOME")
+            .env_remove("HOME")
+            .env("TMPDIR", home.scratch(""));
         command.env("CAPDOCK_DAEMON_KUBECONFIG", home.path().join("kubeconfig"));
         command.env("POD_NAME", name).env("POD_NAMESPACE", ns.name());
         command.env("NODE_NAME", format!("capdock-{}-apiserver", home.id()));
-        if flags.contains(&"--controllers=core,kubeadm") {
+        if !controllers.contains("docker") {
             command.env("DOCKER_HOST", format!("unix://{}", home.scratch("absent.sock").display()));
         }
         let replica = Self { process: command.stdin(Stdio::null()).spawn().unwrap(), diagnostics };
@@ -75,9 +80,14 @@ async fn lead_webhooks_to_a_service(ns: &Namespace) -> SocketAddr {
 /// A dry run that needs conversion and both kinds of admission.
 async fn webhooks_answer(ns: &Namespace) -> kube::Result<()> {
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("cluster.x-k8s.io", "v1beta1", "Cluster"));
-    let probe = DynamicObject::new("probe", &resource).data(json!({"spec": {"paused": true}}));
+    let site = json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "DevCluster", "name": "probe"});
+    let probe = DynamicObject::new("probe", &resource).data(json!({"spec": {"infrastructureRef": site}}));
     let clusters = Api::<DynamicObject>::namespaced_with(ns.client(), ns.name(), &resource);
     clusters.patch("probe", &PatchParams::apply("test").dry_run(), &Patch::Apply(probe)).await.map(drop)
+}
+
+async fn wait_until_webhooks_answer(ns: &Namespace) {
+    ns.wait_for_none("the webhooks", async || Vec::from_iter(webhooks_answer(ns).await.err())).await;
 }
 
 #[tokio::test]
@@ -90,11 +100,11 @@ async fn replicas_need_no_home_renew_their_ca_and_take_over_from_each_other() {
     let served = lead_webhooks_to_a_service(&ns).await;
     let aside = || free_address("127.0.0.1");
 
-    let mut first = Replica::start(&ns, "first", aside(), &[]).await;
+    let mut first = Replica::start(&ns, "first", aside(), ALL).await;
     wait_for_holders(&ns, ["first"; 4]).await;
-    let second = Replica::start(&ns, "second", served, &["--controllers=core,kubeadm"]).await;
+    let second = Replica::start(&ns, "second", served, "core,kubeadm").await;
 
-    ns.wait_for("a standby to answer", async || webhooks_answer(&ns).await.is_ok()).await;
+    wait_until_webhooks_answer(&ns).await;
     let owner = ns.within(SYSTEM).get("Lease", "capdock-docker").await.annotation("capdock/owner").unwrap().to_owned();
     assert!(
         owner.contains(&format!("\"{}\"", home.id())) && owner.contains(home.settings().text("/network")),
@@ -109,7 +119,7 @@ async fn replicas_need_no_home_renew_their_ca_and_take_over_from_each_other() {
     assert!(!holders(&ns).await.contains(&"first".to_owned()));
     wait_for_holders(&ns, ["second", "second", "second", ""]).await;
 
-    let third = Replica::start(&ns, "third", aside(), &[]).await;
+    let third = Replica::start(&ns, "third", aside(), ALL).await;
     wait_for_holders(&ns, ["second", "second", "second", "third"]).await;
     second.signal(Signal::KILL);
     wait_for_holders(&ns, ["third"; 4]).await;
@@ -145,5 +155,5 @@ async fn a_ca_that_is_replaced_by_an_expiring_one_is_renewed_without_a_gap(ns: &
         webhook["clientConfig"]["caBundle"] = BASE64_STANDARD.encode(&ca).into();
     }
     ns.patch(CONFIGURATIONS[1], LEASES[0], json!({"webhooks": hooks["webhooks"]})).await;
-    ns.wait_for("the new certificate", async || webhooks_answer(ns).await.is_ok()).await;
+    wait_until_webhooks_answer(ns).await;
 }
