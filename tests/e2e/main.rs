@@ -8,10 +8,12 @@ pub mod support;
 
 mod containers;
 mod kind_cluster;
+mod tiny_image;
 mod workload;
 
 mod deletion;
 mod failures;
+mod host;
 mod kind;
 mod kind_in_cluster;
 mod lifecycle;

@@ -19,6 +19,7 @@ mod drain;
 mod extension;
 mod generate;
 mod health_check;
+mod host;
 mod in_place;
 mod infrastructure;
 mod initialisation;
