@@ -8,6 +8,7 @@ use tokio::net::{TcpListener, TcpStream};
 use crate::tiny_image::TinyImage;
 use crate::{containers, support::*};
 
+const HAPROXY_TEMPLATE: &str = include_str!("../../src/backend/docker/balancer/haproxy.cfg.tmpl");
 const PASSWORD: &str = "hunter2";
 
 #[tokio::test]
@@ -90,6 +91,16 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     let _image = TinyImage::new(&home, &node, "lent").await.import(&home, &image).await;
     docker(&["push", &image]).await;
 
+    // As in the images of kind before 0.27.
+    let forget_hosts =
+        "sed -i '/\\.registry/d; /config_path/d' /etc/containerd/config.toml && systemctl restart containerd";
+    docker(&["exec", &node, "sh", "-c", forget_hosts]).await;
+    let template = format!("{HAPROXY_TEMPLATE}\ndefaults\n  mode http\n  option httpchk GET /absent\n");
+    ns.create(&json!({"kind": "ConfigMap", "metadata": {"name": "haproxy"}, "data": {"value": template}})).await;
+    let balancer = json!({"loadBalancer": {"customHAProxyConfigTemplateRef": {"name": "haproxy"}}});
+    let site = ns.infrastructure_of(&cluster).await;
+    ns.patch(site.kind(), site.name(), json!({"spec": {"backend": {"docker": balancer}}})).await;
+
     let taken = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let refused =
         [(format!("--publish={}:30080", port_of(&taken)), "in use"), ("--mount=.:/in".into(), "other mounts")];
@@ -102,6 +113,13 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     assert_eq!(advertised_registry(&workload).await, host);
     serve(&ns, &workload, &node, (&image, "Always"), ports[1], "lent").await;
     assert_eq!(fetch(ports[0]).await, None);
+
+    home.capdock(&["daemon", "stop"]).await;
+    docker(&["restart", "--timeout=0", &node, &format!("{name}-lb")]).await;
+    ns.wait_for("the pod to be pulled and served again", async || {
+        fetch(ports[1]).await.is_some_and(|text| text.ends_with("lent"))
+    })
+    .await;
 
     let network = home.settings()["network"].as_str().unwrap().to_owned();
     home.capdock(&["uninstall", "--force"]).await;

@@ -34,6 +34,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
+pub(crate) use self::balancer::has_fixed_ports;
 pub(crate) use self::bootstrap::redact;
 use self::containers::Containers;
 use self::engine::Engine;

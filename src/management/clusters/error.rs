@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use super::status::Failure;
 use super::{ClusterName, kubeconfig, manifest, up};
 use crate::api::record::Unreadable;
+use crate::backend::docker;
 use crate::backend::docker::engine::EngineError;
 use crate::backend::docker::image::ImageError;
 use crate::backend::docker::load::LoadError;
@@ -22,6 +23,8 @@ pub(crate) enum Error {
     Management(#[from] management::Error),
     #[error(transparent)]
     Engine(#[from] EngineError),
+    #[error(transparent)]
+    Docker(#[from] docker::Error),
     #[error(transparent)]
     Image(#[from] ImageError),
     #[error(transparent)]

@@ -11,6 +11,7 @@ use std::time::Duration;
 use bollard::models::{ContainerCreateBody, EndpointIpamConfig, HostConfig};
 
 use self::config::{Config, Server};
+pub(crate) use self::ports::has_fixed_ports;
 pub(super) use self::reload::Offered;
 use super::Docker;
 use super::containers::{Container, Life};
@@ -98,7 +99,7 @@ async fn serve(
     let published = ports::sections(&spec.ports, &nodes_for(spec, &own), config.ipv6);
     reload::offer(docker, &balancer, text + &published).await?;
     if spec.may_create && !ports::are_published_by(&balancer, &spec.ports) {
-        return Err(make_way(docker, spec, &balancer).await?.into());
+        return Err(ports::make_way(docker, spec, &balancer).await?.into());
     }
     let Some(address) = balancer.addresses_of(spec.ranges.family()).next() else {
         return Err(Halt::failed(format!("{name} has no address of the cluster's IP family on {}", docker.network)));
@@ -165,20 +166,6 @@ async fn create(
     };
     ports::add_to(&mut config, &spec.ports);
     docker.create(pass, spec.cluster.id.as_str(), name, config).await
-}
-
-/// Removes a balancer that publishes the wrong ports, provided that the next can have its address.
-async fn make_way(docker: &Docker, spec: &BalancerSpec, balancer: &Container) -> Result<Progress, Halt> {
-    let network = Network::ensure(&docker.engine, &docker.network).await?;
-    let is_here = balancer.addresses.iter().any(|address| network.ipv4.range.contains(address));
-    if spec.host.is_some() && !(is_here && network.free_address(&docker.engine).await?.is_some()) {
-        return Ok(Progress::Failed(format!(
-            "the published ports cannot change, because a new {} might get another address. Restore them",
-            balancer.name
-        )));
-    }
-    let _ = docker.containers.remove(balancer).await?;
-    Ok(Progress::Underway("Replacing the load balancer, to publish other ports".to_owned()))
 }
 
 fn custom_image(settings: &DockerLoadBalancer) -> Option<String> {

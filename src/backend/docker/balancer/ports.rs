@@ -9,8 +9,12 @@ use std::net::{IpAddr, SocketAddr};
 use bollard::models::{ContainerCreateBody, PortBinding};
 
 use crate::api::host::Port;
-use crate::backend::Progress;
-use crate::backend::docker::containers::Container;
+use crate::backend::docker::Docker;
+use crate::backend::docker::containers::{Container, Containers};
+use crate::backend::docker::engine::Engine;
+use crate::backend::docker::error::Result;
+use crate::backend::docker::network::Network;
+use crate::backend::{BalancerSpec, Progress};
 
 /// On a balancer that publishes any: their [`Port::list`].
 const LABEL: &str = "capdock.published-ports";
@@ -41,6 +45,25 @@ pub(super) fn add_to(config: &mut ContainerCreateBody, ports: &[Port]) {
 
 pub(super) fn are_published_by(balancer: &Container, ports: &[Port]) -> bool {
     balancer.label(LABEL) == Port::list(ports).as_deref()
+}
+
+/// Whether a successor to the cluster's balancer might get another address than the one that certificates name.
+pub(crate) async fn has_fixed_ports(engine: &Engine, cluster: &str) -> Result<bool> {
+    let balancer = Containers::new(engine).named(&format!("{cluster}-lb")).await?;
+    let Some(network) = balancer.and_then(|balancer| balancer.network) else { return Ok(false) };
+    Ok(Network::ensure(engine, &network).await?.free_address(engine).await?.is_none())
+}
+
+/// Removes a balancer that publishes the wrong ports, so that the next pass makes another.
+pub(super) async fn make_way(docker: &Docker, spec: &BalancerSpec, balancer: &Container) -> Result<Progress> {
+    if spec.host.is_some() && has_fixed_ports(&docker.engine, &spec.cluster.name).await? {
+        return Ok(Progress::Failed(format!(
+            "the published ports cannot change, because a new {} might get another address. Restore them",
+            balancer.name
+        )));
+    }
+    let _ = docker.containers.remove(balancer).await?;
+    Ok(Progress::Underway("Replacing the load balancer, to publish other ports".to_owned()))
 }
 
 /// A port that capdock picked is soon picked anew, but one that the user chose stays taken.

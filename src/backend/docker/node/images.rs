@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use super::handover;
+use super::catch_up;
 use super::load::{LoadError, Shipment, Source, Store};
 use crate::api::host::RegistryChoice;
 use crate::api::infrastructure::DockerMachineBackendSpec;
@@ -84,7 +84,7 @@ impl Wanted {
             let peers = self.peers(&containers, &node).await.map_err(setback)?;
             // After `preLoadImages`, whose tags may have moved since the other nodes got them.
             let store = Store { containers: &containers, node: &node };
-            let lost = handover::fetch(store, &self.loaded, &peers).await.map_err(setback)?;
+            let lost = catch_up::fetch(store, &self.loaded, &peers).await.map_err(setback)?;
             self.exchange_with_peers(&containers, &node, &peers).await.map_err(setback)?;
             Ok(Stocked { asked: self.loaded.clone(), lost })
         };

@@ -5,8 +5,8 @@
 //! `iptables` and the paths below.
 
 mod boot;
+mod catch_up;
 mod config;
-mod handover;
 mod images;
 pub(crate) mod load;
 mod proxy;

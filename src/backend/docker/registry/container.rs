@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
 
 use bollard::models::{
-    ContainerCreateBody, EndpointSettings, HostConfig, NetworkConnectRequest, PortMap, RestartPolicy,
-    RestartPolicyNameEnum, VolumeCreateRequest,
+    ContainerCreateBody, EndpointSettings, HostConfig, NetworkConnectRequest, NetworkDisconnectRequest, PortMap,
+    RestartPolicy, RestartPolicyNameEnum, VolumeCreateRequest,
 };
-use bollard::query_parameters::RemoveVolumeOptions;
+use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
 
 use super::Registry;
 use crate::api::host::RegistryChoice;
@@ -51,7 +51,7 @@ pub(crate) struct Registries {
     engine: Engine,
     pub(super) containers: Containers,
     home_id: String,
-    network: String,
+    pub(super) network: String,
 }
 
 impl Registries {
@@ -174,7 +174,7 @@ impl Registries {
             let _ = self.containers.remove(&container).await?;
         }
         let filters = Some(HashMap::from([("label".to_owned(), made_here)]));
-        let volumes = docker.list_volumes(Some(bollard::query_parameters::ListVolumesOptions { filters })).await;
+        let volumes = docker.list_volumes(Some(ListVolumesOptions { filters })).await;
         for volume in volumes.map_err(failed_to("list volumes"))?.volumes.unwrap_or_default() {
             let removed = docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
             removed.map_err(failed_to(format!("remove the volume {}", volume.name)))?;
@@ -183,7 +183,7 @@ impl Registries {
         for container in self.containers.list("network", vec![self.network.clone()]).await? {
             let aliases = self.networks_of(&container.id).await?.remove(&self.network).and_then(|it| it.aliases);
             if aliases.is_some_and(|aliases| aliases.contains(&self.guest_alias())) {
-                let request = bollard::models::NetworkDisconnectRequest { container: container.id, force: Some(true) };
+                let request = NetworkDisconnectRequest { container: container.id, force: Some(true) };
                 let left = docker.disconnect_network(&self.network, request).await;
                 left.map_err(failed_to(format!("disconnect {} from {}", container.name, self.network)))?;
             }

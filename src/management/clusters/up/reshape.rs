@@ -45,9 +45,9 @@ pub(crate) enum Refusal {
     #[error("cannot publish {address}: {why}\nChoose another in --publish.")]
     Unpublishable { address: SocketAddr, why: &'static str },
     #[error(
-        "the ports of cluster {cluster} cannot change: on the network {network}, a new load balancer might get another address\nLeave out --publish, or create the cluster anew."
+        "the ports of cluster {0} cannot change: on a network that capdock did not make, a new load balancer might get another address\nLeave out --publish, or create the cluster anew."
     )]
-    FixedPorts { cluster: ClusterName, network: String },
+    FixedPorts(ClusterName),
     #[error(
         "cluster {0} exists with other mounts, and a node's are fixed\nLeave out --mount, or create the cluster anew."
     )]

@@ -90,7 +90,7 @@ pub(super) async fn prepare(
     let Some(mut record) = plan(request, wishes, existing)? else { return Ok(Links::default()) };
     let Management { engine, settings, .. } = management;
     if let Some(view) = existing {
-        ports::check_change(management, view, &record.publish).await?;
+        ports::check_change(engine, view, &record.publish).await?;
     }
     let proxy_secret = match &wishes.proxy {
         Some(proxy) => proxy::secret(management, &request.cluster(), proxy, &mut record, existing, progress).await?,

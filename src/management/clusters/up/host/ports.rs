@@ -4,8 +4,8 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 
 use crate::api::host::{PUBLISHED_PORTS, Port};
-use crate::backend::docker::network::Network;
-use crate::management::Management;
+use crate::backend::docker::engine::Engine;
+use crate::backend::docker::has_fixed_ports;
 use crate::management::clusters::Result;
 use crate::management::clusters::up::Refusal;
 use crate::management::clusters::view::View;
@@ -25,16 +25,13 @@ pub(super) fn check_free(wanted: &[Port], current: &[Port]) -> Result<(), Refusa
 }
 
 /// Other ports take another balancer, which must get the address that the cluster's certificates name.
-pub(super) async fn check_change(management: &Management, view: &View, wanted: &[Port]) -> Result<()> {
+pub(super) async fn check_change(engine: &Engine, view: &View, wanted: &[Port]) -> Result<()> {
     let serving = view.infrastructure.as_ref().filter(|site| site.text("/spec/controlPlaneEndpoint/host").is_some());
-    if serving.is_none_or(|site| site.annotation(PUBLISHED_PORTS) == Port::list(wanted).as_deref()) {
-        return Ok(());
+    let differs = serving.is_some_and(|site| site.annotation(PUBLISHED_PORTS) != Port::list(wanted).as_deref());
+    if differs && has_fixed_ports(engine, view.cluster.name()).await? {
+        return Err(Refusal::FixedPorts(view.name()).into());
     }
-    let Management { engine, settings, .. } = management;
-    match Network::ensure(engine, &settings.network).await?.free_address(engine).await? {
-        Some(_) => Ok(()),
-        None => Err(Refusal::FixedPorts { cluster: view.name(), network: settings.network.clone() }.into()),
-    }
+    Ok(())
 }
 
 #[cfg(test)]
