@@ -111,7 +111,8 @@ users:
     docker(&["kill", &node]).await;
     let stopped = ns.wait_until("DockerMachine", &node, "to notice", |it| it.is_false("ContainerProvisioned")).await;
     assert!(stopped.is("BootstrapCompleted"));
-    wait_for_haproxy_config(&ns, &cluster, |config| !config.contains(&node)).await;
+    // It may come back while the daemon is down.
+    wait_for_haproxy_config(&ns, &cluster, |config| config.contains(&format!("server {node} "))).await;
     docker(&["start", &node]).await;
     let restarted = ns.wait_for_condition("DockerMachine", &node, "Ready").await;
     assert_eq!(restarted["status"]["addresses"], machine["status"]["addresses"]);

@@ -235,3 +235,27 @@ impl Containers {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stopped_container_has_the_address_that_it_will_come_back_with() {
+        let pinned = json!({"IPAMConfig": {"IPv4Address": "172.29.0.2"}, "IPAddress": ""});
+        let cases = [
+            ("exited", pinned.clone(), vec!["172.29.0.2"], true),
+            ("created", pinned, vec![], true),
+            ("exited", json!({"IPAddress": ""}), vec![], false),
+            ("running", json!({"IPAddress": "172.18.0.3"}), vec!["172.18.0.3"], false),
+        ];
+        for (state, endpoint, addresses, is_pinned) in cases {
+            let networks = json!({"Networks": {"home": endpoint}});
+            let summary = json!({"State": state, "HostConfig": {"NetworkMode": "home"}, "NetworkSettings": networks});
+            let container = Container::from(serde_json::from_value::<ContainerSummary>(summary).unwrap());
+            assert_eq!((json!(container.addresses), container.is_pinned), (json!(addresses), is_pinned), "{state}");
+        }
+    }
+}

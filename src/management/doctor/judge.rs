@@ -196,7 +196,7 @@ fn webhooks(webhooks: &Webhooks) -> Verdict {
         Webhooks::Reached => Verdict::ok("The management API reaches the daemon"),
         Webhooks::DaemonDown => Verdict::warning("The daemon is not running", "capdock daemon start"),
         Webhooks::ApiDown(api) => Verdict::failure(format!("There is no answer from {api}"), "capdock init"),
-        Webhooks::Broken(why) => Verdict::failure(format!("A write cannot be tried: {why}"), "capdock init"),
+        Webhooks::Broken(why) => Verdict::failure(format!("A trial write fails: {why}"), "capdock init"),
         Webhooks::Blocked { url, subnet, port } => Verdict::failure(
             format!("The management API cannot reach the daemon at {url}. A firewall is the likely cause"),
             format!("sudo ufw allow from {subnet} to any port {port} proto tcp"),

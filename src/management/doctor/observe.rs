@@ -156,11 +156,14 @@ async fn webhooks(home: &Home, engine: &Engine) -> Result<Webhooks> {
         Ok(reading) => reading.client,
         Err(_) => return Ok(Webhooks::ApiDown(settings.api.to_string())),
     };
-    if !daemon::status(home)?.running {
+    if !daemon::report(home).await?.running {
         return Ok(Webhooks::DaemonDown);
     }
-    let route = Route::of(home, engine, &settings).await?;
+    let route = match settings.in_cluster {
+        Some(_) => None,
+        None => Some(Route::of(home, engine, &settings).await?),
+    };
     let proof =
-        tokio::time::timeout(PROOF_DEADLINE, install::prove_webhooks(&client, settings.shares(), Some(&route))).await;
+        tokio::time::timeout(PROOF_DEADLINE, install::prove_webhooks(&client, settings.shares(), route.as_ref())).await;
     proof.map_err(|_| Error::Timeout("the API server to call the webhooks".to_owned()))?.map(|()| Webhooks::Reached)
 }

@@ -82,11 +82,9 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
 
     if let Bootstrap::Failed(message) = &mut state {
         message.push_str(super::inotify::advice_for(&docker.containers, node).await);
-    }
-    if let Bootstrap::Failed(message) = &mut state
-        && let Some(path) = docker.evidence.keep(&docker.containers, node).await
-    {
-        message.push_str(&format!("\nThe node's logs are kept in {}", path.display()));
+        if let Some(path) = docker.evidence.keep(&docker.containers, node).await {
+            message.push_str(&format!("\nThe node's logs are kept in {}", path.display()));
+        }
     }
     match state {
         Bootstrap::Running => wake_at_the_end(docker, pass, node),

@@ -67,8 +67,7 @@ pub(crate) async fn start(engine: &Engine, cluster: &ClusterRef, former: &Addres
     let mut stopped = members(containers, cluster).await?;
     try_join_all(stopped.iter().filter(|member| member.is_paused).map(|member| containers.unpause(member))).await?;
     stopped.retain(|member| member.life != Life::Running);
-    let mut adrift = Vec::new();
-    let mut anchored = Vec::new();
+    let (mut adrift, mut anchored) = (Vec::new(), Vec::new());
     for member in &stopped {
         match former.get(&member.name).filter(|_| !member.is_pinned) {
             Some(&address) => adrift.push((address, member)),

@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use bollard::models::{ContainerCreateBody, HostConfig};
 
@@ -75,7 +76,7 @@ impl Placeholders<'_> {
             match given.ok_or_else(taken)?.cmp(&wanted) {
                 Ordering::Less => {}
                 // A stop returns once the address is free again.
-                Ordering::Equal => return self.containers.stop(&placeholder, std::time::Duration::ZERO).await,
+                Ordering::Equal => return self.containers.stop(&placeholder, Duration::ZERO).await,
                 Ordering::Greater => return Err(taken()),
             }
         }

@@ -125,8 +125,7 @@ pub(crate) async fn run(
     let client = management.client.clone();
     let session = Session { home, client: &client, observer, timeout };
 
-    super::power::wake(&session, &cluster).await?;
-    let existing = View::find(&client, &cluster).await?;
+    let existing = super::power::awake(&session, &cluster).await?;
     let links = host::prepare(&management, &request, wishes, existing.as_ref(), observer).await?;
     let goal = write(&session, request, &links, existing).await?;
     let view = session.until_settled(&cluster, &goal).await?;

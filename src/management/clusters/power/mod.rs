@@ -3,6 +3,8 @@
 //! The Cluster's marker changes before any container does, so that a command that is cut short leaves a cluster that
 //! no controller tries to repair.
 
+mod plan;
+
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
@@ -11,14 +13,14 @@ use kube::api::ListParams;
 use kube::config::Kubeconfig;
 use serde_json::json;
 
-use super::view::{Backend, Member, Object, View};
+use self::plan::{Stop, check_quorum, former_addresses, progress};
+use super::view::{Backend, Object, View};
 use super::wait::Turn;
 use super::{ClusterName, Error, Result, Session, kubeconfig, status};
-use crate::api::condition::{name_some, reason, types};
 use crate::api::keys::annotation;
-use crate::api::power::{self, Power, STARTING, STOPPED};
+use crate::api::power::{self, Power};
 use crate::backend::docker::engine::Engine;
-use crate::backend::docker::power::{self as containers, Addresses};
+use crate::backend::docker::power as containers;
 use crate::backend::{ClusterId, ClusterRef, docker};
 use crate::management::client;
 
@@ -105,13 +107,14 @@ pub(crate) async fn until_it_answers(session: &Session<'_>, cluster: &ClusterNam
     Ok(())
 }
 
-/// Starts the cluster if `stop` has stopped it, or a `start` may not have finished.
-pub(super) async fn wake(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
+/// Reads the cluster, and first starts it if it is stopped or a `start` may not have finished.
+pub(super) async fn awake(session: &Session<'_>, cluster: &ClusterName) -> Result<Option<View>> {
     let view = View::find(session.client, cluster).await?;
-    match view.filter(|view| !view.cluster.is_deleting()).map(|view| Power::of(&view.cluster.metadata)) {
-        None | Some(Power::On) => Ok(()),
-        Some(Power::Stopped | Power::Starting) => start(session, cluster).await,
+    if view.as_ref().is_none_or(|view| view.cluster.is_deleting() || Power::of(&view.cluster.metadata) == Power::On) {
+        return Ok(view);
     }
+    start(session, cluster).await?;
+    View::find(session.client, cluster).await
 }
 
 async fn mark(session: &Session<'_>, view: &View, power: Power) -> Result<()> {
@@ -168,70 +171,4 @@ impl Hosts {
         let Some((engine, cluster)) = &self.0 else { return Ok(true) };
         Ok(containers::is_pinned(engine, cluster).await?)
     }
-}
-
-/// How far a stop has come.
-#[derive(Debug, PartialEq)]
-enum Stop {
-    Overtaken,
-    Refused(String),
-    /// No container may stop yet. The text completes "waiting for ...".
-    Held(String),
-    Due {
-        is_reported: bool,
-    },
-}
-
-fn progress(view: &View) -> Stop {
-    if Power::of(&view.cluster.metadata) != Power::Stopped {
-        return Stop::Overtaken;
-    }
-    let report = view.infrastructure.as_ref().and_then(|infrastructure| infrastructure.conditions.get(STOPPED));
-    let report = match report.filter(|report| report.reason != STARTING) {
-        None => return Stop::Held("the daemon to take up the stop".to_owned()),
-        Some(report) if report.reason == reason::FAILED => return Stop::Refused(report.message.clone()),
-        Some(report) => report,
-    };
-    let machines = || view.machines.iter().filter(|member| !member.machine.is_paused());
-    let joining: Vec<_> = machines().filter(|member| is_bootstrapping(member)).map(|it| it.machine.name()).collect();
-    if !joining.is_empty() {
-        return Stop::Held(format!("kubeadm to finish in {}", name_some("Machine", joining)));
-    }
-    let looks_up = view.cluster.conditions.is_true(types::AVAILABLE)
-        || view.cluster.conditions.reason(types::INFRASTRUCTURE_READY) == Some(power::STOPPING)
-        || machines().any(|member| member.machine.conditions.is_true(types::INFRASTRUCTURE_READY));
-    Stop::Due { is_reported: report.reason == STOPPED && !looks_up }
-}
-
-/// A bootstrap runs once, so one that is cut short has failed.
-fn is_bootstrapping(member: &Member) -> bool {
-    member.infrastructure.as_ref().is_some_and(|host| {
-        let is_due = host.text("/spec/providerID").is_some() && !member.machine.is_deleting();
-        let bootstrap = host.conditions.reason(types::BOOTSTRAP_COMPLETED);
-        is_due
-            && host.conditions.is_true(types::CONTAINER_PROVISIONED)
-            && matches!(bootstrap, Some("NotReady" | "NotCompleted"))
-    })
-}
-
-fn check_quorum(view: &View) -> Result<(), PowerError> {
-    let voters = || view.machines.iter().filter(|it| it.is_control_plane() && it.machine.node_name().is_some());
-    let is_gone =
-        |member: &&Member| member.infrastructure.as_ref().is_some_and(|it| it.conditions.is_true(types::GONE));
-    let gone: Vec<_> = voters().filter(is_gone).map(|member| member.machine.name()).collect();
-    if !gone.is_empty() && 2 * gone.len() >= voters().count() {
-        return Err(PowerError::Lost(view.name(), name_some("Machine", gone)));
-    }
-    Ok(())
-}
-
-fn former_addresses(view: &View) -> Addresses {
-    let of_node = |member: &Member| {
-        let listed = member.infrastructure.as_ref()?.items("/status/addresses");
-        let first = |type_: &str| listed.iter().find(|it| it["type"] == type_)?["address"].as_str();
-        Some((first("Hostname")?.to_owned(), first("InternalIP")?.parse().ok()?))
-    };
-    let endpoint = view.cluster.text("/spec/controlPlaneEndpoint/host").and_then(|host| host.parse().ok());
-    let balancer = endpoint.map(|address| (format!("{}-lb", view.cluster.name()), address));
-    view.machines.iter().filter_map(of_node).chain(balancer).collect()
 }
