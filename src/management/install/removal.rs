@@ -65,7 +65,7 @@ pub(in crate::management) async fn retire(
 
 async fn remove_webhooks(client: &Client, share: Share) -> Result<()> {
     delete::<MutatingWebhookConfiguration>(client, share.object_name()).await?;
-    delete::<ValidatingWebhookConfiguration>(client, share.object_name()).await
+    delete::<ValidatingWebhookConfiguration>(client, share.object_name()).await.map(drop)
 }
 
 /// Removes those of `names` that capdock installed.
@@ -76,10 +76,10 @@ async fn remove_crds(client: &Client, names: impl IntoIterator<Item = String>) -
 }
 
 async fn remove_crd(client: &Client, name: String) -> Result<()> {
-    delete::<CustomResourceDefinition>(client, &name).await?;
+    let Some(crd) = delete::<CustomResourceDefinition>(client, &name).await? else { return Ok(()) };
     let crds = Api::<CustomResourceDefinition>::all(client.clone());
-    let is_gone = async || match crds.get_opt(&name).await.doing(format!("read the CRD {name}"))? {
-        Some(crd) => release_objects(client, &crd).await.map(|()| false),
+    let is_gone = async || match crds.get_metadata_opt(&name).await.doing(format!("read the CRD {name}"))? {
+        Some(_) => release_objects(client, &crd).await.map(|()| false),
         None => Ok(true),
     };
     wait::until(&format!("the CRD {name} to go"), wait::PATIENCE, is_gone).await
@@ -110,12 +110,13 @@ async fn release_objects(client: &Client, crd: &CustomResourceDefinition) -> Res
     }
 }
 
-async fn delete<K>(client: &Client, name: &str) -> Result<()>
+/// Returns the object if it has yet to go.
+async fn delete<K>(client: &Client, name: &str) -> Result<Option<K>>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
 {
     match Api::<K>::all(client.clone()).delete(name, &DeleteParams::default()).await {
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-        other => other.map(drop).doing(format!("delete {} {name}", K::kind(&()))),
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        other => other.map(|answer| answer.left()).doing(format!("delete {} {name}", K::kind(&()))),
     }
 }
