@@ -35,6 +35,7 @@ mod power;
 mod prune;
 mod restore;
 mod shares;
+mod snapshot;
 mod starvation;
 mod timeouts;
 mod topology;

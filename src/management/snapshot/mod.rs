@@ -53,6 +53,9 @@ pub(crate) async fn delete(
     };
     let removed = tags.iter().try_for_each(|tag| keeper.folder.remove(tag));
     keeper.sweep().await?;
+    if keeper.folder.ids()?.is_none() {
+        progress.note("No space is freed while `capdock snapshot list` shows a snapshot whose record cannot be read");
+    }
     removed.map(|()| tags)
 }
 

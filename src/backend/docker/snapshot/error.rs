@@ -34,3 +34,22 @@ impl From<docker::Error> for Error {
         if is_full { Self::DiskFull } else { Self::Docker(error) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_told_from_other_failures_of_tar() {
+        let cases = [
+            ("tar: /snapshot/a.tar: Wrote only 106496 of 131072 bytes", true),
+            ("tar: ./lib/a: Cannot write: No space left on device", true),
+            ("tar: ./lib/a: Cannot open: Permission denied", false),
+        ];
+        for (output, is_full) in cases {
+            let failure =
+                docker::Error::Command { action: "save".into(), container: "a".into(), code: 2, output: output.into() };
+            assert_eq!(matches!(Error::from(failure), Error::DiskFull), is_full, "{output}");
+        }
+    }
+}
