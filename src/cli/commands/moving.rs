@@ -12,7 +12,7 @@ use crate::cli::table;
 use crate::management::clusters::DEFAULT_NAMESPACE;
 use crate::management::clusters::kubeconfig::Contexts;
 use crate::management::moving::{self, Report, Restoration};
-use crate::management::{self, Home, Reading};
+use crate::management::{self, Home, Reading, prune};
 
 const TARGET: [&str; 2] = ["to_kubeconfig", "to_kubeconfig_context"];
 
@@ -53,6 +53,7 @@ pub(crate) struct Move {
 impl Move {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = Home::locate()?;
+        let _no_pruning = prune::postpone(&home).await?;
         let (contexts, timeout) = (&Contexts::locate(&home), self.timeout.timeout);
         let mover = moving::Move { progress: console, contexts, timeout, dry_run: self.dry_run };
         let target = named(self.to_kubeconfig.as_ref(), self.to_kubeconfig_context.as_ref()).await?;

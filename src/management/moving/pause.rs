@@ -21,6 +21,7 @@ use crate::management::clusters::view::Object;
 pub(crate) const PAUSED_FOR: &str = "capdock/paused-for";
 
 const POLL: Duration = Duration::from_millis(200);
+const ANNOUNCE_AFTER: Duration = Duration::from_secs(3);
 
 impl Graph {
     /// Pauses the graph, waits until no controller is at work on it, and reads it afresh. A timeout of 0 is none.
@@ -46,7 +47,7 @@ impl Graph {
                 if !timeout.is_zero() && started.elapsed() > timeout {
                     return Err(Error::TimedOut(awaited));
                 }
-                if busy.annotation(BLOCK_MOVE).is_some() && awaited != announced {
+                if started.elapsed() > ANNOUNCE_AFTER && awaited != announced {
                     progress.step(&format!("Waiting for {awaited}"));
                     announced = awaited;
                 }

@@ -6,6 +6,7 @@ use super::{Error, Graph, Result};
 use crate::api::condition::types;
 use crate::api::keys::annotation::{MOVED_TO, MOVING_FROM};
 use crate::api::keys::label;
+use crate::api::power::Power;
 use crate::management::clusters::view::Object;
 
 /// More would say the same.
@@ -63,10 +64,11 @@ impl Graph {
     }
 }
 
-/// The user has kept the Cluster paused since it came here, so it has no status to go by.
+/// The Cluster is stopped, or the user has kept it paused since it came here. Its status may never have been rebuilt.
 fn is_dormant(cluster: &Object) -> bool {
     let has_status = cluster.fields.pointer("/status/initialization").is_some();
-    holds_still(cluster) && cluster.annotation(PAUSED_FOR).is_none() && !has_status
+    Power::of(&cluster.metadata) == Power::Stopped
+        || (holds_still(cluster) && cluster.annotation(PAUSED_FOR).is_none() && !has_status)
 }
 
 #[cfg(test)]

@@ -102,7 +102,10 @@ async fn serve(
         return Err(ports::make_way(docker, spec, &balancer).await?.into());
     }
     let Some(address) = balancer.addresses_of(spec.ranges.family()).next() else {
-        return Err(Halt::failed(format!("{name} has no address of the cluster's IP family on {}", docker.network)));
+        return Err(Halt::failed(format!(
+            "{name} has no address of the cluster's IP family on {}",
+            docker.network_of(cluster).await?
+        )));
     };
     Ok(Endpoint {
         host: address.to_string(),
