@@ -39,7 +39,7 @@ pub(crate) struct Move {
     #[arg(conflicts_with_all = ["to_directory", "kubeconfig", "kubeconfig_context"])]
     from_directory: Option<PathBuf>,
     /// Take the restored clusters' containers from the installation that owns them
-    #[arg(long, requires = "from_directory", conflicts_with = "to_directory")]
+    #[arg(long, requires = "from_directory", conflicts_with_all = ["to_directory", "kubeconfig", "kubeconfig_context"])]
     force: bool,
     /// Check, list the objects, and change nothing
     #[arg(long, group = "what")]

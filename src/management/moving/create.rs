@@ -60,14 +60,14 @@ async fn ensure_namespace(client: &Client, name: &str) -> Result<()> {
 }
 
 /// The object without what the API server assigns, and with its owners' new UIDs. An owner that stays behind is dropped.
-pub(super) fn copy(item: &Item, uids: &Uids, why: &str) -> Object {
+fn copy(item: &Item, uids: &Uids, why: &str) -> Object {
     let mut object = item.object.clone();
     let old = std::mem::take(&mut object.metadata);
     let owners = old.owner_references.into_iter().flatten().filter_map(|mut owner| {
         owner.uid = uids.get(&owner.uid)?.clone();
         Some(owner)
     });
-    // What is written to a subresource is not carried.
+    // Status is not carried, so nobody holds any of it.
     let managers =
         old.managed_fields.into_iter().flatten().filter(|entry| entry.subresource.as_deref() != Some("status"));
     object.metadata = ObjectMeta {
@@ -80,7 +80,9 @@ pub(super) fn copy(item: &Item, uids: &Uids, why: &str) -> Object {
         managed_fields: Some(managers.map(|entry| with_new_owners(entry, uids)).collect()),
         ..ObjectMeta::default()
     };
-    object.fields.as_object_mut().map(|fields| fields.remove("status"));
+    if let Some(fields) = object.fields.as_object_mut() {
+        fields.remove("status");
+    }
     take_annotation(&mut object, annotation::DELETE_FOR_MOVE);
     if item.role != Role::Shared {
         pause(&mut object, why);
@@ -133,4 +135,37 @@ fn overwrite(found: &mut Object, copy: &Object) {
     let ObjectMeta { labels, annotations, owner_references, .. } = copy.metadata.clone();
     found.metadata = ObjectMeta { labels, annotations, owner_references, ..found.metadata.clone() };
     found.fields.clone_from(&copy.fields);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::graph::tests::{graph, object};
+    use super::super::objects::manifest;
+    use super::*;
+
+    #[test]
+    fn a_copy_is_paused_has_no_status_and_knows_its_owners_by_their_new_uids() {
+        let holding = |uid: &str| json!({"f:metadata": {"f:ownerReferences": {format!(r#"k:{{"uid":"{uid}"}}"#): {}}}});
+        let managers = json!([{"manager": "a", "fieldsV1": holding("Cluster/a/c")}, {"subresource": "status"}]);
+        let stored =
+            json!({"metadata": {"resourceVersion": "7", "managedFields": managers}, "status": {"phase": "Up"}});
+        let objects =
+            vec![object("Cluster/a/c", &[], json!({})), object("Machine/a/m", &["Cluster/a/c", "Other/a/o"], stored)];
+        let uids = Uids::from([("Cluster/a/c".into(), "new".into())]);
+
+        let copies: Vec<_> =
+            graph(objects, |_| true).items.iter().map(|it| manifest(&copy(it, &uids, "move"))).collect();
+
+        assert_eq!(copies[0]["spec"]["paused"], true);
+        let metadata = json!({
+            "name": "m",
+            "namespace": "a",
+            "ownerReferences": [{"apiVersion": "any/v1", "kind": "Any", "name": "any", "uid": "new"}],
+            "managedFields": [{"manager": "a", "fieldsV1": holding("new")}],
+        });
+        assert_eq!(
+            copies[1],
+            json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "metadata": metadata})
+        );
+    }
 }

@@ -57,7 +57,11 @@ impl Kind {
             Some(namespace) => Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &self.resource),
             None => Api::all_with(client.clone(), &self.resource),
         };
-        let listed = api.list(&ListParams::default()).await.doing(|| format!("list {}", self.resource.plural))?;
+        let listed = match api.list(&ListParams::default()).await {
+            // Its CRD has only just come, or has just gone.
+            Err(kube::Error::Api(status)) if status.code == 404 => return Ok(Vec::new()),
+            listed => listed.doing(|| format!("list {}", self.resource.plural))?,
+        };
         Ok(listed.into_iter().map(|object| Object::new(self.resource.clone(), object)).collect())
     }
 }

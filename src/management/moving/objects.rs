@@ -73,6 +73,9 @@ pub(super) async fn each<'a, I: 'a, T>(
     items: impl IntoIterator<Item = &'a I>,
     task: impl AsyncFn(&'a I) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let tasks: Vec<_> = items.into_iter().map(|item| task(item)).collect();
+    let mut tasks = Vec::new();
+    for item in items {
+        tasks.push(task(item));
+    }
     stream::iter(tasks).buffered(REQUESTS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }

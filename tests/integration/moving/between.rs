@@ -41,6 +41,7 @@ async fn a_move_is_refused_for_good_reasons_and_otherwise_takes_everything_along
     ns.create_running(&simulated).await;
     refused(&[], "cluster simulated is in memory").await;
     pair.homes[0].capdock(&["down", "simulated", "-n", ns.name()]).await;
+    ns.wait_for("its Secrets and its binding to go", async || pair.family(0).await == family).await;
 
     here.apply(&foreign_kind()).await;
     let ledger = json!({"apiVersion": "move.example.com/v1", "kind": "Ledger", "metadata": {"name": "a"}, "sum": 7});

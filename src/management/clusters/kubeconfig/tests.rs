@@ -178,3 +178,16 @@ async fn a_file_that_kubectl_is_rewriting_is_taken_neither_for_empty_nor_for_mal
         assert_eq!(removed.unwrap(), ["capdock-demo"]);
     }
 }
+
+#[tokio::test]
+async fn the_context_of_a_moved_cluster_outlives_its_home_and_goes_with_down_in_another() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("config");
+    add(&[&path]).await.unwrap();
+
+    contexts(&[&path]).release(&[demo()]).await.unwrap();
+
+    assert_eq!(contexts(&[&path]).remove_all().await.unwrap(), [""; 0]);
+    let other = Contexts { home: "another".into(), ..contexts(&[&path]) };
+    assert_eq!(other.remove(&demo()).await.unwrap(), ["capdock-demo"]);
+}
