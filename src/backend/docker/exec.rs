@@ -96,9 +96,17 @@ impl Exec<'_> {
                     }
                 }
                 let _ = sink.shutdown().await;
-                Ok(())
+                Ok::<_, DockerError>(())
             };
-            ((), (stdout, stderr)) = tokio::try_join!(feed, gather(output))?;
+            // Once the command has ended, the engine neither takes more input nor refuses it.
+            let mut gathering = pin!(gather(output));
+            (stdout, stderr) = tokio::select! {
+                gathered = &mut gathering => gathered?,
+                fed = feed => {
+                    fed?;
+                    gathering.await?
+                }
+            };
         }
         loop {
             let exec = self.containers.docker.inspect_exec(&id).await?;
