@@ -61,8 +61,9 @@ async fn a_full_disk_is_named_harms_no_kubeconfig_and_is_forgotten_once_there_is
     disk.free();
     up(&["first"]).await.success();
 
-    let own = "contexts: [{name: work, context: {cluster: work}}]\n";
-    fs::write(&kubeconfig, own).unwrap();
+    // It fills its blocks, so that it cannot grow without a new one.
+    let own = format!("x-note: {}\n", "x".repeat((64 << 10) - 9));
+    fs::write(&kubeconfig, &own).unwrap();
     disk.fill();
     assert_says(&up(&["first"]).await.failure(), &[NO_SPACE, "Free some space"]);
     // A file with a second name is written in place.

@@ -34,7 +34,7 @@ pub(crate) enum Error {
          If the management cluster is gone, `capdock init` takes a new one, and `capdock uninstall --force` removes all."
     )]
     Blind(Box<clusters::Error>),
-    #[error("a move or a restore is under way in this home. Try again when it has ended")]
+    #[error("a restore or another prune is under way in this home. Try again when it has ended")]
     Busy,
     #[error("the home {id} is not gone: {evidence}")]
     Alive { id: String, evidence: String },

@@ -105,7 +105,7 @@ fn only_a_listening_socket_shows_a_daemon() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn moves_and_restores_share_a_home_and_keep_prune_out() {
+async fn restores_share_a_home_and_keep_prune_out() {
     let (home, _guard) = Home::temporary();
     let both = (postpone(&home).await.unwrap(), postpone(&home).await.unwrap());
     assert!(matches!(turn::take(&home).await, Err(Error::Busy)));

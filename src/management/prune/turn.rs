@@ -1,4 +1,4 @@
-//! Keeping `prune` away from a move or a restore, during which containers are without their objects for a while.
+//! Keeping `prune` away from a restore, during which containers are without their objects for a while.
 //!
 //! The lock is on the home's directory, so it holds up no other command. The kernel frees that of one that dies.
 

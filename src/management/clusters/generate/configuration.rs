@@ -28,7 +28,7 @@ impl Configuration {
         let usual = || usual_files(|name| env::var(name).ok()).find(|file| file.is_file());
         let Some(path) = named.map(Path::to_owned).or_else(usual) else { return Ok(Self::default()) };
         let source = input::read_if_present(&path).await?;
-        Self::parse(&source.ok_or_else(|| Error::NoConfiguration(path))?)
+        Self::parse(&source.ok_or(Error::NoConfiguration(path))?)
     }
 
     pub(super) fn parse(source: &Source) -> Result<Self> {
