@@ -70,7 +70,9 @@ async fn a_full_disk_is_named_harms_no_kubeconfig_and_is_forgotten_once_there_is
     fs::hard_link(&kubeconfig, home.path().join("twin")).unwrap();
     assert_says(&up(&["first"]).await.failure(), &[NO_SPACE]);
     assert_eq!(fs::read_to_string(&kubeconfig).unwrap(), own);
-    assert_says(&up(&["second", "--timeout", "20s"]).await.failure(), &[NO_SPACE]);
+    up(&["second", "--timeout", "1s"]).await.failure();
+    let is_named = async || home.capdock(&["describe", "cluster", "second"]).await.contains(NO_SPACE);
+    home.namespace().await.wait_for("the cluster to name the full disk", is_named).await;
     disk.free();
     up(&["second"]).await.success();
 
