@@ -196,7 +196,8 @@ mod tests {
             "registry": {},
             "proxySecret": "demo-proxy-env",
         });
-        assert_eq!(read::<HostLinks>(&stored.to_string()).unwrap().to_annotation(), stored.to_string());
+        let written = read::<HostLinks>(&stored.to_string()).unwrap().to_annotation();
+        assert_eq!(written.parse::<serde_json::Value>().unwrap(), stored);
     }
 
     #[test]

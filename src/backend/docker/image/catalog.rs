@@ -173,10 +173,6 @@ pub(super) fn split(image: &str) -> (&str, Option<&str>) {
     }
 }
 
-pub(super) fn is_well_formed(image: &str) -> bool {
-    !image.contains("..") && image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

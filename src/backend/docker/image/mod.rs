@@ -16,6 +16,7 @@ pub(crate) use self::catalog::{ApiImages, DEFAULT_KUBERNETES_VERSION, Program, R
 pub(crate) use self::daemon::{name as daemon_name, require_linux_binary};
 use self::{builder::BuildError, lock::HostLock, pull::PullError};
 use super::engine::{Engine, is_not_found};
+use crate::api::loaded_images::is_reference;
 
 /// Is told, in a line, of each slow step as it begins.
 pub(crate) type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
@@ -212,7 +213,7 @@ impl Images {
     /// `None` if Docker lacks the image.
     pub(crate) async fn id_of(&self, image: &str) -> Result<Option<String>, ImageError> {
         // The name becomes part of a URL, and the engine's answer to a malformed one is not "no such image".
-        if !catalog::is_well_formed(image) {
+        if !is_reference(image) {
             return Ok(None);
         }
         match self.engine.docker().inspect_image(image).await {

@@ -12,7 +12,7 @@ use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
 use super::Registry;
 use crate::api::host::RegistryChoice;
 use crate::backend::docker::containers::{Container, Containers, Life};
-use crate::backend::docker::engine::{Engine, is_not_found};
+use crate::backend::docker::engine::{Engine, is_conflict, is_not_found};
 use crate::backend::docker::error::{Error, failed_to};
 use crate::backend::docker::image::{ImageError, Images, Progress};
 use crate::backend::docker::launch::base_config;
@@ -176,8 +176,11 @@ impl Registries {
         let filters = Some(HashMap::from([("label".to_owned(), made_here)]));
         let volumes = docker.list_volumes(Some(ListVolumesOptions { filters })).await;
         for volume in volumes.map_err(failed_to("list volumes"))?.volumes.unwrap_or_default() {
-            let removed = docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
-            removed.map_err(failed_to(format!("remove the volume {}", volume.name)))?;
+            match docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await {
+                // The home that a cluster has moved to serves it now.
+                Err(error) if is_conflict(&error) => {}
+                removed => removed.map_err(failed_to(format!("remove the volume {}", volume.name)))?,
+            }
         }
 
         for container in self.containers.list("network", vec![self.network.clone()]).await? {
