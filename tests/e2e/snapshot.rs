@@ -10,7 +10,7 @@ use crate::quick_start::current_context;
 use crate::support::*;
 use crate::workload::wait_for_nodes;
 
-const MOUNT_OVERLAY: &str = "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged";
+const MOUNT_OVERLAY: &str = "mount -t overlay -o index=off,lowerdir=lower,upperdir=upper,workdir=work overlay merged";
 
 #[tokio::test]
 #[ignore = "runs real nodes"]

@@ -39,13 +39,16 @@ pub(crate) enum Error {
     NotUp(ClusterName),
     #[error("cluster {0} is its own management cluster, so a restore would destroy the API that it needs")]
     SelfHosted(ClusterName),
-    #[error("Machine {0} has no container, so the cluster cannot be saved whole\nReplace the Machine, and try again.")]
+    #[error(
+        "Machine {0} has no container that this home owns, so the cluster cannot be saved whole\n\
+         If the container was removed, replace the Machine."
+    )]
     NoContainer(String),
     #[error("cluster {0} is paused for an unfinished {1}\nRun that command again first.")]
     Unfinished(ClusterName, String),
 
     #[error("snapshot {0} is saved, but the cluster has not answered since")]
-    SavedButSilent(Tag, #[source] clusters::Error),
+    SavedButSilent(Tag, #[source] Box<clusters::Error>),
     #[error("cannot restore snapshot {0}, and nothing was changed")]
     NotRestored(Tag, #[source] Box<Self>),
     #[error("{0}\nThe restore is unfinished, and the cluster may be paused. The same command starts it over.")]

@@ -62,7 +62,9 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
 
     if originals.all_run() {
         let session = Session { home, client, observer, timeout };
-        power::until_it_answers(&session, cluster).await.map_err(|error| Error::SavedButSilent(tag.clone(), error))?;
+        power::until_it_answers(&session, cluster)
+            .await
+            .map_err(|error| Error::SavedButSilent(tag.clone(), error.into()))?;
     }
     Ok(())
 }
