@@ -10,10 +10,10 @@ export RUST_TEST_THREADS ?= 4
 CONFORMANCE ?= ../shared/conformance
 SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci hack images src)
 
-.PHONY: help run images test e2e conformance soak bench lint
+.PHONY: help run images test e2e e2e-kind conformance soak bench lint
 
 help: ## List the targets
-	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
 
 run: ## Create a cluster of one control-plane node and one worker
 	$(CARGO) run -- up
@@ -26,14 +26,19 @@ test: images ## Run the unit and integration tests, a sample of crashes, and the
 	$(CARGO) test
 	$(JOURNEYS) quick_start
 
-e2e: images ## Run the journeys on real containers; ONLY=word or SKIP=word picks some
+e2e: images ## Run the journeys on real containers; needs kind and kubectl; ONLY=word or SKIP=word picks some
+	$(CAPDOCK) image build --registry
 	$(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
+
+e2e-kind: images ## Run only the journeys whose management cluster kind makes
+	$(JOURNEYS) kind --skip soak_
 
 conformance: images ## Compare schemas, admission, conversion and templates with upstream's; needs kubectl and Python
 	hack/conformance "$${CARGO_TARGET_DIR:-target}/debug/capdock" $(CONFORMANCE)/check
 
 soak: images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
 	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
+	$(CAPDOCK) image build --registry
 	$(CARGO) test --test integration -- --ignored
 	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
@@ -41,7 +46,8 @@ soak: images ## Run what takes too long for CI: full-size tests, rarer journeys,
 bench: images ## Measure speed and memory, and write docs/performance.md; RUNS=N or ONLY=real|simulated only prints
 	$(CARGO) bench --bench targets -- $(ONLY)
 
-lint: ## Check formatting, and run Clippy and ShellCheck
+lint: ## Check formatting, and run Clippy, ShellCheck and actionlint
 	$(CARGO) fmt --check
 	$(CARGO) clippy --all-targets -- --deny warnings
 	shellcheck --external-sources $(SCRIPTS)
+	hack/lint-workflows
