@@ -4,6 +4,7 @@
 //! a container that someone else attaches never takes the address of a stopped node.
 
 use std::{
+    collections::BTreeSet,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
     ops::Range,
 };
@@ -60,14 +61,20 @@ pub(crate) fn host_routes() -> Vec<IpNet> {
     parse_routes(&std::fs::read_to_string("/proc/net/route").unwrap_or_default())
 }
 
+/// Leaves out a route that a wider or equal one of the same interface covers. So two that overlap lead to different places.
 fn parse_routes(table: &str) -> Vec<IpNet> {
     let address = |hex: &str| u32::from_str_radix(hex, 16).ok().map(|word| Ipv4Addr::from(word.to_ne_bytes()));
     let route = |line: &str| {
         let columns: Vec<_> = line.split_whitespace().collect();
-        Ipv4Net::with_netmask(address(columns.get(1)?)?, address(columns.get(7)?)?).ok()
+        let range = Ipv4Net::with_netmask(address(columns.get(1)?)?, address(columns.get(7)?)?).ok()?;
+        Some((columns.first()?.to_string(), range))
     };
     // A VPN overrides the default route with a few very wide ones, which claim no particular range.
-    table.lines().filter_map(route).filter(|route| route.prefix_len() >= 8).map(IpNet::V4).collect()
+    let routes: BTreeSet<_> = table.lines().filter_map(route).filter(|(_, range)| range.prefix_len() >= 8).collect();
+    let is_covered = |(device, range): &(String, Ipv4Net)| {
+        routes.iter().any(|(other, wider)| other == device && wider != range && wider.contains(range))
+    };
+    routes.iter().filter(|route| !is_covered(route)).map(|(_, range)| IpNet::V4(*range)).collect()
 }
 
 #[cfg(test)]
@@ -105,10 +112,12 @@ mod tests {
 
     #[test]
     #[cfg(target_endian = "little")]
-    fn default_routes_claim_nothing() {
+    fn default_routes_claim_nothing_and_an_interface_claims_a_range_once() {
         let table = "Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT\n\
                      eth0 00000000 010200C0 0003 0 0 0 00000000 0 0 0\n\
                      tun0 00000080 0100080A 0003 0 0 0 00000080 0 0 0\n\
+                     tun0 00011DAC 00000000 0001 0 0 0 00FFFFFF 0 0 0\n\
+                     tun0 00001DAC 00000000 0001 0 0 100 0000FFFF 0 0 0\n\
                      tun0 00001DAC 00000000 0001 0 0 0 0000FFFF 0 0 0\n";
         assert_eq!(parse_routes(table), ranges(&["172.29.0.0/16"]));
     }
