@@ -3,7 +3,6 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use crate::api::condition::name_some;
 use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::cli::{print, table};
@@ -24,7 +23,7 @@ impl Doctor {
         let failed: Vec<_> = findings.iter().filter(|it| it.status == Status::Failure).map(|it| it.check).collect();
         if !failed.is_empty() {
             print(&text)?;
-            bail!("the {} failed", name_some("check", failed));
+            bail!("failed checks: {}", failed.join(", "));
         }
         Ok(text)
     }
