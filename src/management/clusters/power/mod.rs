@@ -24,7 +24,7 @@ use crate::backend::docker::power as containers;
 use crate::backend::{ClusterId, ClusterRef, docker};
 use crate::management::client;
 
-const PROBE_DEADLINE: Duration = Duration::from_secs(3);
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +39,10 @@ pub(crate) enum PowerError {
     NotUp(ClusterName),
     #[error("cannot stop cluster {0}: {1}")]
     Refused(ClusterName, String),
+    #[error(
+        "cluster {0} runs the management API, so nothing could start it again\n`capdock move` hands its management to another cluster."
+    )]
+    SelfHosted(ClusterName),
     #[error("cluster {0} was started meanwhile")]
     Overtaken(ClusterName),
     #[error("cluster {0} cannot start: etcd has no quorum without the removed containers of {1}\n`capdock down {args}` removes the rest.", args = .0.arguments())]
@@ -52,6 +56,9 @@ pub(crate) async fn stop(session: &Session<'_>, cluster: &ClusterName) -> Result
         return Err(paused.into());
     }
     let (before, hosts) = Hosts::of(&view).await?;
+    if hosts_the_management_api(session, &view).await {
+        return Err(PowerError::SelfHosted(cluster.clone()).into());
+    }
     session.observer.step(&format!("Stopping cluster {cluster}"));
     mark(session, &view, Power::Stopped).await?;
 
@@ -115,6 +122,13 @@ pub(super) async fn awake(session: &Session<'_>, cluster: &ClusterName) -> Resul
     }
     start(session, cluster).await?;
     View::find(session.client, cluster).await
+}
+
+/// Someone who may not list the management cluster's Nodes is not its administrator, and has not made it.
+async fn hosts_the_management_api(session: &Session<'_>, view: &View) -> bool {
+    let Ok(nodes) = Api::<Node>::all(session.client.clone()).list(&ListParams::default()).await else { return false };
+    let is_a_machine = |id: String| view.machines.iter().any(|it| it.machine.text("/spec/providerID") == Some(&id));
+    nodes.into_iter().filter_map(|node| node.spec?.provider_id).any(is_a_machine)
 }
 
 async fn mark(session: &Session<'_>, view: &View, power: Power) -> Result<()> {
