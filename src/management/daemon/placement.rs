@@ -40,5 +40,6 @@ pub(crate) async fn report(home: &Home) -> Result<Status> {
 /// Ends the daemon and waits until it is gone. Says whether it was running.
 pub(crate) async fn halt(home: &Home) -> Result<bool> {
     let ended = background::stop(home).await?;
-    Ok(is_in_cluster(home) && in_cluster::stop(&external::connect(home).await?).await? || ended)
+    let scaled_down = is_in_cluster(home) && in_cluster::stop(&external::connect(home).await?).await?;
+    Ok(ended || scaled_down)
 }

@@ -102,8 +102,11 @@ pub(in crate::management) async fn remove(client: &Client, home_id: &str, progre
         return Ok(());
     }
     progress.step("Removing the daemon from the cluster");
-    // The pods need their rights to free their leases. The Deployment goes last, as it tells a rerun to go on.
+    // The pods need their rights to free their leases.
     stop(client).await?;
+    // Without the docker share's label, it no longer admits privileged pods.
+    apply(client, &[provider::namespace(Share::Core.into(), NAMES)]).await?;
+    // The Deployment goes last, as it tells a rerun to go on.
     for object in provider::workload(&provider::Options::default(), NAMES) {
         let (api, kind, name) = locate(client, &object);
         match api.delete(name, &DeleteParams::background()).await {
