@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Preconditions};
 use kube::discovery::{self, Scope};
+use kube::error::DiscoveryError;
 use kube::runtime::wait::{await_condition, conditions};
 use kube::{Api, Client};
 
@@ -97,9 +98,14 @@ pub(super) async fn sweep(session: &Session<'_>, cluster: &ClusterName) -> Resul
 }
 
 async fn leftovers(client: &Client, cluster: &ClusterName) -> Result<Vec<Object>> {
-    let groups = try_join_all(GROUPS.map(async |group| discovery::group(client, group).await)).await;
+    let discover = async |group| match discovery::group(client, group).await {
+        // Its controllers were left out, and no other provider has brought kinds of that group.
+        Err(kube::Error::Discovery(DiscoveryError::MissingApiGroup(_))) => Ok(None),
+        found => found.map(Some),
+    };
+    let groups = try_join_all(GROUPS.map(discover)).await;
     let groups = groups.doing(|| "look up Cluster API's kinds".to_owned())?;
-    let kinds = groups.iter().flat_map(|group| group.resources_by_stability());
+    let kinds = groups.iter().flatten().flat_map(|group| group.resources_by_stability());
     let kinds = kinds.filter(|(_, capabilities)| capabilities.scope == Scope::Namespaced).map(|(kind, _)| kind);
     let kinds = kinds.chain([ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())]);
 

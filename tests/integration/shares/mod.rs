@@ -59,8 +59,19 @@ async fn core_and_docker_serve_any_bootstrap_and_control_plane_provider() {
     let [old, new] = ["v1beta1", "v1beta2"].map(|contract| Toy::new(&ns, contract));
     tokio::join!(old.live_a_clusters_life(), new.live_a_clusters_life());
 
+    a_cluster_goes_down_though_kubeadms_groups_are_missing(&ns).await;
     the_daemon_tells_how_it_fares(&ns, address).await;
     a_second_daemon_runs_the_rest_and_a_filter_leaves_other_clusters_alone(&ns).await;
+}
+
+async fn a_cluster_goes_down_though_kubeadms_groups_are_missing(ns: &Namespace) {
+    let bare = Cluster::in_memory("bare").with("Cluster", json!({"spec": {"controlPlaneRef": null}}));
+    ns.apply_all(&bare.objects()[..2]).await;
+    ns.wait_for_condition("DevCluster", "bare", "Ready").await;
+
+    ns.home().capdock(&["down", "bare", "-n", ns.name()]).await;
+
+    assert_eq!(ns.find("DevCluster", "bare").await, None);
 }
 
 async fn the_daemon_tells_how_it_fares(ns: &Namespace, address: SocketAddr) {
