@@ -50,7 +50,7 @@ async fn bring_up(ns: &Namespace, count: usize) -> Duration {
             ns.create(&object).await;
         }
     };
-    futures::stream::iter(clusters).for_each_concurrent(APPLIED_AT_ONCE, |cluster| apply(cluster)).await;
+    futures::stream::iter(clusters).for_each_concurrent(APPLIED_AT_ONCE, apply).await;
     until(ns, "Cluster", count, |cluster| cluster.is("Available")).await;
     began.elapsed()
 }
