@@ -142,6 +142,9 @@ async fn up_gives_ready_nodes_and_a_context_and_down_takes_all_of_it_away() {
     assert_says(&tree, &["Cluster/demo", "└─Machine/demo-md-0-", "Ready=True", "waiting for nothing"]);
     assert_says(&user.run("get clusters").await.success(), &["NAME", "demo   Provisioned   true"]);
     assert_json_has_the_promised_fields(&user).await;
+    // The current context is the workload cluster's, which has no Cluster API.
+    let mistaken = user.run(&format!("get machines --kubeconfig {}", user.kubeconfig().display())).await.failure();
+    assert_says(&mistaken, &["serves no kind Machine"]);
 
     assert_says(&user.run("down demo").await.success(), &["is deleted"]);
     user.assert_nothing_is_left().await;

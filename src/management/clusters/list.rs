@@ -92,7 +92,12 @@ pub(crate) async fn objects(client: &Client, namespace: Option<&str>, kind: &str
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
         None => Api::all_with(client.clone(), &resource),
     };
-    let found = api.list(&ListParams::default()).await.doing(|| format!("list {}", resource.plural))?;
+    let found = match api.list(&ListParams::default()).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => {
+            return Err(Error::UnknownKind { kind: resource.kind, api: resource.api_version });
+        }
+        listed => listed.doing(|| format!("list {}", resource.plural))?,
+    };
     Ok(found.into_iter().map(|object| Object::new(resource.clone(), object)).collect())
 }
 
