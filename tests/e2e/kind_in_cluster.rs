@@ -11,18 +11,31 @@ const DRY_RUN: &str = "capdock generate cluster probe | kubectl apply --dry-run=
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn a_daemon_in_kind_makes_a_cluster_and_outlives_its_leader() {
-    let home = Home::empty();
-    let kind = Kind::create(&home, &[SOCKET]).await;
+async fn a_daemon_in_kind_makes_a_cluster() {
+    let kind = Kind::create(&Home::empty(), &[SOCKET]).await;
 
-    kind.sh("capdock init --in-cluster --replicas 2").await;
+    kind.sh("capdock init --in-cluster").await;
     let status = status(&kind).await;
-    assert_eq!((&status["pid"], &status["inCluster"]["readyReplicas"]), (&Value::Null, &json!(2)));
+    assert_eq!((&status["pid"], &status["running"]), (&Value::Null, &json!(true)));
     let cluster = kind.create_workload_cluster().await;
 
     kind.assert_a_pod_can_use_the_kubeconfig_of(&cluster).await;
     assert!(kind.sh("capdock get clusters").await.contains(&cluster));
+    kind.delete_workload_cluster(&cluster).await;
+    assert_nothing_was_forbidden(&kind).await;
+}
+
+#[tokio::test]
+#[ignore = "runs real nodes"]
+async fn soak_two_replicas_in_kind_lose_nothing_with_their_leader() {
+    let home = Home::empty();
+    let kind = Kind::create(&home, &[SOCKET]).await;
+    kind.sh("capdock init --in-cluster --replicas 2").await;
+    assert_eq!(status(&kind).await["inCluster"]["readyReplicas"], 2);
+    let cluster = kind.create_workload_cluster().await;
+
     the_leader_dies_in_a_rollout(&home, &kind, &cluster).await;
+
     kind.delete_workload_cluster(&cluster).await;
     assert_nothing_was_forbidden(&kind).await;
 }

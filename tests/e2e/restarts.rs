@@ -14,7 +14,7 @@ const SIZE: usize = 4;
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn a_cluster_comes_back_from_a_reboot_with_no_daemon_and_from_a_stop() {
+async fn soak_a_cluster_comes_back_from_a_reboot_with_no_daemon_and_from_a_stop() {
     let home = Home::empty();
     let cluster = Cluster::docker("boot");
     let name = cluster.name();
@@ -119,4 +119,46 @@ async fn assert_same_machines(ns: &Namespace, name: &str, before: &[Value]) {
         machines.iter().map(|machine| (machine.uid().to_owned(), machine.is_deleting())).collect()
     };
     assert_eq!(identities(&management.list("Machine").await), identities(before));
+}
+
+#[tokio::test]
+#[ignore = "runs real nodes"]
+async fn soak_a_cluster_on_a_network_that_allows_no_pinning_starts_at_its_old_addresses() {
+    let cluster = Cluster::docker("adrift");
+    let (name, network) = (cluster.name(), ForeignNetwork::create(cluster.name()).await);
+    let home = Home::private(&["--network", name]).await;
+    let image = docker(&["inspect", "--format", "{{.Image}}", &format!("capdock-{}-etcd", home.id())]).await;
+    // It leaves a gap below the cluster's addresses, which the engine would fill first.
+    let flags = ["--detach", "--rm", "--network", &network.0, "--entrypoint", "sleep"];
+    let neighbour = docker(&[&["run"], &flags[..], &[&image, "300"]].concat()).await;
+    home.capdock(&["up", name, "--workers", "0"]).await;
+    docker(&["rm", "--force", &neighbour]).await;
+    let members = containers::of_cluster(name).await;
+    let addresses = async || {
+        let format = ["inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}"];
+        docker(&format.into_iter().chain(members.iter().map(String::as_str)).collect::<Vec<_>>()).await
+    };
+    let before = addresses().await;
+
+    home.capdock(&["stop", name]).await;
+    home.capdock(&["start", name]).await;
+
+    assert_eq!(addresses().await, before);
+    assert_eq!(current_context(&home).await.list("Node").await.len(), 1);
+}
+
+/// Like kind's, it has no subnet of its own choosing. Dropping it removes it.
+struct ForeignNetwork(String);
+
+impl ForeignNetwork {
+    async fn create(name: &str) -> Self {
+        docker(&["network", "create", name]).await;
+        Self(name.to_owned())
+    }
+}
+
+impl Drop for ForeignNetwork {
+    fn drop(&mut self) {
+        let _ = std::process::Command::new("docker").args(["network", "rm", &self.0]).output();
+    }
 }

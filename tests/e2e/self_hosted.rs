@@ -13,7 +13,7 @@ async fn container_ids(cluster: &Cluster) -> Vec<String> {
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn a_cluster_moves_into_itself_scales_there_and_moves_back_on_the_same_containers() {
+async fn soak_a_cluster_moves_into_itself_scales_there_and_moves_back_on_the_same_containers() {
     let (ns, inner) = (containers::namespace(&Home::shared().await).await, Home::empty());
     let outer = ns.home();
     let socket = json!({"spec": {"extraMounts": [{"hostPath": SOCKET, "containerPath": SOCKET}]}});
