@@ -27,7 +27,6 @@ test: images ## Run the unit and integration tests, a sample of crashes, and the
 	$(JOURNEYS) quick_start
 
 e2e: images ## Run the journeys on real containers; needs kind and kubectl; ONLY=word or SKIP=word picks some
-	$(CAPDOCK) image build --registry
 	$(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
 
 e2e-kind: images ## Run only the journeys whose management cluster kind makes

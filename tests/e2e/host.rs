@@ -13,7 +13,7 @@ const PASSWORD: &str = "hunter2";
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the_proxy() {
+async fn soak_a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the_proxy() {
     let home = Home::shared().await;
     let (ns, cluster) = (containers::namespace(&home).await, Cluster::docker("host"));
     let (name, port) = (cluster.name(), free_port().await);
