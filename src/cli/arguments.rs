@@ -39,10 +39,10 @@ impl Namespace {
 /// Lets a command that only reads look at any management cluster.
 #[derive(Args)]
 pub(super) struct ManagementCluster {
-    /// Read the management cluster of this kubeconfig, in place of this home's
+    /// Read the management cluster of this kubeconfig, in place of the one that `init` set up
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Read the management cluster of this context, in place of this home's
+    /// Read the management cluster of this context, in place of the one that `init` set up
     #[arg(long, value_name = "NAME", visible_alias = "context")]
     kubeconfig_context: Option<String>,
 }
@@ -70,7 +70,7 @@ pub(super) struct Timeout {
 
 #[derive(Args)]
 pub(super) struct Output {
-    /// Print this format, for programs
+    /// Print the result in this format, for programs
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }

@@ -12,34 +12,35 @@ use crate::render::shell;
 #[derive(Args)]
 #[command(next_help_heading = "As for clusterctl")]
 pub(super) struct InitFlags {
-    /// Infrastructure providers, as NAME or NAME:VERSION. capdock is docker; for any other it prints clusterctl's command
+    /// Infrastructure providers, as NAME or NAME:VERSION. capdock provides docker; for any other it prints a
+    /// `clusterctl init` command
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = named(ProviderType::Infrastructure))]
     infrastructure: Vec<NamedProvider>,
-    /// Bootstrap providers, or - for none. capdock is kubeadm
+    /// Bootstrap providers, or - for none. capdock provides kubeadm
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = named(ProviderType::Bootstrap))]
     bootstrap: Vec<NamedProvider>,
-    /// Control plane providers, or - for none. capdock is kubeadm
+    /// Control-plane providers, or - for none. capdock provides kubeadm
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', value_parser = named(ProviderType::ControlPlane))]
     control_plane: Vec<NamedProvider>,
-    /// The core provider. capdock is cluster-api
+    /// The core provider, which must be cluster-api
     #[arg(long, value_name = "NAME", value_parser = named(ProviderType::Core))]
     core: Option<NamedProvider>,
-    /// Add-on providers, for clusterctl's command
+    /// Add-on providers, for the printed clusterctl command
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = named(ProviderType::Addon))]
     addon: Vec<NamedProvider>,
-    /// IPAM providers, likewise
+    /// IPAM providers, for the printed clusterctl command
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = named(ProviderType::Ipam))]
     ipam: Vec<NamedProvider>,
-    /// Runtime extension providers, likewise
+    /// Runtime extension providers, for the printed clusterctl command
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = named(ProviderType::RuntimeExtension))]
     runtime_extension: Vec<NamedProvider>,
-    /// Have clusterctl's command wait too. capdock always waits for its own providers
+    /// Have the printed clusterctl command wait too. capdock always waits for its own providers
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     wait_providers: Option<bool>,
     /// Fail if the daemon does not serve within so many seconds
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     wait_provider_timeout: Option<u32>,
-    /// The configuration file for clusterctl's command
+    /// The configuration file for the printed clusterctl command
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[arg(short = 'n', long, hide = true, value_parser = own_namespace)]

@@ -16,10 +16,10 @@ use crate::management::daemon::{self, LogFormat, Options};
 
 #[derive(Args)]
 pub(crate) struct Flags {
-    /// Run only these: core, kubeadm-bootstrap, kubeadm-control-plane, kubeadm (both of those), docker
+    /// Run only these controllers: core, kubeadm-bootstrap, kubeadm-control-plane, kubeadm (both of those), docker
     #[arg(long, value_name = "LIST")]
     controllers: Option<Shares>,
-    /// How many objects each controller works on at once
+    /// How many objects each controller works on at once [default: 10]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
     /// Reconcile only the objects of this namespace; "" for all
@@ -28,7 +28,7 @@ pub(crate) struct Flags {
     /// Reconcile only what has this value for the label cluster.x-k8s.io/watch-filter; "" for all
     #[arg(long, value_name = "VALUE", value_parser = label_value)]
     watch_filter: Option<String>,
-    /// The form of the daemon's log: text or json
+    /// The form of the daemon's log: text or json [default: text]
     #[arg(long, value_name = "FORMAT", alias = "logging-format", value_parser = log_format)]
     log_format: Option<LogFormat>,
     /// Serve /healthz, /readyz and /metrics over plain HTTP here, such as 127.0.0.1:9440; "" for nowhere
@@ -70,11 +70,11 @@ fn socket_address(text: &str) -> Result<String, &'static str> {
 
 #[derive(Subcommand)]
 pub(crate) enum Daemon {
-    /// Say whether it is running, and where its log is
+    /// Say whether the daemon is running, and where its log is
     Status(Output),
-    /// Start it, and the embedded API if that has stopped
+    /// Start the daemon, and the embedded API if that has stopped
     Start,
-    /// Stop it. Clusters keep running
+    /// Stop the daemon. Clusters keep running
     Stop,
     /// What `start` runs
     #[command(hide = true)]

@@ -40,7 +40,7 @@ pub(crate) struct Cluster {
     name: String,
     #[command(flatten)]
     namespace: Namespace,
-    /// Show every condition of these: all, or a list such as KubeadmControlPlane,Machine/NAME
+    /// Show every condition of these objects: all, or a list such as KubeadmControlPlane,Machine/NAME
     #[arg(long, value_name = "OBJECTS", value_delimiter = ',')]
     show_conditions: Vec<String>,
     /// Show the MachineSets between deployments and their Machines

@@ -24,7 +24,7 @@ pub(crate) enum Generate {
     Cluster(Box<Cluster>),
     /// Print a file with each ${VAR} and ${VAR:=default} filled in
     Yaml {
-        /// A file, a folder or a URL; - for standard input
+        /// The template: a file, a folder, a URL, or - for standard input
         #[arg(long, value_name = "FILE", default_value = "-")]
         from: PathBuf,
         #[command(flatten)]
@@ -41,7 +41,8 @@ pub(crate) struct Filling {
     /// Print the template's variables, and fill in nothing
     #[arg(long)]
     list_variables: bool,
-    /// clusterctl's configuration, a file or a URL [default: clusterctl.yaml in ~/.config/cluster-api or ~/.cluster-api]
+    /// clusterctl's configuration, a file or a URL
+    /// [default: clusterctl.yaml in ~/.config/cluster-api or ~/.cluster-api]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -68,16 +69,16 @@ pub(crate) struct Cluster {
     /// The namespace to write into every object [default: none]
     #[arg(short = 'n', long, value_name = "NAMESPACE", visible_alias = "namespace", value_parser = arguments::namespace)]
     target_namespace: Option<String>,
-    /// Whose flavour it is: docker, or a provider with a local repository in the configuration
+    /// The provider of the flavour: docker, or one with a local repository in the configuration
     #[arg(short, long, value_name = "NAME[:VERSION]", conflicts_with = "from")]
     infrastructure: Option<String>,
     /// A template of your own, in a ConfigMap of the management API
     #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "flavor", "infrastructure"])]
     from_config_map: Option<String>,
-    /// That ConfigMap's namespace [default: the context's]
+    /// The ConfigMap's namespace [default: that of a context that a flag names, else default]
     #[arg(long, value_name = "NAMESPACE", requires = "from_config_map", value_parser = arguments::namespace)]
     from_config_map_namespace: Option<String>,
-    /// The template's key in it
+    /// The template's key in the ConfigMap
     #[arg(long, value_name = "KEY", requires = "from_config_map", default_value = "template")]
     from_config_map_key: String,
     /// Write the manifest to this file, in place of standard output

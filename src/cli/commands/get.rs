@@ -26,7 +26,7 @@ pub(crate) enum Get {
         /// The cluster's name
         #[arg(group = "whose")]
         name: Option<String>,
-        /// The management API's, for kubectl to apply and read Cluster API objects
+        /// Print the management API's kubeconfig, for kubectl to apply and read Cluster API objects
         #[arg(long, group = "whose", conflicts_with_all = ["namespace", "kubeconfig", "kubeconfig_context"])]
         management: bool,
         #[command(flatten)]
@@ -40,7 +40,7 @@ pub(crate) enum Get {
 pub(crate) struct Listing {
     #[command(flatten)]
     namespace: Namespace,
-    /// List those of every namespace
+    /// List across all namespaces
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
     #[command(flatten)]

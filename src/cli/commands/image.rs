@@ -25,7 +25,7 @@ pub(crate) enum Image {
         /// Build capdock's own images, whatever is there or could be pulled
         #[arg(long)]
         force: bool,
-        /// Also that of `up --registry`
+        /// Also get the image that `up --registry` needs
         #[arg(long)]
         registry: bool,
         /// Build only the image of this binary, for a daemon in a cluster
@@ -41,7 +41,8 @@ pub(crate) enum Image {
 
 #[derive(Args)]
 pub(crate) struct Load {
-    /// An image in Docker; or an archive, as a path that begins with . or / or ends in .tar, .tar.gz or .tgz; or - for standard input
+    /// An image in Docker, an archive, or - for an archive on standard input. An archive's path begins with . or /,
+    /// or ends in .tar, .tar.gz or .tgz
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<String>,
     /// The cluster's name

@@ -37,7 +37,7 @@ pub(super) enum Command {
     Stop(power::Switch),
     /// Start a stopped cluster, and wait until its API answers
     Start(power::Switch),
-    /// Save a whole cluster, and take it back to that point
+    /// Save a whole cluster, or take it back to a saved point
     #[command(subcommand)]
     Snapshot(snapshot::Snapshot),
     /// List clusters or machines, or print a kubeconfig
@@ -46,14 +46,14 @@ pub(super) enum Command {
     /// Show a cluster's objects, and what it is waiting for
     #[command(subcommand)]
     Describe(describe::Describe),
-    /// Follow, start, pause or resume the replacement of machines
+    /// Follow, restart, pause or resume the replacement of machines
     #[command(subcommand)]
     Rollout(rollout::Command),
     /// Show what applying files would create, change and delete, and which machines it would replace
     Plan(plan::Plan),
     /// Move clusters to another management cluster, or to and from a directory, with their machines running
     Move(moving::Move),
-    /// Print manifests
+    /// Print the manifests of a cluster, a template, the CRDs or capdock itself
     #[command(subcommand)]
     Generate(generate::Generate),
     /// Load images into a cluster, or build or list those that capdock uses
@@ -63,19 +63,22 @@ pub(super) enum Command {
     Doctor(doctor::Doctor),
     /// Install Cluster API and start the daemon; `up` does this by itself
     Init(setup::Init),
-    /// Run the daemon in the foreground
+    /// Do what `init` does, and run the daemon in the foreground
     Run(setup::Init),
     /// Inspect, start or stop the background daemon
     #[command(subcommand)]
     Daemon(daemon::Daemon),
-    /// Undo `init`
+    /// Undo `init`: remove the daemon and all that capdock installed, but keep the images
     Uninstall(setup::Uninstall),
     /// Save a cluster's objects, events and logs in a folder, without secrets
     Logs(logs::Logs),
     /// List the containers, volumes and networks whose owner is gone, and remove them
     Prune(prune::Prune),
     /// Print the script that completes capdock's commands in a shell
-    Completion { shell: Shell },
+    Completion {
+        /// The shell that is to read the script
+        shell: Shell,
+    },
     /// Print capdock's version
     Version,
 }

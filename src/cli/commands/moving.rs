@@ -19,10 +19,10 @@ const TARGET: [&str; 2] = ["to_kubeconfig", "to_kubeconfig_context"];
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true))]
 pub(crate) struct Move {
-    /// Move from the management cluster of this kubeconfig, in place of this home's
+    /// Move from the management cluster of this kubeconfig, in place of the one that `init` set up
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Move from the management cluster of this context, in place of this home's
+    /// Move from the management cluster of this context, in place of the one that `init` set up
     #[arg(long, value_name = "NAME", visible_alias = "context")]
     kubeconfig_context: Option<String>,
     /// Move to the management cluster of this kubeconfig
@@ -34,7 +34,7 @@ pub(crate) struct Move {
     /// Write the objects, with their Secrets, to this directory, and leave the source as it is
     #[arg(long, value_name = "DIR", group = "what", conflicts_with_all = TARGET)]
     to_directory: Option<PathBuf>,
-    /// Create the objects of this directory in the target, or else in this home's management cluster
+    /// Create the objects of this directory in the target, or else in the management cluster that `init` set up
     #[arg(long, value_name = "DIR", group = "what")]
     #[arg(conflicts_with_all = ["to_directory", "kubeconfig", "kubeconfig_context"])]
     from_directory: Option<PathBuf>,

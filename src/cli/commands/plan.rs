@@ -20,7 +20,7 @@ const CONTEXT: usize = 3;
 #[derive(Args)]
 #[command(after_help = "Nothing is written. The exit code is 0 whether or not anything would change.")]
 pub(crate) struct Plan {
-    /// The objects as you want them: a file, a folder, or - for standard input; may be repeated
+    /// The objects as you want them: a file, a folder, a URL, or - for standard input; may be repeated
     #[arg(short, long, required = true)]
     file: Vec<PathBuf>,
     /// Use no management API: check the files, and render each Cluster from its class as if it were new

@@ -14,10 +14,10 @@ use crate::management::{Home, Progress};
 #[derive(Args)]
 #[command(after_help = "Without --yes it asks first or, where there is no terminal, only lists.")]
 pub(crate) struct Prune {
-    /// Remove them without asking
+    /// Remove the leftovers without asking
     #[arg(short, long)]
     yes: bool,
-    /// Also take what another home has left, which must be gone; may be repeated
+    /// Include the leftovers of another installation, whose home directory is gone; may be repeated
     #[arg(long, value_name = "ID")]
     home: Vec<String>,
     #[command(flatten)]

@@ -22,7 +22,7 @@ pub(crate) enum Command {
     Restart(Subject),
     /// Hold back the replacement of machines
     Pause(Subject),
-    /// Undo `pause`
+    /// Let the replacement of machines go on after `pause`
     Resume(Subject),
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct Init {
     /// Install into the cluster of this context
     #[arg(long, value_name = "NAME", alias = "kubeconfig-context")]
     context: Option<String>,
-    /// The Docker network for the clusters' containers
+    /// The Docker network for the clusters' containers [default: the management cluster's, or a new one]
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
     #[command(flatten)]
@@ -98,7 +98,7 @@ fn other_providers(command: &str, api: &ManagementApi) -> String {
 
 #[derive(Args)]
 pub(crate) struct Uninstall {
-    /// Delete the clusters that still exist
+    /// Also delete the clusters and snapshots that still exist
     #[arg(long)]
     force: bool,
 }

@@ -24,7 +24,7 @@ pub(crate) enum Snapshot {
         #[command(flatten)]
         timeout: Timeout,
     },
-    /// Take a cluster back to a snapshot, discarding all since; also one that was deleted
+    /// Take a cluster back to a snapshot, even after `down`, and discard all that has happened since
     Restore {
         #[command(flatten)]
         which: Which,
@@ -47,7 +47,7 @@ pub(crate) enum Snapshot {
 pub(crate) struct Which {
     /// The cluster's name
     name: String,
-    /// The snapshot's name
+    /// The snapshot's tag
     #[arg(default_value = Tag::DEFAULT)]
     tag: Tag,
     #[command(flatten)]
@@ -56,13 +56,13 @@ pub(crate) struct Which {
 
 #[derive(Args)]
 pub(crate) struct List {
-    /// Only those of this cluster
+    /// List only this cluster's snapshots
     name: Option<String>,
-    /// Only the one with this tag
+    /// List only the snapshot with this tag
     tag: Option<Tag>,
     #[command(flatten)]
     namespace: Namespace,
-    /// List those of every namespace
+    /// List across all namespaces
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
     #[command(flatten)]

@@ -32,10 +32,11 @@ pub(crate) struct Up {
     workers: Option<u16>,
     #[arg(long, value_name = "VERSION", value_parser = version::complete, help = super::version_help())]
     kubernetes_version: Option<String>,
-    /// The kind of cluster
+    /// The built-in template to make the cluster from [default: default]
     #[arg(long, alias = "flavour")]
     flavor: Option<Flavor>,
-    /// Apply a manifest with one Cluster in place of a flavour: a file, a folder, or - for standard input; may be repeated
+    /// Apply a manifest with one Cluster in place of a flavour: a file, a folder, a URL, or - for standard input;
+    /// may be repeated
     #[arg(short, long, conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
     file: Vec<PathBuf>,
     /// Do not give the manifest's cluster a pod network, and wait only until its Nodes have joined
@@ -54,10 +55,10 @@ pub(crate) struct Up {
 
 #[derive(Args)]
 struct Host {
-    /// Give it a local registry: the home's own, or this container of yours
+    /// Give the cluster a local registry: capdock's own, or this container of yours
     #[arg(long, value_name = "CONTAINER", num_args = 0..=1, require_equals = true)]
     registry: Option<Option<String>>,
-    /// Lead a TCP port of 127.0.0.1, or of ADDRESS, to a port of the nodes; may be repeated, or be `none`
+    /// Forward a TCP port of 127.0.0.1, or of ADDRESS, to a port of the nodes; may be repeated; `none` removes all
     #[arg(short, long, value_name = "[ADDRESS:]HOST_PORT:NODE_PORT", value_parser = published)]
     publish: Vec<Published>,
     /// Mount a folder or file of the host in every node; may be repeated
