@@ -122,12 +122,12 @@ async fn soak_a_daemon_moves_into_kind_and_back_and_explains_what_stops_it() {
     assert_eq!(home.daemon_pid().await, on_host);
     kind.sh(DRY_RUN).await;
 
-    // HAProxy takes none of the daemon's arguments.
+    // HAProxy takes none of the daemon's arguments, and prints its usage. Only the end of that is shown.
     let images: Value = serde_json::from_str(&kind.sh("capdock image list -o json").await).unwrap();
     let wrong = images.items("").iter().find(|image| image["role"] == "load-balancer").unwrap().text("/name");
     let failure =
         kind.try_sh(&format!("capdock init --in-cluster --controllers core,kubeadm --image {wrong}")).await.failure();
-    assert!(failure.contains("keeps exiting") && failure.contains("HAProxy"), "{failure}");
+    assert!(failure.contains("keeps exiting") && failure.contains("-sf/-st"), "{failure}");
 
     kind.sh("capdock init --in-cluster").await;
     assert_eq!(home.daemon_pid().await, None);

@@ -18,7 +18,9 @@ const POLL: Duration = Duration::from_millis(200);
 /// A pod may well crash once or twice while the Services of a new node come up.
 const RESTARTS: i32 = 3;
 const HOPELESS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"];
-const LOG_LINES: i64 = 15;
+const LOG_LINES: u8 = 15;
+/// The kubelet's answer for a container that it has removed. It comes as a log would, with status 200.
+const NO_LOG: &str = "unable to retrieve container logs";
 
 /// Returns when every replica is of the present template and ready.
 pub(super) async fn wait(client: &Client) -> Result<()> {
@@ -46,7 +48,7 @@ pub(super) async fn wait(client: &Client) -> Result<()> {
     }
 }
 
-pub(super) fn is_complete(deployment: &Deployment) -> bool {
+fn is_complete(deployment: &Deployment) -> bool {
     let (wanted, status) = (wanted_replicas(deployment), deployment.status.clone().unwrap_or_default());
     status.observed_generation >= deployment.metadata.generation
         && [status.replicas, status.updated_replicas, status.available_replicas].iter().all(|it| *it == Some(wanted))
@@ -92,15 +94,27 @@ async fn explain(client: &Client, pod: &Pod) -> String {
     let last = warnings.max_by_key(|event| event.last_timestamp.clone()).and_then(|event| event.message);
     lines.extend(last.map(|message| format!("Its last warning: {message}")));
 
-    let pods = Api::<Pod>::namespaced(client.clone(), NAMES.namespace);
-    let tail = LogParams { tail_lines: Some(LOG_LINES), previous: restarts(pod) > 0, ..Default::default() };
-    let log = pods.logs(&pod.name_any(), &tail).await.ok().or_else(|| last_words(pod)).filter(|log| !log.is_empty());
-    lines.extend(log.map(|log| format!("Its last output:\n  {}", log.trim_end().replace('\n', "\n  "))));
+    let output = match last_words(pod) {
+        Some(words) => Some(words),
+        None => log(client, pod).await,
+    };
+    lines.extend(output.map(|output| format!("Its last output:\n  {}", output.trim_end().replace('\n', "\n  "))));
     lines.join("\n")
 }
 
+/// The end of the latest termination message. The kubelet fills that from the log, and it outlasts the container.
 fn last_words(pod: &Pod) -> Option<String> {
-    manager(pod)?.last_state.as_ref()?.terminated.as_ref()?.message.clone()
+    let manager = manager(pod)?;
+    let exits = [&manager.state, &manager.last_state].into_iter().flatten().filter_map(|it| it.terminated.as_ref());
+    let message = exits.filter_map(|exit| exit.message.as_deref()).find(|message| !message.trim().is_empty())?;
+    let lines: Vec<&str> = message.trim_end().lines().collect();
+    Some(lines[lines.len().saturating_sub(LOG_LINES.into())..].join("\n"))
+}
+
+async fn log(client: &Client, pod: &Pod) -> Option<String> {
+    let pods = Api::<Pod>::namespaced(client.clone(), NAMES.namespace);
+    let tail = LogParams { tail_lines: Some(LOG_LINES.into()), previous: restarts(pod) > 0, ..Default::default() };
+    pods.logs(&pod.name_any(), &tail).await.ok().filter(|log| !log.is_empty() && !log.starts_with(NO_LOG))
 }
 
 /// Completes "pod NAME ...".
@@ -130,6 +144,12 @@ mod tests {
     fn at_generation_two(status: Value) -> Deployment {
         let spec = json!({"replicas": 2, "selector": {}, "template": {}});
         serde_json::from_value(json!({"metadata": {"generation": 2}, "spec": spec, "status": status})).unwrap()
+    }
+
+    fn of_manager(mut status: Value) -> Value {
+        let rest = json!({"name": CONTAINER, "image": "", "imageID": "", "ready": false, "restartCount": 0});
+        json_patch::merge(&mut status, &rest);
+        json!({"containerStatuses": [status]})
     }
 
     #[test]
@@ -163,11 +183,6 @@ mod tests {
 
     #[test]
     fn a_pods_state_is_put_in_words() {
-        let of_manager = |mut status: Value| {
-            let rest = json!({"name": CONTAINER, "image": "", "imageID": "", "ready": false, "restartCount": 0});
-            json_patch::merge(&mut status, &rest);
-            json!({"containerStatuses": [status]})
-        };
         let cases = [
             (
                 json!({"conditions": [{"type": "PodScheduled", "status": "False", "message": "full"}]}),
@@ -183,5 +198,20 @@ mod tests {
         for (status, words) in cases {
             assert_eq!(state(&serde_json::from_value(json!({"status": status})).unwrap()), words);
         }
+    }
+
+    #[test]
+    fn a_pods_last_words_are_the_end_of_its_latest_termination_message() {
+        let exit = |message: &str| json!({"terminated": {"exitCode": 1, "message": message}});
+        let words = |state: Value, last: Value| {
+            let status = of_manager(json!({"state": state, "lastState": last}));
+            last_words(&serde_json::from_value(json!({"status": status})).unwrap())
+        };
+
+        assert_eq!(words(exit("new\n"), exit("old")).as_deref(), Some("new"));
+        assert_eq!(words(exit(""), exit("old")).as_deref(), Some("old"));
+        assert_eq!(words(json!({"running": {}}), json!({})), None);
+        let long = words(json!({"waiting": {}}), exit(&format!("{}end", "line\n".repeat(40)))).unwrap();
+        assert_eq!((long.lines().count(), long.ends_with("end")), (usize::from(LOG_LINES), true));
     }
 }
