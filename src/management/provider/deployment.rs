@@ -151,8 +151,9 @@ fn container(options: &Options, names: Names) -> Value {
 
 fn arguments(options: &Options, names: Names) -> Vec<String> {
     let mut arguments = vec!["daemon".to_owned(), "pod".to_owned(), format!("--webhook-service={}", names.service)];
+    // Whatever the shares: by the ID in a lease, a later `init` tells its own pods from another home's daemon.
+    arguments.extend(options.local.home_id.iter().map(|id| format!("--owner-id={id}")));
     if options.daemon.shares().contains(Share::Docker) {
-        arguments.extend(options.local.home_id.iter().map(|id| format!("--owner-id={id}")));
         arguments.extend(options.network.iter().map(|network| format!("--network={network}")));
     }
     arguments.extend(options.daemon.arguments());

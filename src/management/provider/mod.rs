@@ -38,7 +38,7 @@ impl Default for Options {
 /// What only `init` can know, as it sees the home, the engine and the cluster.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Local {
-    /// The home in whose name the daemon claims containers.
+    /// The home in whose name the daemon holds leases and claims containers.
     pub(super) home_id: Option<String>,
     /// Rolls the pods when a tag has come to mean another image.
     pub(super) image_id: Option<String>,

@@ -83,6 +83,16 @@ fn pods_roll_when_their_image_changes_under_its_tag_but_not_when_they_are_scaled
 }
 
 #[test]
+fn a_homes_pods_have_its_id_whichever_shares_they_run() {
+    for controllers in ["core", "docker"] {
+        let local = Local { home_id: Some("0a1b".into()), ..Local::default() };
+        let container = pod(&Options { local, ..options(controllers) })["spec"]["containers"][0].clone();
+
+        assert!(container["args"].as_array().unwrap().contains(&json!("--owner-id=0a1b")), "{controllers}");
+    }
+}
+
+#[test]
 fn the_kubelet_expands_nothing_in_what_a_user_gave() {
     let local = Local { environment: vec![("HTTP_PROXY".into(), "a$(POD_NAME)".into())], ..Local::default() };
     let container = pod(&Options { local, ..options("docker") })["spec"]["containers"][0].clone();
