@@ -32,6 +32,7 @@ pub(super) mod label {
 }
 
 pub(super) const FORMAT: &str = "1";
+const BALANCER_ROLE: &str = "external-load-balancer";
 
 type Labels = HashMap<String, String>;
 
@@ -57,7 +58,7 @@ fn has(labels: &Labels, wanted: &[(&str, &str)]) -> bool {
 }
 
 pub(super) fn balancer_labels(home: &str, cluster: &ClusterRef) -> Labels {
-    labels(cluster, &[(label::CREATED_BY, home), (label::KIND_ROLE, "external-load-balancer")])
+    labels(cluster, &[(label::CREATED_BY, home), (label::KIND_ROLE, BALANCER_ROLE)])
 }
 
 pub(super) fn node_labels(home: &str, machine: &MachineSpec) -> Labels {
@@ -79,6 +80,10 @@ pub(super) fn node_labels(home: &str, machine: &MachineSpec) -> Labels {
 impl Container {
     pub(super) fn is_in(&self, cluster: &ClusterRef) -> bool {
         has(&self.labels, &identity(cluster))
+    }
+
+    pub(super) fn is_balancer(&self) -> bool {
+        self.label(label::KIND_ROLE) == Some(BALANCER_ROLE)
     }
 
     pub(super) fn is_node_of(&self, machine: &MachineSpec) -> bool {

@@ -43,7 +43,7 @@ impl Docker {
         if let Some(refusal) = ownership::claim(&self.containers, &self.home_id, cluster).await? {
             return Ok(Activity::Foreign(refusal));
         }
-        let runs = members(&self.containers, cluster).await?.iter().any(|member| member.life == Life::Running);
+        let runs = originals(&self.containers, cluster).await?.iter().any(|member| member.life == Life::Running);
         Ok(if runs { Activity::Running } else { Activity::Still })
     }
 }
@@ -51,7 +51,7 @@ impl Docker {
 /// Returns when no container of the cluster runs. They then stay stopped, also over a reboot.
 pub(crate) async fn stop(engine: &Engine, cluster: &ClusterRef) -> Result<()> {
     let containers = &Containers::new(engine);
-    let stops = members(containers, cluster).await?.into_iter().map(async |member| {
+    let stops = originals(containers, cluster).await?.into_iter().map(async |member| {
         if member.is_balancer() && containers.policy(&member).await? == Policy::Always {
             containers.set_policy(&member, Policy::UnlessStopped).await?;
         }
@@ -64,7 +64,7 @@ pub(crate) async fn stop(engine: &Engine, cluster: &ClusterRef) -> Result<()> {
 /// Starts each container of the cluster that does not run, at the address that certificates and etcd know it by.
 pub(crate) async fn start(engine: &Engine, cluster: &ClusterRef, former: &Addresses) -> Result<()> {
     let containers = &Containers::new(engine);
-    let mut stopped = members(containers, cluster).await?;
+    let mut stopped = originals(containers, cluster).await?;
     try_join_all(stopped.iter().filter(|member| member.is_paused).map(|member| containers.unpause(member))).await?;
     stopped.retain(|member| member.life != Life::Running);
     let (mut adrift, mut anchored) = (Vec::new(), Vec::new());
@@ -81,7 +81,7 @@ pub(crate) async fn start(engine: &Engine, cluster: &ClusterRef, former: &Addres
 
 /// Whether the cluster's addresses stay its own while it is stopped.
 pub(crate) async fn is_pinned(engine: &Engine, cluster: &ClusterRef) -> Result<bool> {
-    Ok(members(&Containers::new(engine), cluster).await?.iter().all(|member| member.is_pinned))
+    Ok(originals(&Containers::new(engine), cluster).await?.iter().all(|member| member.is_pinned))
 }
 
 /// A node on the engine, of any home or of kind.
@@ -99,15 +99,9 @@ pub(crate) async fn nodes(engine: &Engine) -> Result<Vec<Node>> {
     Ok(all.iter().filter(|it| !it.is_balancer()).map(node).collect())
 }
 
-async fn members(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Container>> {
-    let mut members = ownership::namesakes(containers, &cluster.name).await?;
-    // An interrupted restore leaves copies, which have the same labels and addresses.
-    members.retain(|member| member.is_in(cluster) && !member.name.ends_with(snapshot::STAGED));
+/// The cluster's containers without the copies that an interrupted restore leaves, which have the same addresses.
+async fn originals(containers: &Containers, cluster: &ClusterRef) -> Result<Vec<Container>> {
+    let mut members = ownership::members(containers, cluster).await?;
+    members.retain(|member| !member.name.ends_with(snapshot::STAGED));
     Ok(members)
-}
-
-impl Container {
-    fn is_balancer(&self) -> bool {
-        self.label(label::KIND_ROLE) == Some("external-load-balancer")
-    }
 }

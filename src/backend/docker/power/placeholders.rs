@@ -24,7 +24,7 @@ pub(super) async fn start_at(
     cluster: &ClusterRef,
     mut wanted: Vec<(IpAddr, &Container)>,
 ) -> Result<()> {
-    let members = super::members(containers, cluster).await?;
+    let members = super::originals(containers, cluster).await?;
     // A load balancer's image may have no `sleep`.
     let Some(model) = members.iter().find(|member| !member.is_balancer()).filter(|_| !wanted.is_empty()) else {
         return Ok(());
