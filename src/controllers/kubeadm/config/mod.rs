@@ -14,11 +14,11 @@ use k8s_openapi::api::core::v1::Secret;
 
 use self::obstacle::{Halt, Obstacle};
 use self::plan::{Observed, Step};
-use self::recipe::{Ingredients, Recipe};
+use self::recipe::{Host, Ingredients, Recipe};
 use super::certificates::{self, Purpose};
 use super::documents::KubeadmApi;
 use super::init;
-use crate::api::bootstrap::{Format, KubeadmConfig};
+use crate::api::bootstrap::{Format, KubeadmConfig, KubeadmConfigSpec};
 use crate::api::condition::{Condition, Summary, types};
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::init_record;
@@ -26,6 +26,7 @@ use crate::contract;
 use crate::pki::Sensitive;
 use crate::runtime::{Controller, Object, Outcome, Pass, Result};
 use crate::workload::Workloads;
+use crate::workload::tokens::Token;
 
 const DATA_SECRET_AVAILABLE: &str = "DataSecretAvailable";
 const CERTIFICATES_AVAILABLE: &str = "CertificatesAvailable";
@@ -129,21 +130,33 @@ impl Configs {
         } else {
             None
         };
-        let mut host = sources::resolve(pass, cluster, &config.spec).await?;
+        let host = joining_host(pass, cluster, &config.spec, &ca.public).await?;
 
-        let endpoint = cluster.spec.control_plane_endpoint.address();
-        let discovery = &mut config.spec.join_configuration.discovery;
-        if let Some(file) = &discovery.file {
-            host.files.extend(discovery::kubeconfig(file, endpoint, &ca.public)?);
-        } else {
+        if config.spec.join_configuration.discovery.file.is_none() {
             let workload = self.workloads.connect(pass, cluster).await??;
-            discovery::complete(&mut discovery.bootstrap_token, endpoint, &ca.public, &mut rand::rng())?;
+            let token = join_token(&mut config.spec, cluster, &ca.public)?;
             // The token is on record before it is used, so that no crash can leave one that nobody renews.
             pass.save(config).await?;
-            token::keep_valid(pass, &workload, &token::of(&config.spec).ok_or(Obstacle::MalformedToken)?).await?;
+            token::keep_valid(pass, &workload, &token).await?;
         }
         Ok(write(Ingredients { spec: &config.spec, host, api }.join(certificates.as_deref()))?)
     }
+}
+
+/// A joining host's files and users, with the kubeconfig if its discovery is by file.
+async fn joining_host(pass: &Pass, cluster: &Cluster, spec: &KubeadmConfigSpec, ca: &str) -> Result<Host, Halt> {
+    let mut host = sources::resolve(pass, cluster, spec).await?;
+    if let Some(file) = &spec.join_configuration.discovery.file {
+        host.files.extend(discovery::kubeconfig(file, cluster.spec.control_plane_endpoint.address(), ca)?);
+    }
+    Ok(host)
+}
+
+/// Completes a discovery by token, and gives that token.
+fn join_token(spec: &mut KubeadmConfigSpec, cluster: &Cluster, ca: &str) -> Result<Token, Obstacle> {
+    let endpoint = cluster.spec.control_plane_endpoint.address();
+    discovery::complete(&mut spec.join_configuration.discovery.bootstrap_token, endpoint, ca, &mut rand::rng())?;
+    token::of(spec).ok_or(Obstacle::MalformedToken)
 }
 
 async fn init_data(config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<Sensitive, Halt> {

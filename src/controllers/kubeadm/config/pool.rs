@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::Secret;
 
 use super::obstacle::{Halt, Obstacle};
 use super::recipe::Ingredients;
-use super::token::{self, LIFETIME};
-use super::{Configs, discovery, displace, report_data, sources, write};
+use super::token::LIFETIME;
+use super::{Configs, displace, join_token, joining_host, report_data, write};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::init_record;
@@ -77,16 +77,12 @@ impl Configs {
             return Err(Obstacle::PoolJoinsControlPlane.into());
         }
         let ca = certificates::pair(pass, cluster.name(), Purpose::Cluster).await??;
-        let mut host = sources::resolve(pass, cluster, &config.spec).await?;
+        let host = joining_host(pass, cluster, &config.spec, &ca.public).await?;
 
-        let endpoint = cluster.spec.control_plane_endpoint.address();
-        let discovery = &mut config.spec.join_configuration.discovery;
-        if let Some(file) = &discovery.file {
-            host.files.extend(discovery::kubeconfig(file, endpoint, &ca.public)?);
-        } else {
+        let discovery = &config.spec.join_configuration.discovery;
+        if discovery.file.is_none() {
             let is_new = !has_data || discovery.bootstrap_token.token.is_none();
-            discovery::complete(&mut discovery.bootstrap_token, endpoint, &ca.public, &mut rand::rng())?;
-            let token = token::of(&config.spec).ok_or(Obstacle::MalformedToken)?;
+            let token = join_token(&mut config.spec, cluster, &ca.public)?;
             match self.workloads.connect(pass, cluster).await? {
                 Ok(workload) => tend_token(config, &token, is_new, pool, &workload, pass).await?,
                 // The data stays good through an outage, whose end wakes the pass.
