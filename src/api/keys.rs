@@ -64,6 +64,9 @@ pub(crate) mod annotation {
     pub(crate) const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
     /// What an older API version cannot say. Clients of those versions know to leave it alone.
     pub(crate) const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
+    pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+    /// These repeat the object that bears them, secrets and all, and would be false of any other.
+    pub(crate) const COPIES: [&str; 2] = [LAST_APPLIED, CONVERSION_DATA];
     /// With this on a dry run, a topology controller asks what an edit of a template would come to.
     pub(crate) const TOPOLOGY_DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
     /// On a Cluster: the version that its control plane has been let through to, during an upgrade.

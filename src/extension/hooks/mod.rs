@@ -16,6 +16,7 @@ pub(crate) use self::in_place::{
 pub(crate) use self::lifecycle::{Arrival, Lifecycle, Move};
 pub(crate) use self::patch::Patch;
 pub(crate) use self::upgrade_plan::Plans;
+use crate::api::keys::annotation;
 use crate::runtime::{Object, Result};
 
 pub(super) const API_VERSION: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
@@ -45,11 +46,11 @@ pub(crate) trait Question: Serialize + Sync {
     type Answer: DeserializeOwned;
 }
 
-/// An object as extensions see it: without its status, and without the copies of itself that tools leave in it.
+/// An object as extensions see it: without its status, and without the copy of itself that kubectl leaves in it.
 pub(crate) fn portrait(object: &impl Object) -> Result<Value> {
     let mut object = object.clone();
     object.metadata_mut().managed_fields = None;
-    object.remove_annotation("kubectl.kubernetes.io/last-applied-configuration");
+    object.remove_annotation(annotation::LAST_APPLIED);
     let mut portrait = object.encode()?;
     json_patch::merge(&mut portrait, &json!({"status": null}));
     Ok(portrait)

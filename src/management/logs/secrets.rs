@@ -15,8 +15,6 @@ const MIN_VALUE_BYTES: usize = 6;
 /// A shorter line of a longer value is more likely to be syntax.
 const MIN_LINE_BYTES: usize = 16;
 
-/// Copies of the whole object, in which nothing could be told by its field.
-const COPIES: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", annotation::CONVERSION_DATA];
 /// What a node's files will hold, which can be anything.
 const FILE_CONTENTS: [&str; 2] = ["content", "additionalConfig"];
 /// How the name of a field, a variable or a flag ends if its value is a secret.
@@ -36,7 +34,7 @@ impl Secrets {
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("managedFields");
             if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-                annotations.retain(|key, _| !COPIES.contains(&key.as_str()));
+                annotations.retain(|key, _| !annotation::COPIES.contains(&key.as_str()));
             }
         }
         let (is_secret, is_document) =
@@ -151,7 +149,8 @@ mod tests {
                 "taints": [{"key": "example.com/dedicated"}],
             })
         };
-        let annotations = json!({COPIES[0]: spec("hunter2").to_string(), "example.com/api-key": "other"});
+        let annotations =
+            json!({annotation::LAST_APPLIED: spec("hunter2").to_string(), "example.com/api-key": "other"});
         let mut object =
             json!({"metadata": {"annotations": annotations, "managedFields": []}, "spec": spec("hunter2")});
         let mut secrets = Secrets::default();

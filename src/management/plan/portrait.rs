@@ -6,9 +6,6 @@ use serde_json::{Map, Value, json};
 use crate::api::keys::annotation;
 use crate::management::clusters::view::Object;
 
-pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// These repeat the object, secrets and all.
-const COPIES: [&str; 2] = [LAST_APPLIED, annotation::CONVERSION_DATA];
 /// The fields of a kubeadm config that hold a credential.
 const CREDENTIALS: [&str; 3] = ["token", "tlsBootstrapToken", "passwd"];
 
@@ -30,7 +27,7 @@ pub(super) fn pair(before: Option<&Object>, after: Option<&Object>) -> (Option<V
 fn bare(object: &Object) -> Value {
     let mut whole = object.whole();
     let mut annotations = object.metadata.annotations.clone().unwrap_or_default();
-    annotations.retain(|key, _| !COPIES.contains(&key.as_str()));
+    annotations.retain(|key, _| !annotation::COPIES.contains(&key.as_str()));
     let metadata = json!({
         "name": object.name(),
         "namespace": object.metadata.namespace,
@@ -92,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_secret_shows_which_keys_change_and_no_value() {
-        let copy = json!({"annotations": {LAST_APPLIED: "one two"}, "resourceVersion": "7"});
+        let copy = json!({"annotations": {annotation::LAST_APPLIED: "one two"}, "resourceVersion": "7"});
         let before = object("", "Secret", json!({"metadata": copy, "data": {"a": "b25l", "b": "dHdv"}}));
         let after =
             object("", "Secret", json!({"metadata": {}, "stringData": {"a": "one", "b": "three", "c": "four"}}));

@@ -7,10 +7,10 @@ use kube::Client;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::portrait::LAST_APPLIED;
 use super::{Edit, admit};
 use crate::api::admission::{Refusal, Related};
 use crate::api::host::HostLinks;
+use crate::api::keys::annotation::LAST_APPLIED;
 use crate::api::keys::label;
 use crate::api::record::Record;
 use crate::management::clusters::view::Object;

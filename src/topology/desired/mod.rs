@@ -20,9 +20,6 @@ use crate::api::keys::annotation;
 use crate::contract;
 use crate::runtime::{Dynamic, Object};
 
-/// What says something about one object only, and would be false of a copy.
-const NOT_COPIED: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", annotation::CONVERSION_DATA];
-
 #[derive(Debug, Default)]
 pub(crate) struct Desired {
     /// Templates come before the unit that refers to them.
@@ -149,7 +146,7 @@ fn objects(outline: &Outline<'_>, specs: Vec<Option<Value>>) -> Result<Vec<(Part
 fn copy(template: Dynamic) -> Dynamic {
     let mut copy = Dynamic { metadata: Default::default(), ..template.clone() };
     let mut annotations = template.annotations().clone();
-    annotations.retain(|key, _| !NOT_COPIED.contains(&key.as_str()));
+    annotations.retain(|key, _| !annotation::COPIES.contains(&key.as_str()));
     (copy.metadata.labels, copy.metadata.annotations) = (template.metadata.labels.clone(), Some(annotations));
     let group_kind = format!("{}.{}", template.resource.kind, template.resource.group);
     copy.set_annotation(annotation::CLONED_FROM_NAME, template.name());

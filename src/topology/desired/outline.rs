@@ -148,7 +148,7 @@ impl<'a> Outline<'a> {
             // What an extension is sent must not change with the template's status or owners.
             let Dynamic { resource, metadata, body } = source.template;
             let mut annotations = source.template.annotations().clone();
-            annotations.retain(|key, _| !super::NOT_COPIED.contains(&key.as_str()));
+            annotations.retain(|key, _| !annotation::COPIES.contains(&key.as_str()));
             let template = json!({
                 "apiVersion": resource.api_version,
                 "kind": resource.kind,

@@ -7,14 +7,14 @@ use serde_json::{Map, Value, json};
 use super::outcome::prune;
 use super::{Part, Role, Target};
 use crate::api::core::{Cluster, ClusterClass, ClusterVariable};
-use crate::api::keys::label;
+use crate::api::keys::{annotation, label};
 use crate::api::variables::BUILTIN;
 
 /// Annotations by which tools and controllers keep their own books. A patch that saw them would start rollouts.
 const BOOKKEEPING: [&str; 5] = [
     "capdock/",
-    "cluster.x-k8s.io/conversion-data",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    annotation::CONVERSION_DATA,
+    annotation::LAST_APPLIED,
     "runtime.cluster.x-k8s.io/",
     "topology.internal.cluster.x-k8s.io/",
 ];

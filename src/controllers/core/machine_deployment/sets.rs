@@ -22,7 +22,7 @@ const NOT_INHERITED: [&str; 6] = [
     REVISION_HISTORY,
     DESIRED_REPLICAS,
     MAX_REPLICAS,
-    "kubectl.kubernetes.io/last-applied-configuration",
+    annotation::LAST_APPLIED,
     annotation::CONVERSION_DATA,
 ];
 /// Leaves room for a dash and the suffix in 63 characters.
