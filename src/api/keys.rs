@@ -1,4 +1,14 @@
-//! The labels, annotations, finalizers and taints that more than one module reads.
+//! The API groups, labels, annotations, finalizers and taints that more than one module reads.
+
+pub(crate) mod group {
+    pub(crate) const CORE: &str = "cluster.x-k8s.io";
+    pub(crate) const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
+    pub(crate) const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
+    pub(crate) const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+    pub(crate) const ADDONS: &str = "addons.cluster.x-k8s.io";
+    pub(crate) const IPAM: &str = "ipam.cluster.x-k8s.io";
+    pub(crate) const RUNTIME: &str = "runtime.cluster.x-k8s.io";
+}
 
 pub(crate) mod label {
     pub(crate) const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";

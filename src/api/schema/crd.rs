@@ -8,6 +8,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::core::ObjectMeta;
 
 use super::Schema;
+use crate::api::keys::group;
 
 pub(crate) const VERSION: &str = "v1beta2";
 
@@ -20,18 +21,15 @@ pub(crate) struct Group {
     pub(crate) api_version: &'static str,
 }
 
-pub(crate) const CORE: Group = Group { name: "cluster.x-k8s.io", api_version: "cluster.x-k8s.io/v1beta2" };
-pub(crate) const BOOTSTRAP: Group =
-    Group { name: "bootstrap.cluster.x-k8s.io", api_version: "bootstrap.cluster.x-k8s.io/v1beta2" };
+pub(crate) const CORE: Group = Group { name: group::CORE, api_version: "cluster.x-k8s.io/v1beta2" };
+pub(crate) const BOOTSTRAP: Group = Group { name: group::BOOTSTRAP, api_version: "bootstrap.cluster.x-k8s.io/v1beta2" };
 pub(crate) const CONTROL_PLANE: Group =
-    Group { name: "controlplane.cluster.x-k8s.io", api_version: "controlplane.cluster.x-k8s.io/v1beta2" };
+    Group { name: group::CONTROL_PLANE, api_version: "controlplane.cluster.x-k8s.io/v1beta2" };
 pub(crate) const INFRASTRUCTURE: Group =
-    Group { name: "infrastructure.cluster.x-k8s.io", api_version: "infrastructure.cluster.x-k8s.io/v1beta2" };
-pub(crate) const ADDONS: Group =
-    Group { name: "addons.cluster.x-k8s.io", api_version: "addons.cluster.x-k8s.io/v1beta2" };
-pub(crate) const IPAM: Group = Group { name: "ipam.cluster.x-k8s.io", api_version: "ipam.cluster.x-k8s.io/v1beta2" };
-pub(crate) const RUNTIME: Group =
-    Group { name: "runtime.cluster.x-k8s.io", api_version: "runtime.cluster.x-k8s.io/v1beta2" };
+    Group { name: group::INFRASTRUCTURE, api_version: "infrastructure.cluster.x-k8s.io/v1beta2" };
+pub(crate) const ADDONS: Group = Group { name: group::ADDONS, api_version: "addons.cluster.x-k8s.io/v1beta2" };
+pub(crate) const IPAM: Group = Group { name: group::IPAM, api_version: "ipam.cluster.x-k8s.io/v1beta2" };
+pub(crate) const RUNTIME: Group = Group { name: group::RUNTIME, api_version: "runtime.cluster.x-k8s.io/v1beta2" };
 
 pub(crate) struct Definition {
     pub(crate) short_names: &'static [&'static str],

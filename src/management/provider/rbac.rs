@@ -9,16 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Names;
+use crate::api::keys::group::{ADDONS, BOOTSTRAP, CONTROL_PLANE, CORE, INFRASTRUCTURE, IPAM, RUNTIME};
 use crate::api::share::{Share, Shares};
 use crate::management::install;
-
-const CORE: &str = "cluster.x-k8s.io";
-const ADDONS: &str = "addons.cluster.x-k8s.io";
-const IPAM: &str = "ipam.cluster.x-k8s.io";
-const RUNTIME: &str = "runtime.cluster.x-k8s.io";
-const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
-const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
-const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
 
 const READ: &[&str] = &["get", "list", "watch"];
 const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
