@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
+use crate::api::addons;
 use crate::api::keys::annotation;
 use crate::backend::docker::redact;
+use crate::contract;
 
 const REDACTED: &str = "<redacted>";
 /// A shorter value would be found in any text.
@@ -21,8 +23,7 @@ const FILE_CONTENTS: [&str; 2] = ["content", "additionalConfig"];
 const SECRET_ENDINGS: [&str; 9] =
     ["token", "password", "passwd", "passphrase", "secret", "credential", "credentials", "key", "keydata"];
 /// The Secrets that hold manifests and scripts. Most of their lines are in every log.
-const DOCUMENT_TYPES: [&str; 3] =
-    ["cluster.x-k8s.io/secret", "addons.cluster.x-k8s.io/resource-set", "helm.sh/release.v1"];
+const DOCUMENT_TYPES: [&str; 3] = [contract::secrets::TYPE, addons::SECRET_TYPE, "helm.sh/release.v1"];
 
 /// The values that have been seen, the longest first, since one may contain another.
 #[derive(Default)]
