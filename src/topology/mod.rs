@@ -22,6 +22,9 @@ use crate::api::naming::InvalidName;
 use crate::api::version::InvalidVersion;
 use crate::{contract, runtime};
 
+/// The field manager of a topology's objects. It is upstream's, so that a cluster that is moved here keeps its fields.
+pub(crate) const MANAGER: &str = "capi-topology";
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("Cluster {0} has no spec.topology")]

@@ -15,6 +15,7 @@ use crate::api::keys::label;
 use crate::api::record::Record;
 use crate::management::clusters::view::Object;
 use crate::management::clusters::{Doing, Error, FIELD_MANAGER, Result, submit};
+use crate::topology;
 
 /// `classes` holds those that the files bring, against which the API server cannot yet hold a Cluster.
 pub(super) async fn run(client: &Client, object: &Object, classes: &Related) -> Result<Result<Edit, Vec<Refusal>>> {
@@ -84,7 +85,7 @@ fn applier(live: &Object) -> Option<&str> {
     let entries = live.metadata.managed_fields.iter().flatten().filter(|entry| {
         entry.operation.as_deref() == Some("Apply")
             && entry.subresource.is_none()
-            && entry.manager.as_deref() != Some("capi-topology")
+            && entry.manager.as_deref() != Some(topology::MANAGER)
     });
     entries.max_by_key(|entry| entry.time.as_ref().map(|time| time.0))?.manager.as_deref()
 }

@@ -24,10 +24,7 @@ use crate::api::core::{Cluster, ClusterClass};
 use crate::api::keys::{annotation, label};
 use crate::extension::{Caller, Extensions};
 use crate::runtime::{Controller, Error, Key, Object, Outcome, Pass, Result};
-use crate::topology::{self, Blueprint, Current, Desired, Draft, Versions, upgrade};
-
-/// Upstream's name, so that a cluster that is moved here keeps the ownership of its fields.
-const MANAGER: &str = "capi-topology";
+use crate::topology::{self, Blueprint, Current, Desired, Draft, MANAGER, Versions, upgrade};
 
 #[derive(Default)]
 pub(super) struct TopologyController {
