@@ -10,9 +10,8 @@ use kube::config::Kubeconfig;
 use super::client::{self, unusable};
 use super::error::Doing;
 use super::{Error, Home, Result};
+use crate::backend::docker::KIND_CLUSTER_LABEL;
 use crate::backend::docker::engine::Engine;
-
-const KIND_CLUSTER_LABEL: &str = "io.x-k8s.kind.cluster";
 
 const DELETION_CHECK: Duration = Duration::from_secs(2);
 

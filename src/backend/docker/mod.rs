@@ -45,6 +45,7 @@ use self::evidence::Evidence;
 use self::image::{Chosen, Images};
 use self::jobs::Jobs;
 pub(crate) use self::node::load;
+pub(crate) use self::ownership::label::KIND_CLUSTER as KIND_CLUSTER_LABEL;
 pub(crate) use self::ownership::{owned_containers, remove_owned};
 use super::{
     Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, ClusterRef, Farewell, MachineRef,
