@@ -99,7 +99,7 @@ impl Share {
     }
 
     /// The share that serves capdock's kinds of an API group.
-    pub(crate) fn of_group(group: &str) -> Option<Self> {
+    fn of_group(group: &str) -> Option<Self> {
         match group.strip_suffix("cluster.x-k8s.io")? {
             "" | "addons." | "ipam." | "runtime." => Some(Self::Core),
             "bootstrap." => Some(Self::KubeadmBootstrap),

@@ -16,7 +16,7 @@ pub(super) fn is_class(object: &Object) -> bool {
     object.is_core("ClusterClass")
 }
 
-pub(super) fn is_resource_set(object: &Object) -> bool {
+fn is_resource_set(object: &Object) -> bool {
     object.resource.group == ADD_ON_GROUP && object.kind() == ADD_ON_KIND
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use super::super::schema::Schema;
 
 /// The API server's limit on a request, which bounds what a schema does not.
-pub(super) const REQUEST_BYTES: u64 = 3 << 20;
+const REQUEST_BYTES: u64 = 3 << 20;
 
 pub(super) const BOOL: Type<'_> = Type::Simple("bool");
 pub(super) const INT: Type<'_> = Type::Simple("int");

@@ -49,23 +49,23 @@ pub(crate) struct Engine {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Facts {
     /// Its address, and what named that.
-    pub endpoint: String,
-    pub version: String,
+    pub(crate) endpoint: String,
+    pub(crate) version: String,
     /// Where it keeps images and volumes.
-    pub data_folder: String,
-    pub cgroup_v1: bool,
+    pub(crate) data_folder: String,
+    pub(crate) cgroup_v1: bool,
     /// The cgroup controllers that a kubelet needs, and that the engine cannot use.
-    pub missing_cgroups: Vec<&'static str>,
+    pub(crate) missing_cgroups: Vec<&'static str>,
     /// Containers run in a virtual machine, whose addresses the host cannot reach.
-    pub desktop: bool,
-    pub rootless: bool,
-    pub userns_remap: bool,
-    pub selinux: bool,
-    pub storage_driver: String,
+    pub(crate) desktop: bool,
+    pub(crate) rootless: bool,
+    pub(crate) userns_remap: bool,
+    pub(crate) selinux: bool,
+    pub(crate) storage_driver: String,
     /// The file system under the storage driver, such as `extfs` or `btrfs`. Empty if the driver does not say.
-    pub backing_filesystem: String,
-    pub cpus: u64,
-    pub memory_bytes: u64,
+    pub(crate) backing_filesystem: String,
+    pub(crate) cpus: u64,
+    pub(crate) memory_bytes: u64,
 }
 
 impl Engine {

@@ -126,16 +126,16 @@ impl fmt::Display for Role {
 /// The programs of the embedded API.
 #[derive(Clone, Debug)]
 pub(crate) struct ApiImages {
-    pub etcd: Program,
-    pub api_server: Program,
-    pub controller_manager: Program,
+    pub(crate) etcd: Program,
+    pub(crate) api_server: Program,
+    pub(crate) controller_manager: Program,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
-    pub image: String,
+    pub(crate) image: String,
     /// The container's entrypoint.
-    pub executable: String,
+    pub(crate) executable: String,
 }
 
 impl ApiImages {

@@ -52,18 +52,18 @@ impl ImageError {
 /// An image that is in Docker now.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Chosen {
-    pub name: String,
+    pub(crate) name: String,
     /// The image that the user asked for, if it could not be had.
-    pub stands_in_for: Option<String>,
+    pub(crate) stands_in_for: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Listed {
-    pub name: String,
-    pub role: Role,
-    pub size_bytes: u64,
-    pub created: jiff::Timestamp,
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    pub(crate) size_bytes: u64,
+    pub(crate) created: jiff::Timestamp,
 }
 
 /// Whether the user has said that no container registry is to be tried.

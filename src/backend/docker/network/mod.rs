@@ -43,17 +43,17 @@ fn failed_to(action: impl Into<String>) -> impl FnOnce(DockerError) -> NetworkEr
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Network {
-    pub name: String,
-    pub ipv4: Subnet,
-    pub ipv6: Option<Subnet>,
+    pub(crate) name: String,
+    pub(crate) ipv4: Subnet,
+    pub(crate) ipv6: Option<Subnet>,
     /// Whether capdock made it. Only then are some addresses kept from the engine, to be pinned.
     ours: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Subnet {
-    pub range: IpNet,
-    pub gateway: IpAddr,
+    pub(crate) range: IpNet,
+    pub(crate) gateway: IpAddr,
 }
 
 impl Network {

@@ -17,8 +17,8 @@ pub(super) const PINNED: Range<u32> = 2..1 << (31 - IPV4_PREFIX);
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Layout {
-    pub ipv4: IpNet,
-    pub ipv6: IpNet,
+    pub(super) ipv4: IpNet,
+    pub(super) ipv6: IpNet,
 }
 
 /// The first subnets that overlap none of `taken`.
