@@ -2,8 +2,9 @@
 //!
 //! Each module uses only those listed before it. `docs/architecture.md` says why.
 
-mod pki;
 mod render;
+
+mod pki;
 
 mod api;
 

@@ -1,4 +1,5 @@
-//! A home's management API and its daemon: setting them up, reaching them, and taking them away.
+//! What the commands do: setting up, reaching and removing a home's management API and its daemon, and all that users
+//! do to clusters through them. Nothing here prints.
 
 mod choice;
 mod client;

@@ -1,3 +1,5 @@
+//! Clusters. The rules of `spec.topology` are in [`super::topology`].
+
 use std::net::IpAddr;
 
 use ipnet::IpNet;
