@@ -16,7 +16,7 @@ const PASSWORD: &str = "hunter2";
 async fn soak_a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the_proxy() {
     let home = Home::shared().await;
     let (ns, cluster) = (containers::namespace(&home).await, Cluster::docker("host"));
-    let (name, port) = (cluster.name(), free_port().await);
+    let (name, port) = (cluster.name(), free_address("127.0.0.1").port());
     let folder = home.scratch("my: files");
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(folder.join("note"), "from the host").unwrap();
@@ -78,7 +78,7 @@ END"#;
 async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_outlives_the_home() {
     let home = Home::private(&[]).await;
     let (ns, cluster) = (containers::namespace(&home).await, Cluster::docker("lent"));
-    let (name, ports) = (cluster.name(), [free_port().await, free_port().await]);
+    let (name, ports) = (cluster.name(), [free_address("127.0.0.1").port(), free_address("127.0.0.1").port()]);
     let up = async |flags: &[&str]| home.run(&[&["up", name, "-n", ns.name()], flags].concat()).await;
     up(&["--flavor=development", "--workers=0", "-p", &format!("{}:30080", ports[0])]).await.success();
     let node = containers::of_machine(&ns.machines(&cluster).await[0]).to_owned();
@@ -86,7 +86,7 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     let registry_image = home.capdock(&["image", "build", "--registry"]).await;
     let registry_image = registry_image.lines().find(|image| image.contains("registry:")).unwrap();
     // A port of Docker's choosing may change when the container joins another network.
-    let publish = format!("--publish=127.0.0.1:{}:5000", free_port().await);
+    let publish = format!("--publish=127.0.0.1:{}:5000", free_address("127.0.0.1").port());
     let lent = Lent(docker(&["run", "--detach", "--name", name, &publish, registry_image]).await);
     let host = docker(&["port", name, "5000"]).await.replace("127.0.0.1", "localhost");
     let image = format!("{host}/{name}");
@@ -187,10 +187,6 @@ async fn gateway(home: &Home) -> std::net::Ipv4Addr {
 async fn first_request(proxy: &TcpListener) -> String {
     let (stream, _) = tokio::time::timeout(containers::PATIENCE, proxy.accept()).await.unwrap().unwrap();
     BufReader::new(stream).lines().next_line().await.unwrap().unwrap()
-}
-
-async fn free_port() -> u16 {
-    port_of(&TcpListener::bind("127.0.0.1:0").await.unwrap())
 }
 
 fn port_of(listener: &TcpListener) -> u16 {

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use crate::containers::{self, Footprint};
 use crate::quick_start::current_context;
@@ -147,7 +147,7 @@ impl Lab {
         while !is_far_enough().await {
             assert_eq!(command.try_wait().unwrap(), None, "{args:?} ended first");
         }
-        kill_process(Pid::from_raw(command.id().unwrap().try_into().unwrap()).unwrap(), signal).unwrap();
+        send_signal(command.id().unwrap().try_into().unwrap(), signal);
         assert!(!command.wait().await.unwrap().success());
     }
 }

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use futures::future::join_all;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
 
@@ -89,7 +89,7 @@ impl Running {
     }
 
     fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()).unwrap(), signal).unwrap();
+        send_signal(self.child.id().unwrap().try_into().unwrap(), signal);
     }
 
     /// Returns the rest of what it says.
@@ -241,7 +241,7 @@ async fn up_restarts_a_daemon_that_dies_while_it_waits() {
     up.until_it_says("running kubeadm").await;
 
     let daemon = user.ns.home().daemon_pid().await.unwrap();
-    kill_process(Pid::from_raw(daemon).unwrap(), Signal::KILL).unwrap();
+    send_signal(daemon, Signal::KILL);
     user.ns.annotate("DevMachine", &user.machines("control-plane").await[0], FAULT, None).await;
 
     assert_says(&up.exits_with(0).await, &["The daemon has stopped"]);

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::process::Stdio;
 
 use futures::future::join_all;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
@@ -22,10 +22,6 @@ async fn in_docker(word: &str) -> Vec<String> {
 
 fn container(home: &Home, program: &str) -> String {
     format!("capdock-{}-{program}", home.id())
-}
-
-fn signal(pid: i32, signal: Signal) {
-    kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
 }
 
 /// Starts the binary, and returns once it has reported `step`, or has ended without.
@@ -166,7 +162,7 @@ async fn run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease(ns: &N
     assert_eq!(Some(pid.unsigned_abs()), foreground.id());
     assert!(home.run(&["run"]).await.failure().contains("already"));
 
-    signal(pid, Signal::TERM);
+    send_signal(pid, Signal::TERM);
 
     assert!(foreground.wait().await.unwrap().success());
     assert_eq!(holder().await.as_deref(), Some(""));
@@ -188,9 +184,9 @@ async fn a_daemon_whose_port_is_taken_says_so_and_init_moves_it(ns: &Namespace) 
 async fn init_suspects_the_firewall_when_the_daemon_is_silent(home: &Home) {
     // To the API server, a frozen daemon is just what a firewall is.
     let pid = home.daemon_pid().await.unwrap();
-    signal(pid, Signal::STOP);
+    send_signal(pid, Signal::STOP);
     let complaint = home.run(&["init"]).await.failure();
-    signal(pid, Signal::CONT);
+    send_signal(pid, Signal::CONT);
 
     let port = home.settings()["webhookPort"].to_string();
     assert!(complaint.contains("firewall") && complaint.contains(&port), "{complaint}");

@@ -6,15 +6,15 @@ use std::process::{Child, Stdio};
 use std::sync::{Arc, LazyLock};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::Value;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use super::{Finished, Namespace, finish};
+use super::{Finished, Namespace, finish, send_signal};
 
 /// Test runners that move the built files say where the binary is now.
-static BINARY: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+static BINARY: LazyLock<String> = LazyLock::new(|| {
     std::env::var("CARGO_BIN_EXE_capdock").unwrap_or_else(|_| env!("CARGO_BIN_EXE_capdock").to_owned())
 });
 
@@ -135,7 +135,7 @@ impl Home {
     /// Kills the daemon with SIGKILL, and returns once it is dead.
     pub async fn kill_daemon(&self) {
         let pid = self.daemon_pid().await.expect("the daemon is running");
-        kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
+        send_signal(pid, Signal::KILL);
         // Waits for the process to end.
         self.capdock(&["daemon", "stop"]).await;
     }

@@ -4,23 +4,19 @@ mod authority;
 mod pod;
 mod toy;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 
 use jiff::Timestamp;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use self::toy::Toy;
-use crate::support::{Cluster, Home, Namespace, Object, Value, json};
+use crate::support::{Cluster, Home, Namespace, Object, Value, free_address, json, send_signal};
 
 const SYSTEM: &str = "capdock-system";
 const LEASES: [&str; 4] = ["capdock", "capdock-kubeadm-bootstrap", "capdock-kubeadm-control-plane", "capdock-docker"];
 const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
-
-fn free_address(host: &str) -> SocketAddr {
-    TcpListener::bind((host, 0)).unwrap().local_addr().unwrap()
-}
 
 /// The body of the answer, if there is one and it is 200.
 async fn get(address: SocketAddr, path: &str) -> Option<String> {
@@ -40,10 +36,6 @@ async fn holders(ns: &Namespace) -> [String; 4] {
 
 async fn wait_for_holders(ns: &Namespace, wanted: [&str; 4]) {
     ns.wait_for(&format!("the leases to be held by {wanted:?}"), async || holders(ns).await == wanted).await;
-}
-
-fn signal(pid: i32, signal: Signal) {
-    kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
 }
 
 /// One home for all of it, since a home costs far more than any of these steps.
@@ -149,13 +141,13 @@ async fn a_daemon_outwaits_an_undivided_one_and_outlasts_its_own_leases() {
 
     // To the daemon, being frozen is just what a laptop's sleep is.
     let pid = home.daemon_pid().await.unwrap();
-    signal(pid, Signal::STOP);
+    send_signal(pid, Signal::STOP);
     let have_lapsed = async || {
         let renewal = |lease: &Value| lease.text("/spec/renewTime").parse::<Timestamp>().unwrap();
         system.list("Lease").await.iter().all(|lease| Timestamp::now().duration_since(renewal(lease)).as_secs() > 30)
     };
     ns.wait_for("the leases to lapse", have_lapsed).await;
-    signal(pid, Signal::CONT);
+    send_signal(pid, Signal::CONT);
 
     ns.create_running(&Cluster::in_memory("afterwards")).await;
     assert!(home.daemon_log().contains("stand still"));

@@ -10,8 +10,8 @@ use rustix::process::Signal;
 use tokio::process::Child;
 
 use super::authority::Authority;
-use super::{LEASES, SYSTEM, free_address, get, holders, signal, wait_for_holders};
-use crate::support::{Cluster, Home, Namespace, Object, Value, json};
+use super::{LEASES, SYSTEM, get, holders, wait_for_holders};
+use crate::support::{Cluster, Home, Namespace, Object, Value, free_address, json, send_signal};
 
 const ALL: &str = "core,kubeadm,docker";
 const SERVICE: &str = "hooks";
@@ -45,7 +45,7 @@ impl Replica {
     }
 
     fn signal(&self, which: Signal) {
-        signal(self.process.id().unwrap().try_into().unwrap(), which);
+        send_signal(self.process.id().unwrap().try_into().unwrap(), which);
     }
 }
 
