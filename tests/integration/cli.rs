@@ -101,11 +101,6 @@ impl Running {
     }
 }
 
-#[track_caller]
-pub fn assert_says(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in:\n{text}");
-}
-
 /// The `default` namespace of the cluster that a kubeconfig's current context leads to.
 pub async fn connect(kubeconfig: Kubeconfig) -> Objects {
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();

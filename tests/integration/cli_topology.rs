@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::cli::{User, assert_says};
+use crate::cli::User;
 use crate::support::*;
 
 const OLD: &str = "v1.33.4";

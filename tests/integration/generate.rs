@@ -7,7 +7,6 @@ use axum::response::{Html, Redirect};
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use crate::cli::assert_says;
 use crate::support::*;
 
 const TEMPLATE: &str = "\

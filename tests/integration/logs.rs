@@ -2,7 +2,6 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::cli::assert_says;
 use crate::support::*;
 
 #[tokio::test]

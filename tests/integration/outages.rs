@@ -8,7 +8,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::cli::assert_says;
 use crate::support::*;
 
 const NO_SPACE: &str = "No space left on device";

@@ -1,6 +1,5 @@
 //! `prune`, with containers that have a node's labels and never start.
 
-use crate::cli::assert_says;
 use crate::support::*;
 
 /// Makes containers and claims, and removes those that are left when it is dropped.

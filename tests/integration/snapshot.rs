@@ -1,6 +1,5 @@
 //! What `snapshot` refuses. The rest needs real nodes.
 
-use crate::cli::assert_says;
 use crate::support::*;
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Running programs to their end.
+//! Running programs to their end, and reading what they said.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -36,6 +36,11 @@ impl Finished {
         assert_eq!(self.code, Some(code), "exit code of {}\n{}{}", self.command, self.stdout, self.stderr);
         self
     }
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in:\n{text}");
 }
 
 pub async fn finish(command: &mut Command) -> Finished {

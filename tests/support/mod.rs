@@ -40,7 +40,7 @@ mod topology;
 pub use bundle::Bundle;
 pub use class::{Class, Part};
 pub use cluster::Cluster;
-pub use command::{Finished, docker, finish};
+pub use command::{Finished, assert_says, docker, finish};
 pub use extension::Extension;
 pub use history::{FAULT, History};
 pub use home::Home;
