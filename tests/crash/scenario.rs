@@ -2,7 +2,7 @@
 
 use kube::api::{Patch, PatchParams};
 
-use crate::support::{Cluster, FAULT, Namespace, Object, Value, json};
+use crate::support::{Cluster, Namespace, Object, Value, json, with_fault};
 use crate::topology;
 
 const OLD_VERSION: &str = "v1.33.4";
@@ -127,8 +127,7 @@ impl Scenario {
                 let first = ns.get("Machine", ns.history(cluster).of("init-started")[0]).await;
                 let lost = [first, workers[0].clone()];
                 for machine in &lost {
-                    let fault = json!({"metadata": {"annotations": {FAULT: "lost"}}});
-                    user.change("DevMachine", machine.name(), fault).await;
+                    user.change("DevMachine", machine.name(), with_fault("lost")).await;
                 }
                 user.wait_for(size, &lost).await;
             }

@@ -115,10 +115,6 @@ async fn nodes_in(kubeconfig: &Path) -> Vec<Value> {
     nodes(Kubeconfig::read_from(kubeconfig).unwrap()).await
 }
 
-fn with_fault(fault: &str) -> Value {
-    json!({"metadata": {"annotations": {FAULT: fault}}})
-}
-
 #[tokio::test]
 async fn up_gives_ready_nodes_and_a_context_and_down_takes_all_of_it_away() {
     let user = User::new().await;

@@ -74,8 +74,7 @@ async fn deleting_the_whole_file_leaves_nothing() {
 #[tokio::test]
 async fn deleting_the_whole_file_during_kubeadm_init_leaves_nothing() {
     let ns = Namespace::shared().await;
-    let held = json!({"metadata": {"annotations": {FAULT: "hold-bootstrap"}}});
-    let cluster = small_cluster().with_control_plane_machines(held);
+    let cluster = small_cluster().with_control_plane_machines(with_fault("hold-bootstrap"));
     ns.apply_all(&cluster.objects()).await;
     ns.wait_for("the first machine", async || !ns.history(&cluster).of("machine-created").is_empty()).await;
 

@@ -198,8 +198,7 @@ async fn ten_clusters_created_at_once_all_initialise_with_a_concurrency_of_one()
 #[tokio::test]
 async fn a_worker_joins_although_its_token_was_deleted_before_it_booted() {
     let ns = Namespace::shared().await;
-    let held = json!({"metadata": {"annotations": {FAULT: "hold-bootstrap"}}});
-    let cluster = Cluster::in_memory("late").workers(1).with_worker_machines(held);
+    let cluster = Cluster::in_memory("late").workers(1).with_worker_machines(with_fault("hold-bootstrap"));
     ns.apply_all(&cluster.objects()).await;
     let has_data = |machine: &Value| machine["spec"]["bootstrap"]["dataSecretName"].is_string();
     let worker = ns.wait_for("join data", async || ns.worker_machines(&cluster).await.into_iter().find(has_data)).await;

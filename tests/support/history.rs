@@ -2,11 +2,17 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{Cluster, Namespace};
 
 /// The annotation that makes a DevMachine or a DevCluster misbehave. `docs/in-memory.md` lists its values.
 pub const FAULT: &str = "capdock/fault";
+
+/// A patch that gives an object, or a template's objects, a [`FAULT`].
+pub fn with_fault(fault: &str) -> Value {
+    json!({"metadata": {"annotations": {FAULT: fault}}})
+}
 
 /// All that happened to an in-memory cluster, oldest first.
 #[derive(Debug)]

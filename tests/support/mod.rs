@@ -42,7 +42,7 @@ pub use class::{Class, Part};
 pub use cluster::Cluster;
 pub use command::{Finished, assert_says, docker, finish};
 pub use extension::Extension;
-pub use history::{FAULT, History};
+pub use history::{FAULT, History, with_fault};
 pub use home::Home;
 pub use host::{free_address, send_signal};
 pub use namespace::{Namespace, Outcome};

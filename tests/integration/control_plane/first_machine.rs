@@ -17,7 +17,7 @@ async fn assert_stays_lost(plane: &Plane) {
 
 #[tokio::test]
 async fn deleting_or_losing_the_first_machine_brings_another_but_only_until_the_cluster_is_up() {
-    let plane = Plane::apply(cluster(1).with_control_plane_machines(born_with("hold-bootstrap"))).await;
+    let plane = Plane::apply(cluster(1).with_control_plane_machines(with_fault("hold-bootstrap"))).await;
 
     plane.ns.delete("Machine", &plane.wait_for_event("machine-created", 1).await).await;
     let second = plane.wait_for_event("machine-created", 2).await;

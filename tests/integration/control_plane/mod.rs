@@ -148,10 +148,6 @@ fn cluster(replicas: usize) -> Cluster {
     Cluster::in_memory("plane").control_planes(replicas)
 }
 
-fn born_with(fault: &str) -> Value {
-    json!({"metadata": {"annotations": {FAULT: fault}}})
-}
-
 /// A change of the spec that only new Machines can have.
 fn commands(commands: &[&str]) -> Value {
     json!({"kubeadmConfigSpec": {"preKubeadmCommands": (!commands.is_empty()).then_some(commands)}})

@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 #[ignore = "make soak"]
 async fn marking_each_machine_of_a_growing_control_plane_replaces_just_that_one_while_retries_last() {
-    let plane = Plane::apply(cluster(3).with_control_plane_machines(born_with("hold-bootstrap"))).await;
+    let plane = Plane::apply(cluster(3).with_control_plane_machines(with_fault("hold-bootstrap"))).await;
     plane.add_health_check().await;
 
     // The first and the second replica are marked while they are held, the third once it has a Node.

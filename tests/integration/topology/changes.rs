@@ -102,7 +102,7 @@ async fn a_class_can_empty_a_part_of_an_object_that_is_changed_in_place() {
     let image = |image: Value| json!({"spec": {"backend": {"docker": {"customImage": image}}}});
     // No Machine gets far, as none is needed.
     let class = Class::in_memory("class")
-        .with_template(Part::ControlPlaneMachines, json!({"metadata": {"annotations": {FAULT: "hold-bootstrap"}}}))
+        .with_template(Part::ControlPlaneMachines, with_fault("hold-bootstrap"))
         .with_template(Part::Pool, image(json!("example.org/node")));
     let cluster = Cluster::in_memory("demo").of_class(&class).pool(0);
     ns.apply_all(&cluster.objects()).await;
