@@ -1,6 +1,6 @@
 //! The README's first screen.
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 
 use crate::{
     containers::{self, Footprint},
@@ -50,8 +50,7 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
 /// The `default` namespace of the cluster that kubectl would now talk to.
 pub async fn current_context(home: &Home) -> Objects {
     let kubeconfig = Kubeconfig::read_from(home.user_kubeconfig()).unwrap();
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-    Objects::new(config.try_into().unwrap(), "default")
+    Objects::connect(kubeconfig).await
 }
 
 async fn pods_reach_each_other_and_the_outside(ns: &Namespace, workload: &Objects, cluster: &str) {

@@ -1,6 +1,6 @@
 //! Clusters of a class, on real nodes.
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 
 use crate::{
     containers::{self, Footprint},
@@ -35,8 +35,7 @@ impl Journey {
 
     async fn workload(&self) -> Objects {
         let kubeconfig = Kubeconfig::from_yaml(&self.capdock(&["get", "kubeconfig", &self.name]).await).unwrap();
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-        Objects::new(config.try_into().unwrap(), "default")
+        Objects::connect(kubeconfig).await
     }
 
     /// With no waiting: `up` has done that.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use futures::future::join_all;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
@@ -101,14 +101,8 @@ impl Running {
     }
 }
 
-/// The `default` namespace of the cluster that a kubeconfig's current context leads to.
-pub async fn connect(kubeconfig: Kubeconfig) -> Objects {
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-    Objects::new(config.try_into().unwrap(), "default")
-}
-
 async fn nodes(kubeconfig: Kubeconfig) -> Vec<Value> {
-    connect(kubeconfig).await.list("Node").await
+    Objects::connect(kubeconfig).await.list("Node").await
 }
 
 async fn nodes_in(kubeconfig: &Path) -> Vec<Value> {

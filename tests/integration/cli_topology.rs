@@ -65,7 +65,7 @@ async fn up_explains_a_broken_patch_and_follows_each_edit_as_plan_foretells_it()
     save("[echo one]");
     user.run("up -f cluster.yaml").await.success();
     let workload = user.run("get kubeconfig demo").await.success();
-    let workload = crate::cli::connect(kube::config::Kubeconfig::from_yaml(&workload).unwrap()).await;
+    let workload = Objects::connect(kube::config::Kubeconfig::from_yaml(&workload).unwrap()).await;
     assert_eq!(workload.list("Node").await.iter().filter(|node| node.is("Ready")).count(), 3);
     workload.get("ConfigMap", "greeting").await;
     let tree = user.run("describe cluster demo").await.success();

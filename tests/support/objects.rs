@@ -2,6 +2,7 @@
 
 use kube::Api;
 use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
 use super::{Object, kinds};
@@ -16,6 +17,12 @@ pub struct Objects {
 impl Objects {
     pub fn new(client: kube::Client, namespace: &str) -> Self {
         Self { client, namespace: namespace.to_owned() }
+    }
+
+    /// The `default` namespace of the cluster that a kubeconfig's current context leads to.
+    pub async fn connect(kubeconfig: Kubeconfig) -> Self {
+        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+        Self::new(config.try_into().unwrap(), "default")
     }
 
     pub fn client(&self) -> kube::Client {
