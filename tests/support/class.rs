@@ -103,11 +103,6 @@ impl Class {
         self
     }
 
-    pub fn with_pool_class(mut self, patch: Value) -> Self {
-        json_patch::merge(&mut self.spec["workers"]["machinePools"][0], &patch);
-        self
-    }
-
     /// Merges `patch` into a template's `spec.template`.
     pub fn with_template(mut self, part: Part, patch: Value) -> Self {
         json_patch::merge(&mut self.templates.get_mut(&part).unwrap().1, &patch);

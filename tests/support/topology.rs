@@ -26,11 +26,6 @@ impl Cluster {
         self.with_pool(json!({"replicas": replicas}))
     }
 
-    pub fn extra_deployment(self, name: &str, replicas: usize) -> Self {
-        let entry = json!({"class": WORKER, "name": name, "replicas": replicas});
-        self.edit_topology(|spec| push(&mut spec["workers"]["machineDeployments"], entry))
-    }
-
     /// Sets a variable, or changes its value.
     pub fn variable(self, name: &str, value: Value) -> Self {
         self.edit_topology(|spec| {
