@@ -9,15 +9,18 @@ use kube::core::{ApiResource, DynamicObject, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 use parking_lot::Mutex;
+use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::entry::Entry;
 use super::error::explain;
 use super::rest::Rest;
-use super::store::{Entry, Readiness, Store};
+use super::store::{Readiness, Store};
 use super::traffic::Traffic;
 use super::{Reader, Waker};
 
 const REWATCH_AFTER: Duration = Duration::from_secs(1);
+const DROP_DECODED_EVERY: Duration = Duration::from_secs(2);
 
 /// What [`Reader::members`] looks objects up by.
 #[derive(Clone, Copy)]
@@ -49,6 +52,10 @@ pub(crate) struct Scope {
 impl Scope {
     pub(crate) const fn grouped_by(group_by: GroupBy) -> Self {
         Self { group_by, only_namespace: None, only_labelled: None, only_metadata: false }
+    }
+
+    pub(super) fn is_everything(&self) -> bool {
+        self.only_namespace.is_none() && self.only_labelled.is_none() && !self.only_metadata
     }
 
     pub(super) fn covers(&self, entry: &Entry) -> bool {
@@ -159,7 +166,17 @@ async fn follow<T>(
     let entry = |object| Entry::new(whole(object), &store.scope);
     let mut events = std::pin::pin!(events);
     let mut list = Vec::new();
-    while let Some(event) = events.next().await {
+    let mut tidying = tokio::time::interval(DROP_DECODED_EVERY);
+    tidying.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let event = tokio::select! {
+            event = events.next() => event,
+            _ = tidying.tick() => {
+                store.drop_decoded();
+                continue;
+            }
+        };
+        let Some(event) = event else { return };
         match event {
             Ok(Event::Init) => list.clear(),
             Ok(Event::InitApply(object)) => list.push(entry(object)),

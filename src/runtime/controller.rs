@@ -76,6 +76,15 @@ enum Status {
     Held,
 }
 
+/// Where an object stands with its routine status.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hold {
+    Nothing,
+    Since(Instant),
+    /// Its turn has come, so the next pass writes it.
+    Over,
+}
+
 /// Runs one controller.
 pub(super) struct Driver<C> {
     pub(super) controller: C,
@@ -113,21 +122,28 @@ impl<C: Controller> Driver<C> {
     }
 
     async fn tend(self: Arc<Self>, key: Key) -> Key {
-        let (mut retry, mut held_since, mut may_hold) = (FIRST_RETRY, None, true);
+        let (mut retry, mut hold) = (FIRST_RETRY, Hold::Nothing);
         loop {
             let slot = METRICS.queued(C::NAME, Slot::take(&self.slots)).await;
             let (alarm, started) = (Alarm::new(RESYNC), Instant::now());
             let reader = Reader::new(self.rest.clone(), &key.namespace, alarm.waker());
-            let Some(object) = reader.get::<C::Object>(&key.name).await.transpose() else {
-                self.controller.forget(&key);
-                return key;
-            };
-
-            let pass = async { self.pass(object?, reader, slot, may_hold).await };
+            // Boxed, or every sleeping object would keep room for a whole pass.
+            let pass = Box::pin(async {
+                let Some(object) = reader.get::<C::Object>(&key.name).await? else { return Ok(None) };
+                self.pass(object, reader, slot, hold != Hold::Over).await.map(Some)
+            });
             let outcome = AssertUnwindSafe(pass).catch_unwind().await;
             let ending = match outcome.unwrap_or_else(|_| Err(Error::other("the controller panicked"))) {
-                Ok(status) => {
-                    (held_since, may_hold) = (held_since.or(Some(started)).filter(|_| status == Status::Held), true);
+                Ok(None) => {
+                    self.controller.forget(&key);
+                    return key;
+                }
+                Ok(Some(status)) => {
+                    hold = match (status, hold) {
+                        (Status::Stored, _) => Hold::Nothing,
+                        (Status::Held, Hold::Since(_)) => hold,
+                        (Status::Held, _) => Hold::Since(started),
+                    };
                     Ending::Success
                 }
                 Err(error) if is_stale(&error) => {
@@ -151,13 +167,13 @@ impl<C: Controller> Driver<C> {
                 }
                 retry = SLOWEST_RETRY.min(retry * 2);
             }
-            match held_since.filter(|_| may_hold) {
-                Some(since) => tokio::select! {
+            match hold {
+                Hold::Since(since) => tokio::select! {
                     biased;
-                    () = self.rest.cache.traffic.turn(since) => may_hold = false,
+                    () = self.rest.cache.traffic.turn(since) => hold = Hold::Over,
                     () = alarm.rung() => {}
                 },
-                None => alarm.rung().await,
+                Hold::Nothing | Hold::Over => alarm.rung().await,
             }
         }
     }
@@ -275,7 +291,7 @@ mod tests {
     use k8s_openapi::api::core::v1::ConfigMap;
     use tokio::sync::mpsc;
 
-    use super::super::store::Entry;
+    use super::super::entry::Entry;
     use super::*;
     use crate::runtime::{Cache, GroupBy, Manager, Scope};
 

@@ -7,6 +7,7 @@ mod apply;
 mod cache;
 mod controller;
 pub(crate) mod direct;
+mod entry;
 mod error;
 mod events;
 mod lease;

@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use kube::core::ApiResource;
 
+use super::entry::Entry;
 use super::rest::Rest;
-use super::store::{Entry, Interest, Readiness, Selection, Store};
+use super::store::{Interest, Readiness, Selection, Store};
 use super::{Dynamic, Error, GroupBy, Key, Kind, Object, Result, Waker};
 
 const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 /// No watch tells of an object outside the cache's scope.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+/// To list even one group, an API server with no watch cache decodes every object of the kind in the namespace.
+const LISTING_TAKES_FOR_EACH: Duration = Duration::from_millis(2);
+const CHEAP_TO_LIST: usize = 20;
 
 /// Reads one namespace. A change to anything that it has read, or found missing, wakes its pass.
 #[derive(Clone)]
@@ -124,7 +128,7 @@ impl Reader {
         }
         let store = self.rest.cache.store(resource);
         store.wakers.subscribe((selection.clone(), self.interest), &self.waker);
-        if self.source == Source::Api {
+        if self.source == Source::Api && !self.catch_up(&store, resource, &selection).await? {
             return self.fetch(resource, &selection).await;
         }
         first_list(&store, resource).await?;
@@ -139,6 +143,18 @@ impl Reader {
             }
         }
         Ok(entries)
+    }
+
+    /// Spares the API server a long list, if the watch gets to the present about as soon as that list would end.
+    /// Tells whether it has.
+    async fn catch_up(&self, store: &Store, resource: &ApiResource, selection: &Selection) -> Result<bool> {
+        let Selection::Group(Key { namespace, .. }) = selection else { return Ok(false) };
+        let count = store.count_in(namespace);
+        if count <= CHEAP_TO_LIST || !store.scope.is_everything() {
+            return Ok(false);
+        }
+        let Some(present) = self.rest.latest_version(resource, namespace).await? else { return Ok(false) };
+        Ok(store.reaches(present, LISTING_TAKES_FOR_EACH.saturating_mul(count.try_into().unwrap_or(u32::MAX))).await)
     }
 
     async fn fetch(&self, resource: &ApiResource, selection: &Selection) -> Result<Vec<Arc<Entry>>> {

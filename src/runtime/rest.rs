@@ -8,7 +8,7 @@ use kube::core::{ApiResource, DynamicObject, ObjectList, Request, Resource};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::store::Entry;
+use super::entry::Entry;
 use super::{Cache, Error, Key, Result};
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -59,6 +59,13 @@ impl Rest {
         let list: ObjectList<DynamicObject> = self.send(request, resource, format!("list {}", resource.plural)).await?;
         let scope = self.cache.scope(resource);
         Ok(list.into_iter().map(|object| Entry::new(object, &scope)).collect())
+    }
+
+    /// The version of the API server's storage now. A list by name costs it one lookup, and this name is nobody's.
+    pub(super) async fn latest_version(&self, resource: &ApiResource, namespace: &str) -> Result<Option<u64>> {
+        let request = collection(resource, namespace).list(&ListParams::default().fields("metadata.name=-"));
+        let list: ObjectList<DynamicObject> = self.send(request, resource, format!("list {}", resource.plural)).await?;
+        Ok(list.metadata.resource_version.and_then(|version| version.parse().ok()))
     }
 
     pub(super) async fn create(&self, resource: &ApiResource, key: &Key, object: &Value) -> Result<Box<str>> {

@@ -1,76 +1,15 @@
 //! What is known of one kind, and who wants to hear when it changes.
 
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::core::{ApiResource, DynamicObject};
-use parking_lot::{Mutex, RwLock};
-use serde_json::{Map, Value, json};
+use parking_lot::RwLock;
 use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
 
-use super::{Error, Key, Object, Result, Scope, Wakers};
-
-/// One object. Its JSON text serves typed and dynamic readers alike.
-pub(super) struct Entry {
-    pub(super) metadata: ObjectMeta,
-    pub(super) json: Box<str>,
-    pub(super) group: Option<String>,
-    version: u64,
-    /// An object is read far more often than it changes, and a clone is cheaper than a parse.
-    decoded: Mutex<Vec<Box<dyn Any + Send>>>,
-    /// In a roster, the object itself, once someone has fetched it.
-    pub(super) fetched: OnceLock<Arc<Entry>>,
-}
-
-impl Entry {
-    pub(super) fn new(mut object: DynamicObject, scope: &Scope) -> Self {
-        object.metadata.managed_fields = None;
-        Self {
-            json: serde_json::to_string(&object).unwrap_or_default().into(),
-            group: scope.group_by.group_of(&object),
-            version: object.metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(0),
-            metadata: object.metadata,
-            decoded: Mutex::default(),
-            fetched: OnceLock::new(),
-        }
-    }
-
-    pub(super) fn decode<O: Object>(&self, resource: &ApiResource) -> Result<O> {
-        let mut decoded = self.decoded.lock();
-        if let Some(object) = decoded.iter().find_map(|object| object.downcast_ref::<O>()) {
-            return Ok(object.clone());
-        }
-        let object = O::decode(resource, &self.json).or_else(|error| {
-            let Error::Malformed { cause, .. } = error else { return Err(error) };
-            let error = Error::Malformed { object: format!("{} {}", resource.kind, Key::of(&self.metadata)), cause };
-            let Some(object) = self.decode_with_sound_status(resource) else { return Err(error) };
-            tracing::warn!("{error}. That part of its status is ignored");
-            Ok(object)
-        })?;
-        decoded.push(Box::new(object.clone()));
-        Ok(object)
-    }
-
-    /// Leaves out the status fields that do not decode. No webhook sees a status, and one such field would otherwise
-    /// stop every controller that counts this object among others.
-    fn decode_with_sound_status<O: Object>(&self, resource: &ApiResource) -> Option<O> {
-        let mut whole: Map<String, Value> = serde_json::from_str(&self.json).ok()?;
-        let Value::Object(mut status) = whole.remove("status")? else { return None };
-        let mut decode_with = |status: Value| {
-            whole.insert("status".to_owned(), status);
-            O::decode(resource, &serde_json::to_string(&whole).ok()?).ok()
-        };
-        status.retain(|key, value| decode_with(json!({key: value})).is_some());
-        decode_with(status.into())
-    }
-
-    fn differs_only_in_status(&self, other: &Self) -> bool {
-        let unversioned = |entry: &Self| ObjectMeta { resource_version: None, ..entry.metadata.clone() };
-        self.metadata.generation.is_some() && unversioned(self) == unversioned(other)
-    }
-}
+use super::entry::Entry;
+use super::{Key, Scope, Wakers};
 
 /// The part of a store that a pass read.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -98,6 +37,8 @@ pub(super) struct Store {
     pub(super) scope: Scope,
     pub(super) readiness: watch::Sender<Readiness>,
     pub(super) wakers: Wakers<(Selection, Interest)>,
+    /// The watch has told of everything up to this resource version. It changes only while `state` is locked.
+    watched_to: watch::Sender<u64>,
     state: RwLock<State>,
 }
 
@@ -106,16 +47,22 @@ struct State {
     objects: BTreeMap<Key, Arc<Entry>>,
     /// For each namespace and group, the names in it.
     groups: BTreeMap<Key, BTreeSet<String>>,
-    /// The watch has told of everything up to this resource version.
-    watched_to: u64,
     lists: u64,
     arrivals: Vec<mpsc::UnboundedSender<Key>>,
 }
 
+impl State {
+    fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<Entry>> {
+        (self.objects.range(Key::new(namespace, "")..))
+            .take_while(move |(key, _)| namespace.is_empty() || key.namespace == namespace)
+            .map(|(_, entry)| entry)
+    }
+}
+
 impl Store {
     pub(super) fn new(scope: Scope) -> Self {
-        let readiness = watch::Sender::new(Readiness::Listing);
-        Self { scope, readiness, wakers: Wakers::default(), state: RwLock::default() }
+        let (readiness, watched_to) = (watch::Sender::new(Readiness::Listing), watch::Sender::new(0));
+        Self { scope, readiness, wakers: Wakers::default(), watched_to, state: RwLock::default() }
     }
 
     /// Sorted by namespace and name.
@@ -127,15 +74,32 @@ impl Store {
                 let names = state.groups.get(group).into_iter().flatten();
                 names.filter_map(|name| state.objects.get(&Key::new(&group.namespace, name))).cloned().collect()
             }
-            Selection::Namespace(namespace) => (state.objects.range(Key::new(namespace, "")..))
-                .take_while(|(key, _)| namespace.is_empty() || key.namespace == *namespace)
-                .map(|(_, entry)| entry.clone())
-                .collect(),
+            Selection::Namespace(namespace) => state.in_namespace(namespace).cloned().collect(),
         }
     }
 
     pub(super) fn contains(&self, key: &Key) -> bool {
         self.state.read().objects.contains_key(key)
+    }
+
+    pub(super) fn count_in(&self, namespace: &str) -> usize {
+        self.state.read().in_namespace(namespace).count()
+    }
+
+    /// Whether the watch gets as far as `version` without ever being silent for longer than `patience`.
+    /// A watch tells only of its own kind, so it may never.
+    pub(super) async fn reaches(&self, version: u64, patience: Duration) -> bool {
+        let mut watched_to = self.watched_to.subscribe();
+        while *watched_to.borrow_and_update() < version {
+            if timeout(patience, watched_to.changed()).await.is_err() {
+                return false;
+            }
+        }
+        true
+    }
+
+    pub(super) fn drop_decoded(&self) {
+        self.state.read().objects.values().for_each(|entry| entry.drop_decoded());
     }
 
     /// The key of each object that is here, and later of each that appears.
@@ -149,7 +113,7 @@ impl Store {
 
     pub(super) fn watched(&self, entry: Entry) {
         let mut state = self.state.write();
-        state.watched_to = entry.version;
+        self.watched_to.send_replace(entry.version);
         let key = Key::of(&entry.metadata);
         if state.objects.get(&key).is_none_or(|old| old.version < entry.version) {
             self.replace(&mut state, key, Some(entry));
@@ -158,7 +122,7 @@ impl Store {
 
     pub(super) fn watched_deletion(&self, entry: &Entry) {
         let mut state = self.state.write();
-        state.watched_to = entry.version;
+        self.watched_to.send_replace(entry.version);
         let key = Key::of(&entry.metadata);
         // Unless we have written a newer object of that name since.
         if state.objects.get(&key).is_some_and(|old| old.version <= entry.version) {
@@ -169,7 +133,7 @@ impl Store {
     pub(super) fn listed(&self, entries: Vec<Entry>) {
         let mut state = self.state.write();
         state.lists += 1;
-        state.watched_to = entries.iter().map(|entry| entry.version).max().unwrap_or(0);
+        self.watched_to.send_replace(entries.iter().map(|entry| entry.version).max().unwrap_or(0));
         let mut gone: BTreeSet<Key> = state.objects.keys().cloned().collect();
         for entry in entries {
             let key = Key::of(&entry.metadata);
@@ -195,7 +159,7 @@ impl Store {
         let mut state = self.state.write();
         let key = Key::of(&entry.metadata);
         // An answer that the watch or a list has overtaken could bring back an object that is gone.
-        let newest = state.objects.get(&key).map_or(0, |old| old.version).max(state.watched_to);
+        let newest = state.objects.get(&key).map_or(0, |old| old.version).max(*self.watched_to.borrow());
         if state.lists == lists_before && entry.version > newest && self.scope.covers(&entry) {
             self.replace(&mut state, key, Some(entry));
         }
@@ -236,11 +200,9 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use serde_json::json;
 
-    use k8s_openapi::api::core::v1::Pod;
-
-    use super::super::{GroupBy, Kind, wake::Alarm};
+    use super::super::{GroupBy, wake::Alarm};
     use super::*;
 
     const SCOPE: Scope = Scope::grouped_by(GroupBy::Label("team"));
@@ -259,18 +221,6 @@ mod tests {
 
     fn all(store: &Store) -> Vec<u64> {
         versions(store, &Selection::Namespace("ns".into()))
-    }
-
-    #[test]
-    fn a_status_field_that_does_not_decode_is_left_out_but_a_spec_must_decode_whole() {
-        let decode = |pod| Entry::new(serde_json::from_value(pod).unwrap(), &SCOPE).decode::<Pod>(&Pod::api_resource());
-        let (metadata, status) = (json!({"name": "a"}), json!({"phase": "Running", "startTime": "never"}));
-
-        let kept = decode(json!({"metadata": metadata, "status": status})).unwrap().status.unwrap();
-        assert_eq!((kept.phase.as_deref(), kept.start_time), (Some("Running"), None));
-
-        let error = decode(json!({"metadata": metadata, "spec": {"priority": "high"}, "status": status})).unwrap_err();
-        assert!(error.to_string().contains("Pod a"), "{error}");
     }
 
     #[test]
@@ -313,6 +263,22 @@ mod tests {
 
         assert_eq!(alarms.map(|alarm| alarm.has_rung()), [true, true, false]);
         assert_eq!(groups.map(|group| versions(&store, &group)), [vec![], vec![3], vec![]]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_watch_proves_a_store_current_and_it_is_awaited_while_it_talks() {
+        let (store, patience) = (Store::new(SCOPE), Duration::from_secs(2));
+        store.wrote(entry("own", 20, "red"), store.lists());
+        assert!(!store.reaches(10, patience).await);
+
+        let lagging_watch = async {
+            for version in 5..=10 {
+                tokio::time::sleep(patience / 2).await;
+                store.watched(entry("a", version, "red"));
+            }
+        };
+        assert!(tokio::join!(store.reaches(10, patience), lagging_watch).0);
+        assert!(!store.reaches(11, patience).await);
     }
 
     #[test]

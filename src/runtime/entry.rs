@@ -1,0 +1,98 @@
+//! An object as a cache keeps it.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::core::{ApiResource, DynamicObject};
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+
+use super::{Error, Key, Object, Result, Scope};
+
+/// One object. Its JSON text serves typed and dynamic readers alike.
+pub(super) struct Entry {
+    pub(super) metadata: ObjectMeta,
+    pub(super) json: Box<str>,
+    pub(super) group: Option<String>,
+    pub(super) version: u64,
+    /// A busy object is read far more often than it changes, and a clone is cheaper than a parse.
+    decoded: Mutex<Vec<Box<dyn Any + Send>>>,
+    /// In a roster, the object itself, once someone has fetched it.
+    pub(super) fetched: OnceLock<Arc<Entry>>,
+}
+
+impl Entry {
+    pub(super) fn new(mut object: DynamicObject, scope: &Scope) -> Self {
+        object.metadata.managed_fields = None;
+        Self {
+            json: serde_json::to_string(&object).unwrap_or_default().into(),
+            group: scope.group_by.group_of(&object),
+            version: object.metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(0),
+            metadata: object.metadata,
+            decoded: Mutex::default(),
+            fetched: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn decode<O: Object>(&self, resource: &ApiResource) -> Result<O> {
+        let mut decoded = self.decoded.lock();
+        if let Some(object) = decoded.iter().find_map(|object| object.downcast_ref::<O>()) {
+            return Ok(object.clone());
+        }
+        let object = O::decode(resource, &self.json).or_else(|error| {
+            let Error::Malformed { cause, .. } = error else { return Err(error) };
+            let error = Error::Malformed { object: format!("{} {}", resource.kind, Key::of(&self.metadata)), cause };
+            let Some(object) = self.decode_with_sound_status(resource) else { return Err(error) };
+            tracing::warn!("{error}. That part of its status is ignored");
+            Ok(object)
+        })?;
+        decoded.push(Box::new(object.clone()));
+        Ok(object)
+    }
+
+    /// Leaves out the status fields that do not decode. No webhook sees a status, and one such field would otherwise
+    /// stop every controller that counts this object among others.
+    fn decode_with_sound_status<O: Object>(&self, resource: &ApiResource) -> Option<O> {
+        let mut whole: Map<String, Value> = serde_json::from_str(&self.json).ok()?;
+        let Value::Object(mut status) = whole.remove("status")? else { return None };
+        let mut decode_with = |status: Value| {
+            whole.insert("status".to_owned(), status);
+            O::decode(resource, &serde_json::to_string(&whole).ok()?).ok()
+        };
+        status.retain(|key, value| decode_with(json!({key: value})).is_some());
+        decode_with(status.into())
+    }
+
+    /// Leaves only the text, which is a fraction of the size.
+    pub(super) fn drop_decoded(&self) {
+        *self.decoded.lock() = Vec::new();
+    }
+
+    pub(super) fn differs_only_in_status(&self, other: &Self) -> bool {
+        let unversioned = |entry: &Self| ObjectMeta { resource_version: None, ..entry.metadata.clone() };
+        self.metadata.generation.is_some() && unversioned(self) == unversioned(other)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Pod;
+
+    use super::super::{GroupBy, Kind};
+    use super::*;
+
+    const SCOPE: Scope = Scope::grouped_by(GroupBy::Label("team"));
+
+    #[test]
+    fn a_status_field_that_does_not_decode_is_left_out_but_a_spec_must_decode_whole() {
+        let decode = |pod| Entry::new(serde_json::from_value(pod).unwrap(), &SCOPE).decode::<Pod>(&Pod::api_resource());
+        let (metadata, status) = (json!({"name": "a"}), json!({"phase": "Running", "startTime": "never"}));
+
+        let kept = decode(json!({"metadata": metadata, "status": status})).unwrap().status.unwrap();
+        assert_eq!((kept.phase.as_deref(), kept.start_time), (Some("Running"), None));
+
+        let error = decode(json!({"metadata": metadata, "spec": {"priority": "high"}, "status": status})).unwrap_err();
+        assert!(error.to_string().contains("Pod a"), "{error}");
+    }
+}
