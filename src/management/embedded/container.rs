@@ -11,7 +11,7 @@ use bollard::query_parameters::{
 };
 use futures::TryStreamExt;
 
-use super::program::{API_PORT, FILES};
+use super::program::{API_PORT, ENVIRONMENT, FILES};
 use crate::backend::docker::engine::{Engine, is_conflict, is_not_found};
 use crate::backend::docker::image;
 use crate::backend::docker::network::Network;
@@ -114,6 +114,7 @@ impl Container<'_> {
             image: Some(program.image.clone()),
             entrypoint: Some(vec![program.executable.clone()]),
             cmd: Some(spec.flags.clone()),
+            env: Some(ENVIRONMENT.map(str::to_owned).into()),
             // Uploaded files and new volumes belong to root, whichever user the image names.
             user: Some("0".into()),
             labels: Some(labels),

@@ -72,19 +72,22 @@ impl<'a> EmbeddedApi<'a> {
         // Looked for only if a container is missing, since that may mean a pull or a build.
         let (images, chosen) = (Images::new(self.engine.clone()), OnceCell::new());
         let report = |line: &str| progress.step(line);
-        for program in Program::ALL {
+        let renew = async |program: Program| {
             let (container, spec) = (self.container(program), self.spec(program, network, &credentials));
             // A container keeps nothing of value, so replacing one cures whatever keeps it from running.
             if container.is_running_as(&spec).await? {
-                continue;
+                return Ok::<_, Error>(None);
             }
             let images = chosen.get_or_try_init(|| images.api(&report)).await?;
-            container.replace(&spec, program.image(images)).await?;
-            if program != Program::ControllerManager {
-                container.start().await?;
-            }
-        }
-        self.ready().await
+            container.replace(&spec, program.image(images)).await.map(|()| Some(container))
+        };
+        let launch = async |program| match renew(program).await? {
+            Some(container) => container.start().await,
+            None => Ok(()),
+        };
+        // The API server takes longer to get to etcd than etcd takes to start.
+        tokio::try_join!(launch(Program::Etcd), launch(Program::ApiServer))?;
+        Ok(tokio::try_join!(self.ready(), renew(Program::ControllerManager))?.0)
     }
 
     /// Starts the garbage collector. It looks for new kinds only every 30 seconds, so the CRDs must come first.

@@ -12,6 +12,9 @@ pub(super) const FILES: &str = "/etc/capdock";
 /// Where etcd's volume is mounted.
 pub(super) const ETCD_DATA: &str = "/var/lib/etcd";
 
+/// Go's collector then runs half as often. The API server's time limits how many clusters come up at once.
+pub(super) const ENVIRONMENT: [&str; 1] = ["GOGC=200"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Program {
     Etcd,
