@@ -65,6 +65,7 @@ pub(super) struct Resident {
     pub(super) kind: String,
     pub(super) name: String,
     pub(super) is_control_plane: bool,
+    pub(super) has_booted: bool,
     pub(super) is_bootstrapped: bool,
     pub(super) is_leaving: bool,
 }
@@ -82,6 +83,7 @@ async fn residents_of_kind<K: InfraMachine>(reader: &Reader, cluster_name: &str)
         kind: object.resource().kind,
         name: object.name().to_owned(),
         is_control_plane: contract::is_control_plane(object),
+        has_booted: object.provider_id().is_some(),
         is_bootstrapped: object.status().conditions.is_true(types::BOOTSTRAP_COMPLETED),
         is_leaving: object.is_deleting() || object.annotation(WEIGHT) == Some(NO_WEIGHT),
     };

@@ -17,6 +17,7 @@ use super::Docker;
 use super::containers::{Container, Life};
 use super::error::Result;
 use super::events::Topic;
+use super::image::UPSTREAM_LOAD_BALANCER_TAG;
 use super::launch::{Halt, base_config, log_image_step};
 use super::network::{Network, free_port};
 use super::node::API_PORT;
@@ -31,7 +32,6 @@ const STATS_PORT: u16 = 8404;
 /// It overrides any `maxconn`. Left to itself, HAProxy sizes its tables by the file limit, which can be a billion.
 const MAX_CONNECTIONS: &str = "4000";
 const UPSTREAM_REPOSITORY: &str = "kindest";
-const UPSTREAM_TAG: &str = "v20230606-42a2262b";
 /// No event tells of a change to a claim or a network.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 
@@ -88,7 +88,7 @@ async fn serve(
         Life::NeverStarted | Life::Stopped => {
             // HAProxy would exit over a custom configuration that it rejects, where a reload says what is wrong.
             let empty = config_for(spec, &[]).render(None).map_err(|error| Halt::failed(error.to_string()))?;
-            docker.containers.write_file(&balancer, CONFIG_PATH, &empty).await?;
+            reload::start_with(docker, &balancer, empty).await?;
             return Err(ports::blame_taken(docker.start_or_discard(pass, &balancer).await?, &spec.ports).into());
         }
     }
@@ -97,7 +97,10 @@ async fn serve(
     let text = config.render(spec.template.as_deref());
     let text = text.map_err(|error| Halt::failed(format!("custom HAProxy configuration: {error}")))?;
     let published = ports::sections(&spec.ports, &nodes_for(spec, &own), config.ipv6);
-    reload::offer(docker, &balancer, text + &published).await?;
+    // The last server of a cluster that is being deleted is not worth a reload.
+    if spec.may_create || !config.servers.is_empty() {
+        reload::offer(docker, &balancer, text + &published, spec.template.is_some()).await?;
+    }
     if spec.may_create && !ports::are_published_by(&balancer, &spec.ports) {
         return Err(ports::make_way(docker, spec, &balancer).await?.into());
     }
@@ -178,7 +181,7 @@ fn custom_image(settings: &DockerLoadBalancer) -> Option<String> {
         (repository, tag) => Some(format!(
             "{}/haproxy:{}",
             repository.as_deref().unwrap_or(UPSTREAM_REPOSITORY),
-            tag.as_deref().unwrap_or(UPSTREAM_TAG)
+            tag.as_deref().unwrap_or(UPSTREAM_LOAD_BALANCER_TAG)
         )),
     }
 }

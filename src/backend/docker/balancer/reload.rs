@@ -17,25 +17,46 @@ const POLL: Duration = Duration::from_millis(25);
 /// The last configuration that a balancer was offered.
 pub(in crate::backend::docker) struct Offered {
     text: String,
-    rejection: Option<String>,
+    fate: Fate,
 }
 
-/// Returns once HAProxy runs with `text`. If it rejects the text, it keeps the configuration that it has.
-pub(super) async fn offer(docker: &Docker, balancer: &Container, text: String) -> Result<(), Halt> {
+enum Fate {
+    /// The container was started with it, and HAProxy has not been seen to run.
+    Starting,
+    Loaded,
+    Rejected(String),
+}
+
+/// Writes the configuration of a balancer that is about to start.
+pub(super) async fn start_with(docker: &Docker, balancer: &Container, text: String) -> Result<()> {
+    let last = docker.known(&balancer.id, |known| known.balancer_config.clone());
+    let mut last = last.lock().await;
+    *last = None;
+    docker.containers.write_file(balancer, CONFIG_PATH, &text).await?;
+    *last = Some(Offered { text, fate: Fate::Starting });
+    Ok(())
+}
+
+/// Returns once HAProxy runs with `text`. If it rejects a custom one, it keeps the configuration that it has.
+pub(super) async fn offer(docker: &Docker, balancer: &Container, text: String, is_custom: bool) -> Result<(), Halt> {
+    let containers = &docker.containers;
     let last = docker.known(&balancer.id, |known| known.balancer_config.clone());
     let mut last = last.lock().await;
     // Taken out meanwhile, because after an interruption nobody knows what HAProxy runs with.
-    let offered = match last.take() {
-        Some(offered) if offered.text == text => offered,
-        _ => {
-            let rejection = check(&docker.containers, balancer, &text).await?;
-            if rejection.is_none() {
-                load(&docker.containers, balancer, &text).await?;
-            }
-            Offered { text, rejection }
-        }
+    let fate = match last.take().filter(|offered| offered.text == text).map(|offered| offered.fate) {
+        Some(Fate::Starting) if watch_processes(containers, balancer, has_worker).await?.is_some() => Fate::Loaded,
+        Some(fate @ (Fate::Loaded | Fate::Rejected(_))) => fate,
+        _ if is_custom && let Some(why) = check(containers, balancer, &text).await? => Fate::Rejected(why),
+        _ => load(containers, balancer, &text).await.map(|()| Fate::Loaded)?,
     };
-    last.insert(offered).rejection.clone().map_or(Ok(()), |why| Err(Halt::failed(why)))
+    match &last.insert(Offered { text, fate }).fate {
+        Fate::Rejected(why) => Err(Halt::failed(why)),
+        Fate::Starting | Fate::Loaded => Ok(()),
+    }
+}
+
+fn has_worker(processes: &BTreeSet<String>) -> bool {
+    processes.len() > 1
 }
 
 /// What HAProxy has against the text. A reload would tell that only to its log.
@@ -54,7 +75,6 @@ async fn check(containers: &Containers, balancer: &Container, text: &str) -> Res
 /// The reload is confirmed by a new worker process, because HAProxy drops a signal that comes while it starts or
 /// reloads, and what it logs depends on its version and on the template.
 async fn load(containers: &Containers, balancer: &Container, text: &str) -> Result<(), Halt> {
-    let has_worker = |processes: &BTreeSet<String>| processes.len() > 1;
     let before = watch_processes(containers, balancer, has_worker).await?.unwrap_or_default();
     containers.write_file(balancer, CONFIG_PATH, text).await?;
     for _ in 0..SIGNALS {

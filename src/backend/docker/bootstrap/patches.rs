@@ -25,9 +25,9 @@ pub(super) fn script() -> String {
     let probes = COMPONENTS.map(|name| {
         (format!("{name}+strategic"), json!({"spec": {"containers": [{"name": name, "startupProbe": probe}]}}))
     });
-    // At its default rate the controller manager takes seconds to start, and every Node waits for it. The flags go
-    // first, so that the user's own win.
-    let rates = ["--kube-api-qps=500", "--kube-api-burst=1000"]
+    // Every Node waits for the controller manager. Its first bid for the lease comes before the API server allows it,
+    // and at its default rate it then takes seconds to start. The flags go first, so that the user's own win.
+    let rates = ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect-retry-period=500ms"]
         .map(|flag| json!({"op": "add", "path": "/spec/containers/0/command/1", "value": flag}));
 
     let files = probes.into_iter().chain([("kube-controller-manager+json".to_owned(), json!(rates))]);

@@ -15,7 +15,7 @@ const OWN_REGISTRY: &str = "capdock/registry";
 const UPSTREAM_REGISTRY: &str = "registry:2.8.3";
 const UPSTREAM_NODE: &str = "kindest/node";
 const UPSTREAM_LOAD_BALANCER: &str = "kindest/haproxy";
-const UPSTREAM_LOAD_BALANCER_TAG: &str = "v20230606-42a2262b";
+pub(crate) const UPSTREAM_LOAD_BALANCER_TAG: &str = "v20230606-42a2262b";
 const UPSTREAM_KUBERNETES: &str = "registry.k8s.io";
 /// From the same series as Debian's, so that one set of flags and one data directory serve both.
 const UPSTREAM_ETCD_TAG: &str = "3.5.21-0";

@@ -12,7 +12,9 @@ mod pull;
 use bollard::{errors::Error as DockerError, query_parameters::ListImagesOptions};
 use serde::Serialize;
 
-pub(crate) use self::catalog::{ApiImages, DEFAULT_KUBERNETES_VERSION, Program, Recipe, Role};
+pub(crate) use self::catalog::{
+    ApiImages, DEFAULT_KUBERNETES_VERSION, Program, Recipe, Role, UPSTREAM_LOAD_BALANCER_TAG,
+};
 pub(crate) use self::daemon::{name as daemon_name, require_linux_binary};
 use self::{builder::BuildError, lock::HostLock, pull::PullError};
 use super::engine::{Engine, is_not_found};

@@ -50,9 +50,15 @@ async fn find(docker: &Docker, pass: &Pass, name: &str) -> Result<Option<Contain
 
 pub(super) async fn prepare(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<()> {
     match launch(docker, pass, machine, settings).await {
-        Ok(_) | Err(Halt::At(_)) => Ok(()),
-        Err(Halt::Error(error)) => Err(error),
+        Ok(node) => drop(booted(docker, pass, &node)),
+        Err(Halt::At(_)) => {}
+        Err(Halt::Error(error)) => return Err(error),
     }
+    Ok(())
+}
+
+fn booted(docker: &Docker, pass: &Pass, node: &Container) -> Result<(), Progress> {
+    docker.boots.poll(pass, &node.id, "Booting", || boot::wait(docker.containers.clone(), node.clone()))
 }
 
 pub(super) async fn provision(
@@ -74,8 +80,7 @@ pub(super) async fn provision(
         Ok(state)
     };
 
-    let boot = || boot::wait(docker.containers.clone(), node.clone());
-    if let Err(progress) = docker.boots.poll(pass, &node.id, "Booting", boot) {
+    if let Err(progress) = booted(docker, pass, &node) {
         return halted(Step::CGroups, progress);
     }
     if let Err(progress) = images::stock(docker, pass, &node, images::Wanted::new(machine, settings)) {

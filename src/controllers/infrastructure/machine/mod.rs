@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 
 use self::observe::{Family, Wait};
 use super::kinds::{InfraMachine, On};
-use super::site::{FULL_WEIGHT, NO_WEIGHT, WEIGHT};
+use super::site::{self, FULL_WEIGHT, NO_WEIGHT, WEIGHT};
 use super::{Context, ask, supplies};
 use crate::api::condition::types;
 use crate::api::keys::{finalizer, label};
@@ -94,12 +94,18 @@ impl<B: Backend> Tending<'_, B> {
 
     /// Boots a container ahead of its bootstrap data. Nothing shows of it, so the machine reads as upstream's would.
     async fn prepare(&self, object: &mut impl InfraMachine, mut spec: MachineSpec) -> Result<()> {
-        if object.settings().is_docker() && self.may_create(object, &spec).await? {
+        if object.settings().is_docker() && !self.would_hinder(&spec).await? && self.may_create(object, &spec).await? {
             self.supply(object, &mut spec).await?;
             ask(self.pass, "create the machine", self.backend.prepare_machine(self.pass, &spec, &self.settings))
                 .await?;
         }
         Ok(())
+    }
+
+    /// Everything waits for the control plane's boot, and `kubeadm init` leaves time enough for a worker's.
+    async fn would_hinder(&self, spec: &MachineSpec) -> Result<bool> {
+        let residents = site::residents(&self.pass.ignoring_status(), &spec.id.cluster).await?;
+        Ok(spec.role == Role::Worker && residents.iter().any(|other| other.is_control_plane && !other.has_booted))
     }
 
     async fn supply(&self, object: &mut impl InfraMachine, spec: &mut MachineSpec) -> Result<()> {
