@@ -25,6 +25,10 @@ pub(crate) mod label {
     pub(crate) const TEMPLATE_HASH: &str = "machine-template-hash";
     /// The key and value on each Deployment that runs capdock's daemon, and on its pods.
     pub(crate) const DAEMON: (&str, &str) = ("app.kubernetes.io/name", "capdock");
+    /// On a control-plane Node, and the key of its taint.
+    pub(crate) const NODE_ROLE: &str = "node-role.kubernetes.io/control-plane";
+    /// On all that clusterctl installs for a provider.
+    pub(crate) const PROVIDER: &str = "cluster.x-k8s.io/provider";
     pub(crate) const CNI: &str = "capdock/cni";
     /// The value of [`CNI`] by which a Cluster asks for capdock's pod network.
     pub(crate) const CNI_BUILTIN: &str = "builtin";
@@ -87,6 +91,11 @@ pub(crate) mod annotation {
     /// In a worker's entry in the topology, the first holds its upgrade back, and the second also those after it.
     pub(crate) const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
     pub(crate) const HOLD_UPGRADE_SEQUENCE: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
+    pub(crate) const SKIP_COREDNS: &str = "controlplane.cluster.x-k8s.io/skip-coredns";
+    /// On an ExtensionConfig. It names a Secret as `<namespace>/<name>`.
+    pub(crate) const INJECT_CA_FROM_SECRET: &str = "runtime.cluster.x-k8s.io/inject-ca-from-secret";
+    /// On an inventory entry or a Deployment: the ID of the home whose `init` made it.
+    pub(crate) const HOME_ID: &str = "capdock/home";
     pub(crate) const CERTIFICATES_EXPIRY: &str = "machine.cluster.x-k8s.io/certificates-expiry";
     pub(crate) const SKIP_PREFLIGHT_CHECKS: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
     pub(crate) const REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";

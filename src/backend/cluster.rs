@@ -52,6 +52,9 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
+    /// kubeadm's choice, for a Cluster that names no range.
+    pub(crate) const DEFAULT_SERVICES: &str = "10.96.0.0/12";
+
     pub(crate) fn all(&self) -> impl Iterator<Item = &IpNet> {
         self.pods.iter().chain(&self.services)
     }

@@ -8,7 +8,7 @@ use kube::Client;
 use super::external::{self, Context};
 use super::home::Entry;
 use super::in_cluster::{self, Placement};
-use super::providers::Providers;
+use super::provider_names::Providers;
 use super::{Error, Home, ManagementApi, Progress, Result, Settings, client, daemon, install, route, settings};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::network::free_port;

@@ -18,7 +18,7 @@ pub(crate) mod moving;
 pub(crate) mod plan;
 mod progress;
 pub(crate) mod provider;
-pub(crate) mod providers;
+pub(crate) mod provider_names;
 pub(crate) mod prune;
 mod reading;
 mod route;

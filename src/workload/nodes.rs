@@ -15,6 +15,12 @@ pub(crate) enum Eviction {
     Refused(String),
 }
 
+/// Its kubelet has fallen silent.
+pub(crate) fn is_unreachable(node: &Node) -> bool {
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
+}
+
 impl Workload {
     /// Writes the difference, unless the Node has changed since it was read.
     pub(crate) async fn update_node(&self, before: &Node, after: &Node) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Crash safety: whichever write the daemon dies at, every cluster ends as if nothing had happened.
 //!
 //! The real daemon reaches the real embedded API through a [`proxy`]. Each [`scenario`] runs once cleanly, which
-//! shows its writes and its end state, and then again for each [`case`]. `docs/bootstrap.md` lists the variables
+//! shows its writes and its end state, and then again for each [`case`]. `docs/development.md` lists the variables
 //! that choose among them.
 
 // A panic is how a helper fails its test.

@@ -8,10 +8,9 @@ use super::machine::{self, Role};
 use super::{Admit, Field, kubeadm, metadata, template};
 use crate::api::bootstrap::{ClusterConfiguration, KubeadmConfigSpec};
 use crate::api::control_plane::{KubeadmControlPlane, KubeadmControlPlaneRolloutSpec, KubeadmControlPlaneTemplate};
+use crate::api::keys::annotation::SKIP_COREDNS;
 use crate::api::naming::Owner;
 use crate::api::version::{self, Version};
-
-const SKIP_COREDNS: &str = "controlplane.cluster.x-k8s.io/skip-coredns";
 
 impl Admit for KubeadmControlPlane {
     const IMPLIED: &[&str] = &["/spec/rollout/strategy/type"];

@@ -72,7 +72,7 @@ pub(super) fn validate_taints(taints: &[MachineTaint], role: Role, at: &Field<'_
         let objection = match key.as_str() {
             taint::UNINITIALIZED | taint::OUTDATED_REVISION => "is managed by the Machine controller",
             "node-role.kubernetes.io/master" => "is no longer used by Kubernetes",
-            "node-role.kubernetes.io/control-plane" if role == Role::Worker => "is only for control plane Machines",
+            label::NODE_ROLE if role == Role::Worker => "is only for control plane Machines",
             "node.kubernetes.io/out-of-service" => continue,
             key if key.starts_with("node.kubernetes.io/") => "is managed by Kubernetes",
             key if key.starts_with("node.cloudprovider.kubernetes.io/") => "is managed by the cloud provider",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::management::providers::{BadProvider, NamedProvider, ProviderType, Providers};
+use crate::management::provider_names::{BadProvider, NamedProvider, ProviderType, Providers};
 use crate::management::{NAMESPACE, Progress};
 use crate::render::shell;
 

@@ -11,7 +11,7 @@ use crate::management::logs::{self, Saved};
 use crate::management::{Home, Progress};
 
 #[derive(Args)]
-#[command(after_help = "What cannot be had from a broken cluster is named, and is no failure.")]
+#[command(after_help = "A broken cluster is no error: whatever cannot be collected is listed, and the rest is saved.")]
 pub(crate) struct Logs {
     /// The cluster's name
     name: String,

@@ -13,7 +13,7 @@ use crate::management::{self, ApiChoice, Home, InitOptions, ManagementApi, Progr
 use crate::render::shell;
 
 #[derive(Args)]
-#[command(after_help = "The home remembers these choices. A new home that is given none uses the embedded API. \
+#[command(after_help = "These choices are remembered in CAPDOCK_HOME. Without any, the embedded API is used. \
                         Naming a provider chooses the current context, as it does for clusterctl.")]
 pub(crate) struct Init {
     /// Run the management API in containers of capdock's own

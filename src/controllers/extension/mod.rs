@@ -5,12 +5,11 @@ use k8s_openapi::api::core::v1::Secret;
 use crate::api::condition::Condition;
 use crate::api::condition::types::DISCOVERED;
 use crate::api::extension::ExtensionConfig;
+use crate::api::keys::annotation::INJECT_CA_FROM_SECRET;
 use crate::api::naming::is_subdomain;
 use crate::extension::Extensions;
 use crate::runtime::{Controller, Error, Manager, Object, Outcome, Pass, Result};
 
-/// Names a Secret as `<namespace>/<name>`.
-const INJECT_CA_FROM_SECRET: &str = "runtime.cluster.x-k8s.io/inject-ca-from-secret";
 const CA_KEY: &str = "ca.crt";
 
 pub(crate) fn register(manager: &mut Manager) {

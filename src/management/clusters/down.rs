@@ -13,12 +13,10 @@ use super::kubeconfig::Contexts;
 use super::view::{Object, Reference, View};
 use super::{ClusterName, Doing, Error, Result, Session, list, status};
 use crate::api::condition::name_some;
-use crate::api::keys::label;
+use crate::api::keys::{group, label};
 use crate::management::snapshot;
 
-const BOOTSTRAP_GROUP: &str = "bootstrap.cluster.x-k8s.io";
-const CONTROL_PLANE_GROUP: &str = "controlplane.cluster.x-k8s.io";
-const GROUPS: [&str; 4] = ["cluster.x-k8s.io", BOOTSTRAP_GROUP, CONTROL_PLANE_GROUP, "infrastructure.cluster.x-k8s.io"];
+const GROUPS: [&str; 4] = [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE];
 
 /// Deletes a cluster and its contexts, and waits.
 pub(crate) async fn one(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
@@ -122,7 +120,7 @@ async fn leftovers(client: &Client, cluster: &ClusterName) -> Result<Vec<Object>
 fn is_left_by(object: &Object, cluster: &str) -> bool {
     let is_its_secret = object.kind() == "Secret" && object.label(label::CLUSTER_NAME) == Some(cluster);
     let went = |owner: &OwnerReference| match owner.api_version.split('/').next() {
-        Some(BOOTSTRAP_GROUP | CONTROL_PLANE_GROUP) => is_its_secret,
+        Some(group::BOOTSTRAP | group::CONTROL_PLANE) => is_its_secret,
         group => group == Some(GROUPS[0]) && owner.kind == "Cluster" && owner.name == cluster,
     };
     object.metadata.owner_references.as_ref().is_some_and(|owners| !owners.is_empty() && owners.iter().all(went))
@@ -148,7 +146,7 @@ mod tests {
     fn only_what_the_cluster_alone_owned_is_swept() {
         let owner = |group: &str, kind: &str, name: &str| json!({"apiVersion": format!("{group}/v1beta2"), "kind": kind, "name": name, "uid": name});
         let cluster = |name| owner(GROUPS[0], "Cluster", name);
-        let plane = owner(CONTROL_PLANE_GROUP, "KubeadmControlPlane", "plane");
+        let plane = owner(group::CONTROL_PLANE, "KubeadmControlPlane", "plane");
         let cases: [(&str, &str, Vec<Value>, bool); 6] = [
             ("its template", "demo", vec![cluster("demo")], true),
             ("its certificate", "demo", vec![plane.clone()], true),

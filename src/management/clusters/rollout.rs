@@ -10,7 +10,7 @@ use super::status::{self, Goal};
 use super::up::Refusal;
 use super::view::{Object, Reference, View};
 use super::{ClusterName, Error, Result, Session};
-use crate::api::keys::{annotation, label};
+use crate::api::keys::{annotation, group, label};
 use crate::api::naming;
 use crate::management::Progress;
 
@@ -40,9 +40,9 @@ impl FromStr for Target {
         let lower_case = kind.to_lowercase();
         match lower_case.split('.').next().unwrap_or_default().trim_end_matches('s') {
             "cluster" | "cl" => Ok(Self::Cluster(name.to_owned())),
-            "machinedeployment" | "md" => Ok(one("cluster.x-k8s.io", DEPLOYMENT)),
-            "machinepool" | "mp" => Ok(one("cluster.x-k8s.io", POOL)),
-            "kubeadmcontrolplane" | "kcp" => Ok(one("controlplane.cluster.x-k8s.io", "KubeadmControlPlane")),
+            "machinedeployment" | "md" => Ok(one(group::CORE, DEPLOYMENT)),
+            "machinepool" | "mp" => Ok(one(group::CORE, POOL)),
+            "kubeadmcontrolplane" | "kcp" => Ok(one(group::CONTROL_PLANE, "KubeadmControlPlane")),
             _ => Err(format!(
                 "the kind must be cluster, machinedeployment, machinepool or kubeadmcontrolplane, not {kind}"
             )),

@@ -18,8 +18,9 @@ use serde_json::json;
 pub(super) use self::deploy::{check, remove};
 pub(crate) use self::error::Error;
 use super::error::Doing;
-use super::provider::{HOME_ID, Names, VERSION_LABEL};
+use super::provider::{Names, VERSION_LABEL};
 use super::{Home, Management, Progress, Result, daemon, wait};
+use crate::api::keys::annotation::HOME_ID;
 
 const NAMES: Names = Names::OWN;
 

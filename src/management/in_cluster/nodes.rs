@@ -8,10 +8,11 @@ use kube::{Api, Client, ResourceExt};
 
 use super::Error;
 use crate::api::keys::annotation;
+use crate::api::keys::label::NODE_ROLE;
 use crate::backend::docker::engine::Engine;
 use crate::management::Result;
 use crate::management::error::Doing;
-use crate::management::provider::{CONTROL_PLANE_ROLE, DOCKER_SOCKET, Nodes};
+use crate::management::provider::{DOCKER_SOCKET, Nodes};
 
 /// A Node that is a running container of this engine, by the same name.
 #[derive(Debug, Default)]
@@ -32,7 +33,7 @@ pub(super) async fn survey(client: &Client, engine: &Engine) -> Result<Vec<Node>
         let is_named = |found: &String| found.strip_prefix('/') == Some(name.as_str());
         let container = running.iter().find(|container| container.names.iter().flatten().any(is_named))?;
         Some(Node {
-            is_control_plane: node.labels().contains_key(CONTROL_PLANE_ROLE),
+            is_control_plane: node.labels().contains_key(NODE_ROLE),
             has_socket: mounts_socket(container),
             has_machine: node.annotations().contains_key(annotation::CLUSTER_NAME),
             name,

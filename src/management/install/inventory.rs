@@ -14,6 +14,8 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::{FIELD_MANAGER, NAMESPACE, none_if_unserved};
+use crate::api::keys::annotation::HOME_ID;
+use crate::api::keys::label;
 use crate::api::share::{Share, Shares};
 use crate::management::Result;
 use crate::management::error::Doing;
@@ -28,15 +30,11 @@ const GROUP: &str = "clusterctl.cluster.x-k8s.io";
 const VERSION: &str = "v1alpha3";
 const KIND: &str = "Provider";
 
-const PROVIDER_LABEL: &str = "cluster.x-k8s.io/provider";
 const INVENTORY_LABEL: (&str, &str) = ("clusterctl.cluster.x-k8s.io/core", "inventory");
-
-/// On an entry: the ID of the home whose `init` wrote it.
-const HOME: &str = "capdock/home";
 
 /// What every component of a share's provider bears.
 pub(in crate::management) fn labels(share: Share) -> BTreeMap<String, String> {
-    [(GROUP, ""), (PROVIDER_LABEL, share.provider().label)].map(owned).into()
+    [(GROUP, ""), (label::PROVIDER, share.provider().label)].map(owned).into()
 }
 
 fn owned((key, value): (&str, &str)) -> (String, String) {
@@ -103,7 +101,7 @@ pub(in crate::management) fn entries(shares: Shares) -> Vec<DynamicObject> {
 
 pub(super) async fn record(client: &Client, home_id: &str, shares: Shares) -> Result<()> {
     let writes = entries(shares).into_iter().map(|mut entry| async move {
-        entry.annotations_mut().insert(HOME.into(), home_id.into());
+        entry.annotations_mut().insert(HOME_ID.into(), home_id.into());
         let (name, params) = (entry.name_any(), PatchParams::apply(FIELD_MANAGER).force());
         ours(client).patch(&name, &params, &Patch::Apply(entry)).await.doing(format!("apply the Provider {name}"))
     });
@@ -137,14 +135,16 @@ impl Inventory {
 
     /// The namespace of a share's provider, if it is not `init` that installed it.
     pub(super) fn foreign(&self, share: Share) -> Option<String> {
-        self.of(share).find(|entry| !entry.annotations().contains_key(HOME))?.namespace()
+        self.of(share).find(|entry| !entry.annotations().contains_key(HOME_ID))?.namespace()
     }
 
     /// The shares that a home answers for. It is `assumed` to answer for some that have no entry: an `init` may have
     /// been cut short, or be older than the inventory.
     pub(super) fn held_by(&self, home_id: &str, assumed: Shares) -> Vec<Share> {
         let is_held = |share: &Share| match self.of(*share).next() {
-            Some(_) => self.of(*share).all(|entry| entry.annotations().get(HOME).is_some_and(|home| home == home_id)),
+            Some(_) => {
+                self.of(*share).all(|entry| entry.annotations().get(HOME_ID).is_some_and(|home| home == home_id))
+            }
             None => assumed.contains(*share),
         };
         Share::ALL.into_iter().filter(is_held).collect()
@@ -169,7 +169,7 @@ mod tests {
 
     fn entry(share: Share, home: Option<&str>) -> DynamicObject {
         let mut entry = entries(share.into()).remove(0);
-        entry.annotations_mut().extend(home.map(|home| owned((HOME, home))));
+        entry.annotations_mut().extend(home.map(|home| owned((HOME_ID, home))));
         entry
     }
 

@@ -16,8 +16,6 @@ use crate::management::clusters::{Doing, Result, kubeconfig};
 use crate::management::moving::{self, Graph};
 use crate::management::{ClusterName, client};
 
-/// On the pods of every provider that clusterctl installs.
-const PROVIDER_LABEL: &str = "cluster.x-k8s.io/provider";
 const MAX_POD_LOG_LINES: i64 = 20_000;
 
 pub(super) async fn management(bundle: &Bundle, client: &Client, cluster: &ClusterName, exists: bool) {
@@ -44,7 +42,7 @@ pub(super) async fn management(bundle: &Bundle, client: &Client, cluster: &Clust
 async fn controllers(bundle: &Bundle, client: &Client) {
     let mut pods = Vec::new();
     let (key, value) = label::DAEMON;
-    for selector in [format!("{key}={value}"), format!("{PROVIDER_LABEL},{key}!={value}")] {
+    for selector in [format!("{key}={value}"), format!("{},{key}!={value}", label::PROVIDER)] {
         let (api, selector) = (Api::<Pod>::all(client.clone()), ListParams::default().labels(&selector));
         pods.extend(bundle.attempt("the controllers' pods", api.list(&selector)).await.into_iter().flatten());
     }

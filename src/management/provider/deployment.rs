@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Names, Options, foremost, labelled};
+use crate::api::keys::annotation::HOME_ID;
+use crate::api::keys::label::NODE_ROLE;
 use crate::api::share::Share;
 use crate::backend::docker::load::in_full;
 use crate::management::daemon::pod::{DIAGNOSTICS_PORT, WEBHOOK_PORT};
@@ -15,12 +17,9 @@ pub(in crate::management) const CONTAINER: &str = "manager";
 pub(in crate::management) const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 /// Tells the pods of the present template from those that it replaces.
 pub(in crate::management) const TEMPLATE_DIGEST: &str = "capdock/template-digest";
-/// On a Deployment that `init` made.
-pub(in crate::management) const HOME_ID: &str = "capdock/home";
 pub(in crate::management) const VERSION_LABEL: &str = "app.kubernetes.io/version";
 pub(super) const SERVICE_PORT: i32 = 443;
 
-pub(in crate::management) const CONTROL_PLANE_ROLE: &str = "node-role.kubernetes.io/control-plane";
 const HOST_NAME: &str = "kubernetes.io/hostname";
 const NOBODY: u32 = 65532;
 
@@ -38,8 +37,8 @@ impl Nodes {
     fn requirement(&self) -> Option<Value> {
         match self {
             Self::Any => None,
-            Self::ControlPlane => Some(json!({"key": CONTROL_PLANE_ROLE, "operator": "Exists"})),
-            Self::Workers => Some(json!({"key": CONTROL_PLANE_ROLE, "operator": "DoesNotExist"})),
+            Self::ControlPlane => Some(json!({"key": NODE_ROLE, "operator": "Exists"})),
+            Self::Workers => Some(json!({"key": NODE_ROLE, "operator": "DoesNotExist"})),
             Self::Named(names) => Some(json!({"key": HOST_NAME, "operator": "In", "values": names})),
         }
     }
@@ -90,7 +89,7 @@ fn pod(options: &Options, names: Names) -> Value {
         "serviceAccountName": names.account(),
         "containers": [container(options, names)],
         "securityContext": {"runAsNonRoot": true, "runAsUser": NOBODY, "seccompProfile": {"type": "RuntimeDefault"}},
-        "tolerations": [{"key": CONTROL_PLANE_ROLE, "operator": "Exists", "effect": "NoSchedule"}],
+        "tolerations": [{"key": NODE_ROLE, "operator": "Exists", "effect": "NoSchedule"}],
         "affinity": {"podAntiAffinity": apart},
         "enableServiceLinks": false,
         "terminationGracePeriodSeconds": 15,

@@ -11,9 +11,7 @@ use std::num::NonZeroU16;
 use k8s_openapi::api::admissionregistration::v1::{ServiceReference, WebhookClientConfig};
 use serde_json::{Value, json};
 
-pub(super) use self::deployment::{
-    CONTAINER, CONTROL_PLANE_ROLE, DOCKER_SOCKET, HOME_ID, Nodes, TEMPLATE_DIGEST, VERSION_LABEL,
-};
+pub(super) use self::deployment::{CONTAINER, DOCKER_SOCKET, Nodes, TEMPLATE_DIGEST, VERSION_LABEL};
 use super::{Result, daemon, in_cluster, install};
 use crate::api::keys::label;
 use crate::api::share::{Share, Shares};

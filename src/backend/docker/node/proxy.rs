@@ -1,10 +1,7 @@
 //! A node's proxy variables.
 
 use crate::backend::docker::network::Network;
-use crate::backend::{MachineSpec, Proxy};
-
-/// kubeadm's, for a Cluster that names none.
-const DEFAULT_SERVICE_RANGE: &str = "10.96.0.0/12";
+use crate::backend::{MachineSpec, Proxy, Ranges};
 
 /// `NAME=value` for each variable, in both cases, because programs differ in which they read.
 pub(super) fn environment(proxy: &Proxy, bypassed: &[String]) -> Vec<String> {
@@ -20,7 +17,7 @@ pub(super) fn environment(proxy: &Proxy, bypassed: &[String]) -> Vec<String> {
 pub(super) fn bypassed(machine: &MachineSpec, network: &Network, name: &str) -> Vec<String> {
     let subnets = [&network.ipv4].into_iter().chain(&network.ipv6).map(|subnet| &subnet.range);
     let ranges = subnets.chain(machine.ranges.all()).map(ToString::to_string);
-    let services = machine.ranges.services.is_empty().then_some(DEFAULT_SERVICE_RANGE);
+    let services = machine.ranges.services.is_empty().then_some(Ranges::DEFAULT_SERVICES);
     // Docker also knows each container as `<name>.<network>`, which is how nodes find a registry, even a later one.
     let containers = [name.to_owned(), format!("{}-lb", machine.id.cluster), format!(".{}", network.name)];
     let fixed = ["localhost", "127.0.0.1", "::1", ".svc", ".svc.cluster", ".svc.cluster.local", ".cluster.local"];

@@ -9,9 +9,6 @@ use crate::backend::Ranges;
 use crate::backend::docker::node::{CNI_CONFIG, STATE_DIR};
 use crate::render::shell::quote;
 
-/// kubeadm's choice, for a Cluster that names no range.
-const DEFAULT_SERVICE_RANGE: &str = "10.96.0.0/12";
-
 /// A node that has been given pod ranges.
 pub(super) struct Peer {
     pub(super) name: String,
@@ -65,7 +62,7 @@ fn firewall(own: &IpNet, all: &[Peer], ranges: &Ranges) -> String {
     let same_family = |range: &&IpNet| is_v4(range) == is_v4(own);
     let unlisted =
         all.iter().flat_map(|peer| &peer.pods).filter(|pods| !ranges.pods.iter().any(|range| range.contains(*pods)));
-    let default_services = DEFAULT_SERVICE_RANGE.parse().ok().filter(|_| ranges.services.is_empty());
+    let default_services = Ranges::DEFAULT_SERVICES.parse().ok().filter(|_| ranges.services.is_empty());
 
     let mut rules = vec!["*nat".to_owned(), ":CAPDOCK-PODS - [0:0]".to_owned()];
     rules.extend(

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::Machine;
+use crate::api::keys::label::NODE_ROLE;
 use crate::backend::memory::CAPACITY;
 use crate::backend::memory::store::{Json, Kind, Store, condition};
 
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
 /// Each condition's type, and its status and reason on a healthy Node.
@@ -21,7 +21,7 @@ const HEALTHY: [(&str, &str, &str); 4] = [
 /// `registration` is kubeadm's `nodeRegistration`.
 pub(super) fn register(store: &mut Store, name: &str, machine: &Machine, registration: &Value, now: Timestamp) {
     let taints = match &registration["taints"] {
-        Value::Null if machine.control_plane => json!([{"key": CONTROL_PLANE, "effect": "NoSchedule"}]),
+        Value::Null if machine.control_plane => json!([{"key": NODE_ROLE, "effect": "NoSchedule"}]),
         taints if taints.items().is_empty() => Value::Null,
         taints => taints.clone(),
     };
@@ -56,7 +56,7 @@ pub(super) fn register(store: &mut Store, name: &str, machine: &Machine, registr
             "kubernetes.io/arch": "amd64",
             "kubernetes.io/hostname": name,
             "kubernetes.io/os": "linux",
-            CONTROL_PLANE: machine.control_plane.then_some(""),
+            NODE_ROLE: machine.control_plane.then_some(""),
         }},
         "spec": {"providerID": machine.provider_id, "taints": taints},
     }));

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::kubeadm_config;
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::keys::annotation::SKIP_COREDNS;
 use crate::api::version;
 use crate::runtime::{Error, Object, Result};
 
 const SKIP_KUBE_PROXY: &str = "controlplane.cluster.x-k8s.io/skip-kube-proxy";
-const SKIP_COREDNS: &str = "controlplane.cluster.x-k8s.io/skip-coredns";
 const KUBE_PROXY: &str = "kube-proxy";
 const COREDNS: &str = "coredns";
 

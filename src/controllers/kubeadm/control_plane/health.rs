@@ -9,14 +9,14 @@ use super::plan::{Host, Replica};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::condition::{Condition, Conditions};
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::keys::label::NODE_ROLE;
 use crate::runtime::Object;
 use crate::workload::Unreachable;
+use crate::workload::nodes::is_unreachable;
 
 pub const ETCD_MEMBER_HEALTHY: &str = "EtcdMemberHealthy";
 pub const LABELS_AND_TAINTS_SET: &str = "NodeKubeadmLabelsAndTaintsSet";
 pub const INSPECTION_FAILED: &str = "InspectionFailed";
-/// The key of both the label and the taint.
-pub const NODE_ROLE: &str = "node-role.kubernetes.io/control-plane";
 
 /// An outage of the balancer says nothing about the Machines behind it, so what was last seen stands this long.
 const OUTAGE_GRACE: SignedDuration = SignedDuration::from_mins(5);
@@ -115,11 +115,6 @@ pub fn set_steadily(conditions: &mut Conditions, mut condition: Condition) {
 
 fn not_inspected(type_: &str, why: impl Into<String>) -> Condition {
     Condition::unknown(type_, INSPECTION_FAILED).because(why)
-}
-
-fn is_unreachable(node: &Node) -> bool {
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
 }
 
 fn pod_health(type_: &str, pod: Option<&Pod>) -> Condition {

@@ -1,7 +1,7 @@
 //! What a control plane says of itself.
 
 use super::adoption;
-use super::health::{self, Component, ETCD_MEMBER_HEALTHY, INSPECTION_FAILED, NODE_ROLE};
+use super::health::{self, Component, ETCD_MEMBER_HEALTHY, INSPECTION_FAILED};
 use super::inspect::{Inside, Inspection};
 use super::observe::Observed;
 use super::plan::{self, Etcd, Host, Life, Plan, State, Step, Wait};
@@ -11,6 +11,7 @@ use crate::api::control_plane::{KubeadmControlPlane, LastRemediationStatus};
 use crate::api::core::Machine;
 use crate::api::init_record::{Attempt, InitRecord};
 use crate::api::keys::label;
+use crate::api::keys::label::NODE_ROLE;
 use crate::api::power;
 use crate::contract::Fleet;
 use crate::extension::in_place::Stage;

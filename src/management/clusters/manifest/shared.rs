@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Manifest;
+use crate::api::keys::annotation;
 use crate::management::clusters::view::Object;
 
 const SHARED_KINDS: [&str; 3] = ["ExtensionConfig", "ClusterClass", "ClusterResourceSet"];
@@ -29,7 +30,7 @@ impl Manifest {
 fn uses(user: &Object, object: &Object) -> bool {
     let is_material = object.kind().ends_with("Template") || ["Secret", "ConfigMap"].contains(&object.kind());
     let holds_its_authority = || {
-        let secret = user.annotation("runtime.cluster.x-k8s.io/inject-ca-from-secret");
+        let secret = user.annotation(annotation::INJECT_CA_FROM_SECRET);
         secret.and_then(|it| it.split_once('/')) == Some((object.namespace(), object.name()))
     };
     is_material

@@ -1,10 +1,10 @@
 //! What a Cluster's topology has yet to do.
 
 use super::{Failure, Goal, will_pass};
+use crate::api::condition::reason::RECONCILE_FAILED;
 use crate::api::condition::{Condition, Status, types};
 use crate::management::clusters::view::{Object, View};
 
-const FAILED: &str = "ReconcileFailed";
 const DEFERRED: [&str; 2] = ["MachineDeploymentsUpgradeDeferred", "MachinePoolsUpgradeDeferred"];
 
 /// Where the making of a cluster's objects from its class stands.
@@ -28,8 +28,8 @@ pub(super) fn standing<'a>(view: &'a View, goal: &Goal) -> Standing<'a> {
     let has_arrived = || goal.only.is_some() && goal.groups(view).iter().all(|it| it.owner.version() == Some(version));
     match verdict.reason.as_str() {
         _ if verdict.status == Status::True => Standing::Done,
-        FAILED if will_pass(verdict) => Standing::Underway(verdict),
-        FAILED => Standing::Broken(verdict),
+        RECONCILE_FAILED if will_pass(verdict) => Standing::Underway(verdict),
+        RECONCILE_FAILED => Standing::Broken(verdict),
         _ if has_arrived() => Standing::Done,
         reason if DEFERRED.contains(&reason) => Standing::Deferred(verdict),
         _ => Standing::Underway(verdict),
@@ -81,10 +81,10 @@ mod tests {
         let cases = [
             (1, "ReconcileSucceeded", "", "settled"),
             (0, "ReconcileSucceeded", "", "awaiting the daemon to take up the topology"),
-            (0, FAILED, "a mended patch", "awaiting the daemon to take up the topology"),
+            (0, RECONCILE_FAILED, "a mended patch", "awaiting the daemon to take up the topology"),
             (1, "ClusterUpgrading", "a hook blocks", "awaiting the topology\n  a hook blocks"),
-            (1, FAILED, "Waiting for the class", "awaiting the topology\n  Waiting for the class"),
-            (1, FAILED, "line 2", "failed: the topology of cluster demo cannot be applied\n  line 2\n"),
+            (1, RECONCILE_FAILED, "Waiting for the class", "awaiting the topology\n  Waiting for the class"),
+            (1, RECONCILE_FAILED, "line 2", "failed: the topology of cluster demo cannot be applied\n  line 2\n"),
             (1, DEFERRED[0], "md-0", "failed: the upgrade of some workers of demo is deferred\n  md-0\n"),
         ];
         for (generation, reason, message, start) in cases {

@@ -11,6 +11,7 @@ use crate::api::core::{Cluster, Machine, MachineDrainRule, MachineDrainRuleDrain
 use crate::api::selector::{self, LabelSelector};
 use crate::runtime::{Object, Result};
 use crate::workload::Workload;
+use crate::workload::nodes::is_unreachable;
 
 const DRAIN_LABEL: &str = "cluster.x-k8s.io/drain";
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -46,11 +47,6 @@ pub(super) fn rules_for(
         })
     });
     rules
-}
-
-pub(super) fn is_unreachable(node: &Node) -> bool {
-    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "Unknown")
 }
 
 impl Residents {

@@ -13,13 +13,14 @@ use crate::api::condition::name_some;
 use crate::api::core::{Machine, MachineDrainRule};
 use crate::runtime::{Key, Object, Pass, Result};
 use crate::workload::Workload;
+use crate::workload::nodes::is_unreachable;
 
 const WAY_OUT: &str = "To stop waiting, set deletion.nodeVolumeDetachTimeoutSeconds";
 
 pub(super) async fn awaited(machine: &Machine, seen: &Observed, pass: &Pass) -> Result<Awaited> {
     let (workload, node) = match (&seen.workload, &seen.node) {
         (Err(why), _) => return Ok(Some(format!("* {why}\n* {WAY_OUT}"))),
-        (Ok(workload), Some(node)) if !pods::is_unreachable(node) => (workload, node),
+        (Ok(workload), Some(node)) if !is_unreachable(node) => (workload, node),
         // No kubelet is left to unmount them.
         (Ok(_), _) => return Ok(None),
     };
