@@ -58,10 +58,10 @@ impl Scope {
         self.only_namespace.is_none() && self.only_labelled.is_none() && !self.only_metadata
     }
 
-    pub(super) fn covers(&self, entry: &Entry) -> bool {
-        let labelled = |key: &str| entry.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(key));
+    pub(super) fn covers(&self, metadata: &ObjectMeta) -> bool {
+        let labelled = |key: &str| metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(key));
         self.only_labelled.is_none_or(labelled)
-            && self.only_namespace.is_none_or(|only| entry.metadata.namespace.as_deref() == Some(only))
+            && self.only_namespace.is_none_or(|only| metadata.namespace.as_deref() == Some(only))
     }
 }
 

@@ -36,6 +36,8 @@ pub(crate) trait Controller: Send + Sync + 'static {
     const FINALIZER: Option<&'static str>;
     /// False for a second controller of a kind, which must leave `Paused` and `observedGeneration` to the first.
     const OWNS_STATUS: bool = true;
+    /// Whether every status of a deleted object is [routine](Self::is_routine), as where others only wait for its end.
+    const DELETION_IS_ROUTINE: bool = false;
 
     /// Takes whatever steps are possible now, and never waits for the next.
     ///
@@ -213,7 +215,11 @@ impl<C: Controller> Driver<C> {
             let finish = |status: &mut Value, generation: Option<i64>| {
                 self.status.complete(status, paused, held, generation.filter(|_| observed));
             };
-            if may_hold && observed && !object.is_deleting() && C::is_routine(&before, &object) {
+            let is_routine = match object.is_deleting() {
+                true => C::DELETION_IS_ROUTINE && !released,
+                false => C::is_routine(&before, &object),
+            };
+            if may_hold && observed && is_routine {
                 let changed =
                     pass.save_but_status(&mut object, finish).await.inspect_err(|error| report(&pass, error))?;
                 return Ok(if changed { Status::Held } else { Status::Stored });

@@ -1,6 +1,7 @@
 //! An object as a cache keeps it.
 
 use std::any::Any;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -12,10 +13,13 @@ use super::{Error, Key, Object, Result, Scope};
 
 /// One object. Its JSON text serves typed and dynamic readers alike.
 pub(super) struct Entry {
-    pub(super) metadata: ObjectMeta,
+    pub(super) key: Key,
     pub(super) json: Box<str>,
     pub(super) group: Option<String>,
     pub(super) version: u64,
+    pub(super) is_in_scope: bool,
+    /// A hash of the metadata, if that has a generation to stand for the spec.
+    all_but_status: Option<u64>,
     /// A busy object is read far more often than it changes, and a clone is cheaper than a parse.
     decoded: Mutex<Vec<Box<dyn Any + Send>>>,
     /// In a roster, the object itself, once someone has fetched it.
@@ -25,11 +29,15 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn new(mut object: DynamicObject, scope: &Scope) -> Self {
         object.metadata.managed_fields = None;
+        let json = serde_json::to_string(&object).unwrap_or_default().into();
+        let version = object.metadata.resource_version.take();
         Self {
-            json: serde_json::to_string(&object).unwrap_or_default().into(),
+            key: Key::of(&object.metadata),
+            json,
             group: scope.group_by.group_of(&object),
-            version: object.metadata.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or(0),
-            metadata: object.metadata,
+            version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
+            is_in_scope: scope.covers(&object.metadata),
+            all_but_status: object.metadata.generation.and(hash(&object.metadata)),
             decoded: Mutex::default(),
             fetched: OnceLock::new(),
         }
@@ -42,7 +50,7 @@ impl Entry {
         }
         let object = O::decode(resource, &self.json).or_else(|error| {
             let Error::Malformed { cause, .. } = error else { return Err(error) };
-            let error = Error::Malformed { object: format!("{} {}", resource.kind, Key::of(&self.metadata)), cause };
+            let error = Error::Malformed { object: format!("{} {}", resource.kind, self.key), cause };
             let Some(object) = self.decode_with_sound_status(resource) else { return Err(error) };
             tracing::warn!("{error}. That part of its status is ignored");
             Ok(object)
@@ -70,9 +78,12 @@ impl Entry {
     }
 
     pub(super) fn differs_only_in_status(&self, other: &Self) -> bool {
-        let unversioned = |entry: &Self| ObjectMeta { resource_version: None, ..entry.metadata.clone() };
-        self.metadata.generation.is_some() && unversioned(self) == unversioned(other)
+        self.all_but_status.is_some() && self.all_but_status == other.all_but_status
     }
+}
+
+fn hash(metadata: &ObjectMeta) -> Option<u64> {
+    serde_json::to_vec(metadata).ok().map(|text| BuildHasherDefault::<DefaultHasher>::new().hash_one(text))
 }
 
 #[cfg(test)]

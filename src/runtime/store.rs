@@ -114,7 +114,7 @@ impl Store {
     pub(super) fn watched(&self, entry: Entry) {
         let mut state = self.state.write();
         self.watched_to.send_replace(entry.version);
-        let key = Key::of(&entry.metadata);
+        let key = entry.key.clone();
         if state.objects.get(&key).is_none_or(|old| old.version < entry.version) {
             self.replace(&mut state, key, Some(entry));
         }
@@ -123,7 +123,7 @@ impl Store {
     pub(super) fn watched_deletion(&self, entry: &Entry) {
         let mut state = self.state.write();
         self.watched_to.send_replace(entry.version);
-        let key = Key::of(&entry.metadata);
+        let key = entry.key.clone();
         // Unless we have written a newer object of that name since.
         if state.objects.get(&key).is_some_and(|old| old.version <= entry.version) {
             self.replace(&mut state, key, None);
@@ -136,7 +136,7 @@ impl Store {
         self.watched_to.send_replace(entries.iter().map(|entry| entry.version).max().unwrap_or(0));
         let mut gone: BTreeSet<Key> = state.objects.keys().cloned().collect();
         for entry in entries {
-            let key = Key::of(&entry.metadata);
+            let key = entry.key.clone();
             gone.remove(&key);
             if state.objects.get(&key).is_none_or(|old| old.version != entry.version) {
                 self.replace(&mut state, key, Some(entry));
@@ -157,10 +157,10 @@ impl Store {
     /// Takes in the answer to our own write, so that the next pass sees it whether or not the watch has caught up.
     pub(super) fn wrote(&self, entry: Entry, lists_before: u64) {
         let mut state = self.state.write();
-        let key = Key::of(&entry.metadata);
+        let key = entry.key.clone();
         // An answer that the watch or a list has overtaken could bring back an object that is gone.
         let newest = state.objects.get(&key).map_or(0, |old| old.version).max(*self.watched_to.borrow());
-        if state.lists == lists_before && entry.version > newest && self.scope.covers(&entry) {
+        if state.lists == lists_before && entry.version > newest && entry.is_in_scope {
             self.replace(&mut state, key, Some(entry));
         }
     }

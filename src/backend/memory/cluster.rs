@@ -1,6 +1,7 @@
 //! A simulated cluster at run time: its world behind a lock, its journal, and the clock that moves it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -11,6 +12,9 @@ use super::Error;
 use super::journal::{Directory, Journal};
 use super::world::{Reach, World};
 use crate::runtime::Wakers;
+
+/// When a cluster has been quiet for this long, a watch that has yet to catch up has to list again.
+const KEEP_CHANGES: Duration = Duration::from_secs(30);
 
 pub(super) struct Cluster {
     /// `None` once the cluster is removed.
@@ -36,6 +40,7 @@ impl Cluster {
         });
         cluster.write(|_, _| ())?;
         cluster.spawn(cluster.clone().keep_time());
+        cluster.spawn(cluster.clone().compact());
         Ok(cluster)
     }
 
@@ -73,6 +78,18 @@ impl Cluster {
         self.state.lock().take();
         self.stop.cancel();
         self.wakers.wake_all();
+    }
+
+    /// The past versions of a new cluster's objects take as much memory as the present ones.
+    async fn compact(self: Arc<Self>) {
+        let mut revision = self.revision.subscribe();
+        while revision.changed().await.is_ok() {
+            tokio::time::sleep(KEEP_CHANGES).await;
+            if let Some((world, _)) = self.state.lock().as_mut().filter(|_| matches!(revision.has_changed(), Ok(false)))
+            {
+                world.store.forget_changes();
+            }
+        }
     }
 
     async fn keep_time(self: Arc<Self>) {

@@ -128,6 +128,10 @@ impl Store {
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_CHANGES));
     }
 
+    pub(crate) fn forget_changes(&mut self) {
+        self.recent = VecDeque::new();
+    }
+
     /// The changes after a revision, unless some are forgotten or it is one that this store never had.
     pub(crate) fn since(&self, revision: u64) -> Option<impl Iterator<Item = &Change>> {
         let missed = usize::try_from(self.revision.checked_sub(revision)?).ok()?;

@@ -20,6 +20,7 @@ impl Controller for ClusterController {
     type Object = Cluster;
     const NAME: &'static str = "cluster";
     const FINALIZER: Option<&'static str> = Some(finalizer::CLUSTER);
+    const DELETION_IS_ROUTINE: bool = true;
 
     async fn reconcile(&self, cluster: &mut Cluster, pass: &Pass) -> Result<Outcome> {
         let mut seen = Observed::of(cluster, pass, &self.workloads).await?;

@@ -25,6 +25,7 @@ impl Controller for MachineDeploymentController {
     type Object = MachineDeployment;
     const NAME: &'static str = "machinedeployment";
     const FINALIZER: Option<&'static str> = Some(finalizer::MACHINE_DEPLOYMENT);
+    const DELETION_IS_ROUTINE: bool = true;
 
     async fn reconcile(&self, deployment: &mut MachineDeployment, pass: &Pass) -> Result<Outcome> {
         let cluster_name = deployment.spec.cluster_name.clone();

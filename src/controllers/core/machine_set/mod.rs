@@ -28,6 +28,7 @@ impl Controller for MachineSetController {
     type Object = MachineSet;
     const NAME: &'static str = "machineset";
     const FINALIZER: Option<&'static str> = Some(finalizer::MACHINE_SET);
+    const DELETION_IS_ROUTINE: bool = true;
 
     async fn reconcile(&self, set: &mut MachineSet, pass: &Pass) -> Result<Outcome> {
         let cluster_name = set.spec.cluster_name.clone();

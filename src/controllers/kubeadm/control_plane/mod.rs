@@ -52,6 +52,7 @@ impl Controller for ControlPlanes {
     type Object = KubeadmControlPlane;
     const NAME: &'static str = "kubeadmcontrolplane";
     const FINALIZER: Option<&'static str> = Some(finalizer::KUBEADM_CONTROL_PLANE);
+    const DELETION_IS_ROUTINE: bool = true;
 
     async fn reconcile(&self, plane: &mut KubeadmControlPlane, pass: &Pass) -> Result<Outcome> {
         let own = contract::reference_to(plane);
