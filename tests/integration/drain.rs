@@ -149,3 +149,22 @@ async fn deleting_a_machine_of_an_unreachable_cluster_ends_by_its_timeouts() {
     .await;
     ns.wait_until_gone("Machine", worker.name()).await;
 }
+
+#[tokio::test]
+async fn a_foreground_deletion_goes_on_draining_after_the_collector_has_marked_the_infrastructure() {
+    let ns = Namespace::shared().await;
+    let (worker, workload, _) = one_worker(&ns).await;
+    workload.forbid_eviction("pinned").await;
+    workload.forbid_eviction("late").await;
+    workload.run_pod(&worker, "pinned", json!({})).await;
+
+    ns.delete_with("Machine", worker.name(), &kube::api::DeleteParams::foreground()).await;
+    let is_held = |host: &Value| host.reason("Deleting") == "WaitingForMachine";
+    ns.wait_until("DevMachine", worker.name(), "is marked, and stays", is_held).await;
+    workload.run_pod(&worker, "late", json!({})).await;
+    wait_for_step(&ns, &worker, "DrainingNode", &["pinned", "late"]).await;
+
+    workload.delete("PodDisruptionBudget", "pinned").await;
+    workload.delete("PodDisruptionBudget", "late").await;
+    ns.wait_until_gone("Machine", worker.name()).await;
+}

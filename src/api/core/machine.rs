@@ -3,7 +3,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{ConditionGate, ContractVersionedObjectReference};
 use crate::api::common::Template;
-use crate::api::condition::Conditions;
+use crate::api::condition::{Conditions, types};
 use crate::api::deprecated::{Deprecated, OldFailure};
 use crate::api::schema::Column;
 
@@ -198,5 +198,12 @@ choices! {
 impl Machine {
     pub(crate) fn node_name(&self) -> Option<&str> {
         self.status.node_ref.as_ref().map(|node| node.name.as_str())
+    }
+
+    /// Its deletion has got past the drain and the hooks.
+    pub(crate) fn is_done_with_its_node(&self) -> bool {
+        const LATER_STEPS: [&str; 4] =
+            ["WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
+        self.status.conditions.reason(types::DELETING).is_some_and(|reason| LATER_STEPS.contains(&reason))
     }
 }

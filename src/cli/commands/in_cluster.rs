@@ -15,7 +15,7 @@ use crate::render::yaml;
 
 #[derive(Args)]
 pub(crate) struct Whereabouts {
-    /// Run the daemon as a Deployment in the management cluster
+    /// Run the daemon as a Deployment in the management cluster; only for `init`
     #[arg(long, conflicts_with_all = ["embedded", "on_host"])]
     in_cluster: bool,
     /// Bring a daemon that runs in the cluster back to this machine

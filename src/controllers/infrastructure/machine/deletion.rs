@@ -17,10 +17,6 @@ use crate::controllers::infrastructure::site::{self, WEIGHT};
 use crate::controllers::infrastructure::{Context, ask, balancer};
 use crate::runtime::{Object, Outcome, Pass, Result};
 
-/// The reasons of a Machine's `Deleting` condition from the moment at which it is done with its Node.
-const DONE_WITH_THE_NODE: [&str; 4] =
-    ["WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
-
 /// All that the order of deletion depends on.
 #[derive(Debug, Default)]
 struct Turn {
@@ -62,11 +58,9 @@ impl Turn {
 
 fn owner(machine: &Machine) -> Owner {
     let is_tended = machine.metadata.finalizers.iter().flatten().any(|name| name == finalizer::MACHINE);
-    let is_done =
-        machine.status.conditions.reason(types::DELETING).is_some_and(|reason| DONE_WITH_THE_NODE.contains(&reason));
     if !machine.is_deleting() {
         Owner::Staying(machine.name().to_owned())
-    } else if is_tended && !is_done {
+    } else if is_tended && !machine.is_done_with_its_node() {
         Owner::Leaving(machine.name().to_owned())
     } else {
         Owner::Done

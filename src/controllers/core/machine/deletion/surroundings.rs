@@ -43,8 +43,17 @@ impl Surroundings {
             has_api: control_planes.iter().any(|machine| !machine.is_deleting())
                 || control_plane.is_some_and(|found| found.is_externally_managed()),
             node_unknown: machine.spec.provider_id.is_some() && matches!(seen.workload, Err(Unreachable::Connecting)),
-            has_infrastructure: seen.infrastructure.found().is_some_and(|found| !found.object.is_deleting()),
+            has_infrastructure: seen
+                .infrastructure
+                .found()
+                .is_some_and(|found| !found.object.is_deleting() || is_marked_early(machine)),
             has_control_plane: contract::resolve_owner::<KubeadmControlPlane>(&reader, machine).await?.is_some(),
         })
     }
+}
+
+/// In a foreground cascade the garbage collector marks the infrastructure at once, and the host stays for its drain.
+fn is_marked_early(machine: &Machine) -> bool {
+    let mut finalizers = machine.metadata.finalizers.iter().flatten();
+    finalizers.any(|finalizer| finalizer == "foregroundDeletion") && !machine.is_done_with_its_node()
 }
