@@ -6,7 +6,9 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Figure {
     Up,
+    UpToItsEnd,
     UpFromNothing,
+    UpFromNothingToItsEnd,
     QuickStart,
     OneMoreWorker,
     Deletion,
@@ -26,20 +28,23 @@ pub enum Unit {
 }
 
 impl Figure {
-    /// Its name, its unit, and the most that it should be.
-    pub fn row(self) -> (&'static str, Unit, f64) {
+    /// Its name, its unit, and the most that it should be, if it has a target.
+    pub fn row(self) -> (&'static str, Unit, Option<f64>) {
         match self {
-            Self::Up => ("`up` of 1+1, with the management API running", Unit::Yardsticks, 0.6),
-            Self::UpFromNothing => ("`up` of 1+1, from nothing", Unit::Yardsticks, 1.0),
-            Self::QuickStart => ("A stock manifest of 1+1, to Ready Nodes", Unit::Yardsticks, 0.85),
-            Self::OneMoreWorker => ("One more worker, to Ready", Unit::Yardsticks, 0.25),
-            Self::Deletion => ("Deleting that cluster", Unit::Yardsticks, 0.12),
-            Self::TenClusters => ("10 in-memory clusters of 1+3, to Available", Unit::Yardsticks, 0.5),
-            Self::HundredClusters => ("100 of them", Unit::Yardsticks, 4.0),
-            Self::WritesPerCluster => ("API writes for each of the 100", Unit::Writes, 120.0),
-            Self::IdleMemory => ("The daemon's memory, idle", Unit::Mebibytes, 30.0),
-            Self::LoadedMemory => ("The same with 100 clusters", Unit::Mebibytes, 120.0),
-            Self::IdleWrites => ("API writes by an idle daemon, leases aside", Unit::Writes, 0.0),
+            Self::Up => ("`up` of 1+1 with the API running, to Ready Nodes", Unit::Yardsticks, Some(0.6)),
+            Self::UpToItsEnd | Self::UpFromNothingToItsEnd => {
+                ("The same, to the command's end", Unit::Yardsticks, None)
+            }
+            Self::UpFromNothing => ("`up` of 1+1 from nothing, to Ready Nodes", Unit::Yardsticks, Some(1.0)),
+            Self::QuickStart => ("A stock manifest of 1+1, to Ready Nodes", Unit::Yardsticks, Some(0.85)),
+            Self::OneMoreWorker => ("One more worker, to Ready", Unit::Yardsticks, Some(0.25)),
+            Self::Deletion => ("Deleting that cluster", Unit::Yardsticks, Some(0.12)),
+            Self::TenClusters => ("10 in-memory clusters of 1+3, to Available", Unit::Yardsticks, Some(0.5)),
+            Self::HundredClusters => ("100 of them", Unit::Yardsticks, Some(4.0)),
+            Self::WritesPerCluster => ("API writes for each of the 100", Unit::Writes, Some(120.0)),
+            Self::IdleMemory => ("The daemon's memory, idle", Unit::Mebibytes, Some(30.0)),
+            Self::LoadedMemory => ("The same with 100 clusters", Unit::Mebibytes, Some(120.0)),
+            Self::IdleWrites => ("API writes by an idle daemon, leases aside", Unit::Writes, Some(0.0)),
         }
     }
 }

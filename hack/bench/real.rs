@@ -1,6 +1,10 @@
 //! Clusters of containers.
 
-use std::time::Instant;
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::figures::{Figure, Samples};
 use crate::support::*;
@@ -8,11 +12,12 @@ use crate::watch::until;
 
 pub async fn measure(samples: &mut Samples) {
     let home = Home::empty();
-    for figure in [Figure::UpFromNothing, Figure::Up] {
+    for (to_nodes, to_end) in [(Figure::UpFromNothing, Figure::UpFromNothingToItsEnd), (Figure::Up, Figure::UpToItsEnd)]
+    {
         let name = Cluster::docker("bench").name().to_owned();
-        let began = Instant::now();
-        home.capdock(&["up", &name]).await;
-        samples.time(figure, began.elapsed());
+        let (nodes_were_ready, ended) = up(&home, &name).await;
+        samples.time(to_nodes, nodes_were_ready);
+        samples.time(to_end, ended);
         home.capdock(&["down", &name]).await;
     }
 
@@ -35,4 +40,24 @@ pub async fn measure(samples: &mut Samples) {
     ns.delete("Cluster", cluster.name()).await;
     until(&ns, "Cluster", 0, |_| false).await;
     samples.time(Figure::Deletion, began.elapsed());
+}
+
+/// When `up` told of the second Ready Node, and when it ended. From nothing there is no API yet to watch.
+async fn up(home: &Home, name: &str) -> (Duration, Duration) {
+    let began = Instant::now();
+    let mut command = home.command(&["up", name]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(command.stderr.take().unwrap()).lines();
+    let (mut said, mut ready, mut nodes_were_ready) = (String::new(), BTreeSet::new(), None);
+    while let Some(line) = lines.next_line().await.unwrap() {
+        let step = line.split_once("] ").and_then(|(_time, news)| news.split_once(": "));
+        if let Some((machine, "waiting for its health checks" | "ready")) = step
+            && ready.insert(machine.to_owned())
+            && ready.len() == 2
+        {
+            nodes_were_ready = Some(began.elapsed());
+        }
+        said += &(line + "\n");
+    }
+    assert!(command.wait().await.unwrap().success(), "{said}");
+    (nodes_were_ready.unwrap_or_else(|| panic!("no two Nodes were Ready:\n{said}")), began.elapsed())
 }

@@ -21,9 +21,12 @@ pub fn table(samples: &Samples) -> String {
     writeln!(text, "| The yardstick | {median:.1} s | {least:.1} to {most:.1} | | |").unwrap();
     for (figure, values) in &samples.figures {
         let ((what, unit, target), [least, median, most]) = (figure.row(), spread(values));
-        let (digits, met) = (digits(unit), if median <= target { "yes" } else { "no" });
-        let (median, target) = (amount(median, unit), amount(target, unit));
-        writeln!(text, "| {what} | {median} | {least:.digits$} to {most:.digits$} | {target} | {met} |").unwrap();
+        let verdict = match target {
+            Some(target) => format!("{} | {} |", amount(target, unit), if median <= target { "yes" } else { "no" }),
+            None => "| |".to_owned(),
+        };
+        let (median, digits) = (amount(median, unit), digits(unit));
+        writeln!(text, "| {what} | {median} | {least:.digits$} to {most:.digits$} | {verdict}").unwrap();
     }
     text
 }
@@ -43,7 +46,11 @@ pub async fn publish(samples: &Samples) {
 
 /// Bars in units of their targets, so that one line stands for all of those.
 fn chart(samples: &Samples) -> String {
-    let rows: Vec<_> = samples.figures.iter().filter(|(figure, _)| figure.row().2 > 0.0).collect();
+    let rows = samples.figures.iter().filter_map(|(figure, values)| {
+        let (what, unit, target) = figure.row();
+        Some((what, unit, target.filter(|target| *target > 0.0)?, spread(values)[1]))
+    });
+    let rows: Vec<_> = rows.collect();
     let (width, height) = (LABEL_WIDTH + LONGEST_BAR * TARGET_WIDTH + 80.0, (rows.len() + 2) * ROW_HEIGHT);
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' font-family='sans-serif' \
@@ -52,8 +59,7 @@ fn chart(samples: &Samples) -> String {
     let line = LABEL_WIDTH + TARGET_WIDTH;
     writeln!(svg, "<text x='{line}' y='18' text-anchor='middle'>target</text>").unwrap();
     writeln!(svg, "<path d='M{line} 24V{}' stroke='gray' stroke-dasharray='4'/>", height - 12).unwrap();
-    for (index, (figure, values)) in rows.into_iter().enumerate() {
-        let ((what, unit, target), median) = (figure.row(), spread(values)[1]);
+    for (index, (what, unit, target, median)) in rows.into_iter().enumerate() {
         let (length, y) = (TARGET_WIDTH * LONGEST_BAR.min(median / target), (index + 2) * ROW_HEIGHT);
         let colour = if median <= target { "#2a7ab0" } else { "#d9822b" };
         let (what, label_end, value_at) =
