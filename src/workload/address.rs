@@ -1,18 +1,14 @@
 //! Where a cluster's API is, and how to prove who we are.
 
-use std::time::Duration;
-
 use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 use kube::config::Kubeconfig;
 
-use super::Unreachable;
+use super::{Unreachable, transport};
 use crate::api::core::Cluster;
 use crate::api::keys::annotation;
 use crate::contract::{self, secrets};
 use crate::runtime::{Object, Reader, Result, direct};
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 
 /// From where clusters are dialled.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -66,11 +62,7 @@ impl Address {
             config.cluster_url =
                 format!("https://{published}").parse().map_err(|_| bad("the published endpoint is malformed"))?;
         }
-        config.connect_timeout = Some(CONNECT_DEADLINE);
-        config.proxy_url = None;
-        // A refused eviction is a 429, which the client would otherwise repeat for minutes.
-        config.default_retry = false;
-        Client::try_from(config).map_err(|_| bad("its certificates cannot be read"))
+        transport::client(&config).map_err(|_| bad("its certificates cannot be read"))
     }
 }
 

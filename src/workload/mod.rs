@@ -6,6 +6,7 @@ mod link;
 pub(crate) mod nodes;
 pub(crate) mod objects;
 pub(crate) mod tokens;
+mod transport;
 pub(crate) mod tunnel;
 
 use std::collections::HashMap;
