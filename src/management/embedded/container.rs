@@ -40,7 +40,7 @@ pub(super) struct Spec<'a> {
 impl Spec<'_> {
     /// Tells whether a container that exists was made from this spec.
     fn digest(&self) -> String {
-        digest(&(&self.flags, &self.files, &self.network.name, &self.volume, self.published))
+        digest(&(&self.flags, ENVIRONMENT, &self.files, &self.network.name, &self.volume, self.published))
     }
 }
 
