@@ -12,7 +12,7 @@ use crate::management::{ClusterName, Reading};
 
 #[derive(Args)]
 pub(super) struct Namespace {
-    /// The namespace in the management API [default: default]
+    /// The namespace in the management API. Without it: that of a manifest or a named context, or else default
     #[arg(short, long, value_parser = namespace)]
     namespace: Option<String>,
 }
