@@ -2,6 +2,9 @@
 //!
 //! Each module uses only those listed before it. `docs/architecture.md` says why.
 
+// What is public is promised.
+#![warn(unreachable_pub)]
+
 mod render;
 
 mod pki;

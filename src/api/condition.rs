@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 
-/// The condition types that one controller writes and another reads.
+/// The condition types that more than one module uses.
 pub(crate) mod types {
     pub(crate) const AVAILABLE: &str = "Available";
     pub(crate) const READY: &str = "Ready";
@@ -17,6 +17,8 @@ pub(crate) mod types {
     pub(crate) const ROLLING_OUT: &str = "RollingOut";
     pub(crate) const SCALING_UP: &str = "ScalingUp";
     pub(crate) const SCALING_DOWN: &str = "ScalingDown";
+    pub(crate) const BOOTSTRAP_CONFIG_READY: &str = "BootstrapConfigReady";
+    pub(crate) const CERTIFICATES_AVAILABLE: &str = "CertificatesAvailable";
     pub(crate) const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
     pub(crate) const CONTROL_PLANE_INITIALIZED: &str = "ControlPlaneInitialized";
     pub(crate) const VARIABLES_READY: &str = "VariablesReady";
@@ -43,6 +45,18 @@ pub(crate) mod reason {
     pub(crate) const INITIALIZATION_FAILED: &str = "InitializationFailed";
     pub(crate) const CONTROL_PLANE_LOST: &str = "ControlPlaneLost";
     pub(crate) const IN_PLACE_UPDATE_FAILED: &str = "InPlaceUpdateFailed";
+}
+
+/// The reasons of a Machine's `Deleting` condition that others read, in the order in which it goes through them.
+pub(crate) mod deletion_step {
+    pub(crate) const AWAITING_PRE_DRAIN_HOOK: &str = "WaitingForPreDrainHook";
+    pub(crate) const DRAINING: &str = "DrainingNode";
+    pub(crate) const AWAITING_VOLUMES: &str = "WaitingForVolumeDetach";
+    pub(crate) const AWAITING_PRE_TERMINATE_HOOK: &str = "WaitingForPreTerminateHook";
+    pub(crate) const AWAITING_INFRASTRUCTURE: &str = "WaitingForInfrastructureDeletion";
+    pub(crate) const AWAITING_BOOTSTRAP: &str = "WaitingForBootstrapDeletion";
+    pub(crate) const DELETING_NODE: &str = "DeletingNode";
+    pub(crate) const COMPLETED: &str = "DeletionCompleted";
 }
 
 /// Well under the schema's limit, so that a message built from messages fits too.

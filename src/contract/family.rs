@@ -55,7 +55,7 @@ pub(crate) fn is_control_plane(object: &impl Object) -> bool {
 
 /// `kubectl delete --cascade=orphan` was used, and the garbage collector has yet to free the object's children.
 pub(crate) fn is_orphaning(object: &impl Object) -> bool {
-    object.metadata().finalizers.iter().flatten().any(|finalizer| finalizer == "orphan")
+    object.has_finalizer("orphan")
 }
 
 /// A namespace's objects get their deletion timestamps later than it does, one kind at a time and in any order.

@@ -187,7 +187,7 @@ impl<C: Controller> Driver<C> {
             return Ok(Status::Stored);
         }
         let pass = Pass::new(reader, &object, slot, self.recorder.clone())?;
-        if let Some(ours) = C::FINALIZER.filter(|ours| !finalizers(&object).iter().any(|other| other == ours)) {
+        if let Some(ours) = C::FINALIZER.filter(|ours| !object.has_finalizer(ours)) {
             if object.is_deleting() || !C::needs_finalizer(&object) {
                 return Ok(Status::Stored);
             }
@@ -206,7 +206,7 @@ impl<C: Controller> Driver<C> {
         };
 
         let released = matches!(outcome, Ok(Outcome::Released)) && object.is_deleting();
-        let mut others = finalizers(&object).to_vec();
+        let mut others = object.metadata().finalizers.clone().unwrap_or_default();
         others.retain(|finalizer| Some(finalizer.as_str()) != C::FINALIZER);
         // Nobody would see the last status of an object that is about to vanish.
         if !(released && others.is_empty()) {
@@ -233,10 +233,6 @@ impl<C: Controller> Driver<C> {
         }
         Ok(Status::Stored)
     }
-}
-
-fn finalizers(object: &impl Object) -> &[String] {
-    object.metadata().finalizers.as_deref().unwrap_or_default()
 }
 
 /// The cache was behind. The change that it missed will wake the object.

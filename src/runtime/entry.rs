@@ -2,9 +2,8 @@
 
 use std::any::Any;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{ApiResource, DynamicObject};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
@@ -18,10 +17,11 @@ pub(super) struct Entry {
     pub(super) group: Option<String>,
     pub(super) version: u64,
     pub(super) is_in_scope: bool,
-    /// A hash of the metadata, if that has a generation to stand for the spec.
+    /// A hash of the metadata and the spec, if the object has one.
     all_but_status: Option<u64>,
     /// A busy object is read far more often than it changes, and a clone is cheaper than a parse.
     decoded: Mutex<Vec<Box<dyn Any + Send>>>,
+    warned: Once,
     /// In a roster, the object itself, once someone has fetched it.
     pub(super) fetched: OnceLock<Arc<Entry>>,
 }
@@ -37,8 +37,9 @@ impl Entry {
             group: scope.group_by.group_of(&object),
             version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
             is_in_scope: scope.covers(&object.metadata),
-            all_but_status: object.metadata.generation.and(hash(&object.metadata)),
+            all_but_status: hash_all_but_status(&object),
             decoded: Mutex::default(),
+            warned: Once::new(),
             fetched: OnceLock::new(),
         }
     }
@@ -52,7 +53,7 @@ impl Entry {
             let Error::Malformed { cause, .. } = error else { return Err(error) };
             let error = Error::Malformed { object: format!("{} {}", resource.kind, self.key), cause };
             let Some(object) = self.decode_with_sound_status(resource) else { return Err(error) };
-            tracing::warn!("{error}. That part of its status is ignored");
+            self.warned.call_once(|| tracing::warn!("{error}. That part of its status is ignored"));
             Ok(object)
         })?;
         decoded.push(Box::new(object.clone()));
@@ -82,8 +83,11 @@ impl Entry {
     }
 }
 
-fn hash(metadata: &ObjectMeta) -> Option<u64> {
-    serde_json::to_vec(metadata).ok().map(|text| BuildHasherDefault::<DefaultHasher>::new().hash_one(text))
+fn hash_all_but_status(object: &DynamicObject) -> Option<u64> {
+    // A generation stands for the spec, but a Node has none.
+    let spec = if object.metadata.generation.is_some() { None } else { Some(object.data.get("spec")?) };
+    let text = serde_json::to_vec(&(&object.metadata, spec)).ok()?;
+    Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(text))
 }
 
 #[cfg(test)]
@@ -105,5 +109,22 @@ mod tests {
 
         let error = decode(json!({"metadata": metadata, "spec": {"priority": "high"}, "status": status})).unwrap_err();
         assert!(error.to_string().contains("Pod a"), "{error}");
+    }
+
+    #[test]
+    fn without_a_generation_only_a_spec_tells_a_status_from_the_rest() {
+        let entry = |object: &Value| Entry::new(serde_json::from_value(object.clone()).unwrap(), &SCOPE);
+        let (node, secret) = (json!({"metadata": {}, "spec": {}}), json!({"metadata": {}, "data": {}}));
+        let cases = [
+            (&node, json!({"metadata": {"resourceVersion": "2"}, "status": {"phase": "Running"}}), true),
+            (&node, json!({"spec": {"podCIDR": "10.0.0.0/24"}}), false),
+            (&node, json!({"metadata": {"labels": {"a": "b"}}}), false),
+            (&secret, json!({"data": {"a": "Yg=="}}), false),
+        ];
+        for (before, change, only_status) in cases {
+            let mut after = before.clone();
+            json_patch::merge(&mut after, &change);
+            assert_eq!(entry(before).differs_only_in_status(&entry(&after)), only_status, "{change}");
+        }
     }
 }

@@ -92,6 +92,10 @@ pub(crate) trait Object: Clone + PartialEq + Send + Sync + 'static {
         self.deleted_at().is_some()
     }
 
+    fn has_finalizer(&self, name: &str) -> bool {
+        self.metadata().finalizers.iter().flatten().any(|finalizer| finalizer == name)
+    }
+
     fn labels(&self) -> &BTreeMap<String, String> {
         self.metadata().labels.as_ref().unwrap_or(const { &BTreeMap::new() })
     }

@@ -122,6 +122,11 @@ impl Workload {
         self.connected_since
     }
 
+    /// Is not woken by a kubelet's reports.
+    pub(crate) fn ignoring_status(&self) -> Self {
+        Self { cache: self.cache.ignoring_status(), ..self.clone() }
+    }
+
     pub(crate) async fn node(&self, name: &str) -> Result<Option<Node>> {
         self.cache.get(name).await
     }

@@ -3,7 +3,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{ConditionGate, ContractVersionedObjectReference};
 use crate::api::common::Template;
-use crate::api::condition::{Conditions, types};
+use crate::api::condition::{Conditions, deletion_step, types};
 use crate::api::deprecated::{Deprecated, OldFailure};
 use crate::api::schema::Column;
 
@@ -202,8 +202,12 @@ impl Machine {
 
     /// Its deletion has got past the drain and the hooks.
     pub(crate) fn is_done_with_its_node(&self) -> bool {
-        const LATER_STEPS: [&str; 4] =
-            ["WaitingForInfrastructureDeletion", "WaitingForBootstrapDeletion", "DeletingNode", "DeletionCompleted"];
+        const LATER_STEPS: [&str; 4] = [
+            deletion_step::AWAITING_INFRASTRUCTURE,
+            deletion_step::AWAITING_BOOTSTRAP,
+            deletion_step::DELETING_NODE,
+            deletion_step::COMPLETED,
+        ];
         self.status.conditions.reason(types::DELETING).is_some_and(|reason| LATER_STEPS.contains(&reason))
     }
 }

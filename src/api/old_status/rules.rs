@@ -7,15 +7,15 @@ use serde_json::Value;
 use super::verdict::Level::{self, Error, Info, Warning};
 use super::verdict::Verdict;
 use crate::api::addons::RESOURCES_APPLIED;
-use crate::api::condition::{Conditions, Status, reason, types};
+use crate::api::condition::{Conditions, Status, deletion_step, reason, types};
 use crate::api::deprecated::OldCondition;
 
 /// Each step of a Machine's deletion: its old condition, the old reason while it lasts, and the current `Deleting` reason.
 const DELETION_STEPS: [(&str, &str, &str); 4] = [
-    ("PreDrainDeleteHookSucceeded", "WaitingExternalHook", "WaitingForPreDrainHook"),
-    ("DrainingSucceeded", "Draining", "DrainingNode"),
-    ("VolumeDetachSucceeded", "WaitingForVolumeDetach", "WaitingForVolumeDetach"),
-    ("PreTerminateDeleteHookSucceeded", "WaitingExternalHook", "WaitingForPreTerminateHook"),
+    ("PreDrainDeleteHookSucceeded", "WaitingExternalHook", deletion_step::AWAITING_PRE_DRAIN_HOOK),
+    ("DrainingSucceeded", "Draining", deletion_step::DRAINING),
+    ("VolumeDetachSucceeded", "WaitingForVolumeDetach", deletion_step::AWAITING_VOLUMES),
+    ("PreTerminateDeleteHookSucceeded", "WaitingExternalHook", deletion_step::AWAITING_PRE_TERMINATE_HOOK),
 ];
 
 /// The `Deleting` reason of a Machine that has begun none of those steps.

@@ -40,7 +40,7 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
         };
         let Ok(workload) = self.0.workloads.connect(pass, &cluster).await? else { return Ok(Outcome::Idle) };
 
-        let (ranges, nodes) = (site::ranges(&cluster), workload.nodes().await?);
+        let (ranges, nodes) = (site::ranges(&cluster), workload.ignoring_status().nodes().await?);
         let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
         let connect = self.0.docker.connect_pods(pass, &site.cluster, &ranges, &pod_ranges);
         let connected = ask(pass, "set up the pod network", connect).await;

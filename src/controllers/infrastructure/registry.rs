@@ -58,7 +58,7 @@ async fn serve(
     choice: &RegistryChoice,
     workload: &Workload,
 ) -> Result<Condition> {
-    let nodes: Vec<_> = workload.nodes().await?.iter().map(container_of).collect();
+    let nodes: Vec<_> = workload.ignoring_status().nodes().await?.iter().map(container_of).collect();
     let serving = context.docker.serve_registry(pass, &site.cluster, choice, &nodes);
     let registry = match ask(pass, "set up the registry", serving).await? {
         Ok(registry) => registry,

@@ -1,6 +1,7 @@
 //! The labels and annotations that clusterctl defines for a move, and the kinds that a move treats specially.
 
-use crate::management::clusters::view::{ADD_ON_GROUP, ADD_ON_KIND, Object};
+use crate::api::keys::group;
+use crate::management::clusters::view::{ADD_ON_KIND, Object};
 
 /// On an object or its CRD: it moves although no Cluster owns it.
 pub(super) const FORCE_MOVE: [&str; 2] =
@@ -17,11 +18,11 @@ pub(super) fn is_class(object: &Object) -> bool {
 }
 
 fn is_resource_set(object: &Object) -> bool {
-    object.resource.group == ADD_ON_GROUP && object.kind() == ADD_ON_KIND
+    object.resource.group == group::ADDONS && object.kind() == ADD_ON_KIND
 }
 
 pub(super) fn is_binding(object: &Object) -> bool {
-    object.resource.group == ADD_ON_GROUP && object.kind() == "ClusterResourceSetBinding"
+    object.resource.group == group::ADDONS && object.kind() == "ClusterResourceSetBinding"
 }
 
 /// Pausing these pauses all the others.

@@ -9,7 +9,7 @@ use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, name_of, tria
 use crate::api::admission::Related;
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, ClusterClass};
-use crate::api::keys::label;
+use crate::api::keys::{group, label};
 use crate::controllers::{
     self,
     topology::{self, Preview},
@@ -18,7 +18,7 @@ use crate::extension::{Caller, hooks};
 use crate::management::ClusterName;
 use crate::management::clusters::manifest::Origins;
 use crate::management::clusters::shelf::Shelf;
-use crate::management::clusters::view::{CORE_GROUP, Object, View};
+use crate::management::clusters::view::{Object, View};
 use crate::management::clusters::{Result, submit};
 use crate::runtime::{self, Dynamic};
 
@@ -80,7 +80,7 @@ impl Planner<'_> {
                     .push(format!("a topology makes {object}, and undoes edits to the fields that it sets."));
             } else if object.kind().ends_with("Template") {
                 let deployments =
-                    Object::list(self.client, object.namespace(), CORE_GROUP, "MachineDeployment").await?;
+                    Object::list(self.client, object.namespace(), group::CORE, "MachineDeployment").await?;
                 let uses =
                     |it: &&Object| [it.bootstrap_ref(), it.infrastructure_ref()].contains(&Some(object.to_reference()));
                 self.plan.warnings.extend(deployments.iter().filter(uses).map(|deployment| {

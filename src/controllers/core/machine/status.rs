@@ -14,7 +14,6 @@ use crate::extension::in_place::Stage;
 use crate::runtime::Object;
 use crate::workload::Unreachable;
 
-const BOOTSTRAP_CONFIG_READY: &str = "BootstrapConfigReady";
 /// For this long into an outage, a Machine keeps what was last known of its Node.
 const OUTAGE_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
@@ -102,9 +101,9 @@ fn provider_conditions(machine: &Machine, seen: &Observed) -> [Condition; 2] {
     let initialization = &machine.status.initialization;
     let bootstrap = match &seen.bootstrap {
         Some(config) => {
-            config.mirror(BOOTSTRAP_CONFIG_READY, initialization.bootstrap_data_secret_created == Some(true))
+            config.mirror(types::BOOTSTRAP_CONFIG_READY, initialization.bootstrap_data_secret_created == Some(true))
         }
-        None => Condition::yes(BOOTSTRAP_CONFIG_READY, "DataSecretProvided"),
+        None => Condition::yes(types::BOOTSTRAP_CONFIG_READY, "DataSecretProvided"),
     };
     let infrastructure = if seen.cluster.is_none() && !machine.is_deleting() {
         let message = format!("Cluster {} does not exist", machine.spec.cluster_name);
@@ -164,7 +163,7 @@ fn up_to_date(machine: &Machine, set: &MachineSet, deployment: &MachineDeploymen
 }
 
 fn ready(machine: &Machine, conditions: &Conditions) -> Condition {
-    let mut inputs = vec![BOOTSTRAP_CONFIG_READY, types::INFRASTRUCTURE_READY, types::NODE_HEALTHY];
+    let mut inputs = vec![types::BOOTSTRAP_CONFIG_READY, types::INFRASTRUCTURE_READY, types::NODE_HEALTHY];
     inputs.extend(conditions.get(types::HEALTH_CHECK_SUCCEEDED).map(|_| types::HEALTH_CHECK_SUCCEEDED));
     let summary = Summary::default().with(conditions, types::DELETING, Status::False);
     let summary = summary.with(conditions, types::UPDATING, Status::False).requiring(conditions, &inputs);

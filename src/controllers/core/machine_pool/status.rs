@@ -12,8 +12,6 @@ use crate::api::keys::annotation;
 use crate::contract::{self, Fleet};
 use crate::runtime::Object;
 
-const BOOTSTRAP_CONFIG_READY: &str = "BootstrapConfigReady";
-
 /// Copies what the providers report. Unlike a Machine's, a pool's infrastructure may stop being ready.
 pub(super) fn follow(pool: &mut MachinePool, seen: &Observed) {
     let (bootstrap, status) = (&mut pool.spec.template.spec.bootstrap, &mut pool.status);
@@ -108,8 +106,10 @@ fn phase(pool: &MachinePool, ready_nodes: Option<usize>) -> Phase {
 fn provider_conditions(pool: &MachinePool, seen: &Observed) -> [Condition; 2] {
     let reached = &pool.status.initialization;
     let bootstrap = match &seen.bootstrap {
-        Some(config) => config.mirror(BOOTSTRAP_CONFIG_READY, reached.bootstrap_data_secret_created == Some(true)),
-        None => Condition::yes(BOOTSTRAP_CONFIG_READY, "DataSecretProvided"),
+        Some(config) => {
+            config.mirror(types::BOOTSTRAP_CONFIG_READY, reached.bootstrap_data_secret_created == Some(true))
+        }
+        None => Condition::yes(types::BOOTSTRAP_CONFIG_READY, "DataSecretProvided"),
     };
     let infrastructure = if seen.cluster.is_none() && !pool.is_deleting() {
         let message = format!("Cluster {} does not exist", pool.spec.cluster_name);

@@ -57,10 +57,9 @@ impl Turn {
 }
 
 fn owner(machine: &Machine) -> Owner {
-    let is_tended = machine.metadata.finalizers.iter().flatten().any(|name| name == finalizer::MACHINE);
     if !machine.is_deleting() {
         Owner::Staying(machine.name().to_owned())
-    } else if is_tended && !machine.is_done_with_its_node() {
+    } else if machine.has_finalizer(finalizer::MACHINE) && !machine.is_done_with_its_node() {
         Owner::Leaving(machine.name().to_owned())
     } else {
         Owner::Done

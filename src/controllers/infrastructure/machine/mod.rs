@@ -104,8 +104,11 @@ impl<B: Backend> Tending<'_, B> {
 
     /// Everything waits for the control plane's boot, and `kubeadm init` leaves time enough for a worker's.
     async fn would_hinder(&self, spec: &MachineSpec) -> Result<bool> {
+        if spec.role == Role::ControlPlane {
+            return Ok(false);
+        }
         let residents = site::residents(&self.pass.ignoring_status(), &spec.id.cluster).await?;
-        Ok(spec.role == Role::Worker && residents.iter().any(|other| other.is_control_plane && !other.has_booted))
+        Ok(residents.iter().any(|other| other.is_control_plane && !other.has_booted))
     }
 
     async fn supply(&self, object: &mut impl InfraMachine, spec: &mut MachineSpec) -> Result<()> {

@@ -29,7 +29,6 @@ use crate::workload::Workloads;
 use crate::workload::tokens::Token;
 
 const DATA_SECRET_AVAILABLE: &str = "DataSecretAvailable";
-const CERTIFICATES_AVAILABLE: &str = "CertificatesAvailable";
 
 pub(super) struct Configs {
     pub(super) workloads: Workloads,
@@ -207,7 +206,7 @@ fn report_data(config: &mut KubeadmConfig, secret: String) {
     status.initialization.data_secret_created = Some(true);
     status.conditions.extend([
         Condition::yes(DATA_SECRET_AVAILABLE, "Available"),
-        Condition::yes(CERTIFICATES_AVAILABLE, "Available"),
+        Condition::yes(types::CERTIFICATES_AVAILABLE, "Available"),
         Condition::flag(types::READY, true),
     ]);
 }
@@ -217,8 +216,8 @@ fn report_obstacle(config: &mut KubeadmConfig, obstacle: &Obstacle) {
     let because = |type_| Condition::no(type_, "NotAvailable").because(obstacle.to_string());
     conditions.set(because(DATA_SECRET_AVAILABLE));
     match obstacle {
-        Obstacle::Certificates(_) => conditions.set(because(CERTIFICATES_AVAILABLE)),
-        _ => conditions.remove(CERTIFICATES_AVAILABLE),
+        Obstacle::Certificates(_) => conditions.set(because(types::CERTIFICATES_AVAILABLE)),
+        _ => conditions.remove(types::CERTIFICATES_AVAILABLE),
     }
     conditions.set(Summary::default().requiring(conditions, &[DATA_SECRET_AVAILABLE]).affirm(types::READY, "Ready"));
 }

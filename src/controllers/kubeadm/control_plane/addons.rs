@@ -25,7 +25,7 @@ struct Downgrade {
     wanted: String,
 }
 
-pub async fn update(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {
+pub(crate) async fn update(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {
     if plane.annotation(SKIP_KUBE_PROXY).is_none() {
         update_kube_proxy(plane, cluster).await?;
     }

@@ -11,7 +11,7 @@ use crate::runtime::{Object, Pass, Reader, Result};
 
 /// Why the control plane does nothing at all: with a Machine that is not its own, it cannot judge etcd.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     #[error("Control-plane Machine {machine} is controlled by {owner}: release or delete it")]
     Foreign { machine: String, owner: String },
     #[error("Control-plane Machine {0} cannot be adopted, as no KubeadmConfig bootstraps it")]
@@ -21,7 +21,7 @@ pub enum Refusal {
 }
 
 /// The cluster's control-plane Machines, oldest first.
-pub async fn candidates(reader: &Reader, plane: &KubeadmControlPlane, cluster: &str) -> Result<Vec<Machine>> {
+pub(crate) async fn candidates(reader: &Reader, plane: &KubeadmControlPlane, cluster: &str) -> Result<Vec<Machine>> {
     let mut machines = reader.members::<Machine>(cluster).await?;
     machines.retain(|machine| contract::is_control_plane(machine) || machine.is_controlled_by(plane));
     machines.sort_by_key(Object::created_at);
@@ -29,12 +29,16 @@ pub async fn candidates(reader: &Reader, plane: &KubeadmControlPlane, cluster: &
 }
 
 /// Takes all the candidates or none, and keeps the owner reference and the hook on each.
-pub async fn claim(
+pub(crate) async fn claim(
     pass: &Pass,
     plane: &KubeadmControlPlane,
     cluster: &Cluster,
 ) -> Result<Result<Vec<Machine>, Refusal>> {
-    let mut machines = candidates(pass, plane, cluster.name()).await?;
+    // Read again by name, so that their statuses bring a pass and the workers' do not.
+    let mut machines = Vec::new();
+    for candidate in candidates(&pass.ignoring_status(), plane, cluster.name()).await? {
+        machines.extend(pass.get::<Machine>(candidate.name()).await?);
+    }
     if let Err(refusal) = machines.iter().try_for_each(|machine| admit(plane, machine)) {
         return Ok(Err(refusal));
     }

@@ -24,7 +24,7 @@ use crate::workload::{Workloads, tunnel};
 
 const DEFAULT_API_PORT: u16 = 6443;
 
-pub async fn apply(
+pub(crate) async fn apply(
     pass: &Pass,
     extensions: &Extensions,
     workloads: &Workloads,
@@ -70,7 +70,7 @@ pub async fn apply(
 }
 
 /// Lets the Machine's host go.
-pub async fn lift_hook(pass: &Pass, machine: &Machine) -> Result<()> {
+pub(crate) async fn lift_hook(pass: &Pass, machine: &Machine) -> Result<()> {
     match pass.get::<Machine>(machine.name()).await?.filter(|latest| latest.uid() == machine.uid()) {
         Some(mut latest) => pass.edit(&mut latest, |latest| latest.remove_annotation(KCP_CLEANUP_HOOK)).await,
         None => Ok(()),

@@ -12,7 +12,11 @@ use crate::api::keys::label;
 use crate::contract::{self, Fleet};
 use crate::runtime::{Object, Outcome, Pass, Reader, Result};
 
-pub async fn wind_down(pass: &Pass, plane: &mut KubeadmControlPlane, cluster: Option<&Cluster>) -> Result<Outcome> {
+pub(crate) async fn wind_down(
+    pass: &Pass,
+    plane: &mut KubeadmControlPlane,
+    cluster: Option<&Cluster>,
+) -> Result<Outcome> {
     let mut left = Left::read(pass, plane, cluster).await?;
     propagate(pass, plane, &mut left.own).await?;
     let obstacle = match cluster {

@@ -14,12 +14,12 @@ const LOCAL_KUBELET_GATE: &str = "ControlPlaneKubeletLocalMode";
 
 /// The kubeadm command that a Machine runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Command {
+pub(crate) enum Command {
     Init,
     Join,
 }
 
-pub fn config(plane: &KubeadmControlPlane, command: Command) -> KubeadmConfigSpec {
+pub(crate) fn config(plane: &KubeadmControlPlane, command: Command) -> KubeadmConfigSpec {
     let mut spec = plane.spec.kubeadm_config_spec.clone();
     add_default_gates(&mut spec.cluster_configuration, &plane.spec.version);
     match command {
@@ -32,14 +32,14 @@ pub fn config(plane: &KubeadmControlPlane, command: Command) -> KubeadmConfigSpe
     spec
 }
 
-pub fn add_default_gates(configuration: &mut ClusterConfiguration, version: &str) {
+pub(crate) fn add_default_gates(configuration: &mut ClusterConfiguration, version: &str) {
     if version.parse::<Version>().is_ok_and(|version| ((1, 31)..(1, 36)).contains(&version.release())) {
         configuration.feature_gates.entry(LOCAL_KUBELET_GATE.to_owned()).or_insert(true);
     }
 }
 
 /// The labels and annotations of every Machine, KubeadmConfig and infra machine.
-pub fn metadata(plane: &KubeadmControlPlane, cluster: &str) -> TemplateMeta {
+pub(crate) fn metadata(plane: &KubeadmControlPlane, cluster: &str) -> TemplateMeta {
     let mut metadata = plane.spec.machine_template.metadata.clone();
     metadata.labels.extend([
         (label::CLUSTER_NAME.to_owned(), cluster.to_owned()),
@@ -50,7 +50,7 @@ pub fn metadata(plane: &KubeadmControlPlane, cluster: &str) -> TemplateMeta {
 }
 
 /// A Machine's spec, with the infrastructure template where its clone will be.
-pub fn machine(plane: &KubeadmControlPlane, cluster: &str) -> MachineSpec {
+pub(crate) fn machine(plane: &KubeadmControlPlane, cluster: &str) -> MachineSpec {
     let template = &plane.spec.machine_template.spec;
     MachineSpec {
         cluster_name: cluster.to_owned(),

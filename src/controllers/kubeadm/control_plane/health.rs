@@ -14,21 +14,21 @@ use crate::runtime::Object;
 use crate::workload::Unreachable;
 use crate::workload::nodes::is_unreachable;
 
-pub const ETCD_MEMBER_HEALTHY: &str = "EtcdMemberHealthy";
-pub const LABELS_AND_TAINTS_SET: &str = "NodeKubeadmLabelsAndTaintsSet";
-pub const INSPECTION_FAILED: &str = "InspectionFailed";
+pub(crate) const ETCD_MEMBER_HEALTHY: &str = "EtcdMemberHealthy";
+pub(crate) const LABELS_AND_TAINTS_SET: &str = "NodeKubeadmLabelsAndTaintsSet";
+pub(crate) const INSPECTION_FAILED: &str = "InspectionFailed";
 
 /// An outage of the balancer says nothing about the Machines behind it, so what was last seen stands this long.
 const OUTAGE_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
 /// One of kubeadm's static pods.
-pub struct Component {
+pub(crate) struct Component {
     pod: &'static str,
-    pub condition: &'static str,
+    pub(crate) condition: &'static str,
 }
 
 impl Component {
-    pub fn of(plane: &KubeadmControlPlane) -> &'static [Self] {
+    pub(crate) fn of(plane: &KubeadmControlPlane) -> &'static [Self] {
         const ALL: &[Component; 4] = &[
             Component { pod: "kube-apiserver", condition: "APIServerPodHealthy" },
             Component { pod: "kube-controller-manager", condition: "ControllerManagerPodHealthy" },
@@ -39,7 +39,7 @@ impl Component {
         if plane.spec.has_external_etcd() { without_etcd } else { ALL }
     }
 
-    pub fn judge(&self, inside: &Inside, node: &str) -> Condition {
+    pub(crate) fn judge(&self, inside: &Inside, node: &str) -> Condition {
         match inside.node(node) {
             None => not_inspected(self.condition, format!("Node {node} does not exist")),
             // Its pods keep the status that they last had.
@@ -51,7 +51,7 @@ impl Component {
     }
 }
 
-pub fn report(
+pub(crate) fn report(
     conditions: &mut Conditions,
     plane: &KubeadmControlPlane,
     seen: &Observed,
@@ -86,7 +86,7 @@ pub fn report(
 }
 
 /// What a condition becomes while the cluster cannot be inspected. `None` keeps what it was.
-pub fn without_inspection(type_: &str, earlier: &Conditions, seen: &Observed) -> Option<Condition> {
+pub(crate) fn without_inspection(type_: &str, earlier: &Conditions, seen: &Observed) -> Option<Condition> {
     match &seen.inspection {
         Inspection::Unreachable(why @ Unreachable::Down { since, .. })
             if seen.state.now.duration_since(*since) >= OUTAGE_GRACE =>
@@ -104,7 +104,7 @@ pub fn without_inspection(type_: &str, earlier: &Conditions, seen: &Observed) ->
 }
 
 /// A network error may quote another port each time. Written each time, it would wake the pass without end.
-pub fn set_steadily(conditions: &mut Conditions, mut condition: Condition) {
+pub(crate) fn set_steadily(conditions: &mut Conditions, mut condition: Condition) {
     let words = |message: &str| message.replace(|letter: char| letter.is_ascii_digit(), "");
     let earlier = conditions.get(&condition.type_).filter(|_| condition.reason == INSPECTION_FAILED);
     if let Some(earlier) = earlier.filter(|earlier| words(&earlier.message) == words(&condition.message)) {

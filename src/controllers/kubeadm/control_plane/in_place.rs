@@ -10,7 +10,7 @@ use crate::extension::in_place::{Rewrite, Subject, Updater};
 use crate::runtime::{Dynamic, Pass, Result};
 
 /// The changes to the Machine's parts, if an extension has agreed to them. `template` is the infrastructure's.
-pub async fn negotiate(
+pub(crate) async fn negotiate(
     pass: &Pass,
     extensions: &Extensions,
     plane: &KubeadmControlPlane,

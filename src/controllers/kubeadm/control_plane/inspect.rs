@@ -11,26 +11,26 @@ use crate::runtime::{Error, Object, Pass, Result};
 use crate::workload::etcd::{self, Etcd, MemberId, Membership, Survey};
 use crate::workload::{Unreachable, Workload, Workloads};
 
-pub enum Inspection {
+pub(crate) enum Inspection {
     NotInitialized,
     Unreachable(Unreachable),
     Done(Box<Inside>),
 }
 
-pub struct Inside {
-    pub workload: Workload,
-    pub nodes: Vec<Node>,
-    pub pods: Vec<Pod>,
-    pub etcd: EtcdAccess,
+pub(crate) struct Inside {
+    pub(crate) workload: Workload,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) pods: Vec<Pod>,
+    pub(crate) etcd: EtcdAccess,
 }
 
-pub enum EtcdAccess {
+pub(crate) enum EtcdAccess {
     External,
     NoCredentials(String),
     Asked(Etcd, Survey),
 }
 
-pub async fn inspect(
+pub(crate) async fn inspect(
     pass: &Pass,
     workloads: &Workloads,
     plane: &KubeadmControlPlane,
@@ -46,8 +46,21 @@ pub async fn inspect(
     } else {
         ask_etcd(pass, &workload, cluster, instances).await?
     };
-    let (nodes, pods) = (workload.nodes().await?, workload.system_pods().await?);
+    let (nodes, pods) = (read_nodes(&workload, instances).await?, workload.system_pods().await?);
     Ok(Inspection::Done(Box::new(Inside { workload, nodes, pods, etcd })))
+}
+
+/// Each pass asks etcd, so a worker's status must not bring one.
+async fn read_nodes(workload: &Workload, instances: &[Instance]) -> Result<Vec<Node>> {
+    let mut nodes = workload.ignoring_status().nodes().await?;
+    for node in &mut nodes {
+        if instances.iter().any(|instance| instance.machine.node_name() == Some(node.name()))
+            && let Some(followed) = workload.node(node.name()).await?
+        {
+            *node = followed;
+        }
+    }
+    Ok(nodes)
 }
 
 async fn ask_etcd(pass: &Pass, workload: &Workload, cluster: &Cluster, instances: &[Instance]) -> Result<EtcdAccess> {
@@ -63,7 +76,7 @@ async fn ask_etcd(pass: &Pass, workload: &Workload, cluster: &Cluster, instances
 }
 
 impl Inspection {
-    pub fn inside(&self) -> Option<&Inside> {
+    pub(crate) fn inside(&self) -> Option<&Inside> {
         match self {
             Self::Done(inside) => Some(inside),
             Self::NotInitialized | Self::Unreachable(_) => None,
@@ -72,26 +85,26 @@ impl Inspection {
 }
 
 impl Inside {
-    pub fn node(&self, name: &str) -> Option<&Node> {
+    pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.nodes.iter().find(|node| node.name() == name)
     }
 
-    pub fn pod(&self, name: &str) -> Option<&Pod> {
+    pub(crate) fn pod(&self, name: &str) -> Option<&Pod> {
         self.pods.iter().find(|pod| pod.name() == name)
     }
 }
 
 impl EtcdAccess {
-    pub fn membership(&self) -> Option<&Membership> {
+    pub(crate) fn membership(&self) -> Option<&Membership> {
         self.survey()?.membership.as_ref()
     }
 
     /// What the member on the instance's Node said when it was asked.
-    pub fn answer(&self, instance: &Instance) -> Option<&Result<MemberId, etcd::Error>> {
+    pub(crate) fn answer(&self, instance: &Instance) -> Option<&Result<MemberId, etcd::Error>> {
         self.survey()?.answers.get(instance.machine.node_name()?)
     }
 
-    pub fn member_of(&self, instance: &Instance) -> Option<&etcd::Member> {
+    pub(crate) fn member_of(&self, instance: &Instance) -> Option<&etcd::Member> {
         let members = &self.membership()?.members;
         let answered = self.answer(instance).and_then(|answer| answer.as_ref().ok());
         let is_its_own = |member: &&etcd::Member| {
@@ -106,7 +119,7 @@ impl EtcdAccess {
         members.iter().find(is_its_own).or_else(|| members.iter().find(is_at_its_address))
     }
 
-    pub fn alarms_of(&self, member: MemberId) -> Vec<&str> {
+    pub(crate) fn alarms_of(&self, member: MemberId) -> Vec<&str> {
         let alarms = self.membership().into_iter().flat_map(|membership| &membership.alarms);
         alarms.filter(|alarm| alarm.member == member).map(|alarm| alarm.kind.as_str()).collect()
     }

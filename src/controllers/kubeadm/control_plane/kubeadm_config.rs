@@ -33,7 +33,7 @@ const BINDINGS: [(&str, (&str, &str), &str); 2] = [
     ("kubeadm:apiserver-kubelet-client", ("User", "kube-apiserver-kubelet-client"), "system:kubelet-api-admin"),
 ];
 
-pub async fn grant_roles(cluster: &kube::Client) -> Result<()> {
+pub(crate) async fn grant_roles(cluster: &kube::Client) -> Result<()> {
     let api = Api::<ClusterRoleBinding>::all(cluster.clone());
     for (name, subject, role) in BINDINGS {
         let failed = |cause| Error::api(format!("create ClusterRoleBinding {name} in the workload cluster"), cause);
@@ -44,7 +44,7 @@ pub async fn grant_roles(cluster: &kube::Client) -> Result<()> {
     Ok(())
 }
 
-pub async fn update(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {
+pub(crate) async fn update(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {
     let api = Api::<ConfigMap>::namespaced(cluster.clone(), "kube-system");
     let failed = |cause| Error::api(format!("update ConfigMap {CONFIG_MAP} in the workload cluster"), cause);
     let mut map = api.get(CONFIG_MAP).await.map_err(failed)?;

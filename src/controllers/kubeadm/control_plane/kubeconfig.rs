@@ -16,7 +16,7 @@ const KEY: &str = "value";
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_hours(365 * 12);
 
 /// Creates the Secret, and renews one that the control plane controls. A user's own is used as it is.
-pub async fn ensure(pass: &Pass, plane: &KubeadmControlPlane, cluster: &str, endpoint: &str) -> Result<()> {
+pub(crate) async fn ensure(pass: &Pass, plane: &KubeadmControlPlane, cluster: &str, endpoint: &str) -> Result<()> {
     let name = secrets::kubeconfig_name(cluster);
     let issue = async |server: &str| {
         let ca = certificates::authority(pass, cluster, Purpose::Cluster).await?.map_err(Error::other)?;

@@ -11,7 +11,7 @@ use super::outdated;
 use super::plan::{Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict, Wait};
 use super::record::{self, Remediation};
 use crate::api::bootstrap::KubeadmConfig;
-use crate::api::condition::{Conditions, Status, reason, types};
+use crate::api::condition::{Conditions, Status, deletion_step, reason, types};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
 use crate::api::init_record::{self, InitRecord};
@@ -23,25 +23,25 @@ use crate::workload::{Unreachable, Workloads};
 
 const DEFAULT_MIN_HEALTHY_SECONDS: i32 = 3600;
 
-pub struct Observed {
+pub(crate) struct Observed {
     /// In the order of `state.machines`.
-    pub instances: Vec<Instance>,
-    pub record: Option<InitRecord>,
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) record: Option<InitRecord>,
     /// Not looked for until the Cluster's infrastructure is there.
-    pub certificates: Option<Result<(), Unavailable>>,
-    pub template: Option<Dynamic>,
-    pub inspection: Inspection,
-    pub state: State,
+    pub(crate) certificates: Option<Result<(), Unavailable>>,
+    pub(crate) template: Option<Dynamic>,
+    pub(crate) inspection: Inspection,
+    pub(crate) state: State,
 }
 
 /// A Machine with its two provider objects, as far as they exist.
-pub struct Instance {
-    pub machine: Machine,
-    pub config: Option<KubeadmConfig>,
-    pub infra: Option<Dynamic>,
+pub(crate) struct Instance {
+    pub(crate) machine: Machine,
+    pub(crate) config: Option<KubeadmConfig>,
+    pub(crate) infra: Option<Dynamic>,
 }
 
-pub async fn observe(
+pub(crate) async fn observe(
     pass: &Pass,
     workloads: &Workloads,
     plane: &KubeadmControlPlane,
@@ -115,7 +115,7 @@ impl Instance {
         Ok(Self { machine, config, infra })
     }
 
-    pub fn host(&self) -> Host {
+    pub(crate) fn host(&self) -> Host {
         let Some(infra) = &self.infra else {
             let existed = self.machine.status.initialization.infrastructure_provisioned == Some(true);
             return if existed { Host::Lost { since: self.machine.created_at() } } else { Host::Pending };
@@ -162,7 +162,7 @@ fn replica(plane: &KubeadmControlPlane, instance: &Instance, inspection: &Inspec
     }
 }
 
-pub fn verdict(machine: &Machine) -> Option<Verdict> {
+pub(crate) fn verdict(machine: &Machine) -> Option<Verdict> {
     let conditions = &machine.status.conditions;
     let check = conditions.get(types::HEALTH_CHECK_SUCCEEDED)?;
     (check.status == Status::False && conditions.is_false(types::OWNER_REMEDIATED)).then(|| Verdict {
@@ -171,14 +171,16 @@ pub fn verdict(machine: &Machine) -> Option<Verdict> {
     })
 }
 
-pub fn departure(machine: &Machine) -> Option<Departure> {
+pub(crate) fn departure(machine: &Machine) -> Option<Departure> {
     let deleted = machine.deleted_at()?;
     if machine.annotation(annotation::KCP_CLEANUP_HOOK).is_none() {
         return Some(Departure::Released);
     }
     // The kubelet needs its own API server, and that its member, for whatever other hooks still do on the Node.
     let hooks = machine.annotations().keys().filter(|key| key.starts_with(annotation::PRE_TERMINATE_HOOK)).count();
-    if hooks > 1 || machine.status.conditions.reason(types::DELETING) != Some("WaitingForPreTerminateHook") {
+    if hooks > 1
+        || machine.status.conditions.reason(types::DELETING) != Some(deletion_step::AWAITING_PRE_TERMINATE_HOOK)
+    {
         return Some(Departure::Draining);
     }
     let since = machine.status.deletion.wait_for_pre_terminate_hook_start_time.as_ref();

@@ -12,7 +12,7 @@ use crate::api::keys::annotation;
 use crate::runtime::{Dynamic, Object};
 
 /// Why the Machine must be replaced, if it must. A config or infra machine that is missing counts as current.
-pub fn reasons(plane: &KubeadmControlPlane, instance: &Instance, now: Timestamp) -> Vec<String> {
+pub(crate) fn reasons(plane: &KubeadmControlPlane, instance: &Instance, now: Timestamp) -> Vec<String> {
     let Instance { machine, config, infra } = instance;
     let version = machine.spec.version.as_deref().unwrap_or("unset");
     let changed = config.as_ref().map(|config| changed_fields(plane, &config.spec, version)).unwrap_or_default();
@@ -32,7 +32,10 @@ pub fn reasons(plane: &KubeadmControlPlane, instance: &Instance, now: Timestamp)
 }
 
 /// The times at which the Machine becomes outdated with nothing else changing.
-pub fn deadlines(plane: &KubeadmControlPlane, machine: &Machine) -> impl Iterator<Item = (Timestamp, &'static str)> {
+pub(crate) fn deadlines(
+    plane: &KubeadmControlPlane,
+    machine: &Machine,
+) -> impl Iterator<Item = (Timestamp, &'static str)> {
     let rollout = &plane.spec.rollout;
     let requested = rollout.after.as_ref().map(|after| after.0).filter(|&after| machine.created_at() < after);
     let expiry = machine.status.certificates_expiry_date.as_ref().zip(rollout.before.certificates_expiry_days);
@@ -44,7 +47,7 @@ pub fn deadlines(plane: &KubeadmControlPlane, machine: &Machine) -> impl Iterato
         .filter_map(|(deadline, reason)| Some((deadline?, reason)))
 }
 
-pub fn has_other_template(plane: &KubeadmControlPlane, infra: &Dynamic) -> bool {
+pub(crate) fn has_other_template(plane: &KubeadmControlPlane, infra: &Dynamic) -> bool {
     let wanted = &plane.spec.machine_template.spec.infrastructure_ref;
     let source =
         infra.annotation(annotation::CLONED_FROM_NAME).zip(infra.annotation(annotation::CLONED_FROM_GROUP_KIND));
@@ -78,7 +81,7 @@ fn changed_fields(plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec, versi
 }
 
 /// What an update in place makes of a config: the least that is up to date, with what the bootstrap provider filled in.
-pub fn updated_config(plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec) -> KubeadmConfigSpec {
+pub(crate) fn updated_config(plane: &KubeadmControlPlane, actual: &KubeadmConfigSpec) -> KubeadmConfigSpec {
     let has_joined = actual.join_configuration.control_plane.is_some();
     let mut updated = desired::config(plane, if has_joined { Command::Join } else { Command::Init });
     updated
@@ -111,7 +114,7 @@ fn as_if_joined(mut spec: KubeadmConfigSpec) -> KubeadmConfigSpec {
 }
 
 /// A config without what the bootstrap provider fills in, what changes in place, and what only spells out a default.
-pub fn essence(mut spec: KubeadmConfigSpec, version: &str) -> KubeadmConfigSpec {
+pub(crate) fn essence(mut spec: KubeadmConfigSpec, version: &str) -> KubeadmConfigSpec {
     let (cluster, init, join) =
         (&mut spec.cluster_configuration, &mut spec.init_configuration, &mut spec.join_configuration);
     desired::add_default_gates(cluster, version);

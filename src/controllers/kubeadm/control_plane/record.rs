@@ -7,26 +7,26 @@ use serde_json::json;
 use crate::runtime::Object;
 
 /// On the control plane, from before a Machine is deleted until its replacement exists.
-pub const IN_PROGRESS: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
+pub(crate) const IN_PROGRESS: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";
 /// On the replacement.
-pub const REPLACES: &str = "controlplane.cluster.x-k8s.io/remediation-for";
+pub(crate) const REPLACES: &str = "controlplane.cluster.x-k8s.io/remediation-for";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Remediation {
-    pub machine: String,
-    pub timestamp: Timestamp,
+pub(crate) struct Remediation {
+    pub(crate) machine: String,
+    pub(crate) timestamp: Timestamp,
     #[serde(default)]
-    pub retry_count: u32,
+    pub(crate) retry_count: u32,
 }
 
 impl Remediation {
     /// A damaged record counts as none, which at worst starts the count of retries again.
-    pub fn read(object: &impl Object, annotation: &str) -> Option<Self> {
+    pub(crate) fn read(object: &impl Object, annotation: &str) -> Option<Self> {
         serde_json::from_str(object.annotation(annotation)?).ok()
     }
 
-    pub fn to_annotation(&self) -> String {
+    pub(crate) fn to_annotation(&self) -> String {
         let timestamp = format!("{:.0}", self.timestamp);
         json!({ "machine": self.machine, "timestamp": timestamp, "retryCount": self.retry_count }).to_string()
     }

@@ -18,7 +18,6 @@ use crate::extension::in_place::Stage;
 use crate::runtime::Object;
 use crate::workload::Unreachable;
 
-const CERTIFICATES_AVAILABLE: &str = "CertificatesAvailable";
 const COMPONENTS_HEALTHY: &str = "ControlPlaneComponentsHealthy";
 const ETCD_HEALTHY: &str = "EtcdClusterHealthy";
 
@@ -27,7 +26,7 @@ const NOT_INITIALIZED: &str = "NotInitialized";
 const CHOICES: &str = "kubeadm init will not run again, as an empty cluster would take the old one's place. \
     Either restore a control-plane machine from a backup, or delete the Cluster and create it anew";
 
-pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, machines: &[Machine]) {
+pub(crate) fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, machines: &[Machine]) {
     let wait = match &plan.step {
         Step::Wait(wait) => Some(wait),
         _ => None,
@@ -41,8 +40,8 @@ pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, mac
         None => [COMPONENTS_HEALTHY, ETCD_HEALTHY].map(|type_| health::without_inspection(type_, earlier, seen)),
     };
     let certificates = seen.certificates.as_ref().map(|found| match found {
-        Ok(()) => Condition::yes(CERTIFICATES_AVAILABLE, "Available"),
-        Err(why) => Condition::no(CERTIFICATES_AVAILABLE, "NotAvailable").because(why.to_string()),
+        Ok(()) => Condition::yes(types::CERTIFICATES_AVAILABLE, "Available"),
+        Err(why) => Condition::no(types::CERTIFICATES_AVAILABLE, "NotAvailable").because(why.to_string()),
     });
     let available = available(plane, seen, &initialized);
     // With the count right and no Machine outdated, no other condition would tell why a deletion is held.
@@ -59,7 +58,7 @@ pub fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, mac
 }
 
 /// The counts, and the conditions that follow from the Machines alone. `obstacle` is what the next step waits for.
-pub fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machine], obstacle: Option<&str>) {
+pub(crate) fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machine], obstacle: Option<&str>) {
     let fleet = Fleet::of(machines);
     let desired = if plane.is_deleting() { 0 } else { plane.spec.replicas.unwrap_or(1) };
     let mut rolling_out = fleet.rolling_out();
@@ -93,7 +92,7 @@ pub fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machine], ob
     ]);
 }
 
-pub fn report_refusal(plane: &mut KubeadmControlPlane, refusal: &adoption::Refusal) {
+pub(crate) fn report_refusal(plane: &mut KubeadmControlPlane, refusal: &adoption::Refusal) {
     plane.status.conditions.set(Condition::unknown(types::AVAILABLE, INSPECTION_FAILED).because(refusal.to_string()));
 }
 
@@ -243,7 +242,7 @@ fn aggregate(type_: &str, machines: &[Machine], sources: &[&str]) -> Condition {
     }
 }
 
-pub fn report_up_to_date(machine: &mut Machine, outdated: Vec<String>) {
+pub(crate) fn report_up_to_date(machine: &mut Machine, outdated: Vec<String>) {
     let kubelet = machine.status.node_info.as_ref().map(|node| &node.kubelet_version);
     let condition = match kubelet.filter(|&kubelet| Some(kubelet) != machine.spec.version.as_ref()) {
         _ if !outdated.is_empty() => {
@@ -261,7 +260,7 @@ pub fn report_up_to_date(machine: &mut Machine, outdated: Vec<String>) {
 }
 
 /// Answers a MachineHealthCheck's request, in the reason of the condition that made it.
-pub fn report_remediation(machine: &mut Machine, plan: &Plan) {
+pub(crate) fn report_remediation(machine: &mut Machine, plan: &Plan) {
     let refusal = plan.refusal.as_ref().filter(|(refused, _)| refused == machine.name()).map(|(_, refusal)| refusal);
     let (deleting, conditions) = (machine.is_deleting(), &mut machine.status.conditions);
     let answer = |reason| Condition::no(types::OWNER_REMEDIATED, reason);

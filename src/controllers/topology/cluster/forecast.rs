@@ -32,11 +32,10 @@ fn fingerprint(intent: &Dynamic, object: &Dynamic) -> u64 {
 
 fn has_metadata(object: &Dynamic, intent: &Dynamic) -> bool {
     let within = |ours: &StringMap, all: &StringMap| ours.iter().all(|(key, value)| all.get(key) == Some(value));
-    let finalizers = object.metadata.finalizers.as_deref().unwrap_or_default();
     within(intent.labels(), object.labels())
         && within(intent.annotations(), object.annotations())
         && intent.owners().iter().all(|owner| object.owners().contains(owner))
-        && intent.metadata.finalizers.iter().flatten().all(|ours| finalizers.contains(ours))
+        && intent.metadata.finalizers.iter().flatten().all(|ours| object.has_finalizer(ours))
 }
 
 pub(super) async fn of(reader: &Reader, desired: &Desired, agreements: &mut Agreements) -> Result<Forecasts> {

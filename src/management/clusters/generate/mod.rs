@@ -15,8 +15,9 @@ pub(crate) use self::configuration::Configuration;
 pub(crate) use self::origin::Origin;
 use super::input::{self, Source};
 use super::template::{self, Shape};
-use super::view::{CORE_GROUP, Object, Reference};
+use super::view::{Object, Reference};
 use super::{ClusterName, DEFAULT_NAMESPACE, manifest};
+use crate::api::keys::group;
 use crate::management::{Home, Progress, Reading};
 use crate::render::yaml;
 
@@ -147,7 +148,7 @@ fn placed(mut documents: Vec<Value>, namespace: Option<&str>) -> Vec<Value> {
 /// The namespace, if one is written, and the name of each class that a Cluster uses and no document defines.
 fn undefined_classes(documents: &[Value]) -> BTreeSet<(Option<&str>, &str)> {
     let of_kind = |kind: &'static str| {
-        let group = |document: &Value| document["apiVersion"].as_str().is_some_and(|it| it.starts_with(CORE_GROUP));
+        let group = |document: &Value| document["apiVersion"].as_str().is_some_and(|it| it.starts_with(group::CORE));
         documents.iter().filter(move |document| document["kind"] == kind && group(document))
     };
     let used = of_kind("Cluster").filter_map(|cluster| {

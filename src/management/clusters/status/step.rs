@@ -1,7 +1,7 @@
 //! Where each machine is on its way up or down.
 
 use super::{Goal, failure};
-use crate::api::condition::types;
+use crate::api::condition::{deletion_step, types};
 use crate::api::power::STOPPED;
 use crate::management::clusters::view::{Member, Object, View};
 
@@ -68,10 +68,10 @@ fn joining(member: &Member) -> Option<&'static str> {
 fn leaving(machine: &Object) -> &'static str {
     match machine.conditions.reason(types::DELETING).unwrap_or_default() {
         _ if machine.conditions.is_true(types::PAUSED) => "paused",
-        "WaitingForPreDrainHook" => "waiting for a pre-drain hook",
-        "DrainingNode" => "draining",
-        "WaitingForVolumeDetach" => "waiting for its volumes to detach",
-        "WaitingForPreTerminateHook" => "waiting for a pre-terminate hook",
+        deletion_step::AWAITING_PRE_DRAIN_HOOK => "waiting for a pre-drain hook",
+        deletion_step::DRAINING => "draining",
+        deletion_step::AWAITING_VOLUMES => "waiting for its volumes to detach",
+        deletion_step::AWAITING_PRE_TERMINATE_HOOK => "waiting for a pre-terminate hook",
         _ => "being removed",
     }
 }

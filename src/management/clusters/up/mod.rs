@@ -25,11 +25,11 @@ use super::manifest::{self, Manifest, PodNetwork};
 use super::shelf::Shelf;
 use super::status::{self, Goal};
 use super::template::Shape;
-use super::view::{ADD_ON_GROUP, ADD_ON_KIND, Member, Object, View};
+use super::view::{ADD_ON_KIND, Member, Object, View};
 use super::{ClusterName, Observer, Result, Session, down};
 use crate::api::condition::types;
 use crate::api::host::Port;
-use crate::api::keys::label;
+use crate::api::keys::{group, label};
 use crate::management::{self, Home};
 
 /// On a Cluster until the last object of its flavour exists, so that another `up` can make the rest.
@@ -189,7 +189,7 @@ async fn apply_manifest(
     builtin_network: bool,
     existing: Option<&View>,
 ) -> Result<Goal> {
-    let add_ons = Object::list(session.client, manifest.cluster.namespace(), ADD_ON_GROUP, ADD_ON_KIND).await?;
+    let add_ons = Object::list(session.client, manifest.cluster.namespace(), group::ADDONS, ADD_ON_KIND).await?;
     let network = manifest.pod_network(&add_ons);
     // A cluster that began without capdock's network may have been given another since.
     let had_builtin = existing.map(|view| view.cluster.label(label::CNI) == Some(label::CNI_BUILTIN));

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::request::CORE_GROUP;
 use super::{Object, Reference};
 use crate::api::core::ClassTemplateReference;
+use crate::api::keys::group;
 use crate::api::{self, KINDS, Served, conversion};
 use crate::management::clusters::{Error, Result};
 use crate::runtime::Dynamic;
@@ -72,7 +72,7 @@ impl From<Dynamic> for Object {
 
 impl Reference {
     pub(crate) fn class(name: &str) -> Self {
-        Self { group: CORE_GROUP.into(), kind: "ClusterClass".into(), name: name.into() }
+        Self { group: group::CORE.into(), kind: "ClusterClass".into(), name: name.into() }
     }
 }
 

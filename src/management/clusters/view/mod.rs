@@ -10,14 +10,13 @@ mod source;
 use kube::Client;
 
 pub(crate) use self::object::{Backend, Object, Reference};
-pub(crate) use self::request::{CORE_GROUP, core_resource};
+pub(crate) use self::request::core_resource;
 pub(super) use self::source::Watch;
 use super::{ClusterName, Result};
 use crate::api::condition::types;
 use crate::api::init_record::InitRecord;
 use crate::api::keys::label;
 
-pub(crate) const ADD_ON_GROUP: &str = "addons.cluster.x-k8s.io";
 pub(crate) const ADD_ON_KIND: &str = "ClusterResourceSet";
 const BINDING_KIND: &str = "ClusterResourceSetBinding";
 

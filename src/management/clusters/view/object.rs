@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::condition::Conditions;
-use crate::api::keys::{annotation, label};
+use crate::api::keys::{annotation, group, label};
 use crate::api::selector::{self, LabelSelector};
 
 /// Points to an object in the same namespace.
@@ -81,7 +81,7 @@ impl Object {
 
     /// Whether it is of this kind of Cluster API's own group.
     pub(crate) fn is_core(&self, kind: &str) -> bool {
-        self.resource.group == super::request::CORE_GROUP && self.kind() == kind
+        self.resource.group == group::CORE && self.kind() == kind
     }
 
     pub(crate) fn to_reference(&self) -> Reference {

@@ -6,18 +6,17 @@ use kube::{Api, Client, discovery};
 use serde_json::{Value, json};
 
 use super::{Object, Reference};
+use crate::api::keys::group;
 use crate::api::naming;
 use crate::management::clusters::{Doing, FIELD_MANAGER, Result};
 
-pub(crate) const CORE_GROUP: &str = "cluster.x-k8s.io";
-
 pub(crate) fn core_resource(kind: &str) -> ApiResource {
-    ApiResource::from_gvk(&GroupVersionKind::gvk(CORE_GROUP, "v1beta2", kind))
+    ApiResource::from_gvk(&GroupVersionKind::gvk(group::CORE, "v1beta2", kind))
 }
 
 /// How to reach a kind, in the version that the API prefers.
 pub(super) async fn resource_of(client: &Client, group: &str, kind: &str) -> Result<Option<ApiResource>> {
-    if group == CORE_GROUP {
+    if group == group::CORE {
         return Ok(Some(core_resource(kind)));
     }
     match discovery::group(client, group).await {

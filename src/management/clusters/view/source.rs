@@ -10,9 +10,9 @@ use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 
-use super::request::{CORE_GROUP, resource_of};
-use super::{ADD_ON_GROUP, ADD_ON_KIND, BINDING_KIND, Object, Reference, View};
-use crate::api::keys::label;
+use super::request::resource_of;
+use super::{ADD_ON_KIND, BINDING_KIND, Object, Reference, View};
+use crate::api::keys::{group, label};
 use crate::api::naming;
 use crate::management::clusters::{ClusterName, Error, Result};
 
@@ -62,17 +62,17 @@ impl Answers {
     /// What must still be read before the view is whole.
     fn missing(&self, cluster: &ClusterName) -> BTreeSet<Query> {
         let namesake = || Which::Named(cluster.name.clone());
-        let mut wanted = BTreeSet::from([Query::new(CORE_GROUP, "Cluster", namesake())]);
+        let mut wanted = BTreeSet::from([Query::new(group::CORE, "Cluster", namesake())]);
         if let Some(view) = self.view() {
             let members = ["MachineDeployment", "MachinePool", "MachineSet", "Machine"];
-            wanted.extend(members.map(|kind| Query::new(CORE_GROUP, kind, Which::Members)));
+            wanted.extend(members.map(|kind| Query::new(group::CORE, kind, Which::Members)));
             let parts = [view.cluster.infrastructure_ref(), view.cluster.control_plane_ref()];
             let pools = view.pools.iter().map(|pool| pool.machine_pool.infrastructure_ref());
             wanted.extend(parts.into_iter().chain(pools).flatten().map(Query::one));
             let machines = view.machines.iter().filter_map(|member| member.machine.infrastructure_ref());
             wanted.extend(machines.map(|reference| Query::new(&reference.group, &reference.kind, Which::Members)));
-            wanted.insert(Query::new(ADD_ON_GROUP, ADD_ON_KIND, Which::All));
-            wanted.extend(view.add_ons.first().map(|_| Query::new(ADD_ON_GROUP, BINDING_KIND, namesake())));
+            wanted.insert(Query::new(group::ADDONS, ADD_ON_KIND, Which::All));
+            wanted.extend(view.add_ons.first().map(|_| Query::new(group::ADDONS, BINDING_KIND, namesake())));
         }
         wanted.retain(|query| !self.0.contains_key(query));
         wanted

@@ -7,8 +7,9 @@ use kube::Client;
 use super::links::class_of;
 use super::select::{Inventory, select};
 use super::{Graph, Identity};
+use crate::api::keys::group;
 use crate::management::ClusterName;
-use crate::management::clusters::view::{CORE_GROUP, Object, View};
+use crate::management::clusters::view::{Object, View};
 use crate::management::moving::Result;
 use crate::management::moving::kinds::Kinds;
 use crate::management::moving::marks::is_cluster;
@@ -51,7 +52,7 @@ async fn take_inventory(client: &Client, namespace: &str) -> Result<Inventory> {
     let mut inventory = Inventory::default();
     let always_move = kinds.0.iter().filter(|kind| kind.always_moves);
     inventory.always_move = always_move.map(|kind| (kind.resource.group.clone(), kind.resource.kind.clone())).collect();
-    let Some(cluster_kind) = kinds.named(CORE_GROUP, "Cluster") else { return Ok(inventory) };
+    let Some(cluster_kind) = kinds.named(group::CORE, "Cluster") else { return Ok(inventory) };
 
     // A class may serve Clusters of any namespace.
     inventory.objects = cluster_kind.list(client, None).await?;

@@ -2,7 +2,8 @@ use serde_json::{Value, json};
 
 use super::select::{Inventory, select};
 use super::*;
-use crate::management::clusters::view::{ADD_ON_GROUP, CORE_GROUP, fixture};
+use crate::api::keys::group;
+use crate::management::clusters::view::fixture;
 
 /// `path` is `Kind/namespace/name`, and also the UID.
 pub(in crate::management::moving) fn object(path: &str, owners: &[&str], rest: Value) -> Object {
@@ -15,7 +16,7 @@ pub(in crate::management::moving) fn object(path: &str, owners: &[&str], rest: V
         "ownerReferences": owners.iter().map(owner).collect::<Vec<_>>(),
     }});
     json_patch::merge(&mut body, &rest);
-    fixture::object(if kind.starts_with("ClusterResourceSet") { ADD_ON_GROUP } else { CORE_GROUP }, kind, body)
+    fixture::object(if kind.starts_with("ClusterResourceSet") { group::ADDONS } else { group::CORE }, kind, body)
 }
 
 fn plain(path: &str, owners: &[&str]) -> Object {

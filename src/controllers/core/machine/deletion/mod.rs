@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use self::plan::Step;
 use self::surroundings::Surroundings;
 use super::observe::Observed;
-use crate::api::condition::{Condition, types};
+use crate::api::condition::{Condition, deletion_step, types};
 use crate::api::core::Machine;
 use crate::contract::{self, Fleet};
 use crate::runtime::{Object, Outcome, Pass, Result};
@@ -39,7 +39,7 @@ pub(super) async fn advance(machine: &mut Machine, seen: &Observed, pass: &Pass)
             return awaited.map(|_| Outcome::Idle);
         }
     }
-    machine.status.conditions.set(Condition::yes(types::DELETING, "DeletionCompleted"));
+    machine.status.conditions.set(Condition::yes(types::DELETING, deletion_step::COMPLETED));
     Ok(Outcome::Released)
 }
 

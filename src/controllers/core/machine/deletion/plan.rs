@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::surroundings::Surroundings;
+use crate::api::condition::deletion_step;
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine, MachineDeletionStatus};
 use crate::api::keys::annotation;
 use crate::contract;
@@ -61,13 +62,13 @@ impl Step {
         match self {
             Self::AwaitStart => "WaitingForClusterStart",
             Self::AwaitWorkers => "WaitingForWorkersDeletion",
-            Self::AwaitPreDrainHooks(_) => "WaitingForPreDrainHook",
-            Self::Drain => "DrainingNode",
-            Self::AwaitVolumes => "WaitingForVolumeDetach",
-            Self::AwaitPreTerminateHooks(_) => "WaitingForPreTerminateHook",
-            Self::DeleteInfrastructure => "WaitingForInfrastructureDeletion",
-            Self::DeleteBootstrap(_) => "WaitingForBootstrapDeletion",
-            Self::DeleteNode(_) => "DeletingNode",
+            Self::AwaitPreDrainHooks(_) => deletion_step::AWAITING_PRE_DRAIN_HOOK,
+            Self::Drain => deletion_step::DRAINING,
+            Self::AwaitVolumes => deletion_step::AWAITING_VOLUMES,
+            Self::AwaitPreTerminateHooks(_) => deletion_step::AWAITING_PRE_TERMINATE_HOOK,
+            Self::DeleteInfrastructure => deletion_step::AWAITING_INFRASTRUCTURE,
+            Self::DeleteBootstrap(_) => deletion_step::AWAITING_BOOTSTRAP,
+            Self::DeleteNode(_) => deletion_step::DELETING_NODE,
         }
     }
 

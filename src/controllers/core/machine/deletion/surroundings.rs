@@ -54,6 +54,5 @@ impl Surroundings {
 
 /// In a foreground cascade the garbage collector marks the infrastructure at once, and the host stays for its drain.
 fn is_marked_early(machine: &Machine) -> bool {
-    let mut finalizers = machine.metadata.finalizers.iter().flatten();
-    finalizers.any(|finalizer| finalizer == "foregroundDeletion") && !machine.is_done_with_its_node()
+    machine.has_finalizer("foregroundDeletion") && !machine.is_done_with_its_node()
 }

@@ -7,7 +7,7 @@ use super::{Departure, Etcd, Host, Life, Member, Replica, Role, State, Step, quo
 /// How long a deleted Machine waits for an etcd that does not answer.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
-pub fn remove_stray_member(state: &State) -> Option<Step> {
+pub(crate) fn remove_stray_member(state: &State) -> Option<Step> {
     let removable = |member: &&Member| is_stray(state, member) && quorum::survives_without_member(state, member);
     state.members().iter().find(removable).map(|member| Step::RemoveMember(member.id))
 }
@@ -29,7 +29,7 @@ fn could_own_unknown_member(state: &State, machine: &Replica) -> bool {
 }
 
 /// The next step for a Machine that the pre-terminate hook holds, if one is safe.
-pub fn serve_hook(state: &State) -> Option<Step> {
+pub(crate) fn serve_hook(state: &State) -> Option<Step> {
     if state.staying().next().is_none() {
         // The user deleted every Machine, which leaves nothing to keep a quorum for.
         let held = state.machines.iter().find(|machine| machine.departure != Some(Departure::Released))?;
@@ -42,12 +42,12 @@ pub fn serve_hook(state: &State) -> Option<Step> {
 }
 
 /// Whether the hook holds the Machine, and cannot safely be lifted.
-pub fn is_blocked(state: &State, machine: &Replica) -> bool {
+pub(crate) fn is_blocked(state: &State, machine: &Replica) -> bool {
     held_since(machine).is_some_and(|since| let_go(state, machine, since).is_none())
 }
 
 /// A host that stopped only just now may be about to start again, as after a reboot.
-pub fn is_dead(state: &State, machine: &Replica) -> bool {
+pub(crate) fn is_dead(state: &State, machine: &Replica) -> bool {
     matches!(machine.host, Host::Lost { since } if state.now.duration_since(since) >= PATIENCE)
 }
 

@@ -9,11 +9,11 @@ const FIRST_BACKOFF: SignedDuration = SignedDuration::from_secs(2);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 
 /// How many first Machines may fail before the last is left alone.
-pub fn attempt_limit(retries: RetryPolicy) -> u32 {
+pub(crate) fn attempt_limit(retries: RetryPolicy) -> u32 {
     retries.limit.unwrap_or(DEFAULT_RETRIES).saturating_add(1)
 }
 
-pub fn initialize(state: &State) -> Step {
+pub(crate) fn initialize(state: &State) -> Step {
     match &state.life {
         // kubeadm may have succeeded unnoticed, so nothing goes, not even a deleted Machine's host, before the verdict.
         Life::Initializing { machine } => state.machine(machine).and_then(abandon),

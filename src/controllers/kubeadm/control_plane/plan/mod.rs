@@ -19,24 +19,24 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-pub use self::initialization::attempt_limit;
-pub use self::quorum::majority;
-pub use self::remediation::Refusal;
-pub use self::state::{
+pub(crate) use self::initialization::attempt_limit;
+pub(crate) use self::quorum::majority;
+pub(crate) use self::remediation::Refusal;
+pub(crate) use self::state::{
     Ailment, Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict,
 };
 use super::record::Remediation;
 use crate::workload::etcd::MemberId;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
-    pub step: Step,
+pub(crate) struct Plan {
+    pub(crate) step: Step,
     /// The Machine that is next to be remediated, and why that does not happen now.
-    pub refusal: Option<(String, Refusal)>,
+    pub(crate) refusal: Option<(String, Refusal)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub(crate) enum Step {
     /// Create the Machine that runs `kubeadm init`.
     Initialize {
         domain: Option<String>,
@@ -75,7 +75,7 @@ pub enum Step {
 
 /// Why a Machine is deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub(crate) enum Cause {
     FailedInitialization,
     Outdated,
     Surplus,
@@ -85,7 +85,7 @@ pub enum Cause {
 
 /// What stands in the way of the next step.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Wait {
+pub(crate) enum Wait {
     Infrastructure,
     Certificates,
     Template {
@@ -128,7 +128,7 @@ pub enum Wait {
     },
 }
 
-pub fn plan(state: &State) -> Plan {
+pub(crate) fn plan(state: &State) -> Plan {
     let step = match state.life {
         Life::Untried | Life::Initializing { .. } | Life::Abandoned { .. } => initialization::initialize(state),
         Life::Up(_) if state.machines.is_empty() => Step::Wait(Wait::Lost),

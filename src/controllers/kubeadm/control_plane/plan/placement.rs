@@ -6,14 +6,14 @@ use super::{Replica, State};
 use crate::extension::in_place::Stage;
 
 /// The failure domain with the fewest Machines that are here to stay, then with the fewest of all.
-pub fn domain_for_new_machine(state: &State) -> Option<String> {
+pub(crate) fn domain_for_new_machine(state: &State) -> Option<String> {
     let lasting = || state.staying().filter(|machine| !machine.outdated);
     let crowding = |domain: &&String| (count_in(domain, lasting()), count_in(domain, &state.machines));
     state.domains.iter().min_by_key(crowding).cloned()
 }
 
 /// The Machine to remove in a rollout or a scale-down.
-pub fn victim(state: &State) -> Option<&Replica> {
+pub(crate) fn victim(state: &State) -> Option<&Replica> {
     let ailing = |machine: &Replica| state.ailment(machine).is_some();
     let preferences: [&dyn Fn(&Replica) -> bool; 7] = [
         &|machine| machine.update == Some(Stage::Chosen),

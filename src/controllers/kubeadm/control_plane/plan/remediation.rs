@@ -9,7 +9,7 @@ use super::{Cause, Etcd, Host, Life, Replica, State, Step, Verdict, Wait, depart
 
 /// Why a marked Machine is not deleted.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     Deferred(Wait),
     TooSoon { until: Timestamp },
     RetriesExhausted { limit: u32 },
@@ -19,12 +19,12 @@ pub enum Refusal {
 
 impl Refusal {
     /// Whether it is expected to end without the user's help.
-    pub fn is_temporary(&self) -> bool {
+    pub(crate) fn is_temporary(&self) -> bool {
         matches!(self, Self::Deferred(_) | Self::TooSoon { .. })
     }
 }
 
-pub fn remediate(state: &State) -> Result<Option<Step>, (String, Refusal)> {
+pub(crate) fn remediate(state: &State) -> Result<Option<Step>, (String, Refusal)> {
     if let Some(step) = state.remediation.as_ref().and_then(|open| follow_up(state, open)) {
         return Ok(Some(step));
     }

@@ -3,7 +3,7 @@
 use super::{Ailment, Cause, Etcd, Host, Life, Replica, State, Step, Surge, Wait, departure, placement, quorum};
 use crate::extension::in_place::Stage;
 
-pub fn converge(state: &State) -> Result<Step, Wait> {
+pub(crate) fn converge(state: &State) -> Result<Step, Wait> {
     let count = state.machines.len();
     let rolling = state.machines.iter().any(|machine| machine.outdated);
     let ceiling = state.replicas + usize::from(rolling && state.surge == Surge::AddFirst);
@@ -38,7 +38,7 @@ fn await_update(state: &State, machine: &Replica) -> Result<Step, Wait> {
 }
 
 /// Adds a Machine. etcd admits a member only while all its voters are healthy.
-pub fn grow(state: &State) -> Result<Step, Wait> {
+pub(crate) fn grow(state: &State) -> Result<Step, Wait> {
     nothing_under_way(state)?;
     state.lack.clone().map_or(Ok(()), Err)?;
     // A replacement may be just what the unhealthy pods of other Machines are waiting for.

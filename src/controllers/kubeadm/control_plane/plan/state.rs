@@ -11,41 +11,41 @@ use crate::workload::etcd::MemberId;
 
 /// A control plane that is not being deleted, at one moment.
 #[derive(Clone, Debug)]
-pub struct State {
-    pub now: Timestamp,
-    pub replicas: usize,
-    pub surge: Surge,
-    pub retries: RetryPolicy,
+pub(crate) struct State {
+    pub(crate) now: Timestamp,
+    pub(crate) replicas: usize,
+    pub(crate) surge: Surge,
+    pub(crate) retries: RetryPolicy,
     /// The failure domains that take control-plane Machines.
-    pub domains: Vec<String>,
+    pub(crate) domains: Vec<String>,
     /// Oldest first.
-    pub machines: Vec<Replica>,
-    pub life: Life,
+    pub(crate) machines: Vec<Replica>,
+    pub(crate) life: Life,
     /// What is missing for any Machine to be created.
-    pub lack: Option<Wait>,
+    pub(crate) lack: Option<Wait>,
     /// The remediation that still lacks its replacement.
-    pub remediation: Option<Remediation>,
+    pub(crate) remediation: Option<Remediation>,
 }
 
 /// Whether a rollout may exceed the replica count by one Machine.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Surge {
+pub(crate) enum Surge {
     AddFirst,
     RemoveFirst,
 }
 
 /// `spec.remediation`.
 #[derive(Clone, Copy, Debug)]
-pub struct RetryPolicy {
-    pub limit: Option<u32>,
-    pub period: SignedDuration,
+pub(crate) struct RetryPolicy {
+    pub(crate) limit: Option<u32>,
+    pub(crate) period: SignedDuration,
     /// A replacement that fails sooner than this counts as a retry.
-    pub min_healthy: SignedDuration,
+    pub(crate) min_healthy: SignedDuration,
 }
 
 /// Which side of its one `kubeadm init` the control plane is on.
 #[derive(Clone, Debug)]
-pub enum Life {
+pub(crate) enum Life {
     /// Nothing has been tried with the present spec.
     Untried,
     /// A Machine holds the init lock, and will be recorded either as up or as abandoned.
@@ -62,7 +62,7 @@ pub enum Life {
 }
 
 #[derive(Clone, Debug)]
-pub enum Etcd {
+pub(crate) enum Etcd {
     /// The workload API does not answer, so nothing is known about any Machine's health.
     Unreachable {
         since: Timestamp,
@@ -76,17 +76,17 @@ pub enum Etcd {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Member {
-    pub id: MemberId,
+pub(crate) struct Member {
+    pub(crate) id: MemberId,
     /// The Machine that it runs on, if that is known.
-    pub machine: Option<String>,
-    pub role: Role,
+    pub(crate) machine: Option<String>,
+    pub(crate) role: Role,
     /// It answered just now, has a leader and has no alarm.
-    pub healthy: bool,
+    pub(crate) healthy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub(crate) enum Role {
     Learner,
     Follower,
     Leader,
@@ -94,30 +94,30 @@ pub enum Role {
 
 /// One control-plane Machine.
 #[derive(Clone, Debug)]
-pub struct Replica {
-    pub name: String,
-    pub created: Timestamp,
-    pub domain: Option<String>,
-    pub host: Host,
-    pub has_node: bool,
+pub(crate) struct Replica {
+    pub(crate) name: String,
+    pub(crate) created: Timestamp,
+    pub(crate) domain: Option<String>,
+    pub(crate) host: Host,
+    pub(crate) has_node: bool,
     /// All its static pods run and are ready.
-    pub pods_healthy: bool,
-    pub outdated: bool,
+    pub(crate) pods_healthy: bool,
+    pub(crate) outdated: bool,
     /// Neither the user nor its certificates ask for a new Machine in its place.
-    pub updatable: bool,
-    pub update: Option<Stage>,
+    pub(crate) updatable: bool,
+    pub(crate) update: Option<Stage>,
     /// The user wants it to be the next to go.
-    pub preferred_victim: bool,
+    pub(crate) preferred_victim: bool,
     /// A MachineHealthCheck wants it replaced.
-    pub verdict: Option<Verdict>,
+    pub(crate) verdict: Option<Verdict>,
     /// The remediation that it is the replacement for.
-    pub replaces: Option<Remediation>,
-    pub departure: Option<Departure>,
+    pub(crate) replaces: Option<Remediation>,
+    pub(crate) departure: Option<Departure>,
 }
 
 /// What the infrastructure provider says of a Machine.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Host {
+pub(crate) enum Host {
     /// It does not exist yet, so kubeadm has not started.
     Pending,
     /// kubeadm may be running. Providers that do not report on the bootstrap stay here.
@@ -131,15 +131,15 @@ pub enum Host {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
+pub(crate) struct Verdict {
     /// The user asked for it by annotation.
-    pub requested: bool,
-    pub message: String,
+    pub(crate) requested: bool,
+    pub(crate) message: String,
 }
 
 /// How far the deletion of a Machine has come.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Departure {
+pub(crate) enum Departure {
     /// It is being drained, or waits for somebody else's hook.
     Draining,
     /// Only the control plane's hook keeps its host alive.
@@ -150,37 +150,37 @@ pub enum Departure {
 
 impl State {
     /// The etcd members, or none if etcd is external or cannot be asked.
-    pub fn members(&self) -> &[Member] {
+    pub(crate) fn members(&self) -> &[Member] {
         match &self.life {
             Life::Up(Etcd::Stacked(members)) => members,
             _ => &[],
         }
     }
 
-    pub fn machine(&self, name: &str) -> Option<&Replica> {
+    pub(crate) fn machine(&self, name: &str) -> Option<&Replica> {
         self.machines.iter().find(|machine| machine.name == name)
     }
 
-    pub fn member_of(&self, machine: &Replica) -> Option<&Member> {
+    pub(crate) fn member_of(&self, machine: &Replica) -> Option<&Member> {
         self.members().iter().find(|member| member.machine.as_ref() == Some(&machine.name))
     }
 
-    pub fn machine_of(&self, member: &Member) -> Option<&Replica> {
+    pub(crate) fn machine_of(&self, member: &Member) -> Option<&Replica> {
         self.machine(member.machine.as_ref()?)
     }
 
     /// The Machines that are not being deleted.
-    pub fn staying(&self) -> impl DoubleEndedIterator<Item = &Replica> {
+    pub(crate) fn staying(&self) -> impl DoubleEndedIterator<Item = &Replica> {
         self.machines.iter().filter(|machine| machine.departure.is_none())
     }
 
     /// Whether kubeadm may still be about to change etcd's membership from this Machine.
-    pub fn is_joining(&self, machine: &Replica) -> bool {
+    pub(crate) fn is_joining(&self, machine: &Replica) -> bool {
         machine.host == Host::Provisioned && !(machine.has_node && self.has_seat(machine))
     }
 
     /// Why the Machine does not count as a working replica, if it does not.
-    pub fn ailment(&self, machine: &Replica) -> Option<Ailment> {
+    pub(crate) fn ailment(&self, machine: &Replica) -> Option<Ailment> {
         match machine.host {
             Host::Lost { .. } => Some(Ailment::HostLost),
             Host::Failed if !(machine.has_node && self.has_seat(machine)) => Some(Ailment::JoinFailed),
@@ -200,7 +200,7 @@ impl State {
 
 /// What is wrong with a Machine, worst first.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Ailment {
+pub(crate) enum Ailment {
     HostLost,
     JoinFailed,
     NoNode,
@@ -224,20 +224,20 @@ impl fmt::Display for Ailment {
 
 impl Replica {
     /// Whether an extension is at work on its host, so that its pods may stop at any moment.
-    pub fn is_updating(&self) -> bool {
+    pub(crate) fn is_updating(&self) -> bool {
         self.update.is_some_and(Stage::has_begun)
     }
 }
 
 impl Member {
-    pub fn votes(&self) -> bool {
+    pub(crate) fn votes(&self) -> bool {
         self.role != Role::Learner
     }
 }
 
 impl Host {
     /// Whether kubeadm will get no further on it.
-    pub fn is_broken(self) -> bool {
+    pub(crate) fn is_broken(self) -> bool {
         matches!(self, Self::Failed | Self::Lost { .. })
     }
 }

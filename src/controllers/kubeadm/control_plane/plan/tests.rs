@@ -3,9 +3,9 @@ use jiff::{SignedDuration, ToSpan};
 use super::*;
 use crate::extension::in_place::Stage;
 
-pub const NOW: Timestamp = Timestamp::constant(1_000_000, 0);
+pub(crate) const NOW: Timestamp = Timestamp::constant(1_000_000, 0);
 
-pub fn replica(name: &str) -> Replica {
+pub(crate) fn replica(name: &str) -> Replica {
     Replica {
         name: name.to_owned(),
         created: Timestamp::UNIX_EPOCH,
@@ -28,7 +28,7 @@ fn id(name: char) -> MemberId {
 }
 
 /// A healthy control plane with one Machine for each letter. The last is etcd's leader.
-pub fn plane(replicas: usize, names: &str) -> State {
+pub(crate) fn plane(replicas: usize, names: &str) -> State {
     let role = |name| if names.ends_with(name) { Role::Leader } else { Role::Follower };
     let member = |name: char| Member { id: id(name), machine: Some(name.into()), role: role(name), healthy: true };
     State {
