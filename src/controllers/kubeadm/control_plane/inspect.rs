@@ -68,6 +68,8 @@ async fn ask_etcd(pass: &Pass, workload: &Workload, cluster: &Cluster, instances
         Ok(ca) => Etcd::new(workload.client(), &ca).map_err(Error::other)?,
         Err(unavailable) => return Ok(EtcdAccess::NoCredentials(unavailable.to_string())),
     };
+    // A member is reached through its pod, so one that appears during the survey must bring another.
+    workload.system_pods().await?;
     // A call to a host that is gone would only run into its deadline.
     let present = instances.iter().filter(|instance| !matches!(instance.host(), Host::Lost { .. }));
     let nodes: Vec<_> = present.filter_map(|instance| instance.machine.node_name()).collect();

@@ -148,8 +148,8 @@ fn placed(mut documents: Vec<Value>, namespace: Option<&str>) -> Vec<Value> {
 /// The namespace, if one is written, and the name of each class that a Cluster uses and no document defines.
 fn undefined_classes(documents: &[Value]) -> BTreeSet<(Option<&str>, &str)> {
     let of_kind = |kind: &'static str| {
-        let group = |document: &Value| document["apiVersion"].as_str().is_some_and(|it| it.starts_with(group::CORE));
-        documents.iter().filter(move |document| document["kind"] == kind && group(document))
+        let is_core = |document: &Value| document["apiVersion"].as_str().is_some_and(|it| it.starts_with(group::CORE));
+        documents.iter().filter(move |document| document["kind"] == kind && is_core(document))
     };
     let used = of_kind("Cluster").filter_map(|cluster| {
         let text = |pointers: &[&str]| pointers.iter().find_map(|pointer| cluster.pointer(pointer)?.as_str());
