@@ -9,7 +9,7 @@ use crate::support::docker;
 /// The figures stand between two such lines.
 const MARK: &str = "<!-- make bench -->\n";
 
-const LABEL_WIDTH: f64 = 330.0;
+const LABEL_WIDTH: f64 = 350.0;
 /// The length of a bar that just meets its target.
 const TARGET_WIDTH: f64 = 150.0;
 const LONGEST_BAR: f64 = 2.5;
