@@ -27,7 +27,7 @@ test: images ## Run the unit and integration tests, a sample of crashes, and the
 	$(JOURNEYS) quick_start
 
 e2e: images ## Run the journeys on real containers; needs kind and kubectl; ONLY=word or SKIP=word picks some
-	$(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
+	released=$$(hack/released) && CAPDOCK_TEST_RELEASED=$$released $(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
 
 e2e-kind: images ## Run only the journeys whose management cluster kind makes
 	$(JOURNEYS) kind --skip soak_

@@ -28,6 +28,8 @@ jobs:
         target: [lint, test, e2e]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # A journey builds the last release.
       - uses: ./.github/actions/tools
       - run: make ${{ matrix.target }}
 

@@ -13,8 +13,6 @@ use serde::{Deserialize, Serialize};
 use super::naming;
 use super::record::Record;
 
-/// On an infrastructure cluster: the [`Port::list`] that its load balancer serves.
-pub(crate) const PUBLISHED_PORTS: &str = "capdock/published-ports";
 /// On an infrastructure cluster whose Cluster has a registry. While it is true, its message begins with the container.
 pub(crate) const REGISTRY_READY: &str = "RegistryReady";
 

@@ -69,6 +69,8 @@ pub(crate) mod annotation {
     pub(crate) const MOVED_TO: &str = "capdock/moved-to";
     /// On a copy that has yet to take over: the ID of the API that holds the original.
     pub(crate) const MOVING_FROM: &str = "capdock/moving-from";
+    /// On what a command has paused, and so may resume: the command.
+    pub(crate) const PAUSED_FOR: &str = "capdock/paused-for";
     pub(crate) const MANAGED_BY: &str = "cluster.x-k8s.io/managed-by";
     pub(crate) const REPLICAS_MANAGED_BY: &str = "cluster.x-k8s.io/replicas-managed-by";
     pub(crate) const DELETE_MACHINE: &str = "cluster.x-k8s.io/delete-machine";
@@ -119,10 +121,17 @@ pub(crate) mod annotation {
     /// The keys that an object has from its owner, as comma lists.
     pub(crate) const INHERITED_LABELS: &str = "capdock/inherited-labels";
     pub(crate) const INHERITED_ANNOTATIONS: &str = "capdock/inherited-annotations";
-    /// On an infra cluster. Nothing is made for a cluster before this is stored.
+    /// On an infra cluster of the first stored format.
     pub(crate) const CLUSTER_ID: &str = "capdock/cluster-id";
-    /// On an infra cluster: the `127.0.0.1:<port>` at which this host reaches the cluster's API.
+    /// On a Cluster: the `127.0.0.1:<port>` at which this host reaches the cluster's API.
     pub(crate) const PUBLISHED_ENDPOINT: &str = "capdock/published-endpoint";
+    /// On a Cluster: the list of the further ports that its load balancer serves.
+    pub(crate) const PUBLISHED_PORTS: &str = "capdock/published-ports";
+    /// On a Cluster until the last object of its flavour exists, so that another `up` can make the rest.
+    pub(crate) const UNFINISHED: &str = "capdock/unfinished";
+    /// What a pool wanted when it made an infra machine. The Machine cannot say, as another controller makes that later.
+    pub(crate) const POOL_VERSION: &str = "capdock/kubernetes-version";
+    pub(crate) const POOL_FAILURE_DOMAIN: &str = "capdock/failure-domain";
 }
 
 pub(crate) mod finalizer {

@@ -14,6 +14,7 @@ pub(crate) mod core;
 mod deprecated;
 pub(crate) mod extension;
 pub(crate) mod host;
+pub(crate) mod identity;
 pub(crate) mod infrastructure;
 pub(crate) mod init_record;
 pub(crate) mod ipam;

@@ -1,39 +1,11 @@
 //! What a backend is told, and tells, about a cluster.
 
-use std::fmt;
 use std::net::SocketAddr;
 
 use ipnet::IpNet;
 
 use crate::api::host::Port;
-
-/// Tells a cluster from every other of its name, in any home and at any time.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ClusterId(String);
-
-impl ClusterId {
-    const LENGTH: usize = 16;
-
-    pub(crate) fn random() -> Self {
-        Self(hex::encode(rand::random::<[u8; Self::LENGTH / 2]>()))
-    }
-
-    /// Accepts only what [`Self::random`] makes, so an ID is safe in a file name or a label.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let valid = text.len() == Self::LENGTH && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-        valid.then(|| Self(text.to_owned()))
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for ClusterId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
+pub(crate) use crate::api::identity::ClusterId;
 
 /// Names a cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

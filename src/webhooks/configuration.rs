@@ -8,16 +8,27 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     self as apiextensions, CustomResourceConversion, CustomResourceDefinition, WebhookConversion,
 };
 use kube::core::ObjectMeta;
+use serde_json::json;
 
 use super::{CONVERT_PATH, MUTATE_PATH, VALIDATE_PATH};
 use crate::api::Served;
+use crate::api::admission::NEVER_DROPPED;
+use crate::api::keys::annotation::DELETE_FOR_MOVE;
 use crate::api::share::{Share, Shares};
 
 const TIMEOUT_SECONDS: i32 = 10;
 
-/// A creation, or an edit to the spec of an object that is not being deleted.
-const ESSENTIAL: &str =
-    "oldObject == null || (!has(oldObject.metadata.deletionTimestamp) && object.?spec != oldObject.?spec)";
+/// A creation, or an edit that changes the spec or drops capdock's records, unless the object is on its way out.
+fn essential() -> String {
+    let has = |object: &str, key: &str| format!("{object}.metadata.?annotations[?{key}].hasValue()");
+    let drops =
+        format!("{}.exists(key, {} && !{})", json!(NEVER_DROPPED), has("oldObject", "key"), has("object", "key"));
+    let is_moved = has("object", &json!(DELETE_FOR_MOVE).to_string());
+    format!(
+        "oldObject == null || (!has(oldObject.metadata.deletionTimestamp) \
+         && (object.?spec != oldObject.?spec || ({drops} && !{is_moved})))"
+    )
+}
 
 /// An edit to anything that a default or a rule looks at. Owners and finalizers are not among those.
 const RELEVANT: &str = "object.?spec != oldObject.?spec \
@@ -51,8 +62,8 @@ impl Writes {
 
     fn condition(self) -> MatchCondition {
         let expression = match self {
-            Self::Essential => ESSENTIAL.to_owned(),
-            Self::Other => format!("!({ESSENTIAL}) && ({RELEVANT})"),
+            Self::Essential => essential(),
+            Self::Other => format!("!({}) && ({RELEVANT})", essential()),
         };
         MatchCondition { name: "share".to_owned(), expression }
     }

@@ -7,7 +7,7 @@ use kube::config::Kubeconfig;
 use super::{Unreachable, transport};
 use crate::api::core::Cluster;
 use crate::api::keys::annotation;
-use crate::contract::{self, secrets};
+use crate::contract::secrets;
 use crate::runtime::{Object, Reader, Result, direct};
 
 /// From where clusters are dialled.
@@ -36,12 +36,8 @@ impl Address {
         let Some(kubeconfig) = secrets::value(&found, "value") else {
             return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`" }));
         };
-        let infrastructure = match &cluster.spec.infrastructure_ref {
-            Some(reference) if vantage == Vantage::Host => contract::find(&reader.ignoring_status(), reference).await?,
-            _ => None,
-        };
-        let published =
-            infrastructure.and_then(|it| it.object.annotation(annotation::PUBLISHED_ENDPOINT).map(str::to_owned));
+        let published = cluster.annotation(annotation::PUBLISHED_ENDPOINT).filter(|_| vantage == Vantage::Host);
+        let published = published.map(str::to_owned);
         Ok(Ok(Self { secret, kubeconfig: kubeconfig.to_vec(), published }))
     }
 

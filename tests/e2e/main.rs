@@ -20,6 +20,7 @@ mod lifecycle;
 mod nodes;
 mod parallel;
 mod quick_start;
+mod released;
 mod restarts;
 mod self_hosted;
 mod snapshot;

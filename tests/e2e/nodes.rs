@@ -187,7 +187,8 @@ async fn a_custom_balancer_configuration_is_loaded_or_its_rejection_reported() {
 
     template("http-request return status 418").await;
     let before = ns.wait_for_condition("DockerCluster", &cluster, "Ready").await;
-    let published = before.annotation("capdock/published-endpoint").unwrap();
+    let recorded = ns.get("Cluster", &cluster).await;
+    let published = recorded.annotation("capdock/published-endpoint").unwrap();
     ns.wait_for("the custom answer", async || status_line(published).is_some_and(|line| line.contains("418"))).await;
 
     let address = async || {

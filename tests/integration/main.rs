@@ -20,6 +20,7 @@ mod extension;
 mod generate;
 mod health_check;
 mod host;
+mod identity;
 mod in_place;
 mod infrastructure;
 mod initialisation;

@@ -105,6 +105,11 @@ impl Home {
         command
     }
 
+    /// Runs another build of capdock in this home, which must succeed.
+    pub async fn run_build(&self, binary: &str, args: &[&str]) -> String {
+        finish(Command::from(environment(binary, self.path(), &self.0.scratch)).args(args)).await.success()
+    }
+
     /// Runs the binary, whatever comes of it.
     pub async fn run(&self, args: &[&str]) -> Finished {
         finish(&mut self.command(args)).await

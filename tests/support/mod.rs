@@ -46,6 +46,6 @@ pub use history::{FAULT, History, with_fault};
 pub use home::Home;
 pub use host::{free_address, send_signal};
 pub use namespace::{Namespace, Outcome};
-pub use object::Object;
+pub use object::{Object, exported};
 pub use objects::Objects;
 pub use serde_json::{Value, json};

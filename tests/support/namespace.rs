@@ -161,8 +161,7 @@ impl Namespace {
         let text = String::from_utf8(BASE64_STANDARD.decode(secret.text("/data/value")).unwrap()).unwrap();
         let kubeconfig = Kubeconfig::from_yaml(&text).unwrap();
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-        let infrastructure = self.infrastructure_of(cluster).await;
-        if let Some(published) = infrastructure.annotation("capdock/published-endpoint") {
+        if let Some(published) = self.get("Cluster", cluster.name()).await.annotation("capdock/published-endpoint") {
             config.tls_server_name = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());
             config.cluster_url = format!("https://{published}").parse().unwrap();
         }
@@ -175,6 +174,15 @@ impl Namespace {
     pub async fn everything(&self) -> Vec<Value> {
         let lists = kinds::CLUSTER_API.into_iter().chain(["Secret"]).map(|kind| self.list(kind));
         join_all(lists).await.concat()
+    }
+
+    /// Pauses these Clusters, which are all that the namespace has, and waits until their objects say so.
+    pub async fn pause(&self, clusters: &[&str]) {
+        for name in clusters {
+            self.patch("Cluster", name, json!({"spec": {"paused": true}})).await;
+        }
+        let has_paused = |it: &Value| it.label("cluster.x-k8s.io/cluster-name").is_none() || !it.is_false("Paused");
+        self.wait_for("everything to pause", async || self.everything().await.iter().all(has_paused)).await;
     }
 
     /// Waits until the controllers have stopped changing objects in the namespace.

@@ -1,6 +1,6 @@
 //! Reading an object that is held as JSON.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Accessors for what tests ask most. Text that is absent reads as "".
 pub trait Object {
@@ -72,6 +72,14 @@ impl Object for Value {
     fn annotation(&self, key: &str) -> Option<&str> {
         self["metadata"]["annotations"][key].as_str()
     }
+}
+
+/// An object as a backup or an export has it: without its status, its owners, and what the API server assigns.
+pub fn exported(object: &Value) -> Value {
+    let metadata = json!({"uid": null, "resourceVersion": null, "ownerReferences": null, "managedFields": null});
+    let mut copy = object.clone();
+    json_patch::merge(&mut copy, &json!({"metadata": metadata, "status": null}));
+    copy
 }
 
 /// An object's state in a few lines, for the report of a failed test.

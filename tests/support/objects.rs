@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use super::{Object, kinds};
 
+const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
+
 /// Reads and writes objects as JSON. A request that fails fails the test, unless the method's name begins with `try`.
 #[derive(Clone)]
 pub struct Objects {
@@ -118,6 +120,40 @@ impl Objects {
 
     pub async fn try_patch(&self, kind: &str, name: &str, patch: Value) -> kube::Result<Value> {
         self.api(kind).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.map(json)
+    }
+
+    /// Like `kubectl replace`, which takes the present resource version for a manifest that names none.
+    pub async fn replace(&self, object: &Value) -> Value {
+        expect(self.try_replace(object).await, "replace", object.kind(), object.name())
+    }
+
+    pub async fn try_replace(&self, object: &Value) -> kube::Result<Value> {
+        let (api, mut body) = self.locate(object);
+        loop {
+            body.metadata.resource_version = api.get(object.name()).await?.metadata.resource_version;
+            match api.replace(object.name(), &PostParams::default(), &body).await {
+                Err(kube::Error::Api(status)) if status.is_conflict() => {}
+                replaced => return replaced.map(json),
+            }
+        }
+    }
+
+    /// Puts these in place of all the object's annotations, by a JSON patch.
+    pub async fn try_replace_annotations(&self, object: &Value, annotations: Value) -> kube::Result<Value> {
+        let patch = serde_json::json!([{"op": "add", "path": "/metadata/annotations", "value": annotations}]);
+        let patch = Patch::<()>::Json(serde_json::from_value(patch).unwrap());
+        self.api(object.kind()).patch(object.name(), &PatchParams::default(), &patch).await.map(json)
+    }
+
+    /// Deletes objects of a paused Cluster as `clusterctl move` does. The garbage collector may come first.
+    pub async fn delete_as_clusterctl(&self, objects: impl IntoIterator<Item = &Value>) {
+        for object in objects {
+            let (kind, name) = (object.kind(), object.name());
+            let _ = self.try_replace_annotations(object, serde_json::json!({DELETE_FOR_MOVE: ""})).await;
+            let _ = self.api(kind).delete(name, &DeleteParams::background()).await;
+            let _ = self.try_patch(kind, name, serde_json::json!({"metadata": {"finalizers": null}})).await;
+            assert_eq!(self.find(kind, name).await, None);
+        }
     }
 
     pub async fn patch_status(&self, kind: &str, name: &str, patch: Value) -> Value {

@@ -13,6 +13,7 @@ mod machine;
 mod metadata;
 mod policy;
 mod pool;
+mod records;
 mod related;
 mod replicas;
 mod template;
@@ -26,6 +27,7 @@ use serde_json::{Map, Value};
 
 use self::field::Field;
 pub(crate) use self::field::Refusal;
+pub(crate) use self::records::NEVER_DROPPED;
 pub(crate) use self::related::{Lookup, Related, Versions};
 
 /// A write that awaits admission.
@@ -71,13 +73,16 @@ pub(super) trait Admit: Clone + Serialize + DeserializeOwned {
     }
 }
 
-/// The object as it was sent, with defaults added and nothing else touched.
+/// The object as it was sent, with defaults added, capdock's records kept, and nothing else touched.
 ///
 /// Defaulting comes before the schema's checks. What does not fit the type is left to those, which name the field.
 pub(super) fn defaulted<K: Admit>(write: &Write<'_>, related: &Related) -> Value {
     let mut sent = write.object.clone();
     if let Ok((before, after)) = before_and_after_defaults::<K>(write, related) {
         copy_changes(&before, &after, &mut sent);
+    }
+    if let Some(stored) = write.old {
+        records::keep(stored, &mut sent);
     }
     sent
 }

@@ -99,6 +99,8 @@ objects! {
             initialization: InitializationStatus,
             /// Where machines can run.
             failure_domains: Vec<FailureDomain> where items(1, 100).keyed_by(&["name"]),
+            /// The ID that labels the cluster's containers. It repeats the Cluster's record, which it may outlive.
+            cluster_id as "clusterID": Option<String>,
             /// Fields of older API versions.
             deprecated: Deprecated<OldConditions>,
         }

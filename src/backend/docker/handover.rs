@@ -3,12 +3,14 @@
 //! A volume's labels cannot change, so the claim is replaced. A stand-in with the new owner is made first, and counts
 //! whenever the claim itself is missing. So the cluster has one owner at every instant, the old one or the new.
 
+use std::collections::BTreeSet;
+
 use super::Docker;
 use super::containers::Containers;
 use super::engine::Engine;
 use super::error::Result;
 use super::ownership::{self, claim_name, create_claim, find_claim, find_volume, label, release, stand_in_name};
-use crate::backend::ClusterRef;
+use crate::backend::{ClusterId, ClusterRef};
 
 /// The owner of a cluster that has left one daemon, and that the next to serve it may take. Nobody removes it meanwhile.
 pub(crate) const NOBODY: &str = "";
@@ -56,10 +58,23 @@ pub(super) async fn replace_claim(containers: &Containers, cluster: &ClusterRef,
 }
 
 impl Docker {
+    /// Whether the cluster has any container, whoever owns it.
+    pub(crate) async fn has(&self, cluster: &ClusterRef) -> Result<bool> {
+        Ok(!ownership::members(&self.containers, cluster).await?.is_empty())
+    }
+
     /// Gives up a cluster whose objects have gone to a management API of which nothing is known.
-    pub(crate) async fn disown(&self, cluster: &ClusterRef) -> Result<()> {
-        if holder_in(&self.containers, cluster).await?.as_ref() == Some(&self.home_id) {
-            replace_claim(&self.containers, cluster, NOBODY).await?;
+    ///
+    /// It goes by name, since the objects may have lost their annotations on the way out.
+    pub(crate) async fn disown(&self, namespace: &str, name: &str) -> Result<()> {
+        let namesakes = ownership::namesakes(&self.containers, name).await?;
+        let here = namesakes.iter().filter(|container| container.label(label::NAMESPACE) == Some(namespace));
+        let ids: BTreeSet<_> = here.filter_map(|it| ClusterId::parse(it.label(label::CLUSTER_ID)?)).collect();
+        for id in ids {
+            let cluster = ClusterRef { namespace: namespace.to_owned(), name: name.to_owned(), id };
+            if holder_in(&self.containers, &cluster).await?.as_ref() == Some(&self.home_id) {
+                replace_claim(&self.containers, &cluster, NOBODY).await?;
+            }
         }
         Ok(())
     }

@@ -173,8 +173,8 @@ pub(super) async fn claim(containers: &Containers, home: &str, cluster: &Cluster
     };
     Ok((!grants(&claim, home, cluster)).then(|| {
         format!(
-            "the cluster ID {} is claimed by another home or cluster. If this object is a copy, remove its \
-             capdock/cluster-id annotation. To take over from a home that is gone, run `docker volume rm {name}`",
+            "the cluster ID {} is claimed by another home, whose containers hold the name. If this Cluster is a copy, \
+             give it another name. To take over from a home that is gone, run `docker volume rm {name}`",
             cluster.id
         )
     }))

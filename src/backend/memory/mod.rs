@@ -80,6 +80,10 @@ impl Memory {
         Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), refusal: Some(why) })
     }
 
+    pub(crate) fn has(&self, cluster: &ClusterRef) -> Result<bool, Error> {
+        Ok(self.find_exact(cluster)?.is_some())
+    }
+
     fn find(&self, name: &str) -> Result<Option<Arc<Cluster>>, Error> {
         let mut clusters = self.clusters.lock();
         if !clusters.contains_key(name)

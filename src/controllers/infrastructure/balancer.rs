@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::kinds::{InfraCluster, On};
+use super::kinds::On;
 use super::site::{self, Resident, Site};
 use super::{Context, ask};
 use crate::api::core::Cluster;
-use crate::api::host::{HostLinks, PUBLISHED_PORTS, Port};
+use crate::api::host::{HostLinks, Port};
+use crate::api::identity::Identity;
+use crate::api::keys::annotation::{PUBLISHED_ENDPOINT, PUBLISHED_PORTS};
 use crate::api::record::Record;
-use crate::backend::{Backend, BalancerSpec, BalancerState, Member};
+use crate::backend::{Backend, BalancerSpec, BalancerState, Endpoint, Member};
 use crate::runtime::{Object, Pass, Result};
 
 /// A ConfigMap without the cluster's label is not watched.
@@ -25,12 +27,14 @@ pub(super) async fn ensure(
     site: &Site,
     may_create: bool,
 ) -> Result<BalancerState> {
+    let published = cluster.annotation(PUBLISHED_ENDPOINT).and_then(|address| address.parse().ok());
+    let served_at = published.and(Identity::confirmed(&cluster.metadata)).and_then(|identity| identity.address);
     let mut spec = BalancerSpec {
         cluster: site.cluster.clone(),
         ranges: site::ranges(cluster),
-        host: site.endpoint.host.clone(),
+        host: served_at.or_else(|| site.endpoint.host.clone()),
         port: site.endpoint.port.and_then(|port| port.try_into().ok()),
-        published: site.published,
+        published,
         template: None,
         members: Vec::new(),
         ports: Vec::new(),
@@ -65,12 +69,19 @@ pub(super) async fn ensure(
     ask(pass, ACTION, context.docker.ensure_balancer(pass, &spec, settings)).await
 }
 
-/// Records, on the infrastructure cluster of a balancer that serves, that it has the ports which the Cluster asks for.
-pub(super) fn note_ports(object: &mut impl InfraCluster, cluster: &Cluster) {
-    let links = HostLinks::of(&cluster.metadata).ok().flatten().filter(|_| object.settings().is_docker());
+/// Records on the Cluster where its balancer serves, and that it has the ports which the Cluster asks for.
+pub(super) fn record(cluster: &mut Cluster, site: &Site, endpoint: &Endpoint) {
+    if let Some(published) = endpoint.published {
+        cluster.set_annotation(PUBLISHED_ENDPOINT, published.to_string());
+    }
+    let links = HostLinks::of(&cluster.metadata).ok().flatten().filter(|_| site.settings.is_docker());
     match links.and_then(|links| Port::list(&links.publish)) {
-        Some(ports) => object.set_annotation(PUBLISHED_PORTS, ports),
-        None => object.remove_annotation(PUBLISHED_PORTS),
+        Some(ports) => cluster.set_annotation(PUBLISHED_PORTS, ports),
+        None => cluster.remove_annotation(PUBLISHED_PORTS),
+    }
+    if let Some(identity) = Identity::confirmed(&cluster.metadata).filter(|_| site.endpoint.host.is_none()) {
+        let identity = Identity { address: Some(endpoint.host.clone()), ..identity };
+        cluster.set_annotation(Identity::ANNOTATION, identity.to_annotation());
     }
 }
 

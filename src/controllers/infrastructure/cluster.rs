@@ -2,14 +2,18 @@
 
 use std::marker::PhantomData;
 
+use kube::api::ObjectMeta;
+
 use super::kinds::{InfraCluster, On};
-use super::site::{self, CLUSTER_ID, Resident, Site};
+use super::site::{self, Resident, Site};
 use super::{Context, ask, balancer, power};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Summary, name_some, types};
 use crate::api::core::{Cluster, Machine};
+use crate::api::identity::{self, Identity};
 use crate::api::keys::{annotation, finalizer, label};
 use crate::api::power::{Power, STARTING, STOPPED};
+use crate::api::record::Record;
 use crate::backend::{Backend, BalancerState, ClusterId, Endpoint, Removal};
 use crate::contract;
 use crate::runtime::{Controller, Object, Outcome, Pass, Reader, Result};
@@ -34,18 +38,23 @@ impl<K: InfraCluster> Controller for Clusters<K> {
         };
 
         object.set_label(label::CLUSTER_NAME, cluster.name());
-        if object.annotation(CLUSTER_ID).is_none() {
-            object.set_annotation(CLUSTER_ID, ClusterId::random().as_str());
-        }
         // The ID is stored before anything carries it, or a crash would leave containers that belong to nobody.
-        pass.save(object).await?;
-        match Site::of(object) {
-            Some(site) => serve(&self.0, object, pass, &cluster, site).await?,
-            None => {
-                let advice = format!("the annotation {CLUSTER_ID} is no cluster ID. Restore it, or remove it");
-                report(object, Condition::no(LOAD_BALANCER_AVAILABLE, FAILED).because(advice));
+        let Some(Identity { id, address, .. }) = Identity::confirmed(&cluster.metadata) else {
+            if let Err(unreadable) = Identity::of(&cluster.metadata) {
+                report(object, Condition::no(LOAD_BALANCER_AVAILABLE, FAILED).because(unreadable.to_string()));
             }
+            return Ok(Outcome::Idle);
+        };
+        identity::ON_INFRASTRUCTURE.into_iter().for_each(|key| object.remove_annotation(key));
+        let has_served =
+            object.status().cluster_id.is_some() || cluster.annotation(annotation::PUBLISHED_ENDPOINT).is_some();
+        if !has_served && address.is_some() && object.endpoint().host == address {
+            // It has come with a copy of another cluster's objects.
+            object.endpoint_mut().host = None;
         }
+        object.status_mut().cluster_id = Some(id.to_string());
+        let site = Site::new(object, cluster.name(), id);
+        serve(&self.0, object, pass, &cluster, site).await?;
         Ok(Outcome::Idle)
     }
 }
@@ -77,8 +86,8 @@ async fn serve(
     let unavailable = |reason, message: String| Condition::no(LOAD_BALANCER_AVAILABLE, reason).because(message);
     let condition = match balancer::ensure(context, pass, cluster, &site, may_create).await {
         Ok(BalancerState::Serving(endpoint)) => {
+            pass.edit(&mut cluster.clone(), |cluster| balancer::record(cluster, &site, &endpoint)).await?;
             publish(object, endpoint);
-            balancer::note_ports(object, cluster);
             Condition::yes(LOAD_BALANCER_AVAILABLE, "Available")
         }
         Ok(BalancerState::Starting(doing)) => unavailable("NotAvailable", doing),
@@ -104,9 +113,6 @@ fn publish(object: &mut impl InfraCluster, endpoint: Endpoint) {
         (in_spec.host, in_spec.port) = (Some(endpoint.host), None);
     }
     in_spec.port.get_or_insert(endpoint.port.into());
-    if let Some(published) = endpoint.published {
-        object.set_annotation(annotation::PUBLISHED_ENDPOINT, published.to_string());
-    }
     object.status_mut().initialization.provisioned = Some(true);
 }
 
@@ -125,15 +131,23 @@ fn report_stop(object: &mut impl InfraCluster) {
 }
 
 async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) -> Result<Outcome> {
-    let Some(site) = Site::of(object) else { return Ok(Outcome::Released) };
-    let name = &site.cluster.name;
+    let Some(name) = &contract::cluster_name(object.metadata()).map(str::to_owned) else {
+        return Ok(Outcome::Released);
+    };
+    let cluster = pass.ignoring_status().get::<Cluster>(name).await?;
+    // An object that was restored has no status, and one that has outlived its Cluster has nothing else.
+    let own = contract::reference_to(object);
+    let records = cluster.as_ref().filter(|it| it.spec.infrastructure_ref.as_ref() == Some(&own)).map(Object::metadata);
+    let recorded = ClusterId::of(records.unwrap_or(&ObjectMeta::default()), Some(object.metadata()));
+    let Some(site) = Site::of(object).or_else(|| Some(Site::new(object, name, recorded?))) else {
+        return Ok(Outcome::Released);
+    };
 
     let mut awaited = Awaited::read(pass, name).await?;
     if awaited.is_empty() {
         awaited = Awaited::read(&pass.live(), name).await?;
     }
     if !awaited.is_empty() {
-        let cluster = pass.ignoring_status().get::<Cluster>(name).await?;
         let lives_on = cluster.as_ref().filter(|cluster| !cluster.is_deleting()).map(Object::name);
         object.status_mut().conditions.set(awaited.explain(lives_on));
         if let Some(cluster) = cluster {

@@ -12,9 +12,9 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 
 use crate::api::infrastructure::{DevCluster, DockerCluster};
-use crate::api::keys::{annotation, label};
+use crate::api::keys::annotation;
 use crate::backend::docker::Docker;
-use crate::backend::{ClusterId, ClusterRef};
+use crate::contract;
 use crate::runtime::Kind;
 
 /// It has watches of its own, since clusterctl marks, deletes and releases an object faster than a pass is sure to run.
@@ -22,10 +22,10 @@ pub(crate) async fn follow_departures(client: &Client, docker: &Docker) -> Infal
     let mut deleted =
         stream::select(deletions::<DockerCluster>(client.clone()), deletions::<DevCluster>(client.clone())).boxed();
     while let Some(metadata) = deleted.next().await {
-        if let Some(cluster) = taken_by_clusterctl(&metadata)
-            && let Err(error) = docker.disown(&cluster).await
+        if let Some((namespace, name)) = taken_by_clusterctl(&metadata)
+            && let Err(error) = docker.disown(namespace, name).await
         {
-            tracing::warn!("cannot give up the claim on the moved cluster {}: {error}", cluster.name);
+            tracing::warn!("cannot give up the claim on the moved cluster {name}: {error}");
         }
     }
     std::future::pending().await
@@ -41,13 +41,8 @@ fn deletions<K: Kind + std::fmt::Debug>(client: Client) -> impl Stream<Item = Ob
     })
 }
 
-/// clusterctl leaves its mark empty. capdock signs its own, and sees to the claim itself.
-fn taken_by_clusterctl(metadata: &ObjectMeta) -> Option<ClusterRef> {
-    let annotations = metadata.annotations.as_ref()?;
-    annotations.get(annotation::DELETE_FOR_MOVE).filter(|signature| signature.is_empty())?;
-    Some(ClusterRef {
-        namespace: metadata.namespace.clone()?,
-        name: metadata.labels.as_ref()?.get(label::CLUSTER_NAME)?.clone(),
-        id: ClusterId::parse(annotations.get(annotation::CLUSTER_ID)?)?,
-    })
+/// The Cluster's namespace and name. clusterctl leaves its mark empty. capdock signs its own, and sees to the claim itself.
+fn taken_by_clusterctl(metadata: &ObjectMeta) -> Option<(&str, &str)> {
+    metadata.annotations.as_ref()?.get(annotation::DELETE_FOR_MOVE).filter(|signature| signature.is_empty())?;
+    Some((metadata.namespace.as_deref()?, contract::cluster_name(metadata)?))
 }

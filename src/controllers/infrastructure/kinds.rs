@@ -21,6 +21,7 @@ pub(super) type MachineSettings = On<DockerMachineBackendSpec, InMemoryMachineBa
 
 pub(super) trait InfraCluster: Kind {
     const CONTROLLER: &'static str;
+    const IDENTITY_CONTROLLER: &'static str;
     const POD_NETWORK_CONTROLLER: &'static str;
     const REGISTRY_CONTROLLER: &'static str;
 
@@ -28,11 +29,13 @@ pub(super) trait InfraCluster: Kind {
     fn failure_domains(&self) -> &[FailureDomain];
     fn endpoint(&self) -> &ApiEndpoint;
     fn endpoint_mut(&mut self) -> &mut ApiEndpoint;
+    fn status(&self) -> &InfraClusterStatus;
     fn status_mut(&mut self) -> &mut InfraClusterStatus;
 }
 
 impl InfraCluster for DockerCluster {
     const CONTROLLER: &'static str = "dockercluster";
+    const IDENTITY_CONTROLLER: &'static str = "dockercluster-identity";
     const POD_NETWORK_CONTROLLER: &'static str = "dockercluster-pod-network";
     const REGISTRY_CONTROLLER: &'static str = "dockercluster-registry";
 
@@ -52,6 +55,10 @@ impl InfraCluster for DockerCluster {
         &mut self.spec.control_plane_endpoint
     }
 
+    fn status(&self) -> &InfraClusterStatus {
+        &self.status
+    }
+
     fn status_mut(&mut self) -> &mut InfraClusterStatus {
         &mut self.status
     }
@@ -59,6 +66,7 @@ impl InfraCluster for DockerCluster {
 
 impl InfraCluster for DevCluster {
     const CONTROLLER: &'static str = "devcluster";
+    const IDENTITY_CONTROLLER: &'static str = "devcluster-identity";
     const POD_NETWORK_CONTROLLER: &'static str = "devcluster-pod-network";
     const REGISTRY_CONTROLLER: &'static str = "devcluster-registry";
 
@@ -79,6 +87,10 @@ impl InfraCluster for DevCluster {
 
     fn endpoint_mut(&mut self) -> &mut ApiEndpoint {
         &mut self.spec.control_plane_endpoint
+    }
+
+    fn status(&self) -> &InfraClusterStatus {
+        &self.status
     }
 
     fn status_mut(&mut self) -> &mut InfraClusterStatus {

@@ -3,6 +3,7 @@
 mod balancer;
 mod cluster;
 mod departure;
+mod identity;
 mod kinds;
 mod machine;
 mod pod_network;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use self::cluster::Clusters;
 pub(crate) use self::departure::follow_departures;
+use self::identity::Identities;
 use self::kinds::{InfraCluster, InfraMachine, InfraMachineTemplate};
 use self::machine::Machines;
 use self::pod_network::PodNetworks;
@@ -54,6 +56,7 @@ fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate, P: 
     manager: &mut Manager,
     context: &Context,
 ) {
+    manager.add(Identities::<C>(context.clone(), PhantomData));
     manager.add(Clusters::<C>(context.clone(), PhantomData));
     manager.add(PodNetworks::<C>(context.clone(), PhantomData));
     manager.add(LocalRegistries::<C>(context.clone(), PhantomData));

@@ -1,15 +1,13 @@
 //! A cluster's infrastructure objects, seen without regard to their kinds, which a cluster may mix.
 
-use std::net::SocketAddr;
-
 use super::FAULT;
 use super::kinds::{InfraCluster, InfraMachine, On};
 use crate::api::common::ApiEndpoint;
 use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine, NetworkRanges};
+use crate::api::identity::Identity;
 use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerLoadBalancer, DockerMachine};
-pub(super) use crate::api::keys::annotation::CLUSTER_ID;
-use crate::api::keys::{annotation, label};
+use crate::api::keys::annotation;
 use crate::backend::{ClusterId, ClusterRef, Ranges};
 use crate::contract;
 use crate::runtime::{Kind, Object, Reader, Result};
@@ -24,35 +22,39 @@ pub(super) struct Site {
     pub(super) cluster: ClusterRef,
     pub(super) settings: On<DockerLoadBalancer>,
     pub(super) endpoint: ApiEndpoint,
-    pub(super) published: Option<SocketAddr>,
     pub(super) fault: Option<String>,
     /// Someone else provides the endpoint, and reports on it.
     pub(super) is_managed_externally: bool,
 }
 
 impl Site {
+    /// As its own controller has last seen it.
     pub(super) fn of(object: &impl InfraCluster) -> Option<Self> {
-        Some(Self {
-            cluster: ClusterRef {
-                namespace: object.key().namespace,
-                name: object.label(label::CLUSTER_NAME)?.to_owned(),
-                id: ClusterId::parse(object.annotation(CLUSTER_ID)?)?,
-            },
+        let id = ClusterId::parse(object.status().cluster_id.as_deref()?)?;
+        Some(Self::new(object, contract::cluster_name(object.metadata())?, id))
+    }
+
+    pub(super) fn new(object: &impl InfraCluster, cluster_name: &str, id: ClusterId) -> Self {
+        Self {
+            cluster: ClusterRef { namespace: object.key().namespace, name: cluster_name.to_owned(), id },
             settings: object.settings(),
             endpoint: object.endpoint().clone(),
-            published: object.annotation(annotation::PUBLISHED_ENDPOINT).and_then(|address| address.parse().ok()),
             fault: object.annotation(FAULT).map(str::to_owned),
             is_managed_externally: object.annotation(annotation::MANAGED_BY).is_some(),
-        })
+        }
     }
 
     pub(super) async fn find(reader: &Reader, cluster: &Cluster) -> Result<Option<Self>> {
-        let Some(reference) = &cluster.spec.infrastructure_ref else { return Ok(None) };
+        let (Some(reference), Some(Identity { id, .. })) =
+            (&cluster.spec.infrastructure_ref, Identity::confirmed(&cluster.metadata))
+        else {
+            return Ok(None);
+        };
         let reader = reader.ignoring_status();
         Ok(if reference.kind == DockerCluster::api_resource().kind {
-            reader.get::<DockerCluster>(&reference.name).await?.as_ref().and_then(Self::of)
+            reader.get::<DockerCluster>(&reference.name).await?.map(|it| Self::new(&it, cluster.name(), id))
         } else if reference.kind == DevCluster::api_resource().kind {
-            reader.get::<DevCluster>(&reference.name).await?.as_ref().and_then(Self::of)
+            reader.get::<DevCluster>(&reference.name).await?.map(|it| Self::new(&it, cluster.name(), id))
         } else {
             None
         })

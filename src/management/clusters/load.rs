@@ -8,7 +8,6 @@ use serde_json::json;
 use super::up::Refusal;
 use super::view::{Backend, View};
 use super::{ClusterName, Error, Result};
-use crate::api::keys::annotation;
 use crate::api::loaded_images::{LoadedImage, LoadedImages};
 use crate::api::record::Record;
 use crate::backend::docker::load::{self, Shipment, Source};
@@ -48,8 +47,8 @@ pub(crate) async fn run(
 
     // A node that is on its way may have read the record before that.
     let view = View::load(client, cluster).await?;
-    if let Some(id) = view.infrastructure.as_ref().and_then(|it| it.annotation(annotation::CLUSTER_ID)) {
-        let (mut latecomers, leaving) = (load::running_nodes(engine, id).await?, containers(&view, true));
+    if let Some(id) = view.cluster_id() {
+        let (mut latecomers, leaving) = (load::running_nodes(engine, id.as_str()).await?, containers(&view, true));
         latecomers.retain(|node| !provisioned.contains(node) && !leaving.contains(node));
         if !latecomers.is_empty() {
             delivery.0.extend(shipment.deliver(&latecomers).await?.0);

@@ -18,7 +18,6 @@ use super::clusters::view::View;
 use super::clusters::{Error, Result};
 use super::home::Entry;
 use super::{ClusterName, Home, Progress, Reading};
-use crate::api::keys::annotation;
 
 /// What became of a bundle.
 pub(crate) struct Saved {
@@ -47,7 +46,8 @@ pub(crate) async fn save(
         None => None,
     };
     let view = found.as_ref().and_then(Option::as_ref);
-    let cluster_id = view.and_then(|view| view.infrastructure.as_ref()?.annotation(annotation::CLUSTER_ID));
+    let cluster_id = view.and_then(View::cluster_id);
+    let cluster_id = cluster_id.as_ref().map(|id| id.as_str());
 
     let of_apis = async {
         let Some(client) = &client else { return };

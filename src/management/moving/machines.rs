@@ -3,7 +3,6 @@
 use kube::Client;
 
 use super::{Error, Graph, Result};
-use crate::api::keys::annotation;
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::handover::{self, NOBODY};
 use crate::backend::memory::Memory;
@@ -25,7 +24,7 @@ impl Graph {
             let has_machines =
                 self.objects().any(|it| it.is_core("Machine") && it.text("/spec/clusterName") == Some(name));
             let is_at_home = |home: &Home| Memory::holds(home.entry(Entry::Memory), cluster.namespace(), name);
-            match (infrastructure.backend(), infrastructure.annotation(annotation::CLUSTER_ID)) {
+            match (infrastructure.backend(), ClusterId::of(&cluster.metadata, Some(&infrastructure.metadata))) {
                 (Backend::InMemory, _) if !home.is_some_and(is_at_home) => return Err(Error::InMemory(name.into())),
                 (Backend::Docker(_), None) if has_machines && heir != NOBODY => {
                     return Err(Error::ForeignContainers(name.into()));
@@ -71,7 +70,7 @@ impl Graph {
     /// `None` if no cluster runs on Docker, which then need not be there.
     async fn on_docker(&self) -> Result<Option<(Engine, Vec<ClusterRef>)>> {
         let reference = |(cluster, infrastructure): (&Object, &Object)| {
-            let id = ClusterId::parse(infrastructure.annotation(annotation::CLUSTER_ID)?)?;
+            let id = ClusterId::of(&cluster.metadata, Some(&infrastructure.metadata))?;
             let reference = ClusterRef { namespace: cluster.namespace().into(), name: cluster.name().into(), id };
             matches!(infrastructure.backend(), Backend::Docker(_)).then_some(reference)
         };

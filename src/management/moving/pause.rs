@@ -13,12 +13,10 @@ use super::objects::{annotate, each, edit, find, take_annotation};
 use super::{Error, Graph, Result};
 use crate::api::KINDS;
 use crate::api::condition::types;
+pub(crate) use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::keys::{annotation, label};
 use crate::management::Progress;
 use crate::management::clusters::view::Object;
-
-/// What capdock has paused an object for, such as `move`.
-pub(crate) const PAUSED_FOR: &str = "capdock/paused-for";
 
 const POLL: Duration = Duration::from_millis(200);
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(3);

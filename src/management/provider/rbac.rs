@@ -101,7 +101,7 @@ fn controllers(share: Share) -> Vec<Rule> {
         allow(READ, &[""], &["namespaces", "secrets"]),
         allow(&["create"], &[""], &["events"]),
     ];
-    // The init record and the marker of a stopped cluster are annotations of the Cluster.
+    // The init record, the cluster's identity and the marker of a stop are annotations of the Cluster.
     let annotate_clusters = allow(&["patch"], &[CORE], &["clusters"]);
     rules.extend(match share {
         Share::Core => vec![

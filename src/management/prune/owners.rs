@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
+use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Client};
 
+use crate::api::identity::ClusterId;
 use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerMachine};
 use crate::api::keys::annotation;
 use crate::backend::docker::inventory::Membership;
@@ -29,15 +30,17 @@ impl Owners {
         // First, because a Cluster is resumed only once all of its objects are there.
         let clusters = list::objects(client, None, "Cluster").await?;
         let (sites, machines) = futures::try_join!(
-            metadata(client, [ApiResource::erase::<DockerCluster>(&()), ApiResource::erase::<DevCluster>(&())]),
-            metadata(client, [ApiResource::erase::<DockerMachine>(&()), ApiResource::erase::<DevMachine>(&())]),
+            objects(client, [ApiResource::erase::<DockerCluster>(&()), ApiResource::erase::<DevCluster>(&())]),
+            objects(client, [ApiResource::erase::<DockerMachine>(&()), ApiResource::erase::<DevMachine>(&())]),
         )?;
+        let recorded = clusters.iter().filter_map(|it| Some(ClusterId::of(&it.metadata, None)?.to_string()));
+        let machines = machines.into_iter().map(|machine| machine.metadata);
         Ok(Self {
-            cluster_ids: sites.into_iter().filter_map(|it| it.annotations?.remove(annotation::CLUSTER_ID)).collect(),
+            cluster_ids: recorded.chain(sites.iter().filter_map(served_id)).collect(),
             settled: (clusters.iter().filter(|cluster| !cluster.is_paused()))
                 .map(|cluster| (cluster.namespace().to_owned(), cluster.name().to_owned()))
                 .collect(),
-            machines: machines.into_iter().filter_map(|it| Some(((it.namespace?, it.name?), it.uid?))).collect(),
+            machines: machines.filter_map(|it| Some(((it.namespace?, it.name?), it.uid?))).collect(),
         })
     }
 
@@ -58,11 +61,17 @@ impl Owners {
     }
 }
 
-async fn metadata(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<ObjectMeta>> {
+/// An infrastructure cluster may outlive its Cluster, or be of the first stored format.
+fn served_id(object: &DynamicObject) -> Option<String> {
+    let stored = || object.metadata.annotations.as_ref()?.get(annotation::CLUSTER_ID).map(String::as_str);
+    object.data["status"]["clusterID"].as_str().or_else(stored).map(str::to_owned)
+}
+
+async fn objects(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<DynamicObject>> {
     let mut all = Vec::new();
     for kind in kinds {
-        let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list_metadata(&ListParams::default()).await;
-        all.extend(listed.doing(|| format!("list {}", kind.plural))?.into_iter().map(|object| object.metadata));
+        let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list(&ListParams::default()).await;
+        all.extend(listed.doing(|| format!("list {}", kind.plural))?);
     }
     Ok(all)
 }

@@ -9,9 +9,8 @@ use kube::config::Kubeconfig;
 
 use super::record::{FORMAT, Record};
 use super::{Error, Folder, Keeper, Request, Result};
-use crate::api::keys::annotation;
+use crate::backend::ClusterRef;
 use crate::backend::docker::snapshot::Originals;
-use crate::backend::{ClusterId, ClusterRef};
 use crate::management::clusters::view::{Backend, Object, View};
 use crate::management::clusters::{Session, power};
 use crate::management::moving::{Graph, PAUSED_FOR};
@@ -71,9 +70,8 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
 
 fn site_of(view: &View) -> Result<ClusterRef> {
     check_backend(view)?;
-    let id = view.infrastructure.as_ref().and_then(|it| ClusterId::parse(it.annotation(annotation::CLUSTER_ID)?));
     let ClusterName { namespace, name } = view.name();
-    Ok(ClusterRef { namespace, name, id: id.ok_or_else(|| Error::NotUp(view.name()))? })
+    Ok(ClusterRef { namespace, name, id: view.cluster_id().ok_or_else(|| Error::NotUp(view.name()))? })
 }
 
 /// Refuses a cluster that is not made of containers.

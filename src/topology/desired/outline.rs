@@ -51,8 +51,13 @@ impl<'a> Outline<'a> {
     ) -> Result<Self, Error> {
         let unit = recipe.unit();
         let existing = current.get(&unit.place(Part::Itself));
-        let name = match existing {
-            Some(object) => object.name().to_owned(),
+        let reference = match unit {
+            Unit::Infrastructure => blueprint.cluster.spec.infrastructure_ref.as_ref(),
+            Unit::ControlPlane => blueprint.cluster.spec.control_plane_ref.as_ref(),
+            Unit::Deployment(_) | Unit::Pool(_) => None,
+        };
+        let name = match existing.map(Object::name).or(reference.map(|reference| reference.name.as_str())) {
+            Some(name) => name.to_owned(),
             None => new_name(blueprint, &unit.place(Part::Itself), recipe.naming(), seed)?,
         };
 

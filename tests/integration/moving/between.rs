@@ -1,6 +1,6 @@
 //! Moves between two homes.
 
-use super::{Pair, delete_as_clusterctl};
+use super::Pair;
 use crate::support::*;
 
 const BLOCK_MOVE: &str = "clusterctl.cluster.x-k8s.io/block-move";
@@ -96,7 +96,6 @@ async fn a_restore_takes_containers_from_another_home_only_by_force() {
 }
 
 #[tokio::test]
-#[ignore = "make soak"]
 async fn the_claim_follows_a_cluster_that_is_moved_as_clusterctl_does_it() {
     let pair = Pair::start().await;
     let (ns, [here, there], name) = (&pair.ns, &pair.apis, pair.cluster.as_str());
@@ -105,12 +104,10 @@ async fn the_claim_follows_a_cluster_that_is_moved_as_clusterctl_does_it() {
     let originals = [cluster, here.get("DockerCluster", name).await];
 
     there.create(&json!({"kind": "Namespace", "metadata": {"name": ns.name()}})).await;
-    for mut copy in originals.clone() {
-        let assigned = json!({"uid": null, "resourceVersion": null, "ownerReferences": null, "managedFields": null});
-        json_patch::merge(&mut copy["metadata"], &assigned);
-        there.create(&copy).await;
+    for original in &originals {
+        there.create(&exported(original)).await;
     }
-    delete_as_clusterctl(here, originals.iter().rev()).await;
+    here.delete_as_clusterctl(originals.iter().rev()).await;
     ns.wait_for("the source to give up its claim", async || pair.claimants().await.trim().is_empty()).await;
     there.patch("Cluster", name, json!({"spec": {"paused": false}})).await;
 

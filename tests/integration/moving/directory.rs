@@ -1,6 +1,5 @@
 //! `--to-directory` and `--from-directory`.
 
-use super::delete_as_clusterctl;
 use crate::support::*;
 
 fn names(objects: &[Value]) -> Vec<String> {
@@ -27,12 +26,9 @@ async fn a_topology_that_is_saved_deleted_and_restored_keeps_its_machines_and_th
     assert_eq!(ns.get("Cluster", "a").await["spec"]["paused"], Value::Null);
     assert!(run("--from-directory").await.failure().contains("already has other objects"));
 
-    ns.patch("Cluster", "a", json!({"spec": {"paused": true}})).await;
-    let has_paused =
-        |object: &Value| object.label("cluster.x-k8s.io/cluster-name").is_none() || !object.is_false("Paused");
-    ns.wait_for("everything to pause", async || ns.everything().await.iter().all(has_paused)).await;
+    ns.pause(&["a"]).await;
     let add_ons = [ns.get("ClusterResourceSet", "addon").await, ns.get("ConfigMap", "addon").await];
-    delete_as_clusterctl(&ns, add_ons.iter().chain(before.iter().rev())).await;
+    ns.delete_as_clusterctl(add_ons.iter().chain(before.iter().rev())).await;
     run("--from-directory").await.success();
 
     ns.wait_for_condition("Cluster", "a", "TopologyReconciled").await;

@@ -7,11 +7,7 @@ mod gate;
 
 use std::collections::BTreeMap;
 
-use kube::api::DeleteParams;
-
 use crate::support::*;
-
-const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 
 /// The shared home and one more, with a Cluster that has a load balancer, an add-on and a Secret that nothing owns.
 struct Pair {
@@ -81,15 +77,5 @@ impl Pair {
             let marks = ["capdock/paused-for", "capdock/moving-from", "capdock/moved-to", "cluster.x-k8s.io/paused"];
             assert_eq!(marks.map(|mark| root.annotation(mark)), [None; 4], "{kind}");
         }
-    }
-}
-
-/// Deletes objects of a paused Cluster as `clusterctl move` does. The garbage collector may come first.
-async fn delete_as_clusterctl(api: &Objects, objects: impl Iterator<Item = &Value>) {
-    for (kind, name) in objects.map(|object| (object.kind(), object.name())) {
-        let _ = api.try_patch(kind, name, json!({"metadata": {"annotations": {DELETE_FOR_MOVE: ""}}})).await;
-        let _ = api.api(kind).delete(name, &DeleteParams::background()).await;
-        let _ = api.try_patch(kind, name, json!({"metadata": {"finalizers": null}})).await;
-        assert_eq!(api.find(kind, name).await, None);
     }
 }

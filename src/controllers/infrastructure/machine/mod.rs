@@ -76,6 +76,12 @@ impl<B: Backend> Tending<'_, B> {
         }
 
         let spec = self.family.spec(object);
+        if let Some(spec) = spec.as_ref().filter(|_| object.status().initialization.provisioned == Some(true))
+            && object.provider_id().is_none()
+        {
+            // A PUT has dropped it. Without it, a machine that is lost would be made and bootstrapped again.
+            object.set_provider_id(B::provider_id(spec));
+        }
         if object.provider_id().is_some() {
             let Some(spec) = spec else { return Ok(()) };
             return self.follow(object, &spec).await;

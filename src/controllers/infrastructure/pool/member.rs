@@ -3,12 +3,11 @@
 use super::InfraPool;
 use crate::api::core::Machine;
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool};
+pub(in super::super) use crate::api::keys::annotation::{
+    POOL_FAILURE_DOMAIN as FAILURE_DOMAIN, POOL_VERSION as VERSION,
+};
 use crate::contract;
 use crate::runtime::{Object, Pass, Reader, Result};
-
-/// What the pool wanted when it made the machine. Its Machine cannot say, as that is made later by another controller.
-pub(in super::super) const VERSION: &str = "capdock/kubernetes-version";
-pub(in super::super) const FAILURE_DOMAIN: &str = "capdock/failure-domain";
 
 pub(super) struct Member<K: InfraPool> {
     pub(super) host: K::Machine,

@@ -52,9 +52,11 @@ pub(crate) async fn observe(
     for machine in machines {
         instances.push(Instance::read(pass, machine).await?);
     }
-    let record = InitRecord::of(&cluster.metadata).map_err(Error::other)?;
-    let is_up = init_record::is_up(cluster);
     let provisioned = cluster.status.initialization.infrastructure_provisioned == Some(true);
+    // Until its infrastructure is there, a Cluster with no Machines may be a copy whose record is about to be dropped.
+    let is_own = provisioned || !instances.is_empty();
+    let record = InitRecord::of(&cluster.metadata).map_err(Error::other)?.filter(|_| is_own);
+    let is_up = is_own && init_record::is_up(cluster);
 
     let mut certificates = None;
     if provisioned || is_up {

@@ -24,7 +24,7 @@ const ETCD_HEALTHY: &str = "EtcdClusterHealthy";
 const NOT_INITIALIZED: &str = "NotInitialized";
 
 const CHOICES: &str = "kubeadm init will not run again, as an empty cluster would take the old one's place. \
-    Either restore a control-plane machine from a backup, or delete the Cluster and create it anew";
+    Either restore a control-plane machine from a backup, or delete the Cluster and create it anew from its manifest";
 
 pub(crate) fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Plan, machines: &[Machine]) {
     let wait = match &plan.step {

@@ -7,6 +7,8 @@ use crate::api::core::{
     ClassTemplateReference, Cluster, ClusterClass, ContractVersionedObjectReference as Reference, Machine,
     MachineDeployment, MachineHealthCheck, MachinePool,
 };
+use crate::api::identity::Identity;
+use crate::api::init_record;
 use crate::api::keys::label;
 use crate::contract;
 use crate::runtime::{Dynamic, Error, Kind, Object, Reader, Result};
@@ -59,7 +61,8 @@ pub(super) async fn current(reader: &Reader, blueprint: &Blueprint) -> Result<Cu
     let mut current = unlinked(&quiet, cluster, &blueprint.class).await?;
     for (unit, reference, template) in providers(cluster, &blueprint.class) {
         if let Some(reference) = reference {
-            current.insert(unit.place(Part::Itself), provider(&quiet, reference, template).await?);
+            let found = provider(&quiet, cluster, reference, template).await?;
+            current.extend(found.map(|object| (unit.place(Part::Itself), object)));
         }
     }
     for (unit, worker) in workers(reader, cluster).await? {
@@ -148,8 +151,14 @@ fn providers<'a>(
     ]
 }
 
-/// One that is missing is never made again: its successor would not be the same cluster.
-async fn provider(reader: &Reader, reference: &Reference, template: &ClassTemplateReference) -> Result<Dynamic> {
+/// One that is missing is not made again, since its successor would not be the same cluster. The exception is a Cluster
+/// that is known to be new, and has the references of the export that it was made from.
+async fn provider(
+    reader: &Reader,
+    cluster: &Cluster,
+    reference: &Reference,
+    template: &ClassTemplateReference,
+) -> Result<Option<Dynamic>> {
     let (resource, Reference { kind, name, .. }) = (instance(template), reference);
     if !is_of(reference, &resource) {
         return Err(Error::other(format!(
@@ -157,10 +166,14 @@ async fn provider(reader: &Reader, reference: &Reference, template: &ClassTempla
             resource.kind
         )));
     }
-    let found = reader.confirming_absence().get_dynamic(&resource, name).await?;
-    require_owned(
-        found.ok_or_else(|| Error::other(format!("The Cluster refers to {kind} {name}, which does not exist")))?,
-    )
+    let is_new = Identity::confirmed(&cluster.metadata).is_some()
+        && cluster.annotation(init_record::ANNOTATION).is_none()
+        && cluster.status.initialization.control_plane_initialized != Some(true);
+    match reader.confirming_absence().get_dynamic(&resource, name).await? {
+        Some(found) => require_owned(found).map(Some),
+        None if is_new => Ok(None),
+        None => Err(Error::other(format!("The Cluster refers to {kind} {name}, which does not exist"))),
+    }
 }
 
 fn checked_unit(check: &Dynamic) -> Option<Unit> {

@@ -66,7 +66,7 @@ pub(super) async fn access(client: &Client, view: &View) -> super::Result<Access
         .and_then(|secret| secret.data?.remove("value"))
         .and_then(|value| Kubeconfig::parse(&text::decode(&value.0).ok()?).ok()?.access())
         .ok_or(Error::Secret(cluster))?;
-    Ok(match view.infrastructure.as_ref().and_then(|infra| infra.annotation(annotation::PUBLISHED_ENDPOINT)) {
+    Ok(match view.published(annotation::PUBLISHED_ENDPOINT) {
         Some(endpoint) => access.via(endpoint),
         None => access,
     })

@@ -17,11 +17,10 @@ use self::plan::{Stop, check_quorum, former_addresses, progress};
 use super::view::{Backend, Object, View};
 use super::wait::Turn;
 use super::{ClusterName, Error, Result, Session, kubeconfig, status};
-use crate::api::keys::annotation;
 use crate::api::power::{self, Power};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::power as containers;
-use crate::backend::{ClusterId, ClusterRef, docker};
+use crate::backend::{ClusterRef, docker};
 use crate::management::client;
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
@@ -159,8 +158,7 @@ impl Hosts {
         }
         let (name, power) = (view.name(), Power::read(&view.cluster.metadata).map_err(PowerError::from)?);
         let infrastructure = view.infrastructure.as_ref();
-        let id = infrastructure.and_then(|it| ClusterId::parse(it.annotation(annotation::CLUSTER_ID)?));
-        let hosts = match (infrastructure.map(Object::backend), id.filter(|_| view.came_up())) {
+        let hosts = match (infrastructure.map(Object::backend), view.cluster_id().filter(|_| view.came_up())) {
             (Some(Backend::Foreign), _) => return Err(PowerError::Foreign(name).into()),
             (None, _) | (_, None) => return Err(PowerError::NotUp(name).into()),
             (Some(Backend::InMemory), Some(_)) => None,

@@ -29,11 +29,10 @@ use super::view::{ADD_ON_KIND, Member, Object, View};
 use super::{ClusterName, Observer, Result, Session, down};
 use crate::api::condition::types;
 use crate::api::host::Port;
+use crate::api::keys::annotation::UNFINISHED;
 use crate::api::keys::{group, label};
 use crate::management::{self, Home};
 
-/// On a Cluster until the last object of its flavour exists, so that another `up` can make the rest.
-const UNFINISHED: &str = "capdock/unfinished";
 const UNFINISHED_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]

@@ -14,6 +14,7 @@ pub(crate) use self::request::core_resource;
 pub(super) use self::source::Watch;
 use super::{ClusterName, Result};
 use crate::api::condition::types;
+use crate::api::identity::{self, ClusterId};
 use crate::api::init_record::InitRecord;
 use crate::api::keys::label;
 
@@ -104,6 +105,15 @@ impl View {
 
     pub(crate) fn name(&self) -> ClusterName {
         ClusterName { namespace: self.cluster.namespace().to_owned(), name: self.cluster.name().to_owned() }
+    }
+
+    pub(crate) fn cluster_id(&self) -> Option<ClusterId> {
+        ClusterId::of(&self.cluster.metadata, self.infrastructure.as_ref().map(|it| &it.metadata))
+    }
+
+    /// The annotation that says which endpoint, or which further ports, the load balancer publishes on this host.
+    pub(crate) fn published(&self, key: &str) -> Option<&str> {
+        identity::published(key, &self.cluster.metadata, self.infrastructure.as_ref().map(|it| &it.metadata))
     }
 
     /// Whether the control plane has ever been up. Only kubeadm's keeps a record of that.

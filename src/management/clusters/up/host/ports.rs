@@ -3,7 +3,8 @@
 use std::io::ErrorKind;
 use std::net::TcpListener;
 
-use crate::api::host::{PUBLISHED_PORTS, Port};
+use crate::api::host::Port;
+use crate::api::keys::annotation::PUBLISHED_PORTS;
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::has_fixed_ports;
 use crate::management::clusters::Result;
@@ -27,7 +28,7 @@ pub(super) fn check_free(wanted: &[Port], current: &[Port]) -> Result<(), Refusa
 /// Other ports take another balancer, which must get the address that the cluster's certificates name.
 pub(super) async fn check_change(engine: &Engine, view: &View, wanted: &[Port]) -> Result<()> {
     let serving = view.infrastructure.as_ref().filter(|site| site.text("/spec/controlPlaneEndpoint/host").is_some());
-    let differs = serving.is_some_and(|site| site.annotation(PUBLISHED_PORTS) != Port::list(wanted).as_deref());
+    let differs = serving.is_some() && view.published(PUBLISHED_PORTS) != Port::list(wanted).as_deref();
     if differs && has_fixed_ports(engine, view.cluster.name()).await? {
         return Err(Refusal::FixedPorts(view.name()).into());
     }
