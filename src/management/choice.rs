@@ -6,12 +6,11 @@ use std::time::Duration;
 use kube::Client;
 
 use super::external::{self, Context};
-use super::home::Entry;
 use super::in_cluster::{self, Placement};
 use super::provider_names::Providers;
 use super::{Error, Home, ManagementApi, Progress, Result, Settings, client, daemon, install, route, settings};
 use crate::backend::docker::engine::Engine;
-use crate::backend::docker::network::free_port;
+use crate::backend::docker::network::{Network, free_port};
 use crate::backend::docker::owned_containers;
 
 /// What the user asks of `init`. Whatever is left out stays as the home remembers it.
@@ -45,14 +44,14 @@ enum Target {
     External { context: Box<Context>, client: Client },
 }
 
-/// The settings that a home is to have. It changes nothing but the home's kubeconfig, and that last.
+/// The settings that a home is to have and, for a cluster that the user brings, its kubeconfig. It changes nothing.
 pub(super) async fn choose(
     home: &Home,
     remembered: Option<&Settings>,
     engine: &Engine,
     options: &InitOptions,
     progress: &dyn Progress,
-) -> Result<Settings> {
+) -> Result<(Settings, Option<String>)> {
     if let Some(installed) = remembered.and_then(Settings::newer_installation) {
         return Err(Error::NewerInstallation { installed: installed.to_owned() });
     }
@@ -84,9 +83,9 @@ pub(super) async fn choose(
         None => remembered.and_then(|settings| settings.in_cluster.clone()),
     };
 
-    let (api, api_network) = match target {
+    let (api, api_network, kubeconfig) = match target {
         Target::Embedded { .. } if in_cluster.is_some() => return Err(in_cluster::Error::EmbeddedApi.into()),
-        Target::Embedded { port } => (ManagementApi::Embedded { port }, None),
+        Target::Embedded { port } => (ManagementApi::Embedded { port }, None, None),
         Target::External { context, client } => {
             client::require_recent(&client).await?;
             install::check_vacant(&client, &id, daemon.shares()).await?;
@@ -96,25 +95,30 @@ pub(super) async fn choose(
             if is_first_run && bound.is_some() {
                 report_orphans(engine, &id, progress).await?;
             }
-            let network = context.network(engine).await?;
-            home.write(Entry::Kubeconfig, context.to_yaml()?.as_bytes())?;
-            (ManagementApi::External { context: context.name }, network)
+            let (network, kubeconfig) = (context.network(engine).await?, context.to_yaml()?);
+            (ManagementApi::External { context: context.name }, network, Some(kubeconfig))
         }
     };
     let network = (bound.map(|settings| settings.network.clone()))
         .or_else(|| options.network.clone())
         .or(api_network)
-        .unwrap_or_else(|| format!("capdock-{id}"));
-    Ok(Settings {
+        .unwrap_or_else(|| settings::default_network(&id));
+    let network_is_borrowed = match remembered.filter(|settings| settings.network == network) {
+        Some(settings) => settings.network_is_borrowed,
+        None => Network::find(engine, &network).await?.is_some(),
+    };
+    let settings = Settings {
         api,
         network,
+        network_is_borrowed,
         webhook_port: bound.and_then(|settings| settings.webhook_port),
         components: Some(install::fingerprint(daemon.shares())),
         daemon,
         in_cluster,
         installed: None,
         id,
-    })
+    };
+    Ok((settings, kubeconfig))
 }
 
 /// `bound` is the API that the home may have put something into.
@@ -170,7 +174,7 @@ async fn report_orphans(engine: &Engine, home_id: &str, progress: &dyn Progress)
     if !orphans.is_empty() {
         let names = orphans.join(", ");
         progress
-            .note(&format!("Containers outlived the last management cluster: {names}. `capdock prune` removes them"));
+            .note(&format!("Containers outlived the last management cluster: {names}. `capdock prune` with `--home {home_id}` removes them"));
     }
     Ok(())
 }

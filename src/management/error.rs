@@ -12,6 +12,9 @@ use crate::{pki, runtime};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+const LOST_HOME: &str = ". If it was a home and has lost its settings.json, restore that file, or remove its clusters from \
+    another home with `capdock prune --home ID`; the label capdock.created-by of their containers is the ID";
+
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +27,30 @@ pub(crate) enum Error {
     File { verb: &'static str, path: PathBuf, source: io::Error },
     #[error("{path} is damaged: restore it, or remove it and run `capdock init`")]
     DamagedFile { path: PathBuf, source: serde_json::Error },
+    #[error("{0} is missing: restore it, or run `capdock init`, which finds the installation again")]
+    SettingsLost(PathBuf),
+    #[error(
+        "{home} holds {names}, which a capdock home would take for its own: set CAPDOCK_HOME to another directory, \
+         or move them away{}",
+        if *was_home { LOST_HOME } else { "" }
+    )]
+    FolderInUse { home: PathBuf, names: String, was_home: bool },
+    #[error(
+        "{path} is capdock's to rewrite, but has several clusters: {clusters}. Move the others to a kubeconfig of \
+         your own, or move the file away and run `capdock init`"
+    )]
+    SharedKubeconfig { path: PathBuf, clusters: String },
+    #[error(
+        "{path} is missing or damaged: run `capdock init`, with --kubeconfig or --context if the context has moved"
+    )]
+    LostKubeconfig { path: PathBuf, source: Box<Self> },
+    #[error(
+        "{home} is a copy of the home in {original}, which still uses this installation: uninstall that one, or just \
+         delete the copy"
+    )]
+    CopiedHome { home: PathBuf, original: PathBuf },
+    #[error("{path} is in the way, and is not as capdock wrote it: choose another directory, or pass --force")]
+    ForeignFile { path: PathBuf },
     #[error("{path} has format {found}, and this capdock reads only format {known}: upgrade capdock")]
     NewerFormat { path: PathBuf, found: u32, known: u32 },
     #[error("this home was set up by capdock {installed}, which is newer than this one: upgrade capdock")]
@@ -47,7 +74,7 @@ pub(crate) enum Error {
     Unreachable { context: String, source: Cause },
     #[error(
         "the management API of context \"{context}\" does not answer \
-         (if its cluster was deleted, run `capdock init` for a new one, or `capdock uninstall`)"
+         (if its cluster was deleted or its credentials have expired, run `capdock init` for new ones, or `capdock uninstall`)"
     )]
     HomeUnreachable { context: String, source: Cause },
     #[error("cannot {doing}")]
@@ -99,15 +126,24 @@ pub(crate) enum Error {
     Process { doing: &'static str, source: io::Error },
     #[error("the daemon exited as it started ({status}; its log is {log}):\n{last_words}")]
     DaemonDied { status: std::process::ExitStatus, last_words: String, log: PathBuf },
-    #[error("the home {0} has been removed, so its daemon exits")]
+    #[error("the home {0} has been removed or moved, so its daemon exits")]
     HomeRemoved(PathBuf),
     #[error("{0} stopped, so the daemon cannot go on")]
     TaskDied(&'static str),
 
     #[error("clusters still exist: {0}. Delete them with `capdock down --all`, or pass --force to delete them too")]
     ClustersExist(String),
-    #[error("the management API does not answer, and machines still exist: {0}. Pass --force to remove them")]
-    MachinesExist(String),
+    #[error(
+        "clusters on other infrastructure depend on this home's controllers: {0}. Delete or move them, or pass --force \
+         to leave them as they are, with their CRDs and without controllers"
+    )]
+    ForeignClustersExist(String),
+    #[error(
+        "the management API {api}, but the machines of these clusters still exist: {clusters}. Pass --force to remove them"
+    )]
+    MachinesExist { api: &'static str, clusters: String },
+    #[error("these would go with capdock's CRDs: {0}. Delete them, or pass --force to delete them too")]
+    ObjectsExist(String),
     #[error(
         "snapshots of these clusters still exist: {0}. Delete them with `capdock snapshot delete NAME --all`, or pass \
          --force to delete them too"

@@ -18,10 +18,12 @@ const FORMAT: u32 = 1;
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
-/// What a home may hold. A home can be any directory, so nothing else in it is ever touched.
-#[derive(Clone, Copy, Debug)]
+/// What a home may hold. A home can be any directory that has none of these yet, and nothing else in it is ever touched.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Entry {
     Settings,
+    /// Stands in for settings that are lost.
+    SettingsCopy,
     Kubeconfig,
     /// The embedded API's certificates and keys.
     Credentials,
@@ -42,7 +44,7 @@ pub(super) enum Entry {
 
 impl Entry {
     /// In the order of removal: while the settings exist, an interrupted `uninstall` can be repeated.
-    const ALL: [Self; 11] = [
+    pub(super) const ALL: [Self; 12] = [
         Self::Memory,
         Self::Failures,
         Self::Snapshots,
@@ -53,12 +55,14 @@ impl Entry {
         Self::OlderLog,
         Self::Log,
         Self::Settings,
+        Self::SettingsCopy,
         Self::Lock,
     ];
 
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Settings => "settings.json",
+            Self::SettingsCopy => "settings.copy.json",
             Self::Kubeconfig => "kubeconfig",
             Self::Credentials => "credentials.json",
             Self::Lock => "capdock.lock",
@@ -123,19 +127,17 @@ impl Home {
         self.entry(Entry::Log)
     }
 
-    /// `None` before the first `init` and after `uninstall`.
-    pub(crate) fn settings(&self) -> Result<Option<Settings>> {
-        self.load(Entry::Settings)
-    }
-
     /// The management API's kubeconfig.
     pub(crate) fn read_kubeconfig(&self) -> Result<String> {
-        self.read(Entry::Kubeconfig)?.ok_or_else(|| self.not_initialised())
+        self.require_settings()?;
+        let path = self.kubeconfig_path();
+        if_present(fs::read_to_string(&path)).on_file("read", &path)?.ok_or_else(|| self.not_initialised())
     }
 
-    /// Whether any command has worked here. If not, files that bear the names of ours are somebody else's.
-    pub(super) fn was_used(&self) -> bool {
-        self.entry(Entry::Lock).exists() || self.entry(Entry::Settings).exists()
+    /// Whether both paths lead to one directory, however they are spelt.
+    pub(super) fn is_at(&self, directory: &Path) -> bool {
+        let place = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+        self.path == directory || place(&self.path).is_some_and(|here| place(directory) == Some(here))
     }
 
     pub(super) fn require_settings(&self) -> Result<Settings> {
@@ -162,11 +164,6 @@ impl Home {
         open_private(&self.entry(entry))
     }
 
-    fn read(&self, entry: Entry) -> Result<Option<String>> {
-        let path = self.entry(entry);
-        if_present(fs::read_to_string(&path)).on_file("read", &path)
-    }
-
     pub(super) fn write(&self, entry: Entry, content: &[u8]) -> Result<()> {
         replace_file(&self.entry(entry), content)
     }
@@ -179,10 +176,11 @@ impl Home {
     }
 
     pub(super) fn load<T: DeserializeOwned>(&self, entry: Entry) -> Result<Option<T>> {
-        let Some(text) = self.read(entry)? else { return Ok(None) };
+        let path = self.entry(entry);
+        let Some(text) = if_present(fs::read(&path)).on_file("read", &path)? else { return Ok(None) };
         let damaged = |source| Error::DamagedFile { path: self.entry(entry), source };
         // The version comes first, since the rest of a newer file may make no sense here.
-        let Versioned { format, content } = serde_json::from_str(&text).map_err(damaged)?;
+        let Versioned { format, content } = serde_json::from_slice(&text).map_err(damaged)?;
         if format > FORMAT {
             return Err(Error::NewerFormat { path: self.entry(entry), found: format, known: FORMAT });
         }
@@ -197,20 +195,12 @@ impl Home {
 
     pub(super) fn remove(&self, entry: Entry) -> Result<()> {
         let path = self.entry(entry);
-        let removal = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
-        if_present(removal).map(drop).on_file("remove", &path)
+        if_present(fs::remove_file(&path)).map(drop).on_file("remove", &path)
     }
 
-    /// Removes capdock's files, and the directory if that empties it.
-    pub(super) fn erase(&self, _lock: HomeLock) -> Result<()> {
-        Entry::ALL.into_iter().try_for_each(|entry| self.remove(entry))?;
-        // Fails when the user keeps other things here.
-        let _ = fs::remove_dir(&self.path);
-        Ok(())
-    }
-
-    /// Creates the home if need be, and waits for its lock.
+    /// Creates the home if need be, and waits for its lock. Refuses a folder that is in use for something else.
     pub(super) async fn lock(&self, progress: &dyn Progress) -> Result<HomeLock> {
+        self.check_own()?;
         let waiting = "Waiting for another capdock command in this home";
         Ok(HomeLock { _lock: lock_file(&self.entry(Entry::Lock), waiting, progress).await? })
     }
@@ -234,7 +224,7 @@ fn try_lock(path: &Path) -> Result<Option<FileLock>> {
     create_private_directory(folder_of(path))?;
     let file = open_private(path)?;
     match file.try_lock() {
-        // `erase` may have unlinked the file since it was opened, and then its lock keeps nobody out.
+        // `uninstall` may have unlinked the file since it was opened, and then its lock keeps nobody out.
         Ok(()) => Ok((file.metadata().on_file("lock", path)?.nlink() > 0).then_some(FileLock { _file: file })),
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(error)) => Err(error).on_file("lock", path),
@@ -251,6 +241,28 @@ pub(super) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
         Ok(())
     };
     replace().on_file("write", path)
+}
+
+/// Removes the files in `folder` that are `ours`, and the folder if that empties it.
+pub(super) fn clear(folder: &Path, ours: impl Fn(&Path) -> bool) -> Result<()> {
+    if !folder.is_dir() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(folder).on_file("read", folder)? {
+        let path = entry.on_file("read", folder)?.path();
+        if path.is_file() && ours(&path) {
+            if_present(fs::remove_file(&path)).on_file("remove", &path)?;
+        }
+    }
+    // Fails when the user keeps other things here.
+    let _ = fs::remove_dir(folder);
+    Ok(())
+}
+
+/// Whether the file is what `tempfile` leaves when its writer is killed.
+pub(super) fn is_draft(path: &Path) -> bool {
+    let random = path.file_name().and_then(|name| name.to_str()?.strip_prefix(".tmp"));
+    random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
 fn open_private(path: &Path) -> Result<File> {
@@ -295,20 +307,6 @@ impl Home {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::management::ManagementApi;
-
-    fn settings() -> Settings {
-        Settings {
-            id: "0123456789ab".into(),
-            api: ManagementApi::Embedded { port: 20443 },
-            network: "capdock-0123456789ab".into(),
-            webhook_port: Some(20444),
-            daemon: Default::default(),
-            components: None,
-            in_cluster: None,
-            installed: None,
-        }
-    }
 
     #[test]
     fn the_home_is_the_variable_then_the_state_directory() {
@@ -330,9 +328,9 @@ mod tests {
         let (home, _guard) = Home::temporary();
         assert_eq!(home.settings().unwrap(), None);
 
-        home.store(Entry::Settings, &settings()).unwrap();
+        home.store(Entry::Settings, &Settings::example()).unwrap();
 
-        assert_eq!(home.settings().unwrap(), Some(settings()));
+        assert_eq!(home.settings().unwrap(), Some(Settings::example()));
         assert_eq!(fs::metadata(home.entry(Entry::Settings)).unwrap().mode() & 0o777, 0o600);
         assert_eq!(fs::metadata(home.path()).unwrap().mode() & 0o777, 0o700);
     }
@@ -344,6 +342,7 @@ mod tests {
         home.write(Entry::Settings, br#"{"format": 2, "id": ["a new shape"]}"#).unwrap();
         assert!(matches!(home.settings(), Err(Error::NewerFormat { found: 2, .. })));
 
+        home.store_settings(&Settings::example()).unwrap();
         home.write(Entry::Settings, br#"{"format": 1, "id": "#).unwrap();
         assert!(matches!(home.settings(), Err(Error::DamagedFile { .. })));
     }
@@ -353,18 +352,5 @@ mod tests {
         let (home, _guard) = Home::temporary();
         let _held = try_lock(&home.entry(Entry::Lock)).unwrap().expect("the lock is free");
         assert!(try_lock(&home.entry(Entry::Lock)).unwrap().is_none());
-    }
-
-    #[test]
-    fn erasing_a_home_spares_the_users_own_files() {
-        let (home, _guard) = Home::temporary();
-        home.store(Entry::Settings, &settings()).unwrap();
-        fs::write(home.directory(Entry::Memory).unwrap().join("state"), "ours").unwrap();
-        fs::write(home.path().join("notes.txt"), "theirs").unwrap();
-
-        home.erase(HomeLock { _lock: try_lock(&home.entry(Entry::Lock)).unwrap().unwrap() }).unwrap();
-
-        let left: Vec<_> = fs::read_dir(home.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
-        assert_eq!(left, ["notes.txt"]);
     }
 }

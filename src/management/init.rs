@@ -57,8 +57,15 @@ async fn lock_initialised(home: &Home, progress: &dyn Progress) -> Result<HomeLo
 /// The quick way to the API, for a home whose installation is whole.
 async fn resume(home: &Home, lock: &HomeLock, progress: &dyn Progress) -> Result<Management> {
     if let Some(settings) = home.settings()?.filter(Settings::is_installed) {
+        home.store_settings(&settings)?;
         let engine = Engine::connect().await?;
-        if let Some(client) = reach(home, &engine, &settings, progress).await? {
+        let is_outdated = match settings.api {
+            ManagementApi::Embedded { port } => {
+                EmbeddedApi::new(home, &engine, &settings.id, port).is_outdated().await?
+            }
+            ManagementApi::External { .. } => false,
+        };
+        if !is_outdated && let Some(client) = reach(home, &engine, &settings, progress).await? {
             return Ok(Management { client, engine, settings });
         }
     }
@@ -74,7 +81,11 @@ pub(super) async fn reach(
 ) -> Result<Option<kube::Client>> {
     match &settings.api {
         ManagementApi::Embedded { port } => EmbeddedApi::new(home, engine, &settings.id, *port).wake(progress).await,
-        ManagementApi::External { .. } => external::connect(home).await.map(Some),
+        ManagementApi::External { .. } => {
+            let lost = |cause: Error| Error::LostKubeconfig { path: home.kubeconfig_path(), source: cause.into() };
+            external::Context::of(home).map_err(lost)?;
+            external::connect(home).await.map(Some)
+        }
     }
 }
 
@@ -86,9 +97,19 @@ pub(super) async fn prepare(
     progress: &dyn Progress,
 ) -> Result<Management> {
     let engine = Engine::connect().await?;
-    let before = home.settings()?;
-    let mut settings = choose(home, before.as_ref(), &engine, options, progress).await?;
-    home.store(Entry::Settings, &settings)?;
+    let before = match home.settings() {
+        Err(Error::SettingsLost(_)) => {
+            progress.note("Found the embedded API again. The daemon's flags are back at their defaults");
+            home.recovered_settings().await?
+        }
+        found => found?,
+    };
+    home.check_kubeconfig_is_own()?;
+    let (mut settings, kubeconfig) = choose(home, before.as_ref(), &engine, options, progress).await?;
+    home.store_settings(&settings)?;
+    if let Some(kubeconfig) = kubeconfig {
+        home.write(Entry::Kubeconfig, kubeconfig.as_bytes())?;
+    }
 
     let network = Network::ensure(&engine, &settings.network).await?;
     let webhook_port = match settings.webhook_port {
@@ -103,7 +124,7 @@ pub(super) async fn prepare(
         }
         *port = usable;
     }
-    home.store(Entry::Settings, &settings)?;
+    home.store_settings(&settings)?;
 
     let server = match settings.in_cluster {
         Some(_) => in_cluster::webhook_server(),
@@ -149,7 +170,7 @@ impl Management {
         };
         install::prove_webhooks(&self.client, self.settings.shares(), route.as_ref()).await?;
         self.settings.installed = Some(VERSION.to_owned());
-        home.store(Entry::Settings, &self.settings)?;
+        home.store_settings(&self.settings)?;
         Ok(self)
     }
 }

@@ -15,6 +15,7 @@ mod init;
 mod install;
 pub(crate) mod logs;
 pub(crate) mod moving;
+mod ownership;
 pub(crate) mod plan;
 mod progress;
 pub(crate) mod provider;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{VERSION, daemon, in_cluster, install};
 use crate::api::share::Shares;
@@ -12,10 +13,14 @@ use crate::api::share::Shares;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Settings {
     /// Random. It tells this home's containers, volumes and lease from every other home's.
+    #[serde(deserialize_with = "home_id")]
     pub(crate) id: String,
     pub(crate) api: ManagementApi,
     /// The Docker network that the machines of this home's clusters join.
     pub(crate) network: String,
+    /// The network was there before this home, and so outlasts it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) network_is_borrowed: bool,
     /// Where the API server finds the daemon's webhooks. Chosen once the network exists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) webhook_port: Option<u16>,
@@ -32,7 +37,29 @@ pub(crate) struct Settings {
     pub(crate) installed: Option<String>,
 }
 
+/// An empty ID would pass for the start of every other home's.
+fn home_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Some(String::deserialize(deserializer)?)
+        .filter(|id| !id.is_empty())
+        .ok_or_else(|| D::Error::custom("its ID is empty"))
+}
+
 impl Settings {
+    /// Those of a home whose `init` has made no other choice yet.
+    pub(super) fn new(id: String, api: ManagementApi, network: String) -> Self {
+        Self {
+            id,
+            api,
+            network,
+            network_is_borrowed: false,
+            webhook_port: None,
+            daemon: daemon::Options::default(),
+            in_cluster: None,
+            components: None,
+            installed: None,
+        }
+    }
+
     pub(crate) fn shares(&self) -> Shares {
         self.daemon.shares()
     }
@@ -68,8 +95,21 @@ impl fmt::Display for ManagementApi {
     }
 }
 
+/// The network of a home that is given no other.
+pub(super) fn default_network(id: &str) -> String {
+    format!("capdock-{id}")
+}
+
 pub(super) fn random_id() -> String {
     hex::encode(rand::random::<[u8; 6]>())
+}
+
+#[cfg(test)]
+impl Settings {
+    pub(super) fn example() -> Self {
+        let id = "0123456789ab";
+        Self::new(id.into(), ManagementApi::Embedded { port: 20443 }, default_network(id))
+    }
 }
 
 #[cfg(test)]

@@ -45,6 +45,17 @@ impl Certificate {
         if all.is_empty() { Err(Error::UnreadableCertificate) } else { Ok(all) }
     }
 
+    /// The DNS names among its subject's alternative names.
+    pub(crate) fn dns_names(&self) -> Vec<String> {
+        let Ok((_, parsed)) = x509_parser::parse_x509_certificate(&self.der) else { return Vec::new() };
+        let names = parsed.subject_alternative_name().ok().flatten().into_iter().flat_map(|it| &it.value.general_names);
+        let dns = names.filter_map(|name| match name {
+            x509_parser::extensions::GeneralName::DNSName(name) => Some((*name).to_owned()),
+            _ => None,
+        });
+        dns.collect()
+    }
+
     /// The pin by which `kubeadm join` recognises this CA.
     pub(crate) fn public_key_hash(&self) -> String {
         format!("sha256:{}", hex::encode(digest(&SHA256, &self.public_key)))

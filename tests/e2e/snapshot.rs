@@ -50,7 +50,14 @@ async fn a_cluster_goes_back_to_its_snapshot_after_it_was_scaled_and_after_it_wa
     let footprint = Footprint::of(name).await;
     home.capdock(&["down", name]).await;
     assert!(home.run(&["uninstall"]).await.failure().contains("snapshot"));
-    home.capdock(&["snapshot", "restore", name, "first"]).await;
+    let namesake = lab.create_namesake().await;
+    assert_says(
+        &home.run(&["snapshot", "restore", name, "first"]).await.failure(),
+        &["another of its name", "--force"],
+    );
+    assert_eq!(lab.ns.within("default").get("Cluster", name).await.uid(), namesake.uid());
+    assert_eq!(containers::of_cluster(name).await.len(), 1);
+    home.capdock(&["snapshot", "restore", name, "first", "--force"]).await;
     is_as_saved().await;
     assert_eq!(current_context(home).await.list("Node").await.len(), 1);
 
@@ -124,6 +131,19 @@ impl Lab {
         let workload = current_context(&home).await;
         let node = workload.list("Node").await[0].name().to_owned();
         Self { ns: containers::namespace(&home).await, name, node, workload }
+    }
+
+    /// Another cluster of the name, with only a load balancer.
+    async fn create_namesake(&self) -> Value {
+        let (objects, metadata) = (self.ns.within("default"), json!({"name": self.name}));
+        let site = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "DockerCluster", "name": self.name});
+        objects.create(&json!({"kind": "DockerCluster", "metadata": metadata, "spec": {}})).await;
+        let cluster = json!({"kind": "Cluster", "metadata": metadata, "spec": {"infrastructureRef": site}});
+        let cluster = objects.create(&cluster).await;
+        self.ns
+            .wait_for("its load balancer", async || objects.get("DockerCluster", &self.name).await.is("Ready"))
+            .await;
+        cluster
     }
 
     async fn sh(&self, script: &str) -> String {

@@ -19,6 +19,7 @@ mod drain;
 mod extension;
 mod generate;
 mod health_check;
+mod homes;
 mod host;
 mod identity;
 mod in_place;

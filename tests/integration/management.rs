@@ -8,19 +8,20 @@ use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
+use crate::homes::uninstall_spares_what_others_keep_in_a_cluster_that_the_user_brings;
 use crate::support::*;
 
 pub const SYSTEM: &str = "capdock-system";
 
 /// The containers, volumes and networks whose names contain `word`.
-async fn in_docker(word: &str) -> Vec<String> {
+pub async fn in_docker(word: &str) -> Vec<String> {
     let filter = format!("name={word}");
     let lists = [["container", "ls", "-aq"], ["volume", "ls", "-q"], ["network", "ls", "-q"]];
     let lists = join_all(lists.map(async |list| docker(&[&list[..], &["--filter", &filter]].concat()).await)).await;
     lists.iter().flat_map(|list| list.lines()).map(str::to_owned).collect()
 }
 
-fn container(home: &Home, program: &str) -> String {
+pub fn container(home: &Home, program: &str) -> String {
     format!("capdock-{}-{program}", home.id())
 }
 
@@ -256,6 +257,8 @@ async fn a_cluster_that_the_user_brings_is_served_from_the_host_and_left_as_it_w
     assert!(tenant.run(&init).await.failure().contains("installed by something else"));
     system.annotate("CustomResourceDefinition", crd, "capdock/digest", Some("of an older version")).await;
 
+    tenant.capdock(&init).await;
+    uninstall_spares_what_others_keep_in_a_cluster_that_the_user_brings(&ns, &tenant).await;
     tenant.capdock(&init).await;
 
     assert_eq!(tenant.settings()["network"], landlord.settings()["network"]);

@@ -92,7 +92,12 @@ async fn prune_takes_only_what_has_no_owner_nothing_without_the_api_and_all_of_a
     );
     assert!(!Bundle::read(&folder).file(&format!("management/{}/console.log", installation[1])).is_empty());
 
+    home.start_daemon().await;
+    let gateway = docker(&["network", "inspect", &installation[3], "-f", "{{(index .IPAM.Config 0).Gateway}}"]).await;
+    // Docker Desktop has the gateway in its virtual machine, where nothing of this machine can listen.
+    let _proxy = std::net::TcpListener::bind((gateway, 0));
     std::fs::remove_dir_all(home.path()).unwrap();
+    docker(&["wait", &installation[1]]).await;
     assert_says(&stranger.run(&["prune", "--yes"]).await.stderr, &[&format!("capdock prune --home {id}")]);
     assert_eq!(existing(&own).await, own);
     assert_says(&home.capdock(&["prune", "--yes"]).await, &["an earlier installation"]);

@@ -1,13 +1,17 @@
 //! Keeps the logs of failed machines in the home, where they outlive the container and the Machine.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{fs, io};
+
+use regex::Regex;
 
 use super::bootstrap::{self, redact};
 use super::containers::{Container, Containers, Life};
 use super::error::Result;
 use super::ownership::label;
+use crate::backend::pattern;
 
 const MAX_FILES: usize = 20;
 const MAX_SECTION_BYTES: usize = 256 << 10;
@@ -66,6 +70,12 @@ async fn journal(containers: &Containers, node: &Container) -> Result<String> {
     containers.exec(node, "read the journal", &["journalctl", "--no-pager", "--lines", &LINES.to_string()]).run().await
 }
 
+/// Whether the file has a name that [`Evidence::keep`] gives. The user may keep others beside it.
+pub(crate) fn is_failure_log(path: &Path) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[a-z0-9-]*\.[\w.-]+\.[0-9a-f]{12}\.log$"));
+    path.file_name().and_then(|name| name.to_str()).is_some_and(|name| NAME.is_match(name))
+}
+
 /// Writes the file, and removes the oldest ones beyond the bound.
 fn store(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
@@ -74,7 +84,7 @@ fn store(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     fs::write(&draft, text)?;
     draft.persist(path)?;
 
-    let others = fs::read_dir(folder)?.flatten().filter(|entry| entry.path() != path);
+    let others = fs::read_dir(folder)?.flatten().filter(|entry| entry.path() != path && is_failure_log(&entry.path()));
     let mut others: Vec<_> =
         others.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
     others.sort();
@@ -94,7 +104,9 @@ mod tests {
     #[test]
     fn only_the_newest_logs_are_kept() {
         let folder = tempfile::tempdir().unwrap();
-        let path = |number: usize| folder.path().join(format!("{number}.log"));
+        let path = |number: usize| folder.path().join(format!("default.node.{number:012}.log"));
+        let notes = folder.path().join("notes.log");
+        fs::File::create(&notes).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
 
         for number in 0..MAX_FILES + 2 {
             store(folder.path(), &path(number), "text").unwrap();
@@ -102,7 +114,7 @@ mod tests {
             fs::File::open(path(number)).unwrap().set_modified(written).unwrap();
         }
 
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), MAX_FILES);
-        assert!(!path(1).exists() && path(2).exists());
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), MAX_FILES + 1);
+        assert!(!path(1).exists() && path(2).exists() && notes.exists());
     }
 }

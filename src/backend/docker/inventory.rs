@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use bollard::query_parameters::{ListContainersOptions, ListVolumesOptions, RemoveVolumeOptions};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::containers::{Container, Containers, Life};
@@ -42,6 +43,7 @@ pub(crate) struct Item {
     pub(crate) labels: HashMap<String, String>,
     /// This and the following are of a container.
     pub(crate) is_running: bool,
+    pub(crate) created: Timestamp,
     pub(crate) networks: Vec<String>,
 }
 
@@ -135,8 +137,8 @@ pub(crate) async fn take(engine: &Engine) -> Result<Vec<Item>> {
     let containers = containers.map_err(failed_to("list containers"))?.into_iter().map(|summary| {
         let attached = summary.network_settings.iter().flat_map(|settings| settings.networks.iter().flatten());
         let networks = attached.map(|(name, _)| name.clone()).collect();
-        let Container { id, name, labels, life, .. } = summary.into();
-        Item { kind: Kind::Container, name, id, labels, is_running: life == Life::Running, networks }
+        let Container { id, name, labels, life, created, .. } = summary.into();
+        Item { kind: Kind::Container, name, id, labels, is_running: life == Life::Running, created, networks }
     });
     let volumes = docker.list_volumes(None::<ListVolumesOptions>).await.map_err(failed_to("list volumes"))?.volumes;
     let volumes = volumes.into_iter().flatten().map(|volume| Item {

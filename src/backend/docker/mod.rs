@@ -42,6 +42,7 @@ pub(crate) use self::error::Error;
 use self::error::Result;
 use self::events::Topic;
 use self::evidence::Evidence;
+pub(crate) use self::evidence::is_failure_log;
 use self::image::{Chosen, Images};
 use self::jobs::Jobs;
 pub(crate) use self::node::load;

@@ -5,7 +5,7 @@
 //! The history is derived from the journal, and is written anew whenever that is.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,11 @@ use super::world::{Delta, Record, World};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "jsonl";
+const DRAFT_EXTENSION: &str = "draft";
+const JOURNALS: &str = "clusters";
+const HISTORIES: &str = "history";
+/// The folders that the backend makes in its directory.
+pub(crate) const FOLDERS: [&str; 2] = [JOURNALS, HISTORIES];
 
 /// A journal is rewritten when it has outgrown twice its first size by this much.
 const SLACK_BYTES: usize = 256 << 10;
@@ -48,16 +53,16 @@ struct HistoryLine<'a> {
 pub(super) struct Directory(pub(super) PathBuf);
 
 impl Directory {
-    fn journal(&self, cluster: &str) -> PathBuf {
-        self.0.join("clusters").join(format!("{cluster}.{EXTENSION}"))
+    pub(super) fn journal(&self, cluster: &str) -> PathBuf {
+        self.0.join(JOURNALS).join(format!("{cluster}.{EXTENSION}"))
     }
 
     fn history(&self, cluster: &str) -> PathBuf {
-        self.0.join("history").join(format!("{cluster}.{EXTENSION}"))
+        self.0.join(HISTORIES).join(format!("{cluster}.{EXTENSION}"))
     }
 
     pub(super) fn clusters(&self) -> Vec<String> {
-        self.names_in("clusters")
+        self.names_in(JOURNALS)
     }
 
     fn names_in(&self, folder: &str) -> Vec<String> {
@@ -95,14 +100,25 @@ impl Directory {
                 _ => {}
             }
         }
-        let gone = self.names_in("history").into_iter().filter(|name| !self.journal(name).exists());
+        let gone = self.names_in(HISTORIES).into_iter().filter(|name| !self.journal(name).exists());
         let mut histories: Vec<_> = gone.map(|name| self.history(&name)).collect();
         if histories.len() > KEPT_HISTORIES {
+            histories.retain(|path| is_own_file(path));
             histories.sort_by_cached_key(|path| fs::metadata(path).and_then(|file| file.modified()).ok());
             histories.iter().rev().skip(KEPT_HISTORIES).try_for_each(|path| fs::remove_file(path).map_err(at(path)))?;
         }
         Ok(())
     }
+}
+
+/// Whether the file is a journal, a history or a draft of one, by its name and its first bytes.
+pub(crate) fn is_own_file(path: &Path) -> bool {
+    const OPENING: &[u8] = br#"{"version":"#;
+    let mut start = Vec::new();
+    path.extension().is_some_and(|extension| extension == EXTENSION || extension == DRAFT_EXTENSION)
+        && path.file_stem().is_some_and(|cluster| cluster.to_string_lossy().contains('.'))
+        && File::open(path).and_then(|file| file.take(OPENING.len() as u64).read_to_end(&mut start)).is_ok()
+        && OPENING.starts_with(&start)
 }
 
 pub(super) struct Journal {
@@ -177,7 +193,7 @@ fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
 }
 
 fn draft(path: &Path) -> PathBuf {
-    path.with_extension("draft")
+    path.with_extension(DRAFT_EXTENSION)
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {

@@ -24,6 +24,7 @@ use parking_lot::Mutex;
 
 use self::cluster::Cluster;
 use self::journal::Directory;
+pub(crate) use self::journal::{FOLDERS, is_own_file};
 use self::script::{Delays, Reader};
 use self::world::{Credentials, Machine, Power, Started, World};
 use super::{
@@ -62,6 +63,13 @@ impl Memory {
     /// Whether a cluster is stored in `directory`. It resumes nothing.
     pub(crate) fn holds(directory: PathBuf, namespace: &str, cluster: &str) -> bool {
         Directory(directory).clusters().contains(&file_name(namespace, cluster))
+    }
+
+    /// The namespace and the name of each cluster that is stored in `directory`.
+    pub(crate) fn stored(directory: PathBuf) -> Vec<(String, String)> {
+        let directory = Directory(directory);
+        let files = directory.clusters().into_iter().filter(|name| is_own_file(&directory.journal(name)));
+        files.filter_map(|file| file.split_once('.').map(|(namespace, name)| (namespace.into(), name.into()))).collect()
     }
 
     /// Resumes the clusters that are stored in `directory`. One that cannot be resumed says so on its objects.

@@ -70,11 +70,14 @@ pub(crate) struct Provider {
     /// Lay the repository out for clusterctl to read from disk, and add a clusterctl.yaml that names it
     #[arg(long, requires = "repository")]
     local: bool,
+    /// Overwrite files in the repository's directory that capdock did not write, or that were edited
+    #[arg(long, requires = "repository")]
+    force: bool,
 }
 
 impl Provider {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let Self { image, replicas, network, daemon, inventory, repository, local } = self;
+        let Self { image, replicas, network, daemon, inventory, repository, local, force } = self;
         let daemon = daemon.options().or(Default::default());
         provider::check(&daemon)?;
         let image = match image {
@@ -88,7 +91,7 @@ impl Provider {
         let options = provider::Options { image, replicas, daemon, network, ..Default::default() };
         let Some(directory) = repository else { return Ok(yaml::write_all(&provider::manifests(&options, inventory))) };
         let layout = if local { repository::Layout::Local } else { repository::Layout::Release };
-        Ok(repository::write(&options, layout, &directory)?
+        Ok(repository::write(&options, layout, &directory, force)?
             .iter()
             .map(|file| format!("{}\n", file.display()))
             .collect())

@@ -18,6 +18,7 @@ const TARGET: [&str; 2] = ["to_kubeconfig", "to_kubeconfig_context"];
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true))]
+#[command(group = ArgGroup::new("directory").args(["to_directory", "from_directory"]))]
 pub(crate) struct Move {
     /// Move from the management cluster of this kubeconfig, in place of the one that `init` set up
     #[arg(long, value_name = "FILE")]
@@ -38,8 +39,8 @@ pub(crate) struct Move {
     #[arg(long, value_name = "DIR", group = "what")]
     #[arg(conflicts_with_all = ["to_directory", "kubeconfig", "kubeconfig_context"])]
     from_directory: Option<PathBuf>,
-    /// Take the restored clusters' containers from the installation that owns them
-    #[arg(long, requires = "from_directory", conflicts_with_all = ["to_directory", "kubeconfig", "kubeconfig_context"])]
+    /// Take restored clusters' containers from the installation that owns them, or save over other clusters' files
+    #[arg(long, requires = "directory")]
     force: bool,
     /// Check, list the objects, and change nothing
     #[arg(long, group = "what")]
@@ -73,7 +74,9 @@ impl Move {
         };
         let namespace = self.namespace.given().or(source.namespace.as_deref()).unwrap_or(DEFAULT_NAMESPACE);
         Ok(match (&self.to_directory, target) {
-            (Some(directory), _) => self.tell("Saved", &mover.save(&source.client, namespace, directory).await?),
+            (Some(directory), _) => {
+                self.tell("Saved", &mover.save(&source.client, namespace, directory, self.force).await?)
+            }
             (None, Some(to)) => self.tell("Moved", &mover.between(&source.client, namespace, &to.client).await?),
             (None, None) => listing(&moving::Move::survey(&source.client, namespace).await?),
         })

@@ -17,7 +17,7 @@ pub(crate) struct Prune {
     /// Remove the leftovers without asking
     #[arg(short, long)]
     yes: bool,
-    /// Include the leftovers of another installation, whose home directory is gone; may be repeated
+    /// Include all leftovers of the home with this ID, running clusters too; may be repeated
     #[arg(long, value_name = "ID")]
     home: Vec<String>,
     #[command(flatten)]
@@ -27,15 +27,22 @@ pub(crate) struct Prune {
 impl Prune {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let pruning = Pruning { home: &Home::locate()?, also: &self.home };
-        let Survey { mut leftovers, strangers } = pruning.find(console).await?;
-        for Stranger { home, directory } in strangers {
-            let directory = directory.display();
-            console.note(&format!(
-                "The home in {directory} seems gone. `capdock prune --home {home}` lists its leftovers"
-            ));
+        let survey = pruning.find(console).await?;
+        let is_doubtful = survey.is_doubtful();
+        let Survey { mut leftovers, strangers, .. } = survey;
+        for Stranger { home, directory, running, .. } in strangers {
+            let (directory, advice) =
+                (directory.display(), format!("`capdock prune --home {home}` lists its leftovers"));
+            console.note(&match running {
+                Some(running) => format!(
+                    "The home in {directory} seems gone, but Docker still runs {running}. If it was moved, run `capdock \
+                     init` in its new place. If it was deleted, {advice}"
+                ),
+                None => format!("The home in {directory} seems gone. {advice}"),
+            });
         }
         if leftovers.is_empty() {
-            console.say("Nothing is left over.");
+            console.say(if is_doubtful { "Nothing else is left over." } else { "Nothing is left over." });
             return self.output.render(&leftovers, |_| String::new());
         }
 

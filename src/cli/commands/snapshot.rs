@@ -9,7 +9,7 @@ use crate::cli::arguments::{Namespace, Output, Timeout};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age, or_none};
 use crate::management::clusters::kubeconfig::context_name;
-use crate::management::snapshot::{self, IfExists, Request, Summary, Tag};
+use crate::management::snapshot::{self, IfAnother, IfExists, Request, Summary, Tag};
 use crate::management::{ClusterName, Home, Progress};
 
 #[derive(Subcommand)]
@@ -28,6 +28,9 @@ pub(crate) enum Snapshot {
     Restore {
         #[command(flatten)]
         which: Which,
+        /// Destroy another cluster that has taken the name since the snapshot
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         timeout: Timeout,
     },
@@ -80,9 +83,11 @@ impl Snapshot {
                 let arguments = cluster.scoped(&format!("{name} {tag}"));
                 Ok(format!("Snapshot {tag} of cluster {cluster} is saved.\n\n  capdock snapshot restore {arguments}\n"))
             }
-            Self::Restore { which: Which { name, tag, namespace }, timeout: Timeout { timeout } } => {
+            Self::Restore { which: Which { name, tag, namespace }, force, timeout: Timeout { timeout } } => {
                 let (cluster, tag) = (&namespace.cluster(&name), &tag);
-                let file = snapshot::restore(&Request { home, cluster, tag, timeout, observer: console }).await?;
+                let if_another = if force { IfAnother::Destroy } else { IfAnother::Refuse };
+                let file =
+                    snapshot::restore(&Request { home, cluster, tag, timeout, observer: console }, if_another).await?;
                 let context = file.map(|file| {
                     format!("kubectl's current context is now {}, in {}.\n", context_name(cluster), file.display())
                 });

@@ -6,7 +6,6 @@
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::fs::{FlockOperation, fcntl_lock};
@@ -23,16 +22,28 @@ const REMOVAL_CHECK: Duration = Duration::from_secs(2);
 #[must_use]
 pub(super) struct DaemonLock {
     file: File,
-    home: PathBuf,
+    home: Home,
 }
 
 impl DaemonLock {
-    /// Returns when the lock's file has been deleted, after which no command could find this daemon, or stop it.
+    /// Returns when the lock's file has been deleted, after which no command could find this daemon, or has moved with
+    /// the home, after which the daemon would write to the wrong place.
     pub(super) async fn removed(&self) -> Error {
-        while !self.file.metadata().is_ok_and(|file| file.nlink() == 0) {
+        while !self.is_deleted() && !self.has_moved() {
             tokio::time::sleep(REMOVAL_CHECK).await;
         }
-        Error::HomeRemoved(self.home.clone())
+        Error::HomeRemoved(self.home.path().into())
+    }
+
+    fn has_moved(&self) -> bool {
+        match (if_present(self.home.entry(Entry::DaemonLock).metadata()), self.file.metadata()) {
+            (Ok(at_path), Ok(held)) => at_path.is_none_or(|found| found.ino() != held.ino()),
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.nlink() == 0)
     }
 }
 
@@ -56,13 +67,17 @@ impl Holder {
 pub(super) fn acquire(home: &Home) -> Result<DaemonLock> {
     let file = home.open(Entry::DaemonLock)?;
     match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-        Ok(()) => Ok(DaemonLock { file, home: home.path().into() }),
+        Ok(()) => Ok(DaemonLock { file, home: home.clone() }),
         Err(Errno::AGAIN | Errno::ACCESS) => Err(Error::DaemonRunning { home: home.path().into() }),
         Err(errno) => Err(errno).on_file("lock", &home.entry(Entry::DaemonLock)),
     }
 }
 
 pub(super) fn holder(home: &Home) -> Result<Option<Holder>> {
+    // Another program's daemon may have a lock of this name.
+    if !home.was_used() {
+        return Ok(None);
+    }
     let path = home.entry(Entry::DaemonLock);
     let Some(file) = if_present(File::open(&path)).on_file("open", &path)? else { return Ok(None) };
     let lock = fcntl_getlk(&file, &FlockType::WriteLock.into()).on_file("inspect", &path)?;

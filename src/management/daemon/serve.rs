@@ -16,7 +16,8 @@ use crate::backend::docker::engine::Engine;
 use crate::backend::memory::Memory;
 use crate::management::home::Entry;
 use crate::management::{
-    Error, Home, InitOptions, Management, Progress, Result, VERSION, client, external, in_cluster, init, install,
+    Error, Home, InitOptions, Management, Progress, Result, VERSION, client, embedded, external, in_cluster, init,
+    install,
 };
 use crate::workload::Workloads;
 
@@ -59,6 +60,7 @@ struct Daemon {
     process: Process,
     stop: StopSignals,
     engine: Engine,
+    home_id: String,
     lock: DaemonLock,
 }
 
@@ -83,7 +85,7 @@ impl Daemon {
         let stop = StopSignals::listen()?;
         home.store(Entry::DaemonRecord, &Record::of_this_process(&configuration))?;
         tracing::info!(pid = std::process::id(), "capdock {VERSION} serves webhooks on {}", route.listen);
-        Ok(Self { process, stop, engine: management.engine, lock })
+        Ok(Self { process, stop, engine: management.engine, home_id: management.settings.id, lock })
     }
 
     async fn run(mut self, home: &Home) -> Result<()> {
@@ -97,7 +99,11 @@ impl Daemon {
             }
             Ok(())
         };
-        self.process.run_until(end).await?;
+        let ended = self.process.run_until(end).await;
+        if self.lock.is_deleted() {
+            embedded::stop_if_wiped(home, &self.engine, &self.home_id).await?;
+        }
+        ended?;
         tracing::info!("stopped");
         Ok(())
     }

@@ -209,7 +209,8 @@ fn leftovers(leftovers: Option<&Leftovers>) -> Verdict {
         return Verdict::skipped("The management API cannot tell what is in use");
     };
     let of_this_home = (!own.is_empty()).then(|| name_some("leftover", own));
-    let of_others = (!homes.is_empty()).then(|| format!("leftovers of the deleted {}", name_some("home", homes)));
+    let of_others =
+        (!homes.is_empty()).then(|| format!("leftovers of the deleted or moved {}", name_some("home", homes)));
     let flags: String = homes.iter().map(|id| format!(" --home {id}")).collect();
     match of_this_home.into_iter().chain(of_others).reduce(|ours, theirs| format!("{ours}, and {theirs}")) {
         Some(found) => Verdict::warning(format!("Docker holds {found}"), format!("capdock prune{flags}")),

@@ -7,11 +7,12 @@ use bollard::models::{
     HostConfigLogConfig, NetworkingConfig, PortBinding, RestartPolicy, RestartPolicyNameEnum,
 };
 use bollard::query_parameters::{
-    CreateContainerOptions, LogsOptions, RemoveContainerOptions, RestartContainerOptions, UploadToContainerOptions,
+    CreateContainerOptions, LogsOptions, RemoveContainerOptions, RestartContainerOptions, StopContainerOptions,
+    UploadToContainerOptions,
 };
 use futures::TryStreamExt;
 
-use super::program::{API_PORT, ENVIRONMENT, FILES};
+use super::program::{API_PORT, ENVIRONMENT, FILES, Program};
 use crate::backend::docker::engine::{Engine, is_conflict, is_not_found};
 use crate::backend::docker::image;
 use crate::backend::docker::network::Network;
@@ -64,11 +65,15 @@ impl State {
 }
 
 pub(super) struct Container<'a> {
-    pub(super) engine: &'a Engine,
-    pub(super) name: String,
+    engine: &'a Engine,
+    name: String,
 }
 
-impl Container<'_> {
+impl<'a> Container<'a> {
+    pub(super) fn of(engine: &'a Engine, program: Program, home_id: &str) -> Self {
+        Self { engine, name: program.container(home_id) }
+    }
+
     /// `None` if it does not exist.
     pub(super) async fn state(&self) -> Result<Option<State>> {
         Ok(self.inspect().await?.as_ref().map(State::of))
@@ -79,7 +84,7 @@ impl Container<'_> {
         Ok(running.and_then(|details| details.config?.labels?.remove(DIGEST_LABEL)) == Some(spec.digest()))
     }
 
-    async fn inspect(&self) -> Result<Option<ContainerInspectResponse>> {
+    pub(super) async fn inspect(&self) -> Result<Option<ContainerInspectResponse>> {
         match self.engine.docker().inspect_container(&self.name, None).await {
             Err(error) if is_not_found(&error) => Ok(None),
             other => other.map(Some).doing(self.to("inspect")),
@@ -156,6 +161,15 @@ impl Container<'_> {
     pub(super) async fn start(&self) -> Result<()> {
         let options = RestartContainerOptions { t: Some(0), ..Default::default() };
         self.engine.docker().restart_container(&self.name, Some(options)).await.doing(self.to("start"))
+    }
+
+    /// Docker does not start it again by itself.
+    pub(super) async fn stop(&self) -> Result<()> {
+        let options = StopContainerOptions { t: Some(0), ..Default::default() };
+        match self.engine.docker().stop_container(&self.name, Some(options)).await {
+            Err(error) if is_not_found(&error) => Ok(()),
+            other => other.doing(self.to("stop")),
+        }
     }
 
     /// Fails, with the container's last output, unless it is running.

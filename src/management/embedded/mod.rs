@@ -3,6 +3,7 @@
 mod container;
 mod credentials;
 mod program;
+mod trace;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -16,7 +17,9 @@ use tokio::sync::OnceCell;
 use self::container::{Container, Spec, State};
 use self::credentials::Credentials;
 use self::program::{ETCD_DATA, Program};
+pub(super) use self::trace::{api_server, home_id, is_serving, original_of, settings_of, stop_if_wiped};
 use super::error::Doing;
+use super::external::Context;
 use super::home::Entry;
 use super::route::{self, LOOPBACK};
 use super::{Error, Home, Progress, Result, client, wait};
@@ -58,6 +61,13 @@ impl<'a> EmbeddedApi<'a> {
         }
     }
 
+    /// Whether [`Self::start`] is due even if the API runs: its certificates end soon, or the home has moved.
+    pub(super) async fn is_outdated(&self) -> Result<bool> {
+        // Damaged credentials keep no running API from working.
+        let are_due = Credentials::load(self.home).ok().flatten().is_some_and(|stored| stored.are_due());
+        Ok(are_due || trace::has_moved(self.home, self.engine, self.id).await?)
+    }
+
     /// Makes whatever is missing or outdated, and waits until the API is ready. [`Self::start_collector`] must follow.
     pub(super) async fn start(&self, network: &Network, progress: &dyn Progress) -> Result<Client> {
         let credentials = Credentials::load_or_generate(self.home, self.id)?;
@@ -71,11 +81,13 @@ impl<'a> EmbeddedApi<'a> {
 
         // Looked for only if a container is missing, since that may mean a pull or a build.
         let (images, chosen) = (Images::new(self.engine.clone()), OnceCell::new());
+        // Labels cannot change, and `prune` looks for the home where they say that it is.
+        let has_moved = trace::has_moved(self.home, self.engine, self.id).await?;
         let report = |line: &str| progress.step(line);
         let renew = async |program: Program| {
             let (container, spec) = (self.container(program), self.spec(program, network, &credentials));
             // A container keeps nothing of value, so replacing one cures whatever keeps it from running.
-            if container.is_running_as(&spec).await? {
+            if !has_moved && container.is_running_as(&spec).await? {
                 return Ok::<_, Error>(None);
             }
             let images = chosen.get_or_try_init(|| images.api(&report)).await?;
@@ -102,7 +114,7 @@ impl<'a> EmbeddedApi<'a> {
     pub(super) async fn wake(&self, progress: &dyn Progress) -> Result<Option<Client>> {
         let states = try_join_all(Program::ALL.map(|program| self.state(program))).await?;
         let whole = states.iter().all(|state| matches!(state, Some(State::Running | State::Halted)));
-        if !whole || !self.home.kubeconfig_path().exists() {
+        if !whole || !self.has_kubeconfig().await {
             return Ok(None);
         }
         if states.contains(&Some(State::Halted)) {
@@ -125,6 +137,13 @@ impl<'a> EmbeddedApi<'a> {
             Err(error) if is_not_found(&error) => Ok(()),
             other => other.doing(format!("remove volume {}", self.volume())),
         }
+    }
+
+    /// Whether the home's kubeconfig can be read, and still leads here.
+    async fn has_kubeconfig(&self) -> bool {
+        let server = Context::of(self.home).ok().and_then(|context| context.server());
+        server.is_some_and(|server| client::is_loopback(&server) && server.port_u16() == Some(self.port))
+            && client::from_file(&self.home.kubeconfig_path()).await.is_ok()
     }
 
     async fn ready(&self) -> Result<Client> {
@@ -170,7 +189,7 @@ impl<'a> EmbeddedApi<'a> {
     }
 
     fn container(&self, program: Program) -> Container<'a> {
-        Container { engine: self.engine, name: program.container(self.id) }
+        Container::of(self.engine, program, self.id)
     }
 
     fn volume(&self) -> String {

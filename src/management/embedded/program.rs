@@ -4,6 +4,8 @@ use super::credentials::Credentials;
 use crate::backend::docker::image::{self, ApiImages};
 use crate::pki::Sensitive;
 
+const PREFIX: &str = "capdock-";
+
 pub(super) const API_PORT: u16 = 6443;
 
 /// Where each container finds its files.
@@ -29,12 +31,20 @@ impl Program {
 
     /// The container's name, by which the others reach it.
     pub(super) fn container(self, home_id: &str) -> String {
-        let program = match self {
+        format!("{PREFIX}{home_id}-{}", self.name())
+    }
+
+    /// The reverse of [`Self::container`].
+    pub(super) fn home_of(self, container: &str) -> Option<&str> {
+        container.strip_prefix(PREFIX)?.strip_suffix(self.name())?.strip_suffix('-')
+    }
+
+    fn name(self) -> &'static str {
+        match self {
             Self::Etcd => "etcd",
             Self::ApiServer => "apiserver",
             Self::ControllerManager => "controller-manager",
-        };
-        format!("capdock-{home_id}-{program}")
+        }
     }
 
     pub(super) fn image(self, images: &ApiImages) -> &image::Program {

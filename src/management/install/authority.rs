@@ -10,7 +10,7 @@ use crate::management::error::Doing;
 use crate::management::{Error, Result};
 use crate::pki::{Authority, Certificate, KeyAlgorithm};
 
-const SECRET: &str = "capdock-webhook-ca";
+pub(super) const SECRET: &str = "capdock-webhook-ca";
 const CERT: &str = "tls.crt";
 const KEY: &str = "tls.key";
 const COMMON_NAME: &str = "capdock-webhooks";

@@ -105,6 +105,13 @@ pub(in crate::management) async fn is_present(client: &Client) -> Result<bool> {
     Ok(installed(client).await?.values().any(Option::is_some))
 }
 
+/// Since when the API has had a share's kinds. It knows nothing of what was made for them before.
+pub(in crate::management) async fn installed_at(client: &Client, share: Share) -> Result<Option<Timestamp>> {
+    let Some(name) = names(share).next() else { return Ok(None) };
+    let found = Api::<CustomResourceDefinition>::all(client.clone()).get_metadata_opt(&name).await;
+    Ok(found.doing(format!("read the CRD {name}"))?.and_then(|crd| crd.creation_timestamp()).map(|time| time.0))
+}
+
 /// The metadata of every object of these kinds.
 pub(in crate::management) async fn objects(
     client: &Client,

@@ -4,7 +4,6 @@ use std::fmt::Debug;
 
 use futures::future::try_join_all;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
-use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 use kube::{Api, Client, Resource, ResourceExt};
@@ -12,18 +11,23 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::inventory::{self, Inventory};
-use super::{NAMESPACE, crds};
+use super::{NAMESPACE, crds, namespace};
 use crate::api::share::{Share, Shares};
 use crate::management::error::Doing;
 use crate::management::{Progress, Result, Settings, daemon, wait};
 
 /// Removes all that [`super::install`] made for a home, and with the CRDs every object of their kinds. What other
-/// homes and providers need stays. The daemon must be down.
-pub(in crate::management) async fn remove(client: &Client, settings: &Settings) -> Result<()> {
-    let held = Inventory::read(client).await?.held_by(&settings.id, settings.shares());
+/// homes and providers need stays, and so do the CRDs of the shares that are `needed`. The daemon must be down.
+pub(in crate::management) async fn remove(
+    client: &Client,
+    settings: &Settings,
+    needed: &[Share],
+    progress: &dyn Progress,
+) -> Result<()> {
+    let held = held_shares(client, settings).await?;
     // Dropping a finalizer is a write, which no webhook of any share may hold up.
     try_join_all(held.iter().map(|&share| remove_webhooks(client, share))).await?;
-    remove_crds(client, held.iter().copied().flat_map(crds::names)).await?;
+    remove_crds(client, held.iter().copied().filter(|share| !needed.contains(share)).flat_map(crds::names)).await?;
     try_join_all(held.iter().map(|&share| inventory::forget(client, share))).await?;
 
     let left = Inventory::read(client).await?;
@@ -35,12 +39,12 @@ pub(in crate::management) async fn remove(client: &Client, settings: &Settings) 
     if left.has_entries_in(NAMESPACE) || leaders.iter().flatten().any(|holder| !holder.starts_with(&settings.id)) {
         return Ok(());
     }
+    namespace::remove(client, progress).await
+}
 
-    // A namespace that is still going would refuse the next `init`.
-    delete::<Namespace>(client, NAMESPACE).await?;
-    let namespaces = Api::<Namespace>::all(client.clone());
-    let is_gone = async || Ok(namespaces.get_opt(NAMESPACE).await.doing("read the namespace")?.is_none());
-    wait::until(&format!("the namespace {NAMESPACE} to go"), wait::PATIENCE, is_gone).await
+/// The shares that a home still answers for. Another home may have taken over some that it chose.
+pub(in crate::management) async fn held_shares(client: &Client, settings: &Settings) -> Result<Vec<Share>> {
+    Ok(Inventory::read(client).await?.held_by(&settings.id, settings.shares()))
 }
 
 /// Withdraws from the shares that a home had `before` and has no longer. No object is lost.
@@ -111,7 +115,7 @@ async fn release_objects(client: &Client, crd: &CustomResourceDefinition) -> Res
 }
 
 /// Returns the object if it has yet to go.
-async fn delete<K>(client: &Client, name: &str) -> Result<Option<K>>
+pub(super) async fn delete<K>(client: &Client, name: &str) -> Result<Option<K>>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
 {

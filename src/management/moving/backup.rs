@@ -27,10 +27,13 @@ pub(crate) struct Restoration<'a> {
 }
 
 impl Move<'_> {
-    /// The source is paused only while it is read.
-    pub(crate) async fn save(&self, source: &Client, namespace: &str, directory: &Path) -> Result<Report> {
+    /// The source is paused only while it is read. `force` replaces whatever the directory has of the namespace.
+    pub(crate) async fn save(&self, source: &Client, namespace: &str, directory: &Path, force: bool) -> Result<Report> {
         let graph = Graph::of_namespace(source, namespace).await?;
         graph.check_movable(namespace)?;
+        if !force {
+            graph.check_replaces(directory)?;
+        }
         if self.dry_run {
             return Ok(Report::of(&graph));
         }

@@ -8,7 +8,8 @@ use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::graph::{Item, Role};
+use super::arrival::content;
+use super::graph::{Identity, Item, Role};
 use super::kinds::Kinds;
 use super::objects::{each, edit, find, take_annotation, uid};
 use super::pause::pause;
@@ -35,12 +36,36 @@ impl Graph {
         Ok(())
     }
 
+    /// What [`Self::create`] would overwrite or take from its owner, apart from the objects of `replaced`.
+    pub(crate) async fn displaced(&self, client: &Client, replaced: Option<&Self>) -> Result<Vec<String>> {
+        let replaced: BTreeSet<_> = replaced.into_iter().flat_map(Self::objects).map(Identity::of).collect();
+        let members = self.items.iter().filter(|item| item.role == Role::Member).map(|item| &item.object);
+        let rival = async |saved: &Object| {
+            Ok(find(client, saved).await?.filter(|found| is_rival(found, saved)).map(|found| found.to_string()))
+        };
+        let rivals = each(members.filter(|it| !replaced.contains(&Identity::of(it))), rival).await?;
+        Ok(rivals.into_iter().flatten().collect())
+    }
+
     /// The graph as this API spells its kinds. Fails if it lacks one.
     pub(crate) async fn addressed_to(&self, client: &Client) -> Result<Self> {
         let mut graph = self.clone();
         Kinds::of(client).await?.adopt(graph.items.iter_mut().map(|item| &mut item.object))?;
         Ok(graph)
     }
+}
+
+fn is_rival(found: &Object, saved: &Object) -> bool {
+    let owners = |object: &Object| -> BTreeSet<_> {
+        object
+            .metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .map(|owner| (owner.kind.clone(), owner.name.clone()))
+            .collect()
+    };
+    !found.is_deleting() && (content(found) != content(saved) || !owners(found).is_subset(&owners(saved)))
 }
 
 fn parameters() -> PostParams {
@@ -142,6 +167,16 @@ mod tests {
     use super::super::graph::tests::{graph, object};
     use super::super::objects::manifest;
     use super::*;
+
+    #[test]
+    fn an_object_is_in_the_way_if_it_differs_or_has_another_owner() {
+        let template = |owners: &[&str], image| object("Template/a/t", owners, json!({"spec": {"image": image}}));
+        let saved = template(&[], "old");
+
+        assert!(!is_rival(&template(&[], "old"), &saved));
+        assert!(is_rival(&template(&[], "new"), &saved));
+        assert!(is_rival(&template(&["Cluster/a/other"], "old"), &saved));
+    }
 
     #[test]
     fn a_copy_is_paused_has_no_status_and_knows_its_owners_by_their_new_uids() {

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempPath};
 
-use super::objects::manifest;
+use super::marks::is_cluster;
+use super::objects::{manifest, uid};
 use super::{Error, Graph, Result, saved};
+use crate::management;
 use crate::management::clusters::view::Object;
 use crate::management::error::OnFile;
 use crate::render::yaml;
@@ -34,6 +36,39 @@ impl Graph {
         Ok(outdated.iter().try_for_each(|path| fs::remove_file(path).on_file("remove", path))?)
     }
 
+    /// Fails if [`Self::save`] would overwrite or remove anything but an earlier save of these same clusters.
+    pub(super) fn check_replaces(&self, directory: &Path) -> Result<()> {
+        if !directory.exists() {
+            return Ok(());
+        }
+        let foreign = |path: PathBuf| Err(management::Error::ForeignFile { path }.into());
+        let mut targets = self.objects().map(|object| directory.join(file_name(object)));
+        if let Some(path) = targets.find(|path| path.symlink_metadata().is_ok() && saved_in(path).is_none()) {
+            return foreign(path);
+        }
+        let mut earlier: Vec<_> = files(directory)?.iter().filter_map(|path| saved_in(path)).collect();
+        earlier.retain(|object| self.clusters().any(|cluster| cluster.namespace() == object.namespace()));
+        if earlier.iter().filter_map(saved::saved_with).all(|count| count < earlier.len()) {
+            let is_new = |object: &&Object| self.objects().all(|ours| file_name(ours) != file_name(object));
+            if let Some(object) = earlier.iter().find(is_new).or(earlier.first()) {
+                return foreign(directory.join(file_name(object)));
+            }
+        }
+        match earlier.iter().find(|it| is_cluster(it) && !self.has_cluster(it, &earlier)) {
+            Some(lost) => Err(Error::OtherBackup { path: directory.to_owned(), cluster: lost.name().to_owned() }),
+            None => Ok(()),
+        }
+    }
+
+    /// A Cluster that was moved or restored has a new UID, and its old CA.
+    fn has_cluster(&self, saved: &Object, saved_with: &[Object]) -> bool {
+        let name = format!("{}-ca", saved.name());
+        let is_ca = |it: &&Object| it.kind() == "Secret" && it.namespace() == saved.namespace() && it.name() == name;
+        let authorities = self.objects().find(is_ca).zip(saved_with.iter().find(is_ca));
+        let has_same_ca = authorities.is_some_and(|(now, then)| now.fields["data"] == then.fields["data"]);
+        self.clusters().any(|now| now.name() == saved.name() && (has_same_ca || uid(now) == uid(saved)))
+    }
+
     /// Reads what [`Self::save`] or clusterctl wrote.
     pub(crate) fn load(directory: &Path) -> Result<Self> {
         let objects = files(directory)?.iter().map(|path| read(path)).collect::<Result<_>>()?;
@@ -47,7 +82,17 @@ fn file_name(object: &Object) -> String {
 
 /// Whether the file holds a saved object of one of the namespaces, under the name that a save gives it.
 fn is_of(path: &Path, namespaces: &BTreeSet<&str>) -> bool {
-    read(path).is_ok_and(|object| namespaces.contains(object.namespace()) && path.ends_with(file_name(&object)))
+    saved_in(path).is_some_and(|object| namespaces.contains(object.namespace()))
+}
+
+fn saved_in(path: &Path) -> Option<Object> {
+    read(path).ok().filter(|object| path.ends_with(file_name(object)))
+}
+
+/// Whether the file has a name of the kind that a save gives, whatever has become of its content.
+pub(in crate::management) fn is_object_file(path: &Path) -> bool {
+    let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".yaml"));
+    stem.is_some_and(|stem| stem.starts_with(char::is_uppercase) && stem.split('_').count() == 3)
 }
 
 /// The `.yaml` files. The drafts of a save that was killed are not among them.
@@ -112,6 +157,31 @@ mod tests {
         assert!(holds_still(&read(&file).unwrap()), "clusterctl would create it running");
         assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
         assert!(directory.path().join("notes.txt").exists());
+    }
+
+    #[test]
+    fn a_save_may_replace_only_an_earlier_one_of_the_same_clusters() {
+        let cluster = |name: &str, uid: &str, key: &str| {
+            let cluster = object(&format!("Cluster/a/{name}"), &[], json!({"metadata": {"uid": uid}}));
+            graph(vec![cluster, object(&format!("Secret/a/{name}-ca"), &[uid], json!({"data": {"key": key}}))], |_| {
+                true
+            })
+        };
+        let directory = tempfile::tempdir().unwrap();
+        let refusal = |graph: Graph| graph.check_replaces(directory.path()).err().map(|error| error.to_string());
+        cluster("one", "first", "key").save(directory.path()).unwrap();
+
+        assert_eq!(refusal(cluster("one", "first", "rotated")), None);
+        assert_eq!(refusal(cluster("one", "restored", "key")), None);
+        for other in [cluster("one", "second", "other"), cluster("two", "second", "other")] {
+            assert!(refusal(other).unwrap().contains("a save of cluster one"));
+        }
+
+        let exported = manifest(&object("ConfigMap/a/mine", &[], json!({}))).to_string();
+        for (file, text) in [("ConfigMap_a_mine.yaml", exported.as_str()), ("Cluster_a_one.yaml", "# mine")] {
+            fs::write(directory.path().join(file), text).unwrap();
+            assert!(refusal(cluster("one", "first", "key")).unwrap().contains(file));
+        }
     }
 
     #[test]

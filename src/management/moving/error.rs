@@ -35,6 +35,12 @@ pub(crate) enum Error {
         .0.join("\n  ")
     )]
     Taken(Vec<String>),
+    #[error(
+        "{} holds a save of cluster {cluster}, which is not among these and would be lost\n\
+         Choose another directory, or pass --force to replace it.",
+        path.display()
+    )]
+    OtherBackup { path: PathBuf, cluster: String },
     #[error("{} cannot be restored: {why}", path.display())]
     Damaged { path: PathBuf, why: String },
 

@@ -23,6 +23,7 @@ use std::time::Duration;
 use kube::Client;
 
 pub(crate) use self::backup::Restoration;
+pub(super) use self::directory::is_object_file;
 pub(crate) use self::error::{Error, Result};
 pub(crate) use self::graph::Graph;
 use self::graph::Role;

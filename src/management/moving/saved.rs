@@ -73,6 +73,11 @@ impl Graph {
     }
 }
 
+/// How many objects of its namespace capdock saved with this one. `None` if it bears no such stamp.
+pub(super) fn saved_with(object: &Object) -> Option<usize> {
+    serde_json::from_str::<Stamp>(object.annotation(STAMP)?).ok().map(|stamp| stamp.objects)
+}
+
 /// Leaves a root as it was before it was paused and saved. Those that clusterctl saved have no stamp.
 fn unstamp(root: &mut Object) -> Result<Option<Stamp>, String> {
     let stamp = take_annotation(root, STAMP).map(|text| serde_json::from_str::<Stamp>(&text)).transpose();

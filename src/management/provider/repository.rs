@@ -10,7 +10,7 @@ use super::{Names, Options, components};
 use crate::api::share::Share;
 use crate::management::error::OnFile;
 use crate::management::install::inventory::UPSTREAM_VERSION;
-use crate::management::{Result, VERSION, daemon};
+use crate::management::{Error, Result, VERSION, daemon, digest};
 use crate::render::yaml;
 
 const CONTRACT: &str = "v1beta2";
@@ -37,18 +37,33 @@ pub(crate) enum Layout {
     Local,
 }
 
-/// Writes the repository into `directory`, over an earlier one if need be, and returns its files.
-pub(crate) fn write(options: &Options, layout: Layout, directory: &Path) -> Result<Vec<PathBuf>> {
+/// Writes the repository into `directory`, and returns its files. It replaces an earlier one whose files nobody has
+/// changed, and other files only with `force`.
+pub(crate) fn write(options: &Options, layout: Layout, directory: &Path, force: bool) -> Result<Vec<PathBuf>> {
     let root = std::path::absolute(directory).on_file("find", directory)?;
-    let mut written = Vec::new();
-    for (file, text) in files(options, layout, &root) {
-        let path = directory.join(file);
+    let files: Vec<_> =
+        files(options, layout, &root).into_iter().map(|(file, text)| (directory.join(file), text)).collect();
+    if !force && let Some((path, _)) = files.iter().find(|(path, text)| !may_replace(path, text)) {
+        return Err(Error::ForeignFile { path: path.clone() });
+    }
+    for (path, text) in &files {
         let folder = path.parent().unwrap_or(directory);
         fs::create_dir_all(folder).on_file("create", folder)?;
-        fs::write(&path, text).on_file("write", &path)?;
-        written.push(path);
+        fs::write(path, stamped(text)).on_file("write", path)?;
     }
-    Ok(written)
+    Ok(files.into_iter().map(|(path, _)| path).collect())
+}
+
+/// The first line tells a later run that the rest is as capdock wrote it.
+fn stamped(text: &str) -> String {
+    format!("# Written by `capdock generate provider`. Digest: {}\n{text}", digest(&text))
+}
+
+fn may_replace(path: &Path, text: &str) -> bool {
+    match fs::read_to_string(path) {
+        Ok(found) => found == text || found.split_once('\n').is_some_and(|(_, rest)| found == stamped(rest)),
+        Err(_) => path.symlink_metadata().is_err(),
+    }
 }
 
 /// By their paths below `root`, which is absolute.
@@ -90,4 +105,32 @@ fn metadata() -> String {
     yaml::write(
         &json!({"apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "kind": "Metadata", "releaseSeries": series}),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_replaces_its_own_files_and_the_users_only_by_force() {
+        let directory = tempfile::tempdir().unwrap();
+        let daemon = daemon::Options { controllers: Some(Share::KubeadmBootstrap.into()), ..Default::default() };
+        let write = |image: &str, force| {
+            let options = Options { image: image.into(), daemon: daemon.clone(), ..Default::default() };
+            write(&options, Layout::Local, directory.path(), force)
+        };
+        let (config, mine) = (directory.path().join("clusterctl.yaml"), "GITHUB_TOKEN: mine\n");
+        let read = || fs::read_to_string(&config).unwrap();
+
+        fs::write(&config, mine).unwrap();
+        assert!(write("a:v1", false).unwrap_err().to_string().contains("clusterctl.yaml is in the way"));
+        assert_eq!((read().as_str(), fs::read_dir(directory.path()).unwrap().count()), (mine, 1));
+
+        write("a:v1", true).unwrap();
+        write("a:v2", false).unwrap();
+        assert!(yaml::read_one(&read()).unwrap()["providers"].is_array());
+
+        fs::write(&config, read() + mine).unwrap();
+        assert!(write("a:v3", false).is_err() && read().ends_with(mine));
+    }
 }

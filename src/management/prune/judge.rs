@@ -1,16 +1,22 @@
 //! Which of the engine's items are leftovers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 
 use super::owners::Owners;
 use super::{Kind, Leftover, homes};
-use crate::backend::docker::inventory::{Item, Title};
+use crate::backend::docker::inventory::{Item, Membership, Title};
+use crate::management::ClusterName;
 
 /// What may be pruned, and what is known to exist.
 pub(super) struct Scope<'a> {
     /// The ID of this home, if it is set up.
     pub(super) own: Option<&'a str>,
     pub(super) owners: &'a Owners,
+    /// When the API got its kinds. It may have lost the objects of a cluster that is older, which then goes only if
+    /// the user names this home. `None` if the user has.
+    pub(super) knows_since: Option<Timestamp>,
     /// The homes that are gone, by ID, each with the reason to give.
     pub(super) gone: &'a BTreeMap<String, String>,
 }
@@ -18,27 +24,25 @@ pub(super) struct Scope<'a> {
 enum Verdict {
     Kept,
     Left(String),
-    /// It would be left over if it were sure to be its creator's.
-    Doubtful,
+    /// It looks left over, but may be in use. This says why.
+    Doubtful(String),
 }
 
 impl Scope<'_> {
     pub(super) fn leftovers(&self, inventory: &[Item]) -> Vec<Leftover> {
         let leftover = |item| match self.judge(item, inventory) {
             Verdict::Left(reason) => Some(Leftover::new(item, reason)),
-            Verdict::Kept | Verdict::Doubtful => None,
+            Verdict::Kept | Verdict::Doubtful(_) => None,
         };
         inventory.iter().filter_map(leftover).collect()
     }
 
-    pub(super) fn doubts(&self, inventory: &[Item]) -> Vec<String> {
-        let doubtful = inventory.iter().filter(|item| matches!(self.judge(item, inventory), Verdict::Doubtful));
-        let doubt = |Item { name, .. }: &Item| {
-            format!(
-                "Left {name} alone: it runs, has no claim, and may have been moved. `docker rm -fv {name}` removes it"
-            )
+    pub(super) fn doubts(&self, inventory: &[Item]) -> BTreeSet<String> {
+        let doubt = |item| match self.judge(item, inventory) {
+            Verdict::Doubtful(doubt) => Some(doubt),
+            Verdict::Kept | Verdict::Left(_) => None,
         };
-        doubtful.map(doubt).collect()
+        inventory.iter().filter_map(doubt).collect()
     }
 
     fn judge(&self, item: &Item, inventory: &[Item]) -> Verdict {
@@ -57,14 +61,36 @@ impl Scope<'_> {
         };
         let reason = if Some(home) == self.own { self.owners.loss(&member) } else { self.gone.get(home).cloned() };
         match reason {
-            Some(reason) if is_sure => Verdict::Left(reason),
-            Some(_) => Verdict::Doubtful,
             None => Verdict::Kept,
+            Some(_) if !is_sure => Verdict::Doubtful(format!(
+                "Left {0} alone: it runs, has no claim, and may have been moved. `docker rm -fv {0}` removes it",
+                item.name
+            )),
+            Some(_) if Some(home) == self.own && self.is_forgotten(&member, inventory) => Verdict::Doubtful(format!(
+                "Left cluster {} alone: it runs, and is older than the management API, which may have lost its objects. \
+                 `capdock prune --home {home}` removes it",
+                cluster_of(&member)
+            )),
+            Some(reason) => Verdict::Left(reason),
         }
+    }
+
+    /// Whether the cluster runs, and this API may never have known it.
+    fn is_forgotten(&self, member: &Membership, inventory: &[Item]) -> bool {
+        let is_sibling = |item: &&Item| item.membership().is_some_and(|it| it.cluster_id == member.cluster_id);
+        let is_older = |item: &Item| self.knows_since.is_some_and(|since| item.created < since);
+        !self.owners.cluster_ids.contains(member.cluster_id)
+            && inventory.iter().filter(|item| item.is_running).filter(is_sibling).any(is_older)
     }
 }
 
-pub(super) fn has_clusters(home: &str, inventory: &[Item]) -> bool {
-    let mut members = inventory.iter().filter(|item| item.membership().is_some());
-    members.any(|item| matches!(item.title(inventory), Title::ClaimedBy(it) | Title::CreatedBy(it) if it == home))
+/// The nodes, load balancers and claims of a home.
+pub(super) fn members_of<'a>(home: &'a str, inventory: &'a [Item]) -> impl Iterator<Item = &'a Item> {
+    let members = inventory.iter().filter(|item| item.membership().is_some());
+    members
+        .filter(move |item| matches!(item.title(inventory), Title::ClaimedBy(it) | Title::CreatedBy(it) if it == home))
+}
+
+pub(super) fn cluster_of(member: &Membership) -> ClusterName {
+    ClusterName { namespace: member.namespace.to_owned(), name: member.cluster.to_owned() }
 }

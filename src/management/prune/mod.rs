@@ -12,18 +12,24 @@ mod turn;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures::future::join_all;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use self::judge::Scope;
 use self::owners::Owners;
 pub(crate) use self::turn::postpone;
-use super::{Home, Progress, Reading, clusters};
+use super::{Home, Progress, Reading, clusters, embedded, install, wait};
+use crate::api::share::Share;
 use crate::backend::docker::engine::{Engine, EngineError};
 pub(crate) use crate::backend::docker::inventory::Kind;
 use crate::backend::docker::inventory::{self, Item};
 use crate::backend::docker::snapshot;
+
+/// A daemon needs a moment to notice that its home was wiped, and to stop its API.
+const DAEMON_EXIT: Duration = Duration::from_secs(5);
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -52,6 +58,15 @@ pub(crate) enum Error {
 pub(crate) struct Survey {
     pub(crate) leftovers: Vec<Leftover>,
     pub(crate) strangers: Vec<Stranger>,
+    /// What is left alone, though it may be a leftover of this home.
+    doubts: BTreeSet<String>,
+}
+
+impl Survey {
+    /// Whether this home or its directory may have more leftovers than are listed.
+    pub(crate) fn is_doubtful(&self) -> bool {
+        !self.doubts.is_empty() || self.strangers.iter().any(|stranger| stranger.was_here)
+    }
 }
 
 /// The JSON of this type is part of the command line's promise.
@@ -70,6 +85,10 @@ pub(crate) struct Leftover {
 pub(crate) struct Stranger {
     pub(crate) home: String,
     pub(crate) directory: PathBuf,
+    /// The directory is this home's.
+    was_here: bool,
+    /// What of it still runs, such as "its management API".
+    pub(crate) running: Option<String>,
 }
 
 /// What this home, and earlier installations in its directory, have left behind. It changes nothing.
@@ -79,15 +98,22 @@ pub(crate) async fn find(home: &Home, progress: &dyn Progress) -> Result<Survey>
 
 pub(crate) struct Pruning<'a> {
     pub(crate) home: &'a Home,
-    /// The IDs of other homes that the user says are gone.
+    /// The IDs of homes whose running clusters may go too: others that the user says are gone, or this one.
     pub(crate) also: &'a [String],
 }
 
 impl Pruning<'_> {
     pub(crate) async fn find(&self, progress: &dyn Progress) -> Result<Survey> {
         let _turn = turn::take(self.home).await?;
-        let (survey, doubts) = self.survey(&Engine::connect().await?).await?;
-        doubts.iter().for_each(|doubt| progress.note(doubt));
+        let engine = Engine::connect().await?;
+        let mut survey = self.survey(&engine).await?;
+        if let Some(earlier) = survey.strangers.iter().find(|stranger| stranger.was_here) {
+            let has_stopped = async || Ok(!embedded::is_serving(&engine, &earlier.home).await?);
+            if wait::until("the API of a wiped home to stop", DAEMON_EXIT, has_stopped).await.is_ok() {
+                survey = self.survey(&engine).await?;
+            }
+        }
+        survey.doubts.iter().for_each(|doubt| progress.note(doubt));
         Ok(survey)
     }
 
@@ -96,7 +122,7 @@ impl Pruning<'_> {
         let _turn = turn::take(self.home).await?;
         let engine = Engine::connect().await?;
         // The user may have taken any time to confirm.
-        let current = self.survey(&engine).await?.0.leftovers;
+        let current = self.survey(&engine).await?.leftovers;
         let mut failures = Vec::new();
         for kind in [Kind::Container, Kind::Volume, Kind::Network] {
             let doomed = confirmed.iter_mut().filter(|it| it.kind == kind && it.is_among(&current));
@@ -116,27 +142,30 @@ impl Pruning<'_> {
         Ok(failures)
     }
 
-    /// Also says what is left alone, though it may be a leftover.
-    async fn survey(&self, engine: &Engine) -> Result<(Survey, Vec<String>)> {
+    async fn survey(&self, engine: &Engine) -> Result<Survey> {
         let before = inventory::take(engine).await?;
         let own = self.home.settings()?.map(|settings| settings.id);
-        let owners = match &own {
+        let (owners, knows_since) = match &own {
             Some(id) => self.owners(id, &before).await.map_err(|cause| Error::Blind(cause.into()))?,
-            None => Owners::default(),
+            None => Default::default(),
         };
-        let (gone, strangers) = homes::sort(self.home, own.as_deref(), self.also, engine, &before).await?;
-        let scope = Scope { own: own.as_deref(), owners: &owners, gone: &gone };
+        let (gone, strangers) = homes::sort(self.home, own.as_deref(), self.also, &before)?;
+        let scope = Scope { own: own.as_deref(), owners: &owners, knows_since, gone: &gone };
 
         let after = inventory::take(engine).await?;
         let still = scope.leftovers(&after);
         let leftovers = scope.leftovers(&before).into_iter().filter(|it| it.is_among(&still)).collect();
-        Ok((Survey { leftovers, strangers }, scope.doubts(&before)))
+        Ok(Survey { leftovers, strangers, doubts: scope.doubts(&before) })
     }
 
-    async fn owners(&self, id: &str, inventory: &[Item]) -> clusters::Result<Owners> {
+    async fn owners(&self, id: &str, inventory: &[Item]) -> clusters::Result<(Owners, Option<Timestamp>)> {
         let client = Reading::of_home(self.home).await?.client;
         // A home without the Docker provider has neither its kinds nor any container.
-        if judge::has_clusters(id, inventory) { Owners::read(&client).await } else { Ok(Owners::default()) }
+        if judge::members_of(id, inventory).next().is_none() {
+            return Ok(Default::default());
+        }
+        let since = install::installed_at(&client, Share::Docker).await?;
+        Ok((Owners::read(&client).await?, since.filter(|_| !self.also.iter().any(|named| named == id))))
     }
 }
 

@@ -43,7 +43,11 @@ fn owners() -> Owners {
 
 fn pruned(owners: &Owners, inventory: &[Item]) -> Vec<String> {
     let gone = BTreeMap::from([("wiped".to_owned(), "it is gone".to_owned())]);
-    Scope { own: Some("ours"), owners, gone: &gone }.leftovers(inventory).into_iter().map(|it| it.name).collect()
+    Scope { own: Some("ours"), owners, knows_since: None, gone: &gone }
+        .leftovers(inventory)
+        .into_iter()
+        .map(|it| it.name)
+        .collect()
 }
 
 #[test]
@@ -96,12 +100,39 @@ fn a_wiped_home_loses_all_but_a_network_that_others_use() {
 }
 
 #[test]
-#[cfg(target_endian = "little")]
-fn only_a_listening_socket_shows_a_daemon() {
-    let sockets =
-        "sl local_address rem_address st\n0: 01001DAC:2AF8 00000000:0000 0A\n1: 01041DAC:2AF8 02041DAC:9C40 06";
-    let listens = |address: &str| homes::listens_on(sockets, address.parse().unwrap());
-    assert!(listens("172.29.0.1") && !listens("172.29.4.1"));
+fn a_running_cluster_that_is_older_than_the_api_is_in_doubt_with_all_its_parts() {
+    let (owners, gone) = (owners(), BTreeMap::new());
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let scope = Scope { own: Some("ours"), owners: &owners, knows_since: Some(at(10)), gone: &gone };
+    for (created, is_running, leftovers, doubts) in [(9, true, 0, 1), (9, false, 3, 0), (11, true, 3, 0)] {
+        let first = Item { created: at(created), is_running, ..node("x", "old", "ours") };
+        let inventory = [first, node("y", "old", "ours"), claim("old", "ours")];
+
+        assert_eq!((scope.leftovers(&inventory).len(), scope.doubts(&inventory).len()), (leftovers, doubts));
+    }
+}
+
+#[test]
+fn an_earlier_installation_that_runs_goes_only_by_name_and_one_that_has_moved_stays() {
+    let [(home, _guard), (moved, _other_guard)] = [(); 2].map(|()| Home::temporary());
+    let id = crate::management::Settings::example().id;
+    moved.store_settings(&crate::management::Settings::example()).unwrap();
+    let part = |kind, place: &Home| {
+        let labels = [("capdock.api.home", id.as_str()), ("capdock.api.home-path", place.path().to_str().unwrap())];
+        item(kind, &embedded::api_server(&id), &labels)
+    };
+    let api = || part(Kind::Container, &home);
+    let sort = |named: &[String], inventory: &[Item]| {
+        let (gone, strangers) = homes::sort(&home, None, named, inventory).unwrap();
+        (gone.contains_key(&id), strangers.into_iter().find_map(|stranger| stranger.running))
+    };
+
+    assert_eq!(sort(&[], &[api(), node("a", "old", &id)]), (true, None));
+    assert_eq!(sort(&[], &[running(api())]), (false, Some("its management API".into())));
+    let with_cluster = [api(), running(node("a", "old", &id))];
+    assert_eq!(sort(&[], &with_cluster), (false, Some("its clusters demo".into())));
+    assert_eq!(sort(std::slice::from_ref(&id), &with_cluster), (true, None));
+    assert_eq!(sort(&[], &[part(Kind::Container, &moved), part(Kind::Volume, &home)]), (false, None));
 }
 
 #[tokio::test(start_paused = true)]

@@ -47,6 +47,19 @@ pub(crate) enum Error {
     #[error("cluster {0} is paused for an unfinished {1}\nRun that command again first.")]
     Unfinished(ClusterName, String),
 
+    #[error(
+        "cluster {0} is not the one that was saved, but another of its name\n\
+         Delete it with `capdock down {args}`, or pass --force to destroy it.",
+        args = .0.arguments()
+    )]
+    Another(ClusterName),
+    #[error(
+        "objects that are no part of the cluster have the names of saved ones:\n  {}\n\
+         Delete them, or pass --force to overwrite them.",
+        .0.join("\n  ")
+    )]
+    Displaced(Vec<String>),
+
     #[error("snapshot {0} is saved, but the cluster has not answered since")]
     SavedButSilent(Tag, #[source] Box<clusters::Error>),
     #[error("cannot restore snapshot {0}, and nothing was changed")]

@@ -5,18 +5,16 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::record::{Record, is_id};
+use super::record::{self, Record, is_id};
 use super::{Error, Result, Tag};
 use crate::api::naming;
 use crate::management::error::OnFile;
 use crate::management::home::{self, Entry, FileLock, if_present};
-use crate::management::moving::Graph;
+use crate::management::moving::{self, Graph};
 use crate::management::{self, ClusterName, Home, Progress};
 
 const LOCK: &str = "lock";
 const RECORD_SUFFIX: &str = ".json";
-/// How `tempfile` begins the name of a record that is still being written.
-const DRAFT_PREFIX: &str = ".tmp";
 
 pub(super) struct Folder {
     pub(super) cluster: ClusterName,
@@ -44,7 +42,7 @@ impl Folder {
 
     /// Whether a save of this cluster has ever begun.
     pub(super) fn exists(&self) -> bool {
-        self.path.join(LOCK).exists()
+        self.path.join(LOCK).metadata().is_ok_and(|lock| lock.is_file() && lock.len() == 0)
     }
 
     pub(super) async fn lock(&self, progress: &dyn Progress) -> Result<FileLock> {
@@ -54,6 +52,12 @@ impl Folder {
 
     pub(super) fn tags(&self) -> management::Result<Vec<Tag>> {
         Ok(names_in(&self.path)?.iter().filter_map(|name| name.strip_suffix(RECORD_SUFFIX)?.parse().ok()).collect())
+    }
+
+    /// The tags whose files are records, whole or cut short. Any other file may be the user's, and goes only by name.
+    pub(super) fn own_tags(&self) -> management::Result<Vec<Tag>> {
+        let is_own = |tag: &Tag| fs::read(self.record_path(tag)).is_ok_and(|text| record::resembles(&text));
+        Ok(self.tags()?.into_iter().filter(is_own).collect())
     }
 
     pub(super) fn has(&self, tag: &Tag) -> bool {
@@ -122,16 +126,19 @@ impl Folder {
     }
 
     /// Removes drafts, and the objects of snapshots that are not `wanted`.
-    pub(super) fn sweep(&self, wanted: impl Fn(&str) -> bool) -> Result<()> {
-        for name in names_in(&self.path)? {
-            let path = self.path.join(&name);
-            if name.starts_with(DRAFT_PREFIX) {
-                fs::remove_file(&path).on_file("remove", &path)?;
-            } else if is_id(&name) && !wanted(&name) {
-                fs::remove_dir_all(&path).on_file("remove", &path)?;
-            }
+    pub(super) fn sweep(&self, wanted: impl Fn(&str) -> bool) -> management::Result<()> {
+        for id in names_in(&self.path)?.into_iter().filter(|name| is_id(name) && !wanted(name)) {
+            home::clear(&self.path.join(id), |file| home::is_draft(file) || moving::is_object_file(file))?;
         }
-        Ok(())
+        home::clear(&self.path, home::is_draft)
+    }
+
+    /// Removes every snapshot, and the folder unless the user keeps something in it.
+    pub(super) fn erase(&self) -> management::Result<()> {
+        let records: Vec<_> = self.own_tags()?.iter().map(|tag| self.record_path(tag)).collect();
+        home::clear(&self.path, |file| records.iter().any(|record| record == file))?;
+        self.sweep(|_| false)?;
+        home::clear(&self.path, |file| file.ends_with(LOCK))
     }
 
     pub(super) fn not_found(&self, tag: &Tag) -> Error {
@@ -236,12 +243,25 @@ mod tests {
     fn a_sweep_takes_only_what_an_interrupted_save_has_left() {
         let (folder, _home, _guard) = folder();
         fs::create_dir(folder.path.join("ffffffffffff")).unwrap();
-        for file in [".tmpAb12", "notes.txt"] {
+        fs::create_dir(folder.path.join("202601011200")).unwrap();
+        for file in [".tmpAb12Cd", "notes.txt", "ffffffffffff/Cluster_team_a.b.yaml", "202601011200/db.sql"] {
             fs::write(folder.path.join(file), "").unwrap();
         }
 
         folder.sweep(|id| id == ID).unwrap();
 
-        assert_eq!(Vec::from_iter(names_in(&folder.path).unwrap()), [ID, LOCK, "notes.txt"]);
+        assert_eq!(Vec::from_iter(names_in(&folder.path).unwrap()), [ID, "202601011200", LOCK, "notes.txt"]);
+    }
+
+    #[test]
+    fn erasing_takes_whole_and_cut_records_with_their_objects_and_none_of_the_users_files() {
+        let (folder, _home, _guard) = folder();
+        folder.write(&tag("whole"), &serde_json::from_value(record(&folder)).unwrap()).unwrap();
+        fs::write(folder.record_path(&tag("cut")), "{\n  \"for").unwrap();
+        fs::write(folder.record_path(&tag("notes")), r#"{"mine": true}"#).unwrap();
+
+        folder.erase().unwrap();
+
+        assert_eq!(Vec::from_iter(names_in(&folder.path).unwrap()), ["notes.json"]);
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use self::error::{Error, Result};
 use self::folder::Folder;
 use self::keeper::Keeper;
 pub(crate) use self::list::{Summary, list};
-pub(crate) use self::restore::restore;
+pub(crate) use self::restore::{IfAnother, restore};
 pub(crate) use self::save::{IfExists, save};
 pub(crate) use self::tag::Tag;
 use super::clusters::Observer;
@@ -49,12 +49,12 @@ pub(crate) async fn delete(
     let keeper = Keeper::open(home, folder, &Engine::connect().await?, progress).await?;
     let tags = match tag {
         Some(tag) => vec![tag.clone()],
-        None => keeper.folder.tags()?,
+        None => keeper.folder.own_tags()?,
     };
     let removed = tags.iter().try_for_each(|tag| keeper.folder.remove(tag));
     keeper.sweep().await?;
     if keeper.folder.ids()?.is_none() {
-        progress.note("No space is freed while `capdock snapshot list` shows a snapshot whose record cannot be read");
+        progress.note("No space is freed while `capdock snapshot list` shows a snapshot whose record cannot be read. Delete it by its tag");
     }
     removed.map(|()| tags)
 }
@@ -77,11 +77,16 @@ pub(super) async fn outlive(home: &Home, cluster: &ClusterName, progress: &dyn P
     }
 }
 
+/// Removes the home's part of every snapshot.
+pub(super) fn erase(home: &Home) -> super::Result<()> {
+    Folder::all(home)?.iter().try_for_each(Folder::erase)
+}
+
 /// Fails if the home has any snapshot.
 pub(super) fn check_none(home: &Home) -> super::Result<()> {
     let mut clusters = Vec::new();
     for folder in Folder::all(home)? {
-        if !folder.tags()?.is_empty() {
+        if !folder.own_tags()?.is_empty() {
             clusters.push(folder.cluster.to_string());
         }
     }

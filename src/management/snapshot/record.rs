@@ -43,6 +43,12 @@ impl Record {
     }
 }
 
+/// Whether the text is a record of any version, or the beginning of one.
+pub(super) fn resembles(text: &[u8]) -> bool {
+    let mut opening = text.iter().filter(|byte| !byte.is_ascii_whitespace()).zip(br#"{"format":"#);
+    opening.all(|(found, wanted)| found == wanted) || serde_json::from_slice::<Record>(text).is_ok()
+}
+
 /// Whether the text is what `random_id` makes, and so safe in a path.
 pub(super) fn is_id(text: &str) -> bool {
     text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit())

@@ -5,25 +5,31 @@
 
 use std::path::PathBuf;
 
-use kube::Client;
 use serde_json::json;
 
-use super::save::check_backend;
+use super::save::{check_backend, site_of};
 use super::{Error, Folder, Keeper, Request, Result};
 use crate::api::condition::name_some;
 use crate::api::power::{self as marker, Power};
-use crate::backend::docker::snapshot::Staged;
+use crate::backend::docker::snapshot::{Saved, Staged};
 use crate::management::clusters::kubeconfig::Contexts;
 use crate::management::clusters::view::{Object, View};
 use crate::management::clusters::{self, Session, power};
 use crate::management::moving::{Graph, PAUSED_FOR};
-use crate::management::{self, ClusterName, prune};
+use crate::management::{self, prune};
 
 /// What a Cluster is paused for while it is being replaced.
 const RESTORE: &str = "restore";
 
+/// What becomes of another cluster, or of other objects, that have taken the saved ones' names.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfAnother {
+    Refuse,
+    Destroy,
+}
+
 /// Returns when the cluster's API answers. Gives the kubeconfig that has its context, if the user has one.
-pub(crate) async fn restore(request: &Request<'_>) -> Result<Option<PathBuf>> {
+pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Result<Option<PathBuf>> {
     let Request { home, cluster, tag, timeout, observer } = *request;
     let folder = Folder::of(home, cluster)?;
     if !folder.has(tag) {
@@ -37,7 +43,7 @@ pub(crate) async fn restore(request: &Request<'_>) -> Result<Option<PathBuf>> {
 
     // For a while the containers have no objects, and would look like leftovers.
     let no_pruning = prune::postpone(home).await?;
-    let replaced = match prepare(&session, &keeper, request).await {
+    let replaced = match prepare(&session, &keeper, request, if_another).await {
         Ok(plan) => plan.apply(&session, &keeper).await.map_err(|error| Error::HalfRestored(error.into())),
         Err(error) => Err(Error::NotRestored(tag.clone(), error.into())),
     };
@@ -58,22 +64,46 @@ struct Plan {
     present: Option<Graph>,
 }
 
-async fn prepare(session: &Session<'_>, keeper: &Keeper, request: &Request<'_>) -> Result<Plan> {
+async fn prepare(session: &Session<'_>, keeper: &Keeper, request: &Request<'_>, if_another: IfAnother) -> Result<Plan> {
     let (client, cluster) = (session.client, request.cluster);
     let record = keeper.folder.read(request.tag)?;
     let objects = keeper.folder.read_objects(&record)?.addressed_to(client).await?;
-    let present = present_objects(client, cluster).await?;
+    let view = View::find(client, cluster).await?;
+    let present = match &view {
+        Some(view) => {
+            check_replaceable(view)?;
+            Some(Graph::of_cluster(client, cluster).await?)
+        }
+        None => None,
+    };
+    if if_another == IfAnother::Refuse {
+        let has_other_objects = view.as_ref().is_some_and(|view| is_another(view, &record.saved));
+        if has_other_objects || keeper.vault.has_another(&record.saved).await? {
+            return Err(Error::Another(cluster.clone()));
+        }
+        let displaced = objects.displaced(client, present.as_ref()).await?;
+        if !displaced.is_empty() {
+            return Err(Error::Displaced(displaced));
+        }
+    }
     note_changed_class(session, &objects).await?;
     session.observer.step(&format!("Unpacking snapshot {}", request.tag));
     Ok(Plan { objects, containers: keeper.vault.stage(&record.saved).await?, present })
 }
 
-async fn present_objects(client: &Client, cluster: &ClusterName) -> Result<Option<Graph>> {
-    let Some(view) = View::find(client, cluster).await? else { return Ok(None) };
-    check_backend(&view)?;
+fn check_replaceable(view: &View) -> Result<()> {
+    check_backend(view)?;
     match view.cluster.annotation(PAUSED_FOR).filter(|command| *command != RESTORE) {
-        Some(command) => Err(Error::Unfinished(cluster.clone(), command.to_owned())),
-        None => Ok(Some(Graph::of_cluster(client, cluster).await?)),
+        Some(command) => Err(Error::Unfinished(view.name(), command.to_owned())),
+        None => Ok(()),
+    }
+}
+
+/// A Cluster that is half restored or half deleted may have lost the object that holds its ID.
+fn is_another(view: &View, saved: &Saved) -> bool {
+    match site_of(view) {
+        Ok(site) => site.id.as_str() != saved.cluster_id,
+        Err(_) => view.cluster.annotation(PAUSED_FOR).is_none() && !view.cluster.is_deleting(),
     }
 }
 

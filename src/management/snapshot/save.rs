@@ -68,7 +68,7 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
     Ok(())
 }
 
-fn site_of(view: &View) -> Result<ClusterRef> {
+pub(super) fn site_of(view: &View) -> Result<ClusterRef> {
     check_backend(view)?;
     let ClusterName { namespace, name } = view.name();
     Ok(ClusterRef { namespace, name, id: view.cluster_id().ok_or_else(|| Error::NotUp(view.name()))? })

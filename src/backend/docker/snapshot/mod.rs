@@ -40,7 +40,7 @@ pub(super) const STAGED: &str = ".restoring";
 pub(crate) struct Saved {
     /// Names the volume and the images.
     pub(crate) id: String,
-    cluster_id: String,
+    pub(crate) cluster_id: String,
     containers: Vec<SavedContainer>,
 }
 

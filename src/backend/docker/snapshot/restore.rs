@@ -40,6 +40,11 @@ impl Vault {
         Ok(())
     }
 
+    /// Whether [`Self::swap`] would destroy the containers of another cluster than the saved one.
+    pub(crate) async fn has_another(&self, saved: &Saved) -> Result<bool> {
+        Ok(self.present().await?.iter().any(|it| it.label(label::CLUSTER_ID) != Some(&saved.cluster_id)))
+    }
+
     /// Does all that can fail for a damaged snapshot, a full disk or a place that is taken. The cluster runs on.
     pub(crate) async fn stage(&self, saved: &Saved) -> Result<Staged> {
         let cluster = self.cluster_with(&saved.cluster_id).ok_or_else(|| Error::Damaged(self.cluster.clone()))?;
