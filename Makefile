@@ -42,7 +42,7 @@ soak: images ## Run what takes too long for CI: full-size tests, rarer journeys,
 	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
 
-bench: images ## Measure speed and memory, and write docs/performance.md; RUNS=N or ONLY=real|simulated only prints
+bench: images ## Measure speed and memory, and write docs/performance.md; ONLY=real|simulated|scale runs one part
 	$(CARGO) bench --bench targets -- $(ONLY)
 
 lint: ## Check formatting, and run Clippy, ShellCheck and actionlint

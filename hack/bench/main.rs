@@ -1,6 +1,7 @@
 //! `make bench`: takes each figure in turn with the yardstick, and writes the medians into docs/performance.md.
 //!
-//! Arguments name the parts to run, of `real` and `simulated`. `RUNS` is the number of rounds.
+//! Arguments name the parts to run, of `real`, `simulated` and `scale`. `RUNS` is the number of rounds of the first
+//! two. `WORKERS` is the smaller size of the last, and `LAYOUT` limits it to one.
 
 // A panic is how a measurement fails.
 #![allow(clippy::panic, clippy::unwrap_used)]
@@ -11,35 +12,56 @@ pub mod support;
 mod figures;
 mod real;
 mod report;
+mod scale;
 mod simulated;
 mod watch;
 mod yardstick;
 
 use figures::Samples;
+use scale::Layout;
 
+const PARTS: [&str; 3] = ["real", "simulated", "scale"];
 const FULL_RUNS: usize = 5;
 
 #[tokio::main]
 async fn main() {
     // Cargo adds `--bench`.
     let parts: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    assert!(parts.iter().all(|part| part == "real" || part == "simulated"), "the parts are `real` and `simulated`");
+    assert!(parts.iter().all(|part| PARTS.contains(&part.as_str())), "the parts are {PARTS:?}");
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let runs = std::env::var("RUNS").map_or(FULL_RUNS, |runs| runs.parse().expect("RUNS is a number"));
+    let runs = number("RUNS").unwrap_or(FULL_RUNS);
+    let may_publish = runs >= FULL_RUNS && !cfg!(debug_assertions);
 
-    let mut samples = Samples::default();
-    for round in 1..=runs {
-        eprintln!("Round {round} of {runs}");
-        samples.begin_round(yardstick::measure().await);
-        if wants("real") {
-            real::measure(&mut samples).await;
+    if wants("real") || wants("simulated") {
+        let mut samples = Samples::default();
+        for round in 1..=runs {
+            eprintln!("Round {round} of {runs}");
+            samples.begin_round(yardstick::measure().await);
+            if wants("real") {
+                real::measure(&mut samples).await;
+            }
+            if wants("simulated") {
+                simulated::measure(&mut samples).await;
+            }
         }
-        if wants("simulated") {
-            simulated::measure(&mut samples).await;
+        println!("{}", report::table(&samples));
+        if may_publish && wants("real") && wants("simulated") {
+            report::publish(&samples).await;
         }
     }
-    println!("{}", report::table(&samples));
-    if parts.is_empty() && runs >= FULL_RUNS && !cfg!(debug_assertions) {
-        report::publish(&samples).await;
+    if wants("scale") {
+        let (workers, only) = (number("WORKERS").unwrap_or(scale::WORKERS), std::env::var("LAYOUT").ok());
+        let mut layouts = Layout::ALL.to_vec();
+        layouts.retain(|layout| only.as_ref().is_none_or(|only| only == layout.name()));
+        assert!(!layouts.is_empty(), "LAYOUT is one of {:?}", Layout::ALL.map(Layout::name));
+        let table = scale::measure(&layouts, workers).await;
+        println!("{table}");
+        if may_publish && workers == scale::WORKERS && only.is_none() {
+            report::publish_scale(&table).await;
+        }
     }
+}
+
+fn number(variable: &str) -> Option<usize> {
+    std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} is a number")))
 }

@@ -1,13 +1,14 @@
 //! The figures as a table and a chart.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::figures::{Samples, Unit, spread};
 use crate::support::docker;
 
 /// The figures stand between two such lines.
 const MARK: &str = "<!-- make bench -->\n";
+const SCALE_MARK: &str = "<!-- make bench ONLY=scale -->\n";
 
 const LABEL_WIDTH: f64 = 350.0;
 /// The length of a bar that just meets its target.
@@ -32,16 +33,29 @@ pub fn table(samples: &Samples) -> String {
 }
 
 pub async fn publish(samples: &Samples) {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
-    std::fs::write(docs.join("performance.svg"), chart(samples)).unwrap();
+    std::fs::write(docs().join("performance.svg"), chart(samples)).unwrap();
+    let (runs, machine, table) = (samples.yardsticks.len(), machine().await, table(samples));
+    let chart = "![Each figure against its target](performance.svg)";
+    write_between(MARK, &format!("{runs} rounds on {machine}.\n\n{table}\n{chart}\n"));
+}
 
-    let machine = docker(&["info", "--format", "{{.NCPU}} cores, {{.Architecture}}, Docker {{.ServerVersion}}"]).await;
-    let page = std::fs::read_to_string(docs.join("performance.md")).unwrap();
-    let [before, _, after] = page.split(MARK).collect::<Vec<_>>()[..] else { panic!("the page needs two marks") };
-    let (runs, table) = (samples.yardsticks.len(), table(samples));
-    let figures =
-        format!("{runs} rounds on {machine}.\n\n{table}\n![Each figure against its target](performance.svg)\n");
-    std::fs::write(docs.join("performance.md"), [before, &figures, after].join(MARK)).unwrap();
+pub async fn publish_scale(table: &str) {
+    write_between(SCALE_MARK, &format!("One round on {}.\n\n{table}", machine().await));
+}
+
+fn docs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")
+}
+
+async fn machine() -> String {
+    docker(&["info", "--format", "{{.NCPU}} cores, {{.Architecture}}, Docker {{.ServerVersion}}"]).await
+}
+
+fn write_between(mark: &str, figures: &str) {
+    let path = docs().join("performance.md");
+    let page = std::fs::read_to_string(&path).unwrap();
+    let [before, _, after] = page.split(mark).collect::<Vec<_>>()[..] else { panic!("the page needs two of {mark}") };
+    std::fs::write(path, [before, figures, after].join(mark)).unwrap();
 }
 
 /// Bars in units of their targets, so that one line stands for all of those.

@@ -1,6 +1,6 @@
 //! Progress on standard error: redrawn in place on a terminal, and a line for each change elsewhere.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -148,8 +148,9 @@ impl Observer for Console {
 }
 
 fn changes(before: &[Step], after: &[Step]) -> Vec<String> {
-    let gone = before.iter().filter(|old| !after.iter().any(|new| new.machine == old.machine));
-    let moved = after.iter().filter(|new| !before.contains(new));
+    let [was, is] = [before, after].map(|steps| steps.iter().map(|it| (&it.machine, it)).collect::<HashMap<_, _>>());
+    let gone = before.iter().filter(|old| !is.contains_key(&old.machine));
+    let moved = after.iter().filter(|new| was.get(&new.machine) != Some(new));
     let gone = gone.map(|step| format!("{}: gone", step.machine));
     gone.chain(moved.map(|step| format!("{}: {}", step.machine, step.doing))).collect()
 }

@@ -1,5 +1,6 @@
 //! When each phase of a command began and ended, drawn as a waterfall.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -9,7 +10,11 @@ const BAR_WIDTH: usize = 40;
 
 /// Times count from the start of the command.
 #[derive(Default)]
-pub(super) struct Timeline(Vec<Phase>);
+pub(super) struct Timeline {
+    phases: Vec<Phase>,
+    /// The place of each machine's present phase, and of the command's.
+    open: HashMap<Option<String>, usize>,
+}
 
 struct Phase {
     /// `None` for a step of the command itself.
@@ -25,9 +30,10 @@ impl Timeline {
     }
 
     pub(super) fn machines(&mut self, steps: &[Step], now: Duration) {
-        let is_gone = |name: &String| steps.iter().all(|step| step.machine != *name);
-        for phase in self.0.iter_mut().filter(|phase| phase.machine.as_ref().is_some_and(is_gone)) {
-            phase.ended.get_or_insert(now);
+        let present: HashSet<_> = steps.iter().map(|step| &step.machine).collect();
+        let gone: Vec<_> = self.open.keys().flatten().filter(|name| !present.contains(name)).cloned().collect();
+        for machine in gone {
+            self.turn_to(Some(&machine), None, now);
         }
         for step in steps {
             self.turn_to(Some(&step.machine), (step.state == State::Underway).then_some(step.doing), now);
@@ -35,20 +41,27 @@ impl Timeline {
     }
 
     fn turn_to(&mut self, machine: Option<&str>, doing: Option<&str>, now: Duration) {
-        match self.0.iter_mut().find(|phase| phase.machine.as_deref() == machine && phase.ended.is_none()) {
+        let machine = machine.map(str::to_owned);
+        match self.open.get(&machine).and_then(|&place| self.phases.get_mut(place)) {
             Some(current) if Some(current.doing.as_str()) == doing => return,
             Some(current) => current.ended = Some(now),
             None => {}
         }
-        let machine = machine.map(str::to_owned);
-        self.0.extend(doing.map(|doing| Phase { machine, doing: doing.to_owned(), began: now, ended: None }));
+        self.open.remove(&machine);
+        if let Some(doing) = doing {
+            self.open.insert(machine.clone(), self.phases.len());
+            self.phases.push(Phase { machine, doing: doing.to_owned(), began: now, ended: None });
+        }
     }
 
     /// The command's steps, then each machine's phases, in the order in which they began.
     pub(super) fn waterfall(&self, now: Duration) -> String {
-        let first_of = |phase: &Phase| self.0.iter().position(|other| other.machine == phase.machine);
-        let mut phases: Vec<_> = self.0.iter().collect();
-        phases.sort_by_key(|phase| (phase.machine.is_some(), first_of(phase)));
+        let mut firsts = HashMap::new();
+        for (place, phase) in self.phases.iter().enumerate() {
+            firsts.entry(&phase.machine).or_insert(place);
+        }
+        let mut phases: Vec<_> = self.phases.iter().collect();
+        phases.sort_by_key(|phase| (phase.machine.is_some(), firsts.get(&phase.machine).copied()));
         let label = |phase: &Phase| format!("{}{}", if phase.machine.is_some() { "  " } else { "" }, phase.doing);
         let width = phases.iter().map(|phase| label(phase).chars().count()).fold("Phase".len(), usize::max);
         let column = |time: Duration| (time.as_millis() * BAR_WIDTH as u128 / now.as_millis().max(1)) as usize;

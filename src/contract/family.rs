@@ -10,7 +10,7 @@ use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::{annotation, label};
 use crate::api::power::Power;
-use crate::runtime::{Kind, Object, Reader, Result};
+use crate::runtime::{Facet, Kind, Object, Reader, Result};
 
 /// The Cluster of that name. Once it is provisioned and initialised, which is for good, its status no longer wakes
 /// the pass: otherwise every change to one Machine would wake all the others.
@@ -51,6 +51,14 @@ pub(crate) async fn machine_of(reader: &Reader, object: &impl Object) -> Result<
 
 pub(crate) fn is_control_plane(object: &impl Object) -> bool {
     object.label(label::CONTROL_PLANE).is_some()
+}
+
+/// The members of a cluster for which [`is_control_plane`] holds.
+pub(crate) const CONTROL_PLANE: Facet = Facet::Labelled;
+
+/// The members of a cluster that have this owner.
+pub(crate) fn owned_by(owner: &impl Object) -> Facet {
+    Facet::OwnedBy(owner.uid().to_owned())
 }
 
 /// `kubectl delete --cascade=orphan` was used, and the garbage collector has yet to free the object's children.

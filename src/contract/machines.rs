@@ -1,7 +1,7 @@
 //! Creating a Machine with its infra machine and bootstrap config, safely against a crash at any write.
 
 use super::template::cloned_kind;
-use super::{inherit, reference_to, resolve};
+use super::{inherit, owned_by, reference_to, resolve};
 use crate::api::common::TemplateMeta;
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine};
 use crate::api::keys::{finalizer, label};
@@ -46,11 +46,11 @@ pub(crate) async fn create_machine(
 /// Deletes the parts that `owner` made for a Machine that never came to be. `kinds` are its references to
 /// templates, or to the parts' kinds themselves.
 pub(crate) async fn sweep_parts(pass: &Pass, owner: &impl Object, cluster: &str, kinds: &[&Reference]) -> Result<()> {
-    let reader = pass.ignoring_status();
+    let reader = pass.ignoring_status().only([owned_by(owner)]);
     for reference in kinds {
         let Ok(served) = resolve(&reader, &reference.api_group, cloned_kind(&reference.kind)).await? else { continue };
         for part in reader.members_dynamic(&served.resource, cluster).await? {
-            let unclaimed = part.is_owned_by(owner) && part.owner::<Machine>().is_none() && !part.is_deleting();
+            let unclaimed = part.owner::<Machine>().is_none() && !part.is_deleting();
             // Only the owner's passes create Machines, and they never overlap: what is missing now stays missing.
             if unclaimed
                 && reader.get::<Machine>(part.name()).await?.is_none()

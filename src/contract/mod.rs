@@ -1,5 +1,6 @@
 //! The provider contract: how any controller finds, reads and creates the objects of any provider.
 
+mod batch;
 mod family;
 mod fleet;
 mod inherit;
@@ -9,9 +10,10 @@ mod reference;
 pub(crate) mod secrets;
 mod template;
 
+pub(crate) use batch::{batch_size, may_extend_batch};
 pub(crate) use family::{
-    cluster, cluster_name, cluster_of, is_control_plane, is_orphaning, machine_of, may_grow, namespace_is_deleting,
-    pause_reason, resolve_owner,
+    CONTROL_PLANE, cluster, cluster_name, cluster_of, is_control_plane, is_orphaning, machine_of, may_grow,
+    namespace_is_deleting, owned_by, pause_reason, resolve_owner,
 };
 pub(crate) use fleet::{Fleet, count_versions};
 pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, replace_keys};

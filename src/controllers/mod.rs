@@ -35,10 +35,13 @@ pub(crate) fn reader(client: kube::Client, namespace: &str) -> Reader {
 
 /// A management cluster may hold much that is not ours.
 fn scope_of(resource: &ApiResource) -> Scope {
-    let everything = Scope::grouped_by(GroupBy::Label(label::CLUSTER_NAME));
+    let by_cluster = Scope::grouped_by(GroupBy::Label(label::CLUSTER_NAME));
+    let everything = Scope { indexed_label: Some(label::CONTROL_PLANE), ..by_cluster };
     match resource.kind.as_str() {
         "Secret" | "ConfigMap" => Scope { only_labelled: Some(label::CLUSTER_NAME), ..everything },
         "CustomResourceDefinition" => Scope { only_metadata: true, ..everything },
+        "MachineDeployment" | "MachineSet" => Scope { scale_fields: &["replicas"], ..everything },
+        "MachinePool" => Scope { scale_fields: &["replicas", "providerIDList"], ..everything },
         _ => everything,
     }
 }

@@ -39,6 +39,17 @@ impl GroupBy {
     }
 }
 
+/// A part of a group that has an index of its own. See [`Reader::only`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Facet {
+    /// Those with an owner of this UID.
+    OwnedBy(String),
+    /// Those that have no controller.
+    Uncontrolled,
+    /// Those with the scope's `indexed_label`.
+    Labelled,
+}
+
 /// How much of a kind is worth its memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Scope {
@@ -47,11 +58,21 @@ pub(crate) struct Scope {
     /// Objects without this label are fetched when asked for by name.
     pub(crate) only_labelled: Option<&'static str>,
     pub(crate) only_metadata: bool,
+    pub(crate) indexed_label: Option<&'static str>,
+    /// The fields of the spec that change as the object gains and loses members. See [`Reader::ignoring_scale`].
+    pub(crate) scale_fields: &'static [&'static str],
 }
 
 impl Scope {
     pub(crate) const fn grouped_by(group_by: GroupBy) -> Self {
-        Self { group_by, only_namespace: None, only_labelled: None, only_metadata: false }
+        Self {
+            group_by,
+            only_namespace: None,
+            only_labelled: None,
+            only_metadata: false,
+            indexed_label: None,
+            scale_fields: &[],
+        }
     }
 
     pub(super) fn is_everything(&self) -> bool {
@@ -59,10 +80,21 @@ impl Scope {
     }
 
     pub(super) fn covers(&self, metadata: &ObjectMeta) -> bool {
-        let labelled = |key: &str| metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(key));
-        self.only_labelled.is_none_or(labelled)
+        self.only_labelled.is_none_or(|key| has_label(metadata, key))
             && self.only_namespace.is_none_or(|only| metadata.namespace.as_deref() == Some(only))
     }
+
+    pub(super) fn facets_of(&self, metadata: &ObjectMeta) -> Vec<Facet> {
+        let owners = metadata.owner_references.as_deref().unwrap_or_default();
+        let mut facets: Vec<_> = owners.iter().map(|owner| Facet::OwnedBy(owner.uid.clone())).collect();
+        facets.extend(owners.iter().all(|owner| owner.controller != Some(true)).then_some(Facet::Uncontrolled));
+        facets.extend(self.indexed_label.filter(|key| has_label(metadata, key)).map(|_| Facet::Labelled));
+        facets
+    }
+}
+
+fn has_label(metadata: &ObjectMeta, key: &str) -> bool {
+    metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(key))
 }
 
 /// A view of one API server. Dropping it ends its watches.

@@ -19,7 +19,7 @@ use super::metrics::{Ending, METRICS};
 use super::pass::Slot;
 use super::rest::{Part, Rest};
 use super::wake::Alarm;
-use super::{Error, Key, Kind, Object, Pass, Reader, Result};
+use super::{Error, Key, Kind, Object, Pass, Reader, Result, cooldown};
 use crate::api::condition::{Condition, Conditions, types};
 
 const RESYNC: Duration = Duration::from_secs(600);
@@ -129,10 +129,13 @@ impl<C: Controller> Driver<C> {
             let slot = METRICS.queued(C::NAME, Slot::take(&self.slots)).await;
             let (alarm, started) = (Alarm::new(RESYNC), Instant::now());
             let reader = Reader::new(self.rest.clone(), &key.namespace, alarm.waker());
+            let mut generation = None;
             // Boxed, or every sleeping object would keep room for a whole pass.
             let pass = Box::pin(async {
-                let Some(object) = reader.get::<C::Object>(&key.name).await? else { return Ok(None) };
-                self.pass(object, reader, slot, hold != Hold::Over).await.map(Some)
+                let Some(mut object) = reader.get::<C::Object>(&key.name).await? else { return Ok(None) };
+                let status = self.pass(&mut object, reader, slot, hold != Hold::Over).await;
+                generation = object.metadata().generation;
+                status.map(Some)
             });
             let outcome = AssertUnwindSafe(pass).catch_unwind().await;
             let ending = match outcome.unwrap_or_else(|_| Err(Error::other("the controller panicked"))) {
@@ -157,7 +160,7 @@ impl<C: Controller> Driver<C> {
                     Ending::Error
                 }
             };
-            METRICS.count(C::NAME, ending, started.elapsed());
+            METRICS.count(C::NAME, ending, started.elapsed(), alarm.objects_read());
 
             if ending == Ending::Success {
                 retry = FIRST_RETRY;
@@ -168,6 +171,10 @@ impl<C: Controller> Driver<C> {
                     tokio::time::sleep(retry.min(LONGEST_DEAFNESS)).await;
                 }
                 retry = SLOWEST_RETRY.min(retry * 2);
+            }
+            let pause = cooldown(alarm.objects_read());
+            if !pause.is_zero() {
+                let _ = tokio::time::timeout(pause, Box::pin(self.until_edited(&key, generation))).await;
             }
             match hold {
                 Hold::Since(since) => tokio::select! {
@@ -180,29 +187,42 @@ impl<C: Controller> Driver<C> {
         }
     }
 
-    async fn pass(&self, mut object: C::Object, reader: Reader, slot: Slot, may_hold: bool) -> Result<Status> {
+    /// Returns once another writer has changed the object's spec or deleted it. That need not wait for a cooldown.
+    async fn until_edited(&self, key: &Key, generation: Option<i64>) {
+        loop {
+            let alarm = Alarm::new(RESYNC);
+            let reader = Reader::new(self.rest.clone(), &key.namespace, alarm.waker()).ignoring_status();
+            let found = reader.get::<C::Object>(&key.name).await;
+            if !found.ok().flatten().is_some_and(|object| object.metadata().generation == generation) {
+                return;
+            }
+            alarm.rung().await;
+        }
+    }
+
+    async fn pass(&self, object: &mut C::Object, reader: Reader, slot: Slot, may_hold: bool) -> Result<Status> {
         if let Some(remit) = &self.remit
             && !remit.covers(&reader, object.metadata()).await?
         {
             return Ok(Status::Stored);
         }
-        let pass = Pass::new(reader, &object, slot, self.recorder.clone())?;
+        let pass = Pass::new(reader, &*object, slot, self.recorder.clone())?;
         if let Some(ours) = C::FINALIZER.filter(|ours| !object.has_finalizer(ours)) {
-            if object.is_deleting() || !C::needs_finalizer(&object) {
+            if object.is_deleting() || !C::needs_finalizer(object) {
                 return Ok(Status::Stored);
             }
             object.metadata_mut().finalizers.get_or_insert_default().push(ours.to_owned());
-            pass.save(&mut object).await?;
+            pass.save(object).await?;
         }
 
         let paused = (self.pause_rule)(&pass, &object.resource(), object.metadata()).await?;
         let before = object.clone();
         let outcome = match &paused {
             Some(cause) => {
-                self.controller.paused(&mut object, cause);
+                self.controller.paused(object, cause);
                 Ok(Outcome::Idle)
             }
-            None => self.controller.reconcile(&mut object, &pass).await,
+            None => self.controller.reconcile(object, &pass).await,
         };
 
         let released = matches!(outcome, Ok(Outcome::Released)) && object.is_deleting();
@@ -217,19 +237,18 @@ impl<C: Controller> Driver<C> {
             };
             let is_routine = match object.is_deleting() {
                 true => C::DELETION_IS_ROUTINE && !released,
-                false => C::is_routine(&before, &object),
+                false => C::is_routine(&before, object),
             };
             if may_hold && observed && is_routine {
-                let changed =
-                    pass.save_but_status(&mut object, finish).await.inspect_err(|error| report(&pass, error))?;
+                let changed = pass.save_but_status(object, finish).await.inspect_err(|error| report(&pass, error))?;
                 return Ok(if changed { Status::Held } else { Status::Stored });
             }
-            let saved = pass.save_with(&mut object, finish).await;
+            let saved = pass.save_with(object, finish).await;
             outcome.inspect_err(|error| report(&pass, error))?;
             saved.inspect_err(|error| report(&pass, error))?;
         }
         if released && C::FINALIZER.is_some() {
-            pass.patch(&mut object, Part::Main, json!({"metadata": {"finalizers": others}})).await?;
+            pass.patch(object, Part::Main, json!({"metadata": {"finalizers": others}})).await?;
         }
         Ok(Status::Stored)
     }
@@ -288,14 +307,12 @@ impl StatusFields {
 
 #[cfg(test)]
 mod tests {
-    use std::num::NonZeroUsize;
-
     use k8s_openapi::api::core::v1::ConfigMap;
     use tokio::sync::mpsc;
 
-    use super::super::entry::Entry;
     use super::*;
-    use crate::runtime::{Cache, GroupBy, Manager, Scope};
+    use crate::runtime::fixture::Fixture;
+    use crate::runtime::{GroupBy, Scope};
 
     /// Reports each pass, and panics in those over the object named `fatal`.
     struct Fragile(mpsc::UnboundedSender<String>);
@@ -314,25 +331,19 @@ mod tests {
 
     #[tokio::test]
     async fn a_pass_that_panics_is_retried_and_neither_it_nor_an_undecodable_object_keeps_the_only_place() {
-        // No request is ever answered: the store is filled by hand, and these passes write nothing.
-        let silence = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let config = kube::Config::new(format!("http://{}", silence.local_addr().unwrap()).parse().unwrap());
-        let cache = Cache::new(config.try_into().unwrap(), |_| Scope::grouped_by(GroupBy::Label("none")));
-        let store = cache.store(&ConfigMap::api_resource());
-        let entry = |version: usize, name, data| {
-            let metadata = json!({"namespace": "default", "name": name, "resourceVersion": version.to_string()});
-            Entry::new(serde_json::from_value(json!({"metadata": metadata, "data": data})).unwrap(), &store.scope)
-        };
-        store.listed(vec![entry(1, "fatal", json!({})), entry(2, "garbled", json!("no map"))]);
+        let fixture = Fixture::new(|_| Scope::grouped_by(GroupBy::Label("none")));
+        let put = |name, data| fixture.put::<ConfigMap>(name, json!({"data": data}));
+        put("fatal", json!({}));
+        put("garbled", json!("no map"));
 
         let (passes, mut seen) = mpsc::unbounded_channel();
-        let mut manager = Manager::new(cache, NonZeroUsize::MIN, |_, _, _| Box::pin(async { Ok(None) }));
+        let mut manager = fixture.manager();
         manager.add(Fragile(passes));
         let scenario = async {
             for _ in 0..2 {
                 assert_eq!(seen.recv().await.unwrap(), "fatal");
             }
-            store.watched(entry(3, "sound", json!({})));
+            put("sound", json!({}));
             while seen.recv().await.unwrap() != "sound" {}
         };
 

@@ -2,25 +2,31 @@
 
 use std::any::Any;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Once, OnceLock};
 
-use kube::core::{ApiResource, DynamicObject};
+use kube::core::{ApiResource, DynamicObject, ObjectMeta};
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Error, Key, Object, Result, Scope};
+use super::{Error, Facet, Key, Object, Result, Scope};
 
 /// One object. Its JSON text serves typed and dynamic readers alike.
 pub(super) struct Entry {
     pub(super) key: Key,
     pub(super) json: Box<str>,
     pub(super) group: Option<String>,
+    pub(super) facets: Vec<Facet>,
     pub(super) version: u64,
     pub(super) is_in_scope: bool,
     /// A hash of the metadata and the spec, if the object has one.
     all_but_status: Option<u64>,
+    /// The same without the scope's `scale_fields`, if it has any.
+    all_but_scale: Option<u64>,
     /// A busy object is read far more often than it changes, and a clone is cheaper than a parse.
     decoded: Mutex<Vec<Box<dyn Any + Send>>>,
+    was_read: AtomicBool,
     warned: Once,
     /// In a roster, the object itself, once someone has fetched it.
     pub(super) fetched: OnceLock<Arc<Entry>>,
@@ -35,16 +41,20 @@ impl Entry {
             key: Key::of(&object.metadata),
             json,
             group: scope.group_by.group_of(&object),
+            facets: scope.facets_of(&object.metadata),
             version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
             is_in_scope: scope.covers(&object.metadata),
             all_but_status: hash_all_but_status(&object),
+            all_but_scale: hash_all_but_scale(&object, scope.scale_fields),
             decoded: Mutex::default(),
+            was_read: AtomicBool::new(false),
             warned: Once::new(),
             fetched: OnceLock::new(),
         }
     }
 
     pub(super) fn decode<O: Object>(&self, resource: &ApiResource) -> Result<O> {
+        self.was_read.store(true, Relaxed);
         let mut decoded = self.decoded.lock();
         if let Some(object) = decoded.iter().find_map(|object| object.downcast_ref::<O>()) {
             return Ok(object.clone());
@@ -73,20 +83,37 @@ impl Entry {
         decode_with(status.into())
     }
 
-    /// Leaves only the text, which is a fraction of the size.
+    /// Leaves only the text, which is a fraction of the size, unless the object was read since the last call.
     pub(super) fn drop_decoded(&self) {
-        *self.decoded.lock() = Vec::new();
+        if !self.was_read.swap(false, Relaxed) {
+            *self.decoded.lock() = Vec::new();
+        }
     }
 
     pub(super) fn differs_only_in_status(&self, other: &Self) -> bool {
         self.all_but_status.is_some() && self.all_but_status == other.all_but_status
+    }
+
+    /// The status may differ too.
+    pub(super) fn differs_only_in_scale(&self, other: &Self) -> bool {
+        self.all_but_scale.is_some() && self.all_but_scale == other.all_but_scale
     }
 }
 
 fn hash_all_but_status(object: &DynamicObject) -> Option<u64> {
     // A generation stands for the spec, but a Node has none.
     let spec = if object.metadata.generation.is_some() { None } else { Some(object.data.get("spec")?) };
-    let text = serde_json::to_vec(&(&object.metadata, spec)).ok()?;
+    hash(&object.metadata, spec)
+}
+
+fn hash_all_but_scale(object: &DynamicObject, scale_fields: &[&str]) -> Option<u64> {
+    let spec = object.data.get("spec")?.as_object().filter(|_| !scale_fields.is_empty())?;
+    let rest: Vec<_> = spec.iter().filter(|(field, _)| !scale_fields.contains(&field.as_str())).collect();
+    hash(&ObjectMeta { generation: None, ..object.metadata.clone() }, rest)
+}
+
+fn hash(metadata: &ObjectMeta, spec: impl Serialize) -> Option<u64> {
+    let text = serde_json::to_vec(&(metadata, spec)).ok()?;
     Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(text))
 }
 

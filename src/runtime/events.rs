@@ -61,13 +61,17 @@ impl Recorder {
 
 async fn publish(client: Client, mut events: mpsc::Receiver<Event>) {
     let mut recent = HashMap::<_, Instant>::new();
+    let mut swept = Instant::now();
     while let Some(event) = events.recv().await {
         let subject = &event.involved_object;
         let identity = (subject.uid.clone(), event.reason.clone(), event.message.clone());
         if recent.get(&identity).is_some_and(|sent| sent.elapsed() < REPEAT_AFTER) {
             continue;
         }
-        recent.retain(|_, sent| sent.elapsed() < REPEAT_AFTER);
+        if swept.elapsed() >= REPEAT_AFTER {
+            recent.retain(|_, sent| sent.elapsed() < REPEAT_AFTER);
+            swept = Instant::now();
+        }
         recent.insert(identity, Instant::now());
 
         let namespace = subject.namespace.as_deref().unwrap_or("default");

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use prometheus_client::encoding::{EncodeLabelSet, EncodeLabelValue, text};
+use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -45,6 +46,7 @@ struct LeaderLabels {
 pub(crate) struct Metrics {
     registry: Registry,
     passes: Family<PassLabels, Histogram>,
+    objects_read: Family<QueueLabels, Counter>,
     queue_depth: Family<QueueLabels, Gauge>,
     queue_wait: Family<QueueLabels, Histogram>,
     docker_calls: Family<CallLabels, Histogram>,
@@ -59,6 +61,7 @@ impl Metrics {
         let mut this = Self {
             registry: Registry::with_prefix("capdock"),
             passes: Family::new_with_constructor(seconds),
+            objects_read: Family::default(),
             queue_depth: Family::default(),
             queue_wait: Family::new_with_constructor(seconds),
             docker_calls: Family::new_with_constructor(seconds),
@@ -66,6 +69,7 @@ impl Metrics {
         };
         let registry = &mut this.registry;
         registry.register("reconcile_seconds", "Duration of one pass over one object", this.passes.clone());
+        registry.register("objects_read", "Objects that passes have read", this.objects_read.clone());
         registry.register("queue_depth", "Objects that are due and wait for a worker", this.queue_depth.clone());
         registry.register("queue_wait_seconds", "How long an object waited for a worker", this.queue_wait.clone());
         registry.register("docker_request_seconds", "Time until Docker began to answer", this.docker_calls.clone());
@@ -73,7 +77,8 @@ impl Metrics {
         this
     }
 
-    pub(super) fn count(&self, controller: &'static str, result: Ending, took: Duration) {
+    pub(super) fn count(&self, controller: &'static str, result: Ending, took: Duration, objects_read: usize) {
+        self.objects_read.get_or_create(&QueueLabels { controller }).inc_by(objects_read as u64);
         self.passes.get_or_create(&PassLabels { controller, result }).observe(took.as_secs_f64());
     }
 

@@ -6,10 +6,15 @@
 mod apply;
 mod cache;
 mod controller;
+mod cooldown;
 pub(crate) mod direct;
 mod entry;
 mod error;
 mod events;
+#[cfg(test)]
+pub(crate) mod fixture;
+#[cfg(test)]
+mod growth;
 mod lease;
 mod manager;
 mod metrics;
@@ -24,8 +29,9 @@ mod tasks;
 mod traffic;
 mod wake;
 
-pub(crate) use cache::{Cache, GroupBy, Scope};
+pub(crate) use cache::{Cache, Facet, GroupBy, Scope};
 pub(crate) use controller::{Controller, Outcome};
+pub(crate) use cooldown::cooldown;
 pub(crate) use error::{Error, Result, explain};
 pub(crate) use lease::{Lease, Loss, Tenure};
 pub(crate) use manager::{Manager, Remit};

@@ -74,6 +74,11 @@ impl Pass {
         outcome.map_err(|_| Error::Timeout { action: action.to_owned(), after: limit })
     }
 
+    /// Lets the controller's other objects that are due go first, between the steps of a long pass.
+    pub(crate) async fn give_way(&self) {
+        self.slot.lend(std::future::ready(())).await;
+    }
+
     /// Creates the object, in this pass's namespace unless it names one.
     pub(crate) async fn create<O: Object>(&self, mut object: O) -> Result<O> {
         object.metadata_mut().namespace.get_or_insert_with(|| self.namespace().to_owned());

@@ -8,7 +8,7 @@ use kube::core::ApiResource;
 use super::entry::Entry;
 use super::rest::Rest;
 use super::store::{Interest, Readiness, Selection, Store};
-use super::{Dynamic, Error, GroupBy, Key, Kind, Object, Result, Waker};
+use super::{Dynamic, Error, Facet, GroupBy, Key, Kind, Object, Result, Waker};
 
 const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 /// No watch tells of an object outside the cache's scope.
@@ -25,6 +25,8 @@ pub(crate) struct Reader {
     waker: Waker,
     interest: Interest,
     source: Source,
+    /// `None` for whole groups.
+    facets: Option<Arc<[Facet]>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +38,8 @@ enum Source {
 
 impl Reader {
     pub(super) fn new(rest: Rest, namespace: &str, waker: Waker) -> Self {
-        Self { rest, namespace: namespace.to_owned(), waker, interest: Interest::Everything, source: Source::Cache }
+        let namespace = namespace.to_owned();
+        Self { rest, namespace, waker, interest: Interest::Everything, source: Source::Cache, facets: None }
     }
 
     pub(crate) fn namespace(&self) -> &str {
@@ -67,6 +70,16 @@ impl Reader {
     /// Is not woken by a change of status alone, which matters where many objects read one.
     pub(crate) fn ignoring_status(&self) -> Self {
         Self { interest: Interest::NotStatus, ..self.clone() }
+    }
+
+    /// Is woken neither by a status nor by how many members an object has or wants, which matters where they read it.
+    pub(crate) fn ignoring_scale(&self) -> Self {
+        Self { interest: Interest::NotStatusOrScale, ..self.clone() }
+    }
+
+    /// Of a group's members, reads only those that have any of these facets, and is not woken by the others.
+    pub(crate) fn only(&self, facets: impl IntoIterator<Item = Facet>) -> Self {
+        Self { facets: Some(facets.into_iter().collect()), ..self.clone() }
     }
 
     /// With an empty namespace, `get` reads cluster-scoped objects and `list` reads every namespace.
@@ -118,7 +131,9 @@ impl Reader {
     }
 
     async fn read<O: Object>(&self, resource: &ApiResource, selection: Selection) -> Result<Vec<O>> {
-        self.entries(resource, selection).await?.iter().map(|entry| entry.decode(resource)).collect()
+        let entries = self.entries(resource, selection).await?;
+        self.waker.count_read(entries.len());
+        entries.iter().map(|entry| entry.decode(resource)).collect()
     }
 
     async fn entries(&self, resource: &ApiResource, selection: Selection) -> Result<Vec<Arc<Entry>>> {
@@ -127,13 +142,19 @@ impl Reader {
             return Ok(Vec::new());
         }
         let store = self.rest.cache.store(resource);
-        store.wakers.subscribe((selection.clone(), self.interest), &self.waker);
+        let parts = match (&selection, &self.facets) {
+            (Selection::Group(group), Some(facets)) => {
+                facets.iter().map(|facet| Selection::Facet(group.clone(), facet.clone())).collect()
+            }
+            _ => vec![selection.clone()],
+        };
+        parts.iter().for_each(|part| store.wakers.subscribe((part.clone(), self.interest), &self.waker));
         if self.source == Source::Api && !self.catch_up(&store, resource, &selection).await? {
             return self.fetch(resource, &selection).await;
         }
         first_list(&store, resource).await?;
 
-        let mut entries = store.select(&selection);
+        let mut entries = store.select_any(&parts);
         let may_be_unwatched = store.scope.only_labelled.is_some();
         let is_missing = entries.is_empty() && matches!(selection, Selection::One(_));
         if is_missing && (may_be_unwatched || self.source == Source::CacheThenApi) {
@@ -158,20 +179,23 @@ impl Reader {
     }
 
     async fn fetch(&self, resource: &ApiResource, selection: &Selection) -> Result<Vec<Arc<Entry>>> {
-        let entries = match selection {
-            Selection::One(key) => self.rest.get(resource, key).await?.into_iter().collect(),
+        Ok(match selection {
+            Selection::One(key) => self.rest.get(resource, key).await?.map(Arc::new).into_iter().collect(),
             Selection::Namespace(namespace) => self.rest.list(resource, namespace, None).await?,
-            Selection::Group(group) => {
+            Selection::Group(group) | Selection::Facet(group, _) => {
                 let labels = match self.rest.cache.scope(resource).group_by {
                     GroupBy::Label(key) => Some(format!("{key}={}", group.name)),
                     GroupBy::Field(_) => None,
                 };
                 let mut entries = self.rest.list(resource, &group.namespace, labels).await?;
-                entries.retain(|entry| entry.group.as_ref() == Some(&group.name));
+                entries.retain(|entry| entry.group.as_ref() == Some(&group.name) && self.wants(entry));
                 entries
             }
-        };
-        Ok(entries.into_iter().map(Arc::new).collect())
+        })
+    }
+
+    fn wants(&self, member: &Entry) -> bool {
+        self.facets.as_ref().is_none_or(|wanted| member.facets.iter().any(|facet| wanted.contains(facet)))
     }
 }
 

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::{ApiResource, DynamicObject, ObjectList, Request, Resource};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::entry::Entry;
+use super::store::{Selection, Store};
 use super::{Cache, Error, Key, Result};
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -53,12 +56,13 @@ impl Rest {
         resource: &ApiResource,
         namespace: &str,
         labels: Option<String>,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<Arc<Entry>>> {
         let request =
             collection(resource, namespace).list(&ListParams { label_selector: labels, ..Default::default() });
-        let list: ObjectList<DynamicObject> = self.send(request, resource, format!("list {}", resource.plural)).await?;
-        let scope = self.cache.scope(resource);
-        Ok(list.into_iter().map(|object| Entry::new(object, &scope)).collect())
+        let list: Listing = self.send(request, resource, format!("list {}", resource.plural)).await?;
+        let store = self.cache.store(resource);
+        let entries = list.items.iter().flatten().map(|item| entry_for(item.get(), &store));
+        entries.collect::<Result<_, _>>().map_err(|cause| malformed(resource, cause))
     }
 
     /// The version of the API server's storage now. A list by name costs it one lookup, and this name is nobody's.
@@ -136,12 +140,42 @@ impl Rest {
         }
         // Not `Client::request`, which logs a body that it cannot parse: that may be a Secret.
         match tokio::time::timeout(DEADLINE, self.cache.client.request_text(request)).await {
-            Ok(Ok(text)) => serde_json::from_str(&text)
-                .map_err(|cause| Error::Malformed { object: format!("a {}", resource.kind), cause }),
+            Ok(Ok(text)) => serde_json::from_str(&text).map_err(|cause| malformed(resource, cause)),
             Ok(Err(cause)) => Err(Error::api(action, cause)),
             Err(_) => Err(Error::Timeout { action, after: DEADLINE }),
         }
     }
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+/// Most of what a live list brings is in the cache at the same version, and need not be decoded again.
+pub(super) fn entry_for(listed: &str, store: &Store) -> serde_json::Result<Arc<Entry>> {
+    #[derive(Deserialize)]
+    struct Head {
+        metadata: Identity,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Identity {
+        namespace: String,
+        name: String,
+        resource_version: String,
+    }
+
+    let Identity { namespace, name, resource_version } = serde_json::from_str::<Head>(listed)?.metadata;
+    let cached = store.select(&Selection::One(Key { namespace, name })).pop();
+    match cached.filter(|entry| !store.scope.only_metadata && resource_version.parse() == Ok(entry.version)) {
+        Some(entry) => Ok(entry),
+        None => Ok(Arc::new(Entry::new(serde_json::from_str(listed)?, &store.scope))),
+    }
+}
+
+fn malformed(resource: &ApiResource, cause: serde_json::Error) -> Error {
+    Error::Malformed { object: format!("a {}", resource.kind), cause }
 }
 
 fn collection(resource: &ApiResource, namespace: &str) -> Request {

@@ -9,13 +9,14 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use super::entry::Entry;
-use super::{Key, Scope, Wakers};
+use super::{Facet, Key, Scope, Wakers};
 
 /// The part of a store that a pass read.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Selection {
     One(Key),
     Group(Key),
+    Facet(Key, Facet),
     /// Every namespace, if empty.
     Namespace(String),
 }
@@ -24,6 +25,7 @@ pub(super) enum Selection {
 pub(super) enum Interest {
     Everything,
     NotStatus,
+    NotStatusOrScale,
 }
 
 #[derive(Clone)]
@@ -45,13 +47,24 @@ pub(super) struct Store {
 #[derive(Default)]
 struct State {
     objects: BTreeMap<Key, Arc<Entry>>,
-    /// For each namespace and group, the names in it.
-    groups: BTreeMap<Key, BTreeSet<String>>,
+    /// For each group and each of its facets, the names in it.
+    indexes: BTreeMap<Selection, BTreeSet<String>>,
     lists: u64,
     arrivals: Vec<mpsc::UnboundedSender<Key>>,
 }
 
 impl State {
+    fn select(&self, selection: &Selection) -> Vec<Arc<Entry>> {
+        match selection {
+            Selection::One(key) => self.objects.get(key).cloned().into_iter().collect(),
+            Selection::Group(group) | Selection::Facet(group, _) => {
+                let names = self.indexes.get(selection).into_iter().flatten();
+                names.filter_map(|name| self.objects.get(&Key::new(&group.namespace, name))).cloned().collect()
+            }
+            Selection::Namespace(namespace) => self.in_namespace(namespace).cloned().collect(),
+        }
+    }
+
     fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<Entry>> {
         (self.objects.range(Key::new(namespace, "")..))
             .take_while(move |(key, _)| namespace.is_empty() || key.namespace == namespace)
@@ -67,15 +80,16 @@ impl Store {
 
     /// Sorted by namespace and name.
     pub(super) fn select(&self, selection: &Selection) -> Vec<Arc<Entry>> {
+        self.state.read().select(selection)
+    }
+
+    /// What is in any of the selections at one moment, sorted by namespace and name.
+    pub(super) fn select_any(&self, selections: &[Selection]) -> Vec<Arc<Entry>> {
         let state = self.state.read();
-        match selection {
-            Selection::One(key) => state.objects.get(key).cloned().into_iter().collect(),
-            Selection::Group(group) => {
-                let names = state.groups.get(group).into_iter().flatten();
-                names.filter_map(|name| state.objects.get(&Key::new(&group.namespace, name))).cloned().collect()
-            }
-            Selection::Namespace(namespace) => state.in_namespace(namespace).cloned().collect(),
-        }
+        let mut entries: Vec<_> = selections.iter().flat_map(|selection| state.select(selection)).collect();
+        entries.sort_by(|a, b| a.key.cmp(&b.key));
+        entries.dedup_by(|a, b| a.key == b.key);
+        entries
     }
 
     pub(super) fn contains(&self, key: &Key) -> bool {
@@ -171,31 +185,39 @@ impl Store {
             Some(entry) => state.objects.insert(key.clone(), entry.clone()),
             None => state.objects.remove(&key),
         };
-        let [left, joined] = [&old, &new].map(|entry| Some(Key::new(&key.namespace, entry.as_ref()?.group.as_ref()?)));
-        if let Some(group) = &left
-            && let Some(names) = state.groups.get_mut(group)
-            && names.remove(&key.name)
-            && names.is_empty()
-        {
-            state.groups.remove(group);
+        let [left, joined] = [&old, &new].map(|entry| entry.as_deref().map(indexes_of).unwrap_or_default());
+        for index in left.difference(&joined) {
+            if let Some(names) = state.indexes.get_mut(index)
+                && names.remove(&key.name)
+                && names.is_empty()
+            {
+                state.indexes.remove(index);
+            }
         }
-        if let Some(group) = &joined {
-            state.groups.entry(group.clone()).or_default().insert(key.name.clone());
+        for index in joined.difference(&left) {
+            state.indexes.entry(index.clone()).or_default().insert(key.name.clone());
         }
         if old.is_none() {
             state.arrivals.retain(|arrivals| arrivals.send(key.clone()).is_ok());
         }
 
-        let only_status = old.zip(new).is_some_and(|(old, new)| old.differs_only_in_status(&new));
+        let interests: &[Interest] = match old.zip(new) {
+            Some((old, new)) if old.differs_only_in_status(&new) => &[Interest::Everything],
+            Some((old, new)) if old.differs_only_in_scale(&new) => &[Interest::Everything, Interest::NotStatus],
+            _ => &[Interest::Everything, Interest::NotStatus, Interest::NotStatusOrScale],
+        };
         let namespaces = [key.namespace.clone(), String::new()].map(Selection::Namespace);
-        let groups = left.into_iter().chain(joined).map(Selection::Group);
-        for selection in groups.chain(namespaces).chain([Selection::One(key)]) {
-            if !only_status {
-                self.wakers.wake(&(selection.clone(), Interest::NotStatus));
-            }
-            self.wakers.wake(&(selection, Interest::Everything));
+        for selection in left.union(&joined).cloned().chain(namespaces).chain([Selection::One(key)]) {
+            interests.iter().for_each(|&interest| self.wakers.wake(&(selection.clone(), interest)));
         }
     }
+}
+
+fn indexes_of(entry: &Entry) -> BTreeSet<Selection> {
+    let Some(group) = &entry.group else { return BTreeSet::new() };
+    let group = Key::new(&entry.key.namespace, group);
+    let facets = entry.facets.iter().map(|facet| Selection::Facet(group.clone(), facet.clone()));
+    facets.chain([Selection::Group(group.clone())]).collect()
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -13,11 +14,18 @@ use tokio::time::Instant;
 pub(super) struct Alarm {
     bell: Notify,
     due: Mutex<Instant>,
+    objects_read: AtomicUsize,
 }
 
 impl Alarm {
     pub(super) fn new(at_the_latest: Duration) -> Arc<Self> {
-        Arc::new(Self { bell: Notify::new(), due: Mutex::new(Instant::now() + at_the_latest) })
+        let due = Mutex::new(Instant::now() + at_the_latest);
+        Arc::new(Self { bell: Notify::new(), due, objects_read: AtomicUsize::new(0) })
+    }
+
+    /// By the pass, from any API.
+    pub(super) fn objects_read(&self) -> usize {
+        self.objects_read.load(Relaxed)
     }
 
     pub(super) fn waker(self: &Arc<Self>) -> Waker {
@@ -50,6 +58,12 @@ impl Waker {
         }
     }
 
+    pub(super) fn count_read(&self, objects: usize) {
+        if let Some(alarm) = self.0.upgrade() {
+            alarm.objects_read.fetch_add(objects, Relaxed);
+        }
+    }
+
     fn is_live(&self) -> bool {
         self.0.strong_count() > 0
     }
@@ -79,7 +93,13 @@ impl<Topic: Eq + Hash> Wakers<Topic> {
             this.sweep_at = 2 * this.waiting.len() + 16;
         }
         let wakers = this.waiting.entry(topic).or_default();
-        wakers.retain(|other| other.is_live() && !other.0.ptr_eq(&waker.0));
+        // Every Machine of a cluster waits on its Cluster, so one more must not cost a look at all the others.
+        if wakers.len() == wakers.capacity() {
+            wakers.retain(Waker::is_live);
+            wakers.sort_unstable_by_key(|other| other.0.as_ptr());
+            wakers.dedup_by_key(|other| other.0.as_ptr());
+            wakers.reserve(wakers.len());
+        }
         wakers.push(waker.clone());
     }
 
@@ -126,6 +146,19 @@ mod tests {
             wakers.subscribe(topic, &Alarm::new(HOUR).waker());
         }
         assert!(wakers.0.lock().waiting.len() <= 20);
+    }
+
+    #[test]
+    fn a_topic_that_is_never_woken_keeps_its_live_subscribers_and_little_else() {
+        let (wakers, alarms) = (Wakers::default(), [(); 100].map(|()| Alarm::new(HOUR)));
+        for alarm in alarms.iter().cycle().take(10_000) {
+            wakers.subscribe("a", &alarm.waker());
+            wakers.subscribe("a", &Alarm::new(HOUR).waker());
+        }
+        assert!(wakers.0.lock().waiting["a"].len() <= 400);
+
+        wakers.wake(&"a");
+        assert!(alarms.iter().all(|alarm| alarm.has_rung()));
     }
 
     #[tokio::test(start_paused = true)]

@@ -140,10 +140,11 @@ impl Shared {
     }
 }
 
-/// A list proves more than a health endpoint does: our credentials, and etcd's quorum.
+/// A list proves more than a health endpoint does: our credentials, and etcd's quorum. It asks for a name that is
+/// nobody's, since a server may ignore a limit.
 async fn probe(client: &Client) -> Result<()> {
-    let (nodes, first) = (Api::<Node>::all(client.clone()), ListParams::default().limit(1));
-    match timeout(PROBE_DEADLINE, nodes.list(&first)).await {
+    let (nodes, none) = (Api::<Node>::all(client.clone()), ListParams::default().fields("metadata.name=-"));
+    match timeout(PROBE_DEADLINE, nodes.list(&none)).await {
         Ok(answer) => answer.map(drop).map_err(|cause| Error::api("list Nodes", cause)),
         Err(_) => Err(Error::Timeout { action: "list Nodes".into(), after: PROBE_DEADLINE }),
     }

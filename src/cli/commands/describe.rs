@@ -180,7 +180,7 @@ mod tests {
     }
 
     fn in_detail(view: &View, detail: Detail, colour: bool) -> String {
-        render(&Tree { view, detail, bootstraps: Vec::new() }, colour, "2026-01-01T10:05:00Z".parse().unwrap())
+        render(&Tree { view, detail, bootstraps: Default::default() }, colour, "2026-01-01T10:05:00Z".parse().unwrap())
     }
 
     #[test]

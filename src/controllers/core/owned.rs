@@ -2,7 +2,7 @@
 
 use crate::api::selector::{self, LabelSelector};
 use crate::contract;
-use crate::runtime::{Kind, Object, Outcome, Pass, Result};
+use crate::runtime::{Facet, Kind, Object, Outcome, Pass, Result};
 
 /// The owner's children, after it has taken those that match its selector and have no controller.
 pub(super) async fn adopt<K: Kind>(
@@ -11,7 +11,7 @@ pub(super) async fn adopt<K: Kind>(
     cluster: &str,
     wanted: &LabelSelector,
 ) -> Result<Vec<K>> {
-    let mut members = pass.members::<K>(cluster).await?;
+    let mut members = pass.only([contract::owned_by(owner), Facet::Uncontrolled]).members::<K>(cluster).await?;
     for member in &mut members {
         // An owner that a stale cache shows as alive would take back what it has just orphaned.
         if is_stray(member, wanted) && !owner.is_deleting() && contract::may_grow(pass, owner, cluster).await? {
@@ -37,7 +37,7 @@ pub(super) async fn confirm<K: Kind>(
     cluster: &str,
     wanted: &LabelSelector,
 ) -> Result<Option<Vec<K>>> {
-    let mut members = pass.live().members::<K>(cluster).await?;
+    let mut members = pass.live().only([contract::owned_by(owner), Facet::Uncontrolled]).members::<K>(cluster).await?;
     let is_current =
         !members.iter().any(|member| is_stray(member, wanted)) && contract::may_grow(pass, owner, cluster).await?;
     members.retain(|member| member.is_controlled_by(owner));
@@ -54,7 +54,7 @@ pub(super) async fn delete_children<K: Kind>(
     if contract::is_orphaning(owner) || (!cached.is_empty() && cached.iter().all(Object::is_deleting)) {
         return Ok(Outcome::Idle);
     }
-    let mut left = pass.live().members::<K>(cluster).await?;
+    let mut left = pass.live().only([contract::owned_by(owner)]).members::<K>(cluster).await?;
     left.retain(|member| member.is_controlled_by(owner));
     for child in &left {
         pass.delete(child).await?;

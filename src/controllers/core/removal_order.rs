@@ -43,7 +43,7 @@ pub(super) fn is_unhealthy(machine: &Machine) -> bool {
 /// The Machines, with the first to go in front.
 pub(super) fn sorted<'a>(machines: impl IntoIterator<Item = &'a Machine>, order: Option<Order>) -> Vec<&'a Machine> {
     let mut machines: Vec<_> = machines.into_iter().collect();
-    machines.sort_by_key(|&machine| {
+    machines.sort_by_cached_key(|&machine| {
         let age = match order {
             Some(Order::Oldest) => machine.created_at().as_second(),
             Some(Order::Newest) => -machine.created_at().as_second(),

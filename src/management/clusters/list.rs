@@ -1,5 +1,7 @@
 //! Clusters and machines in brief. The JSON of these types is part of the command line's promise.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use kube::api::{DynamicObject, ListParams};
 use kube::{Api, Client};
@@ -60,7 +62,14 @@ pub(crate) struct MachineSummary {
 /// The clusters of one namespace, or of all.
 pub(crate) async fn clusters(client: &Client, namespace: Option<&str>) -> Result<Vec<ClusterSummary>> {
     let (clusters, machines) = futures::try_join!(objects(client, namespace, "Cluster"), machines(client, namespace))?;
-    Ok(clusters.iter().map(|cluster| ClusterSummary::of(cluster, &machines)).collect())
+    let by_cluster = machines.chunk_by(|a, b| (&a.namespace, &a.cluster) == (&b.namespace, &b.cluster));
+    let by_cluster: HashMap<_, _> =
+        by_cluster.filter_map(|all| all.first().map(|first| ((&*first.namespace, &*first.cluster), all))).collect();
+    let summary = |cluster: &Object| {
+        let machines = by_cluster.get(&(cluster.namespace(), cluster.name()));
+        ClusterSummary::of(cluster, machines.copied().unwrap_or_default())
+    };
+    Ok(clusters.iter().map(summary).collect())
 }
 
 /// The machines of one namespace, or of all, by cluster and with the control plane first.
@@ -124,7 +133,6 @@ impl ClusterSummary {
         };
         let version = machines
             .iter()
-            .filter(|machine| machine.namespace == cluster.namespace() && machine.cluster == cluster.name())
             .filter(|machine| machine.role == CONTROL_PLANE_ROLE)
             .filter_map(|machine| machine.version.clone())
             .min_by_key(|version| version.parse::<Version>().ok());

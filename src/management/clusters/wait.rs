@@ -54,10 +54,11 @@ impl Session<'_> {
             }
 
             // Each kind has a watch of its own, and one may lag behind another. Only a fresh read ends the wait.
-            if !matches!(status::judge(&view, goal, Timestamp::now()), Verdict::Awaiting(_)) {
+            let mut verdict = status::judge(&view, goal, Timestamp::now());
+            if verdict.awaited().is_none() {
                 view = View::find(self.client, cluster).await?.ok_or_else(vanished)?;
+                verdict = status::judge(&view, goal, Timestamp::now());
             }
-            let verdict = status::judge(&view, goal, Timestamp::now());
             self.observer.cluster(cluster, verdict.awaited(), &status::steps(&view, goal));
             match verdict {
                 Verdict::Settled => Ok(Turn::Done(view)),

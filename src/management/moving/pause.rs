@@ -37,21 +37,24 @@ impl Graph {
         let mut announced = String::new();
         loop {
             let graph = self.again(client).await?;
-            let Some(mut busy) = graph.objects().find(|object| graph.unrest(object).is_some()).cloned() else {
+            let restless: Vec<_> = graph.objects().filter(|object| graph.unrest(object).is_some()).collect();
+            if restless.is_empty() {
                 return Ok(graph);
-            };
-            // Following one object spares the API a listing of every kind at each poll.
-            while let Some(awaited) = graph.unrest(&busy) {
-                if !timeout.is_zero() && started.elapsed() > timeout {
-                    return Err(Error::TimedOut(awaited));
+            }
+            // Following the objects one by one spares the API a listing of every kind at each poll.
+            for busy in restless {
+                while let Some(fresh) = find(client, busy).await?
+                    && let Some(awaited) = graph.unrest(&fresh)
+                {
+                    if !timeout.is_zero() && started.elapsed() > timeout {
+                        return Err(Error::TimedOut(awaited));
+                    }
+                    if started.elapsed() > ANNOUNCE_AFTER && awaited != announced {
+                        progress.step(&format!("Waiting for {awaited}"));
+                        announced = awaited;
+                    }
+                    tokio::time::sleep(POLL).await;
                 }
-                if started.elapsed() > ANNOUNCE_AFTER && awaited != announced {
-                    progress.step(&format!("Waiting for {awaited}"));
-                    announced = awaited;
-                }
-                tokio::time::sleep(POLL).await;
-                let Some(fresh) = find(client, &busy).await? else { break };
-                busy = fresh;
             }
         }
     }

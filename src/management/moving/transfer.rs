@@ -7,6 +7,7 @@
 //! The mark is the point of no return. Before it, a failure discards the copies and resumes the source. After it, the
 //! source never acts again, and a rerun goes on from wherever the last one ended.
 
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
@@ -158,13 +159,12 @@ async fn check_arrived(graph: &Graph, target: &Client) -> Result<()> {
 
 /// An object that has come, gone or changed.
 fn first_difference(before: &Graph, after: &Graph) -> Option<String> {
-    let missing_from = |graph: &Graph, object: &Object| {
-        !graph
-            .objects()
-            .any(|other| uid(other) == uid(object) && content(other) == content(object) && !other.is_deleting())
+    let missing = |from: &Graph, graph: &Graph| {
+        let by_uid: HashMap<_, _> = from.objects().filter(|it| !it.is_deleting()).map(|it| (uid(it), it)).collect();
+        let is_missing = |it: &&Object| by_uid.get(uid(it)).is_none_or(|other| content(other) != content(it));
+        graph.own().map(|it| &it.object).find(is_missing).map(Object::to_string)
     };
-    let (mut old, mut new) = (before.own().map(|it| &it.object), after.own().map(|it| &it.object));
-    old.find(|it| missing_from(after, it)).or_else(|| new.find(|it| missing_from(before, it))).map(Object::to_string)
+    missing(after, before).or_else(|| missing(before, after))
 }
 
 /// An API server makes this namespace once, when it first starts.

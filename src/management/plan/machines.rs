@@ -22,12 +22,14 @@ impl Outlook<'_> {
     pub(super) fn departures(&self) -> Result<Vec<Departure>> {
         let mut departures = Vec::new();
         for Group { owner, members } in self.view.groups() {
+            let unedited = Outlook { edits: &[], ..*self };
+            let (before, after) = (unedited.reasons(owner), self.afterwards(owner).map(|edited| self.reasons(edited)));
             for member in members.into_iter().filter(|member| !member.machine.is_deleting()) {
-                let (action, reasons) = match self.afterwards(owner) {
-                    Some(edited) => (Action::Replace, self.reasons(edited, member)?),
+                let (action, reasons) = match &after {
+                    Some(after) => (Action::Replace, after(member)?),
                     None => (Action::Delete, vec![format!("{owner} is deleted")]),
                 };
-                if !reasons.is_empty() && reasons != (Outlook { edits: &[], ..*self }).reasons(owner, member)? {
+                if !reasons.is_empty() && reasons != before(member)? {
                     departures.push(Departure {
                         action,
                         namespace: owner.namespace().to_owned(),
@@ -75,7 +77,14 @@ impl Outlook<'_> {
         provider.unwrap_or(owner).served().is_some()
     }
 
-    fn reasons(&self, owner: &Object, member: &Member) -> Result<Vec<String>> {
+    /// Says why the owner would replace a member.
+    fn reasons(&self, owner: &Object) -> impl Fn(&Member) -> Result<Vec<String>> {
+        let provider = self.view.pool(owner).and_then(|pool| self.afterwards(pool.infrastructure.as_ref()?));
+        let in_pool = status::pool_rollout_reasons(owner, provider);
+        move |member: &Member| in_pool(member).map_or_else(|| self.reasons_outside_pools(owner, member), Ok)
+    }
+
+    fn reasons_outside_pools(&self, owner: &Object, member: &Member) -> Result<Vec<String>> {
         let machine = &member.machine;
         Ok(match owner.kind() {
             "KubeadmControlPlane" => {
@@ -91,10 +100,6 @@ impl Outlook<'_> {
                 Some(set) => core::rollout_reasons(&set.typed()?, &owner.typed::<MachineDeployment>()?, self.now),
                 None => Vec::new(),
             },
-            "MachinePool" => {
-                let provider = self.view.pool(owner).and_then(|pool| self.afterwards(pool.infrastructure.as_ref()?));
-                status::pool_rollout_reasons(owner, provider, member).unwrap_or_default()
-            }
             _ => Vec::new(),
         })
     }

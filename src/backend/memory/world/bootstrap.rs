@@ -34,9 +34,8 @@ impl World {
 
     /// Moves every machine that can move by one action, and says whether any did.
     pub(super) fn advance_machines(&mut self, now: Timestamp) -> bool {
-        let busy = self.machines.iter().filter(|(_, machine)| machine.is_busy()).map(|(name, _)| name.clone());
         let mut moved = false;
-        for name in busy.collect::<Vec<_>>() {
+        for name in self.busy.clone() {
             moved |= self.advance(&name, now).is_some();
         }
         moved

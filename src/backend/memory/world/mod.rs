@@ -33,6 +33,9 @@ pub(crate) struct World {
     pub(crate) site: Site,
     pub(crate) store: Store,
     machines: BTreeMap<String, Machine>,
+    /// The machines that are booting or in a bootstrap, and those with an API server. A change looks at no others.
+    busy: BTreeSet<String>,
+    servers: BTreeSet<String>,
     history: Vec<Record>,
     /// The machines changed since the last commit.
     touched: BTreeSet<String>,
@@ -84,10 +87,8 @@ impl World {
     pub(crate) fn api_server(&self) -> Option<&Serving> {
         let etcd = &self.site.etcd;
         let has_storage = |member: Option<u64>| member.is_none_or(|id| etcd.is_running(id) && etcd.leader.is_some());
-        let serves = |machine: &&Machine| {
-            machine.started.api_server && machine.power == Power::On && has_storage(machine.member)
-        };
-        self.machines.values().find(serves)?.credentials.api_server.as_ref()
+        let serves = |machine: &&Machine| machine.power == Power::On && has_storage(machine.member);
+        self.servers.iter().filter_map(|name| self.machine(name)).find(serves)?.credentials.api_server.as_ref()
     }
 
     pub(crate) fn reach(&self) -> Reach {
@@ -100,7 +101,7 @@ impl World {
 
     /// The next moment at which [`Self::settle`] has something to do.
     pub(crate) fn deadline(&self) -> Option<Timestamp> {
-        self.machines.values().filter_map(Machine::deadline).min()
+        self.busy.iter().filter_map(|name| self.machine(name)?.deadline()).min()
     }
 
     /// `make` is given the machine's address.
@@ -109,6 +110,7 @@ impl World {
         let address = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits().wrapping_add(self.site.machines_made));
         self.site.machines_made += 1;
         self.machines.insert(name.to_owned(), make(address));
+        self.index(name);
         self.touched.insert(name.to_owned());
         self.record(Event::MachineCreated, name, now);
     }
@@ -128,6 +130,7 @@ impl World {
             self.record(Event::MachineRemoved, name, now);
             self.power_off(name, now);
             self.machines.remove(name);
+            self.index(name);
         }
     }
 
@@ -215,6 +218,19 @@ impl World {
         if let Some(machine) = self.machines.get_mut(name) {
             change(machine);
             self.touched.insert(name.to_owned());
+            self.index(name);
+        }
+    }
+
+    fn index(&mut self, name: &str) {
+        let machine = self.machines.get(name);
+        let (is_busy, serves) =
+            (machine.is_some_and(Machine::is_busy), machine.is_some_and(|it| it.started.api_server));
+        for (index, belongs) in [(&mut self.busy, is_busy), (&mut self.servers, serves)] {
+            match belongs {
+                true => index.insert(name.to_owned()),
+                false => index.remove(name),
+            };
         }
     }
 
@@ -267,9 +283,10 @@ impl World {
         }
         for (name, machine) in delta.machines {
             match machine {
-                Some(machine) => self.machines.insert(name, machine),
+                Some(machine) => self.machines.insert(name.clone(), machine),
                 None => self.machines.remove(&name),
             };
+            self.index(&name);
         }
         self.history.extend(delta.history);
         self.committed_records = self.history.len();

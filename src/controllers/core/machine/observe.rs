@@ -37,7 +37,8 @@ impl Observed {
             _ => None,
         };
 
-        let owners = reader.ignoring_status();
+        // Each step of a rollout scales a set, and would otherwise wake all of its Machines.
+        let owners = reader.ignoring_scale();
         let deployment = match contract::resolve_owner::<MachineSet>(&owners, machine).await? {
             Some(set) => contract::resolve_owner(&owners, &set).await?.map(|deployment| (set, deployment)),
             None => None,

@@ -8,6 +8,7 @@ use super::super::{handover, removal_order, revision};
 use super::rollout;
 use crate::api::condition::types;
 use crate::api::core::{Machine, MachineDeployment, MachineSet};
+use crate::contract;
 use crate::extension::in_place::Stage;
 use crate::runtime::{Object, Reader, Result};
 
@@ -27,7 +28,8 @@ impl Observed {
         now: Timestamp,
     ) -> Result<Self> {
         sets.sort_by_key(|set| (set.created_at(), revision::number(set)));
-        let mut machines = reader.members::<Machine>(&deployment.spec.cluster_name).await?;
+        let theirs = reader.only(sets.iter().map(contract::owned_by));
+        let mut machines = theirs.members::<Machine>(&deployment.spec.cluster_name).await?;
         machines.retain(|machine| sets.iter().any(|set| machine.is_controlled_by(set)));
 
         let fits = |set: &MachineSet| !set.is_deleting() && revision::rollout_reasons(set, deployment, now).is_empty();

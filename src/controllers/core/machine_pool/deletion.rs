@@ -55,7 +55,7 @@ async fn delete_nodes(pool: &MachinePool, seen: &Observed, pass: &Pass) -> Resul
     let Some((workload, nodes)) = &seen.workload else { return Ok(()) };
     let limit = pool.spec.template.spec.deletion.node_deletion_timeout_seconds.filter(|&seconds| seconds > 0);
     let waited = pass.now().duration_since(pool.deleted_at().unwrap_or(pass.now()));
-    for node in nodes.iter().filter(|node| nodes::is_referenced(pool, node)) {
+    for node in nodes::referenced(pool, nodes) {
         match pass.outside("delete a Node", workload.delete_node(node.name())).await.flatten() {
             Err(error) if limit.is_some_and(|seconds| waited >= SignedDuration::from_secs(seconds.into())) => {
                 pass.warn("FailedDeleteNode", error.to_string());

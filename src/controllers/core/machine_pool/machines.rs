@@ -1,5 +1,7 @@
 //! One Machine for each of the provider's infra machines.
 
+use std::collections::HashSet;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::observe::Observed;
@@ -51,9 +53,9 @@ pub(super) async fn tend(pool: &MachinePool, seen: &mut Observed, pass: &Pass) -
             remediate(machine, pass).await?;
         }
     }
+    let served: HashSet<_> = seen.machines.iter().map(|machine| machine.spec.infrastructure_ref.name.clone()).collect();
     for host in hosts(pool, seen, pass).await? {
-        let is_served = seen.machines.iter().any(|machine| machine.spec.infrastructure_ref.name == host.name());
-        if !is_served && !host.is_deleting() {
+        if !served.contains(host.name()) && !host.is_deleting() {
             seen.machines.extend(provide_machine(pool, &host, pass).await?);
         }
     }

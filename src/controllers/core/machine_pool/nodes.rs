@@ -1,5 +1,7 @@
 //! A pool's Nodes. Where they have Machines, the Machine controller tends them and they are only listed here.
 
+use std::collections::HashSet;
+
 use k8s_openapi::api::core::v1::{Node, ObjectReference};
 
 use super::observe::Observed;
@@ -11,7 +13,8 @@ pub(super) async fn tend(pool: &mut MachinePool, seen: &Observed, pass: &Pass) -
     let Some((workload, nodes)) = &seen.workload else { return Ok(()) };
     if !seen.has_machines() && seen.infrastructure.initialized().is_some() {
         // The list of references is the only record of these, so they go before it changes.
-        for node in nodes.iter().filter(|node| is_referenced(pool, node) && !is_listed(pool, node)) {
+        let staying: HashSet<_> = listed(pool, nodes).map(Object::uid).collect();
+        for node in referenced(pool, nodes).filter(|node| !staying.contains(node.uid())) {
             pass.outside("delete a Node", workload.delete_node(node.name())).await??;
         }
         for node in listed(pool, nodes) {
@@ -26,17 +29,16 @@ pub(super) async fn tend(pool: &mut MachinePool, seen: &Observed, pass: &Pass) -
 }
 
 pub(super) fn listed<'a>(pool: &MachinePool, nodes: &'a [Node]) -> impl Iterator<Item = &'a Node> {
-    nodes.iter().filter(|node| is_listed(pool, node))
-}
-
-fn is_listed(pool: &MachinePool, node: &Node) -> bool {
-    let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_ref());
-    provider_id.is_some_and(|id| pool.spec.provider_id_list.contains(id))
+    let ids: HashSet<_> = pool.spec.provider_id_list.iter().collect();
+    nodes.iter().filter(move |node| {
+        node.spec.as_ref().and_then(|spec| spec.provider_id.as_ref()).is_some_and(|id| ids.contains(id))
+    })
 }
 
 /// By UID: a later Node of the same name is another's.
-pub(super) fn is_referenced(pool: &MachinePool, node: &Node) -> bool {
-    pool.status.node_refs.iter().any(|reference| reference.uid.as_deref() == Some(node.uid()))
+pub(super) fn referenced<'a>(pool: &MachinePool, nodes: &'a [Node]) -> impl Iterator<Item = &'a Node> {
+    let uids: HashSet<_> = pool.status.node_refs.iter().filter_map(|reference| reference.uid.as_deref()).collect();
+    nodes.iter().filter(move |node| uids.contains(node.uid()))
 }
 
 pub(super) fn is_ready(node: &Node) -> bool {

@@ -25,7 +25,7 @@ impl Observed {
         let bootstrap = Lookup::of_optional(reader, spec.bootstrap.config_ref.as_ref(), Role::Bootstrap).await?;
         let infrastructure = Lookup::of(reader, &spec.infrastructure_ref, Role::InfrastructurePool).await?;
 
-        let mut machines = reader.members::<Machine>(&pool.spec.cluster_name).await?;
+        let mut machines = reader.only([contract::owned_by(pool)]).members::<Machine>(&pool.spec.cluster_name).await?;
         machines.retain(|machine| machine.is_controlled_by(pool));
 
         let mut workload = None;

@@ -19,9 +19,6 @@ use crate::api::selector;
 use crate::contract::{self, Fleet, MachineParts};
 use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
 
-/// A pass that has made this many leaves the rest to the next, so that other MachineSets get their turn.
-const MAX_CREATED_PER_PASS: usize = 10;
-
 pub(super) struct MachineSetController;
 
 impl Controller for MachineSetController {
@@ -86,6 +83,7 @@ async fn apply(set: &mut MachineSet, plan: Plan, seen: Observed, pass: &Pass) ->
     }
     plan.retry_at.inspect(|&time| pass.wake_at(time));
 
+    let batch = plan.create.min(contract::batch_size(seen.machines.len()));
     for mut machine in seen.machines {
         match plan.verdicts.get(machine.name()) {
             Some(Verdict::ScaleDown) => {
@@ -114,7 +112,10 @@ async fn apply(set: &mut MachineSet, plan: Plan, seen: Observed, pass: &Pass) ->
         }
     }
     if let Ok(parts) = seen.parts {
-        for _ in 0..plan.create.min(MAX_CREATED_PER_PASS) {
+        for made in 0..batch {
+            if !contract::may_extend_batch(pass, set, &set.spec.cluster_name, made).await? {
+                break;
+            }
             create_machine(set, parts.clone(), pass).await?;
         }
     }

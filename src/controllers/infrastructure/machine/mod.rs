@@ -113,8 +113,8 @@ impl<B: Backend> Tending<'_, B> {
         if spec.role == Role::ControlPlane {
             return Ok(false);
         }
-        let residents = site::residents(&self.pass.ignoring_status(), &spec.id.cluster).await?;
-        Ok(residents.iter().any(|other| other.is_control_plane && !other.has_booted))
+        let control_plane = self.pass.ignoring_status().only([contract::CONTROL_PLANE]);
+        Ok(site::residents(&control_plane, &spec.id.cluster).await?.iter().any(|other| !other.has_booted))
     }
 
     async fn supply(&self, object: &mut impl InfraMachine, spec: &mut MachineSpec) -> Result<()> {

@@ -49,7 +49,7 @@ impl Family {
     pub(super) async fn read(pass: &Pass, object: &impl InfraMachine) -> Result<Self> {
         let machine = contract::machine_of(pass, object).await?;
         let pool = match &machine {
-            Some(machine) => contract::resolve_owner(&pass.ignoring_status(), machine).await?,
+            Some(machine) => contract::resolve_owner(&pass.ignoring_scale(), machine).await?,
             None => None,
         };
         let name = machine.as_ref().map(|machine| machine.spec.cluster_name.as_str());

@@ -1,5 +1,7 @@
 //! An infra machine of a pool, with its Machine.
 
+use std::collections::HashMap;
+
 use super::InfraPool;
 use crate::api::core::Machine;
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool};
@@ -36,9 +38,14 @@ pub(super) async fn owned_by<K: InfraPool>(pool: &K, reader: &Reader) -> Result<
 
 /// By reference and not by owner, which a Machine sets only in its first pass.
 pub(super) fn pair<K: InfraPool>(hosts: Vec<K::Machine>, machines: &[Machine]) -> Vec<Member<K>> {
+    let mut by_host_name = HashMap::<_, Vec<_>>::new();
+    for machine in machines {
+        by_host_name.entry(machine.spec.infrastructure_ref.name.as_str()).or_default().push(machine);
+    }
     let member = |host: K::Machine| {
         let reference = contract::reference_to(&host);
-        Member { machine: machines.iter().find(|it| it.spec.infrastructure_ref == reference).cloned(), host }
+        let mut candidates = by_host_name.get(host.name()).into_iter().flatten().copied();
+        Member { machine: candidates.find(|it| it.spec.infrastructure_ref == reference).cloned(), host }
     };
     hosts.into_iter().map(member).collect()
 }

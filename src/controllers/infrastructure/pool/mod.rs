@@ -25,9 +25,6 @@ use crate::api::naming::{self, MAX_LABEL_LENGTH, Owner};
 use crate::contract;
 use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
 
-/// A pass that has made this many leaves the rest to the next, so that other pools get their turn.
-const MAX_CREATED_PER_PASS: usize = 10;
-
 pub(super) struct Pools<K>(pub(super) PhantomData<K>);
 
 impl<K: InfraPool> Controller for Pools<K> {
@@ -90,7 +87,13 @@ async fn apply<K: InfraPool>(object: &K, seen: &Observed<K>, pass: &Pass) -> Res
         }
     }
     let mould = Mould::of(&seen.pool, object);
-    for domain in plan.create.iter().take(MAX_CREATED_PER_PASS) {
+    for (made, domain) in plan.create.iter().take(contract::batch_size(seen.members.len())).enumerate() {
+        let size = pass.ignoring_status().get::<MachinePool>(seen.pool.name()).await?.map(|pool| pool.spec.replicas);
+        if size != Some(seen.pool.spec.replicas)
+            || !contract::may_extend_batch(pass, object, &seen.pool.spec.cluster_name, made).await?
+        {
+            break;
+        }
         let mut host = mould.cast(object, domain.as_deref(), seen.is_in_memory);
         host.metadata_mut().name = Some(new_name(&seen.pool)?);
         host.metadata_mut().finalizers = Some(vec![finalizer::INFRA_MACHINE.to_owned()]);

@@ -62,18 +62,19 @@ fn differs(field: &str, has: Option<&str>, wanted: Option<&str>) -> Option<Strin
     (has != wanted).then(|| format!("{field} is {has_text}, and should be {wanted_text}"))
 }
 
-/// Why a pool would replace one of its infra machines. Empty also for the kinds of another provider.
-pub(crate) fn rollout_reasons(pool: &MachinePool, infrastructure: &Dynamic, machine: &Dynamic) -> Vec<String> {
+/// Says of any of a pool's infra machines why the pool would replace it. It says nothing of another provider's kinds.
+///
+/// A pool lists all its machines, so it is decoded once for all of them.
+pub(crate) fn rollout_reasons(pool: MachinePool, infrastructure: &Dynamic) -> impl Fn(&Dynamic) -> Vec<String> + use<> {
     fn typed<K: Kind>(object: &Dynamic) -> Option<K> {
         let json = object.encode().ok().filter(|_| object.resource.kind == K::api_resource().kind)?;
         serde_json::from_value(json).ok()
     }
-    fn of<K: InfraPool>(pool: &MachinePool, infrastructure: &Dynamic, machine: &Dynamic) -> Option<Vec<String>> {
-        Some(Mould::of(pool, &typed::<K>(infrastructure)?).misfits::<K>(&typed(machine)?))
+    fn of<K: InfraPool>(pool: &MachinePool, infrastructure: Option<&K>, machine: &Dynamic) -> Option<Vec<String>> {
+        Some(Mould::of(pool, infrastructure?).misfits::<K>(&typed(machine)?))
     }
-    of::<DockerMachinePool>(pool, infrastructure, machine)
-        .or_else(|| of::<DevMachinePool>(pool, infrastructure, machine))
-        .unwrap_or_default()
+    let (docker, dev) = (typed::<DockerMachinePool>(infrastructure), typed::<DevMachinePool>(infrastructure));
+    move |machine| of(&pool, docker.as_ref(), machine).or_else(|| of(&pool, dev.as_ref(), machine)).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -112,7 +113,11 @@ mod tests {
             let (pool, object) = pools(&before);
             let host = Dynamic::erase(&Mould::of(&pool, &object).cast(&object, Some("a"), in_memory)).unwrap();
             let (pool, object) = pools(&after);
-            assert_eq!(rollout_reasons(&pool, &Dynamic::erase(&object).unwrap(), &host).join("; "), want, "{after}");
+            assert_eq!(
+                rollout_reasons(pool.clone(), &Dynamic::erase(&object).unwrap())(&host).join("; "),
+                want,
+                "{after}"
+            );
         }
     }
 }

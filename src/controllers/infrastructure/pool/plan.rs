@@ -42,21 +42,20 @@ pub(super) fn plan(desired: usize, domains: &[String], replicas: Vec<Replica>) -
     let mut plan = Plan::default();
     let (gone, present): (Vec<_>, Vec<_>) = replicas.into_iter().partition(|it| it.service == Service::Gone);
     plan.remove.extend(gone.into_iter().map(|it| (it.name, "its host is gone")));
-    let (mut outdated, mut current): (Vec<_>, Vec<_>) = present.into_iter().partition(|it| it.is_outdated);
+    let (outdated, current): (Vec<_>, Vec<_>) = present.into_iter().partition(|it| it.is_outdated);
 
-    while current.len() > desired
-        && let Some(surplus) = take_first_to_go(&mut current)
-    {
-        plan.remove.insert(surplus.name, "the pool has too many");
-    }
+    let (mut current, outdated) = (in_order_of_going(current), in_order_of_going(outdated));
+    let surplus = current.len().saturating_sub(desired);
+    plan.remove.extend(current.drain(..surplus).map(|it| (it.name, "the pool has too many")));
 
-    let mut kept = Vec::new();
-    while let Some(old) = take_first_to_go(&mut outdated) {
-        let others = current.iter().chain(&outdated).chain(&kept);
-        if old.service == Service::None || others.filter(|it| it.service >= old.service).count() >= desired {
+    let mut staying = BTreeMap::<_, usize>::new();
+    current.iter().chain(&outdated).for_each(|it| *staying.entry(it.service).or_default() += 1);
+    for old in outdated {
+        let as_useful: usize = staying.range(old.service..).map(|(_, count)| count).sum();
+        // It is one of those itself.
+        if old.service == Service::None || as_useful > desired {
+            staying.entry(old.service).and_modify(|count| *count -= 1);
             plan.remove.insert(old.name, "it is outdated");
-        } else {
-            kept.push(old);
         }
     }
 
@@ -70,15 +69,17 @@ pub(super) fn plan(desired: usize, domains: &[String], replicas: Vec<Replica>) -
     plan
 }
 
-/// A marked one, else the least useful, else one from the fullest failure domain.
-fn take_first_to_go(replicas: &mut Vec<Replica>) -> Option<Replica> {
-    let mut loads = BTreeMap::<_, usize>::new();
-    replicas.iter().for_each(|it| *loads.entry(&it.domain).or_default() += 1);
-    let (first, _) = replicas
-        .iter()
-        .enumerate()
-        .min_by_key(|&(_, it)| (!it.is_marked, it.service, Reverse(loads.get(&it.domain)), &it.name))?;
-    Some(replicas.swap_remove(first))
+/// Each time a marked one, else the least useful, else one from the fullest failure domain.
+fn in_order_of_going(mut replicas: Vec<Replica>) -> Vec<Replica> {
+    replicas.sort_by_cached_key(|it| Reverse((!it.is_marked, it.service, it.name.clone())));
+    let mut domains = BTreeMap::<_, Vec<_>>::new();
+    replicas.into_iter().for_each(|it| domains.entry(it.domain.clone()).or_default().push(it));
+
+    let rank = |domain: &[Replica]| {
+        domain.last().map(|next| (!next.is_marked, next.service, Reverse(domain.len()), next.name.clone()))
+    };
+    let next = || domains.values_mut().filter(|domain| !domain.is_empty()).min_by_key(|domain| rank(domain))?.pop();
+    std::iter::from_fn(next).collect()
 }
 
 #[cfg(test)]

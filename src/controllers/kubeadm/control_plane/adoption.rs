@@ -22,7 +22,8 @@ pub(crate) enum Refusal {
 
 /// The cluster's control-plane Machines, oldest first.
 pub(crate) async fn candidates(reader: &Reader, plane: &KubeadmControlPlane, cluster: &str) -> Result<Vec<Machine>> {
-    let mut machines = reader.members::<Machine>(cluster).await?;
+    let mut machines: Vec<Machine> =
+        reader.only([contract::CONTROL_PLANE, contract::owned_by(plane)]).members(cluster).await?;
     machines.retain(|machine| contract::is_control_plane(machine) || machine.is_controlled_by(plane));
     machines.sort_by_key(Object::created_at);
     Ok(machines)

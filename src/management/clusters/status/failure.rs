@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Goal, add_ons, indent, is_outdated};
+use super::{Goal, add_ons, indent, is_outdated, outdated};
 use crate::api::condition::{Condition, Status, reason, types};
 use crate::api::keys::annotation;
 use crate::api::power::STOPPED;
@@ -23,9 +23,10 @@ impl Failure {
 pub(super) fn find(view: &View, goal: &Goal, now: Timestamp) -> Option<Failure> {
     let in_group = |group: &Group| {
         // Until its owner has seen the present spec, and if it is of an older one, a Machine may be about to go.
-        let stays = |member: &&Member| group.owner.is_observed() && !is_outdated(view, group.owner, member, now);
-        let mut members = group.members.iter().copied().filter(stays).filter(|member| !is_retried(view, member));
-        members.find_map(|member| of_machine(view, member)).or_else(|| held_rollout(view, group, now))
+        let stays = |member: &Member| group.owner.is_observed() && !is_outdated(view, group.owner, member, now);
+        let mut members = group.members.iter().copied().filter(|member| !is_retried(view, member));
+        let failure = members.find_map(|member| of_machine(view, member).filter(|_| stays(member)));
+        failure.or_else(|| held_rollout(view, group, now))
     };
     let loner =
         || view.loners().into_iter().filter(|_| goal.only.is_none()).find_map(|member| of_machine(view, member));
@@ -151,11 +152,10 @@ fn of_machine(view: &View, member: &Member) -> Option<Failure> {
 
 fn held_rollout(view: &View, group: &Group, now: Timestamp) -> Option<Failure> {
     let Group { owner, members } = group;
-    let outdated = members.iter().any(|member| is_outdated(view, owner, member, now));
     // A MachineDeployment's `spec.paused` holds rollouts only. The annotation holds scaling too.
     let unscaled =
         owner.annotation(annotation::PAUSED).is_some() && owner.count("/spec/replicas") != Some(members.len() as u64);
-    (owner.is_paused() && (outdated || unscaled)).then(|| held(view, owner))
+    (owner.is_paused() && (unscaled || !outdated(view, group, now).is_empty())).then(|| held(view, owner))
 }
 
 /// Whether this is a first control-plane Machine whose failure leads to another attempt.

@@ -207,7 +207,7 @@ fn reshaping(view: &View, group: &Group, now: Timestamp) -> Option<String> {
         return Some(explained(owner.to_string(), Some(available)));
     }
     let desired = usize::try_from(owner.count("/spec/replicas")?).ok()?;
-    let outdated = members.iter().filter(|member| is_outdated(view, owner, member, now)).count();
+    let outdated = outdated(view, group, now).len();
     let headline = match outdated {
         0 if members.len() == desired => return pool.and_then(pool::awaited),
         0 => format!("{owner} to scale from {} to {desired}", members.len()),
@@ -216,22 +216,30 @@ fn reshaping(view: &View, group: &Group, now: Timestamp) -> Option<String> {
     Some(explained(headline, holding(owner, &[types::SCALING_UP, types::SCALING_DOWN])))
 }
 
-/// Goes by specs as well as by the condition, which two controllers in a row must first bring up to date.
-fn is_outdated(view: &View, owner: &Object, member: &Member, now: Timestamp) -> bool {
-    let machine = &member.machine;
+/// The members that are to be replaced. Goes by specs as well as by the condition, which two controllers in a row must
+/// first bring up to date.
+fn outdated<'a>(view: &View, Group { owner, members }: &Group<'a>, now: Timestamp) -> Vec<&'a Member> {
+    let members = members.iter().copied();
     if let Some(pool) = view.pool(owner) {
+        let reasons = pool_rollout_reasons(owner, pool.infrastructure.as_ref());
         // A pool's Machine learns its version from its Node.
-        let lags = || machine.version().zip(owner.version()).is_some_and(|(has, wanted)| has != wanted);
-        let reasons = pool_rollout_reasons(owner, pool.infrastructure.as_ref(), member);
-        return reasons.map_or_else(lags, |reasons| !reasons.is_empty());
+        let lags = |it: &Member| it.machine.version().zip(owner.version()).is_some_and(|(has, wanted)| has != wanted);
+        return members.filter(|it| reasons(it).map_or_else(|| lags(it), |reasons| !reasons.is_empty())).collect();
     }
     let restart = owner.text("/spec/rollout/after").and_then(|after| after.parse::<Timestamp>().ok());
     let templates = |maker: &Object| (maker.infrastructure_ref(), maker.bootstrap_ref());
-    let set = view.sets.iter().find(|set| machine.is_owned_by(set));
-    machine.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate")
-        || owner.kind() != "MachineSet" && machine.version() != owner.version()
-        || restart.is_some_and(|restart| restart <= now && machine.created() < Some(restart))
-        || set.is_some_and(|set| templates(set) != templates(owner))
+    let old_sets: Vec<_> = view.sets.iter().filter(|set| templates(set) != templates(owner)).collect();
+    let is_outdated = |machine: &Object| {
+        machine.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate")
+            || owner.kind() != "MachineSet" && machine.version() != owner.version()
+            || restart.is_some_and(|restart| restart <= now && machine.created() < Some(restart))
+            || old_sets.iter().any(|set| machine.is_owned_by(set))
+    };
+    members.filter(|member| is_outdated(&member.machine)).collect()
+}
+
+fn is_outdated(view: &View, owner: &Object, member: &Member, now: Timestamp) -> bool {
+    !outdated(view, &Group { owner, members: vec![member] }, now).is_empty()
 }
 
 /// The first of these conditions that is true and has something to say.

@@ -10,10 +10,15 @@ pub(super) fn has_machines(pool: &Pool) -> bool {
     pool.infrastructure.as_ref().is_some_and(|it| it.text("/status/infrastructureMachineKind").is_some())
 }
 
-/// Why the pool would replace this machine. `None` where only another provider can tell.
-pub(crate) fn pool_rollout_reasons(pool: &Object, provider: Option<&Object>, member: &Member) -> Option<Vec<String>> {
-    let provider = provider.filter(|provider| provider.served().is_some())?.clone().into();
-    Some(infrastructure::pool_rollout_reasons(&pool.typed().ok()?, &provider, &member.infrastructure.clone()?.into()))
+/// Says why the pool would replace a machine, or `None` where only another provider can tell.
+pub(crate) fn pool_rollout_reasons(
+    pool: &Object,
+    provider: Option<&Object>,
+) -> impl Fn(&Member) -> Option<Vec<String>> + use<> {
+    let provider = provider.filter(|provider| provider.served().is_some());
+    let reasons = provider
+        .and_then(|provider| Some(infrastructure::pool_rollout_reasons(pool.typed().ok()?, &provider.clone().into())));
+    move |member: &Member| Some(reasons.as_ref()?(&member.infrastructure.clone()?.into()))
 }
 
 pub(super) fn awaited(Pool { machine_pool, infrastructure }: &Pool) -> Option<String> {

@@ -1,6 +1,6 @@
 //! A cluster's objects as a tree, each with the condition that says most about it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::Client;
 use kube::api::ListParams;
@@ -40,7 +40,7 @@ pub(crate) struct Tree<'a> {
     pub(crate) view: &'a View,
     pub(crate) detail: Detail,
     /// A view has none of these.
-    pub(crate) bootstraps: Vec<Object>,
+    pub(crate) bootstraps: BTreeMap<Reference, Object>,
 }
 
 impl<'a> Tree<'a> {
@@ -51,9 +51,10 @@ impl<'a> Tree<'a> {
         let may_show = detail.echo || !detail.conditions.is_empty();
         let kinds: BTreeSet<_> = references.filter(|_| may_show).map(|it| (it.group, it.kind)).collect();
         let members = ListParams::default().labels(&format!("{}={}", label::CLUSTER_NAME, view.cluster.name()));
-        let mut bootstraps = Vec::new();
+        let mut bootstraps = BTreeMap::new();
         for (group, kind) in kinds {
-            bootstraps.extend(Object::select(client, view.cluster.namespace(), &group, &kind, &members).await?);
+            let found = Object::select(client, view.cluster.namespace(), &group, &kind, &members).await?;
+            bootstraps.extend(found.into_iter().map(|object| (object.to_reference(), object)));
         }
         Ok(Self { view, detail, bootstraps })
     }
@@ -89,10 +90,13 @@ impl<'a> Tree<'a> {
     /// Siblings that say the same, and have nothing more to show, become one node.
     fn machines(&self, members: Vec<&Member>) -> Vec<Node> {
         let mut alike: Vec<(Node, Vec<&str>)> = Vec::new();
+        let mut places = BTreeMap::new();
         for Member { machine, infrastructure } in members {
             let children = self.parts(machine, infrastructure.as_ref(), "MachineInfrastructure");
             let node = Node { children, ..self.node(machine, types::READY) };
-            match alike.iter_mut().find(|(first, _)| !self.detail.ungrouped && first.says_only_as_much_as(&node)) {
+            let is_bare = node.children.is_empty() && node.all_conditions.is_empty();
+            let place = (is_bare && !self.detail.ungrouped).then(|| *places.entry(node.words()).or_insert(alike.len()));
+            match place.and_then(|place| alike.get_mut(place)) {
                 Some((_, names)) => names.push(machine.name()),
                 None => alike.push((node, vec![machine.name()])),
             }
@@ -102,7 +106,7 @@ impl<'a> Tree<'a> {
 
     /// The infrastructure and bootstrap objects of a Machine or a pool, if they are to be shown.
     fn parts(&self, owner: &Object, infrastructure: Option<&Object>, role: &str) -> Vec<Node> {
-        let bootstrap = owner.bootstrap_ref().and_then(|wanted| self.bootstraps.iter().find(|it| it.is(&wanted)));
+        let bootstrap = owner.bootstrap_ref().and_then(|wanted| self.bootstraps.get(&wanted));
         let parts = [(bootstrap, "BootstrapConfig"), (infrastructure, role)].into_iter();
         let shown =
             parts.filter_map(|(part, role)| Some((part.filter(|it| self.detail.echo || self.is_named(it))?, role)));
@@ -139,10 +143,8 @@ impl Node {
         Self { title: format!("{role} - {}", self.title), ..self }
     }
 
-    fn says_only_as_much_as(&self, other: &Self) -> bool {
-        let words = |node: &Self| node.condition.clone().map(|it| (it.type_, it.status, it.reason, it.message));
-        let is_bare = |node: &Self| node.children.is_empty() && node.all_conditions.is_empty();
-        is_bare(self) && is_bare(other) && words(self) == words(other)
+    fn words(&self) -> Option<(String, u8, String, String)> {
+        self.condition.clone().map(|it| (it.type_, it.status as u8, it.reason, it.message))
     }
 
     fn standing_for(mut self, machines: &[&str]) -> Self {

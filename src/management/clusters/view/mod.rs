@@ -7,6 +7,8 @@ mod object;
 mod request;
 mod source;
 
+use std::collections::{BTreeMap, HashSet};
+
 use kube::Client;
 
 pub(crate) use self::object::{Backend, Object, Reference};
@@ -79,11 +81,9 @@ impl View {
     /// Arranges what has been read of a cluster. `None` if the Cluster itself is not among the objects.
     fn assemble(objects: &[&Object]) -> Option<Self> {
         let of_kind = |kind| objects.iter().copied().filter(move |object| object.kind() == kind).cloned();
-        let follow = |reference: Option<Reference>| {
-            let reference = reference?;
-            objects.iter().copied().find(|object| object.is(&reference)).cloned()
-        };
-        let cluster = objects.iter().copied().find(|object| object.resource == core_resource("Cluster"))?.clone();
+        let by_reference: BTreeMap<_, _> = objects.iter().map(|&object| (object.to_reference(), object)).collect();
+        let follow = |reference: Option<Reference>| by_reference.get(&reference?).copied().cloned();
+        let cluster = objects.iter().copied().find(|object| object.is_core("Cluster"))?.clone();
         let mut machines: Vec<_> = of_kind("Machine")
             .map(|machine| Member { infrastructure: follow(machine.infrastructure_ref()), machine })
             .collect();
@@ -163,9 +163,9 @@ impl View {
 
     /// The Machines that are in no group.
     pub(crate) fn loners(&self) -> Vec<&Member> {
-        let grouped: Vec<_> =
+        let grouped: HashSet<_> =
             self.groups().flat_map(|group| group.members).map(|member| member.machine.name()).collect();
-        self.machines.iter().filter(|member| !grouped.contains(&member.machine.name())).collect()
+        self.machines.iter().filter(|member| !grouped.contains(member.machine.name())).collect()
     }
 
     fn group<'a>(&'a self, owner: &'a Object, belongs: impl Fn(&Member) -> bool) -> Group<'a> {

@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::StreamExt;
 use futures::future::try_join_all;
 use futures::stream::{BoxStream, SelectAll};
-use futures::{FutureExt, StreamExt};
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
+use tokio::time::{Instant, timeout_at};
 
 use super::request::resource_of;
 use super::{ADD_ON_KIND, BINDING_KIND, Object, Reference, View};
 use crate::api::keys::{group, label};
 use crate::api::naming;
 use crate::management::clusters::{ClusterName, Error, Result};
+use crate::runtime::cooldown;
 
 /// One list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,24 +57,30 @@ impl Query {
 struct Answers(BTreeMap<Query, BTreeMap<String, Object>>);
 
 impl Answers {
+    fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.0.values().flat_map(BTreeMap::values)
+    }
+
     fn view(&self) -> Option<View> {
-        View::assemble(&self.0.values().flat_map(BTreeMap::values).collect::<Vec<_>>())
+        View::assemble(&self.objects().collect::<Vec<_>>())
     }
 
     /// What must still be read before the view is whole.
     fn missing(&self, cluster: &ClusterName) -> BTreeSet<Query> {
         let namesake = || Which::Named(cluster.name.clone());
         let mut wanted = BTreeSet::from([Query::new(group::CORE, "Cluster", namesake())]);
-        if let Some(view) = self.view() {
+        let of_kind = |kind: &'static str| self.objects().filter(move |object| object.kind() == kind);
+        if let Some(cluster) = self.objects().find(|object| object.is_core("Cluster")) {
             let members = ["MachineDeployment", "MachinePool", "MachineSet", "Machine"];
             wanted.extend(members.map(|kind| Query::new(group::CORE, kind, Which::Members)));
-            let parts = [view.cluster.infrastructure_ref(), view.cluster.control_plane_ref()];
-            let pools = view.pools.iter().map(|pool| pool.machine_pool.infrastructure_ref());
+            let parts = [cluster.infrastructure_ref(), cluster.control_plane_ref()];
+            let pools = of_kind("MachinePool").map(Object::infrastructure_ref);
             wanted.extend(parts.into_iter().chain(pools).flatten().map(Query::one));
-            let machines = view.machines.iter().filter_map(|member| member.machine.infrastructure_ref());
+            let machines = of_kind("Machine").filter_map(Object::infrastructure_ref);
             wanted.extend(machines.map(|reference| Query::new(&reference.group, &reference.kind, Which::Members)));
             wanted.insert(Query::new(group::ADDONS, ADD_ON_KIND, Which::All));
-            wanted.extend(view.add_ons.first().map(|_| Query::new(group::ADDONS, BINDING_KIND, namesake())));
+            let add_on = of_kind(ADD_ON_KIND).find(|set| set.selects(cluster));
+            wanted.extend(add_on.map(|_| Query::new(group::ADDONS, BINDING_KIND, namesake())));
         }
         wanted.retain(|query| !self.0.contains_key(query));
         wanted
@@ -109,6 +117,10 @@ pub(crate) struct Watch {
     /// Every query that is watched, with the listing that is on its way.
     listings: BTreeMap<Query, BTreeMap<String, Object>>,
     changes: SelectAll<BoxStream<'static, Change>>,
+    /// The answers hold something that no view has shown yet.
+    changed: bool,
+    /// Until then changes only gather, since each view costs as much as the cluster is large.
+    next_view_at: Instant,
 }
 
 impl Watch {
@@ -119,17 +131,20 @@ impl Watch {
             answers: Answers::default(),
             listings: BTreeMap::new(),
             changes: SelectAll::new(),
+            changed: false,
+            next_view_at: Instant::now(),
         }
     }
 
-    /// The view at first, and after that whenever it changes. `None` while there is no such cluster.
+    /// The view at first, and after that whenever it has changed. `None` while there is no such cluster.
     ///
     /// After an error the watches recover by themselves, so it is worth asking again.
     pub(crate) async fn next(&mut self) -> Result<Option<View>> {
-        let mut changed = false;
         loop {
             let missing = self.answers.missing(&self.cluster);
-            if changed && missing.is_empty() {
+            if self.changed && missing.is_empty() {
+                self.changed = false;
+                self.next_view_at = Instant::now() + cooldown(self.answers.objects().count());
                 return Ok(self.answers.view());
             }
             for query in missing {
@@ -138,9 +153,9 @@ impl Watch {
             let mut change = self.changes.next().await;
             while let Some((query, resource, event)) = change {
                 self.absorb(query, resource, event.map_err(|error| Error::Watch(error.to_string()))?);
-                change = self.changes.next().now_or_never().flatten();
+                self.changed = true;
+                change = timeout_at(self.next_view_at, self.changes.next()).await.ok().flatten();
             }
-            changed = true;
         }
     }
 
@@ -153,6 +168,8 @@ impl Watch {
         let api = Api::namespaced_with(self.client.clone(), &self.cluster.namespace, &resource);
         let ListParams { label_selector, field_selector, .. } = query.selector(&self.cluster);
         let events = watcher::watcher(api, watcher::Config { label_selector, field_selector, ..Default::default() });
+        // No wait looks at managed fields, which are half of an object.
+        let events = events.modify(|object: &mut DynamicObject| object.metadata.managed_fields = None);
         self.listings.insert(query.clone(), BTreeMap::new());
         self.changes.push(events.default_backoff().map(move |event| (query.clone(), resource.clone(), event)).boxed());
         Ok(())
@@ -169,5 +186,74 @@ impl Watch {
             }
             Event::Delete(object) => drop(self.answers.0.entry(query).or_default().remove(&object.name_any())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use futures::stream;
+    use serde_json::json;
+
+    use super::super::core_resource;
+    use super::*;
+
+    const CHANGES_OF_EACH: usize = 5;
+
+    fn arrival(kind: &str, which: Which, name: &str) -> Change {
+        let object = serde_json::from_value(json!({"metadata": {"name": name}})).unwrap();
+        (Query::new(group::CORE, kind, which), core_resource(kind), Ok(Event::Apply(object)))
+    }
+
+    /// A watch that has shown a Cluster without Machines, and then hears of these changes, 10 ms apart.
+    async fn watch_of(changes: Vec<Change>) -> Watch {
+        let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = kube::Config::new(format!("http://{}", unused.local_addr().unwrap()).parse().unwrap());
+        let cluster = ClusterName { namespace: "default".into(), name: "demo".into() };
+        let mut watch = Watch::new(&config.try_into().unwrap(), &cluster);
+
+        let (query, resource, event) = arrival("Cluster", Which::Named("demo".into()), "demo");
+        watch.absorb(query, resource, event.unwrap());
+        let listed = watch.answers.missing(&cluster).into_iter().map(|query| (query, BTreeMap::new()));
+        watch.answers.0.extend(listed);
+        let spaced = stream::iter(changes).then(async |change| {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            change
+        });
+        watch.changes.push(spaced.chain(stream::pending()).boxed());
+        watch
+    }
+
+    /// How many Machines each view shows, until no more comes.
+    async fn views(mut watch: Watch) -> Vec<usize> {
+        let mut views = Vec::new();
+        while let Ok(view) = tokio::time::timeout(Duration::from_secs(60), watch.next()).await {
+            views.extend(view.ok().map(|view| view.unwrap().machines.len()));
+        }
+        views
+    }
+
+    fn machines(size: usize) -> Vec<Change> {
+        let change = |change| arrival("Machine", Which::Members, &format!("m{}", change / CHANGES_OF_EACH));
+        (0..size * CHANGES_OF_EACH).map(change).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn ten_times_the_machines_are_shown_at_most_thirteen_times_as_often_in_all() {
+        let (few, many) = (views(watch_of(machines(30)).await).await, views(watch_of(machines(300)).await).await);
+        assert_eq!(few.len(), 30 * CHANGES_OF_EACH, "a small cluster shows each change");
+        assert_eq!(many.last(), Some(&300));
+        let [few, many] = [few, many].map(|views| views.into_iter().sum::<usize>());
+        assert!(many <= 13 * few, "{many} against {few}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn changes_that_have_gathered_outlast_an_error_of_a_watch() {
+        let mut changes = machines(200);
+        changes.extend(["last", "very-last"].map(|name| arrival("Machine", Which::Members, name)));
+        let (query, resource, _) = arrival("Machine", Which::Members, "");
+        changes.push((query, resource, Err(watcher::Error::NoResourceVersion)));
+        assert_eq!(views(watch_of(changes).await).await.last(), Some(&202));
     }
 }

@@ -1,6 +1,8 @@
 //! Taking a Machine down. A step that cannot finish now returns, and says in `Deleting` what it waits for.
 
 mod drain;
+#[cfg(test)]
+mod growth;
 mod plan;
 mod pods;
 mod surroundings;

@@ -4,7 +4,7 @@ use super::super::observe::Observed;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Machine;
 use crate::api::power::Power;
-use crate::contract;
+use crate::contract::{self, CONTROL_PLANE};
 use crate::runtime::{Object, Reader, Result};
 use crate::workload::Unreachable;
 
@@ -32,7 +32,9 @@ impl Surroundings {
             Some(reference) => contract::find_for_deletion(&reader, reference).await?,
             None => None,
         };
-        let machines = reader.members::<Machine>(&machine.spec.cluster_name).await?;
+        // Workers go by the hundred, and need not know of each other.
+        let peers = if contract::is_control_plane(machine) { reader.clone() } else { reader.only([CONTROL_PLANE]) };
+        let machines = peers.members::<Machine>(&machine.spec.cluster_name).await?;
         let (control_planes, workers): (Vec<_>, Vec<_>) = machines.into_iter().partition(contract::is_control_plane);
         Ok(Self {
             teardown: seen.cluster.as_ref().is_none_or(Object::is_deleting)
