@@ -42,23 +42,25 @@ impl Session<'_> {
         let mut earlier_attempts: Option<Vec<Failure>> = None;
         self.follow(cluster, async |view| {
             let vanished = || Error::Vanished(cluster.clone());
-            let mut view = view.ok_or_else(vanished)?;
+            let view = view.ok_or_else(vanished)?;
 
             // An attempt that had failed before this wait began is not its outcome: another is coming.
-            let attempts = status::failed_attempts(&view, Timestamp::now());
+            let attempts = status::failed_attempts(view, Timestamp::now());
             let earlier =
                 earlier_attempts.get_or_insert_with(|| attempts.iter().map(|it| it.failure.clone()).collect());
             if let Some(attempt) = attempts.into_iter().find(|it| it.is_current && !earlier.contains(&it.failure)) {
-                self.observer.cluster(cluster, None, &status::steps(&view, goal));
+                self.observer.cluster(cluster, None, &status::steps(view, goal));
                 return Err(attempt.failure.into());
             }
 
-            // Each kind has a watch of its own, and one may lag behind another. Only a fresh read ends the wait.
-            let mut verdict = status::judge(&view, goal, Timestamp::now());
-            if verdict.awaited().is_none() {
-                view = View::find(self.client, cluster).await?.ok_or_else(vanished)?;
-                verdict = status::judge(&view, goal, Timestamp::now());
+            let judge = |view: &View| status::judge(view, goal, Timestamp::now());
+            if let Verdict::Awaiting(awaited) = judge(view) {
+                self.observer.cluster(cluster, Some(&awaited), &status::steps(view, goal));
+                return Ok(Turn::Awaiting(awaited));
             }
+            // Each kind has a watch of its own, and one may lag behind another. Only a fresh read ends the wait.
+            let view = View::find(self.client, cluster).await?.ok_or_else(vanished)?;
+            let verdict = judge(&view);
             self.observer.cluster(cluster, verdict.awaited(), &status::steps(&view, goal));
             match verdict {
                 Verdict::Settled => Ok(Turn::Done(view)),
@@ -73,9 +75,9 @@ impl Session<'_> {
     pub(crate) async fn until(&self, cluster: &ClusterName, awaited: impl Fn(&View) -> Option<String>) -> Result<View> {
         self.follow(cluster, async |view| {
             let view = view.ok_or_else(|| Error::Vanished(cluster.clone()))?;
-            let awaited = awaited(&view);
+            let awaited = awaited(view);
             self.observer.cluster(cluster, awaited.as_deref(), &[]);
-            Ok(awaited.map_or(Turn::Done(view), Turn::Awaiting))
+            Ok(awaited.map_or_else(|| Turn::Done(view.clone()), Turn::Awaiting))
         })
         .await
     }
@@ -88,8 +90,8 @@ impl Session<'_> {
                 self.observer.cluster(&cluster, None, &[]);
                 return Ok(Turn::Done(()));
             };
-            let awaited = status::deletion(&view);
-            self.observer.cluster(&cluster, Some(&awaited), &status::steps(&view, &Goal::default()));
+            let awaited = status::deletion(view);
+            self.observer.cluster(&cluster, Some(&awaited), &status::steps(view, &Goal::default()));
             Ok(Turn::Awaiting(awaited))
         })
         .await
@@ -98,7 +100,7 @@ impl Session<'_> {
     pub(super) async fn follow<T>(
         &self,
         cluster: &ClusterName,
-        mut judge: impl AsyncFnMut(Option<View>) -> Result<Turn<T>>,
+        mut judge: impl AsyncFnMut(Option<&View>) -> Result<Turn<T>>,
     ) -> Result<T> {
         let mut awaited = "the management API".to_owned();
         let mut watch = Watch::new(self.client, cluster);

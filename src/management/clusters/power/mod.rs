@@ -63,10 +63,10 @@ pub(crate) async fn stop(session: &Session<'_>, cluster: &ClusterName) -> Result
 
     let stopped = session.follow(cluster, async |view| {
         let view = view.ok_or_else(|| Error::Vanished(cluster.clone()))?;
-        let awaited = match progress(&view) {
+        let awaited = match progress(view) {
             Stop::Overtaken => return Err(PowerError::Overtaken(cluster.clone()).into()),
             Stop::Refused(why) => {
-                mark(session, &view, before).await?;
+                mark(session, view, before).await?;
                 return Err(PowerError::Refused(cluster.clone(), why).into());
             }
             Stop::Held(awaited) => Some(awaited),

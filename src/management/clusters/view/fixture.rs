@@ -83,5 +83,5 @@ pub(crate) fn settled() -> View {
         json!({"labels": {label::DEPLOYMENT_NAME: "demo-md-0"}, "ownerReferences": [set]}),
     ));
     objects.extend(machine("demo-control-plane-c", json!({"labels": {label::CONTROL_PLANE: ""}})));
-    View::assemble(&objects.iter().collect::<Vec<_>>()).unwrap()
+    View::assemble(&objects.iter().collect::<Vec<_>>(), None).unwrap()
 }

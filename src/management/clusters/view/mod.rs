@@ -7,7 +7,7 @@ mod object;
 mod request;
 mod source;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use kube::Client;
 
@@ -57,6 +57,15 @@ impl Member {
     pub(crate) fn is_control_plane(&self) -> bool {
         self.machine.label(label::CONTROL_PLANE).is_some()
     }
+
+    /// Whether it holds these very versions.
+    fn shows(&self, machine: &Object, infrastructure: Option<&Object>) -> bool {
+        fn version(object: Option<&Object>) -> Option<&String> {
+            object?.metadata.resource_version.as_ref()
+        }
+        version(Some(&self.machine)) == version(Some(machine))
+            && version(self.infrastructure.as_ref()) == version(infrastructure)
+    }
 }
 
 /// A control plane, MachineDeployment, MachinePool or stand-alone MachineSet, with its Machines.
@@ -79,15 +88,29 @@ impl View {
     }
 
     /// Arranges what has been read of a cluster. `None` if the Cluster itself is not among the objects.
-    fn assemble(objects: &[&Object]) -> Option<Self> {
+    ///
+    /// Most Machines are as an `earlier` view has them, and are taken from there rather than copied again.
+    fn assemble(objects: &[&Object], earlier: Option<Self>) -> Option<Self> {
         let of_kind = |kind| objects.iter().copied().filter(move |object| object.kind() == kind).cloned();
-        let by_reference: BTreeMap<_, _> = objects.iter().map(|&object| (object.to_reference(), object)).collect();
-        let follow = |reference: Option<Reference>| by_reference.get(&reference?).copied().cloned();
+        let places: HashMap<_, _> =
+            objects.iter().zip(0..).map(|(it, place)| ((&*it.resource.group, it.kind(), it.name()), place)).collect();
+        let find = |reference: Option<Reference>| {
+            let Reference { group, kind, name } = reference?;
+            let place: usize = *places.get(&(&*group, &*kind, &*name))?;
+            objects.get(place).copied()
+        };
+        let follow = |reference| find(reference).cloned();
         let cluster = objects.iter().copied().find(|object| object.is_core("Cluster"))?.clone();
-        let mut machines: Vec<_> = of_kind("Machine")
-            .map(|machine| Member { infrastructure: follow(machine.infrastructure_ref()), machine })
-            .collect();
-        machines.sort_by_key(|member| (!member.is_control_plane(), member.machine.created()));
+
+        let earlier = earlier.into_iter().flat_map(|view| view.machines);
+        let mut earlier: HashMap<_, _> = earlier.map(|member| (member.machine.name().to_owned(), member)).collect();
+        let member = |machine: &Object| {
+            let infrastructure = find(machine.infrastructure_ref());
+            let unchanged = earlier.remove(machine.name()).filter(|old| old.shows(machine, infrastructure));
+            unchanged.unwrap_or_else(|| Member { machine: machine.clone(), infrastructure: infrastructure.cloned() })
+        };
+        let mut machines: Vec<_> = objects.iter().copied().filter(|it| it.kind() == "Machine").map(member).collect();
+        machines.sort_by_cached_key(|member| (!member.is_control_plane(), member.machine.created()));
         Some(Self {
             infrastructure: follow(cluster.infrastructure_ref()),
             control_plane: follow(cluster.control_plane_ref()),

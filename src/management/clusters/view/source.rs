@@ -61,8 +61,8 @@ impl Answers {
         self.0.values().flat_map(BTreeMap::values)
     }
 
-    fn view(&self) -> Option<View> {
-        View::assemble(&self.objects().collect::<Vec<_>>())
+    fn view(&self, earlier: Option<View>) -> Option<View> {
+        View::assemble(&self.objects().collect::<Vec<_>>(), earlier)
     }
 
     /// What must still be read before the view is whole.
@@ -96,7 +96,7 @@ pub(super) async fn read(client: &Client, cluster: &ClusterName) -> Result<Optio
     loop {
         let missing = answers.missing(cluster);
         if missing.is_empty() {
-            return Ok(answers.view());
+            return Ok(answers.view(None));
         }
         answers.0.extend(try_join_all(missing.into_iter().map(|query| list(client, cluster, query))).await?);
     }
@@ -117,6 +117,7 @@ pub(crate) struct Watch {
     /// Every query that is watched, with the listing that is on its way.
     listings: BTreeMap<Query, BTreeMap<String, Object>>,
     changes: SelectAll<BoxStream<'static, Change>>,
+    view: Option<View>,
     /// The answers hold something that no view has shown yet.
     changed: bool,
     /// Until then changes only gather, since each view costs as much as the cluster is large.
@@ -131,6 +132,7 @@ impl Watch {
             answers: Answers::default(),
             listings: BTreeMap::new(),
             changes: SelectAll::new(),
+            view: None,
             changed: false,
             next_view_at: Instant::now(),
         }
@@ -139,13 +141,14 @@ impl Watch {
     /// The view at first, and after that whenever it has changed. `None` while there is no such cluster.
     ///
     /// After an error the watches recover by themselves, so it is worth asking again.
-    pub(crate) async fn next(&mut self) -> Result<Option<View>> {
+    pub(crate) async fn next(&mut self) -> Result<Option<&View>> {
         loop {
             let missing = self.answers.missing(&self.cluster);
             if self.changed && missing.is_empty() {
                 self.changed = false;
                 self.next_view_at = Instant::now() + cooldown(self.answers.objects().count());
-                return Ok(self.answers.view());
+                self.view = self.answers.view(self.view.take());
+                return Ok(self.view.as_ref());
             }
             for query in missing {
                 self.start(query).await?;
@@ -197,6 +200,7 @@ mod tests {
     use serde_json::json;
 
     use super::super::core_resource;
+    use super::super::fixture::object;
     use super::*;
 
     const CHANGES_OF_EACH: usize = 5;
@@ -255,5 +259,24 @@ mod tests {
         let (query, resource, _) = arrival("Machine", Which::Members, "");
         changes.push((query, resource, Err(watcher::Error::NoResourceVersion)));
         assert_eq!(views(watch_of(changes).await).await.last(), Some(&202));
+    }
+
+    #[test]
+    fn a_view_shows_the_change_of_a_machine_or_its_infrastructure_since_an_earlier_one() {
+        let view = |machine: &str, host: Option<&str>, earlier| {
+            let metadata = |version: &str| json!({"name": "a", "resourceVersion": version});
+            let spec = json!({"infrastructureRef": {"apiGroup": "example.org", "kind": "Box", "name": "a"}});
+            let cluster = object(group::CORE, "Cluster", json!({"metadata": metadata("1")}));
+            let machine = object(group::CORE, "Machine", json!({"metadata": metadata(machine), "spec": spec}));
+            let host = host.map(|version| object("example.org", "Box", json!({"metadata": metadata(version)})));
+            View::assemble(&[&cluster, &machine].into_iter().chain(&host).collect::<Vec<_>>(), earlier)
+        };
+        let mut latest = None;
+        for (machine, host) in [("2", None), ("2", Some("3")), ("2", Some("4")), ("5", Some("4")), ("5", None)] {
+            latest = view(machine, host, latest);
+            let member = &latest.as_ref().unwrap().machines[0];
+            assert_eq!(member.machine.metadata.resource_version.as_deref(), Some(machine));
+            assert_eq!(member.infrastructure.as_ref().and_then(|it| it.metadata.resource_version.as_deref()), host);
+        }
     }
 }
