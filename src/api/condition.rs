@@ -116,7 +116,7 @@ impl Condition {
     }
 
     pub(crate) fn because(mut self, message: impl Into<String>) -> Self {
-        self.message = message.into();
+        self.message = crate::render::redact::redact_urls(message.into());
         if self.message.len() > MAX_MESSAGE_BYTES {
             self.message.truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES));
             self.message.push_str("...");

@@ -41,6 +41,8 @@ pub(crate) struct MachineSpec {
     pub(crate) addon_images: Vec<String>,
     /// Filled in only for a machine that may be created.
     pub(crate) supplies: Supplies,
+    /// How long kubeadm's certificates are to last, if the user has left that open. Filled in only for a bootstrap.
+    pub(crate) certificate_days: Option<u32>,
     /// The `capdock/fault` annotation, which only the in-memory backend heeds.
     pub(crate) fault: Option<String>,
 }

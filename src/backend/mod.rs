@@ -2,6 +2,7 @@
 //!
 //! A backend is told what should exist and reports what does. It never reads the management API.
 
+mod certificates;
 mod cluster;
 mod machine;
 mod supplies;
@@ -10,10 +11,12 @@ pub(crate) mod cloud_config;
 pub(crate) mod docker;
 pub(crate) mod memory;
 
+pub(crate) use certificates::*;
 pub(crate) use cluster::*;
 pub(crate) use machine::*;
 pub(crate) use supplies::*;
 
+use crate::render::regex as pattern;
 use crate::runtime::Pass;
 
 /// Where a cluster's machines run.
@@ -88,6 +91,21 @@ pub(crate) trait Backend: Send + Sync + 'static {
         data: &BootstrapData,
     ) -> impl Future<Output = Result<MachineState, Self::Error>> + Send;
 
+    /// The certificates of a machine whose bootstrap has completed. `None` while they cannot be read.
+    fn read_certificates(
+        &self,
+        pass: &Pass,
+        machine: &MachineSpec,
+    ) -> impl Future<Output = Result<Option<Vec<CertificateFile>>, Self::Error>> + Send;
+
+    /// Writes the files, and sees that the machine's programs use them.
+    fn renew_certificates(
+        &self,
+        pass: &Pass,
+        machine: &MachineSpec,
+        renewals: &[Renewal],
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send;
+
     /// Ends the machine's tasks and removes it. A machine, or a cluster, that does not exist is [`Removal::Gone`].
     fn remove_machine(
         &self,
@@ -107,8 +125,4 @@ pub(crate) enum Removal {
     Gone,
     /// The object is woken when it is worth asking again.
     Underway,
-}
-
-fn pattern(literal: &str) -> regex::Regex {
-    regex::Regex::new(literal).expect("the pattern is part of the program")
 }

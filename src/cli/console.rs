@@ -54,6 +54,7 @@ impl Console {
 
     /// A line that stays. If nobody reads standard error any more, the command still finishes its work.
     pub(super) fn say(&self, line: &str) {
+        let line = crate::render::redact::redact_urls(line.to_owned());
         match self.live.as_ref().filter(|bar| !bar.is_finished() && !bar.prefix().is_empty()) {
             Some(bar) => bar.println(line),
             None => drop(writeln!(io::stderr(), "{line}")),

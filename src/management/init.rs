@@ -41,10 +41,16 @@ pub(crate) async fn connect(home: &Home, progress: &dyn Progress) -> Result<Mana
     resume(home, &lock, progress).await?.serve(home, daemon::Accept::ThisVersion, progress).await
 }
 
-/// Like [`connect`], but leaves the daemon as it is. Enough for reading.
+/// Like [`connect`], but starts no daemon that is stopped. Enough for reading.
 pub(crate) async fn connect_api(home: &Home, progress: &dyn Progress) -> Result<Management> {
     let lock = lock_initialised(home, progress).await?;
-    resume(home, &lock, progress).await
+    let before = home.require_settings()?.components;
+    let management = resume(home, &lock, progress).await?;
+    // An earlier build's daemon does not serve the webhooks that have just been installed.
+    if management.settings.components != before && daemon::report(home).await?.running {
+        return management.serve(home, daemon::Accept::ThisVersion, progress).await;
+    }
+    Ok(management)
 }
 
 async fn lock_initialised(home: &Home, progress: &dyn Progress) -> Result<HomeLock> {

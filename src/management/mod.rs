@@ -23,6 +23,7 @@ pub(crate) mod provider_names;
 pub(crate) mod prune;
 mod reading;
 mod route;
+mod secrets;
 mod settings;
 pub(crate) mod snapshot;
 mod uninstall;

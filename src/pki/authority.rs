@@ -1,12 +1,13 @@
 //! Certificate authorities and what they issue.
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, PublicKeyData,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod,
+    KeyPair, KeyUsagePurpose, PublicKeyData,
 };
 use serde::{Deserialize, Serialize};
 use time::{Duration, OffsetDateTime};
 
+use super::draft::Draft;
 use super::{Certificate, Error, KeyAlgorithm, Sensitive, key};
 
 /// Certificates start this far in the past, so that a machine whose clock is a little behind accepts them.
@@ -82,22 +83,38 @@ impl Authority {
         self.issue(params)
     }
 
-    fn issue(&self, mut params: CertificateParams) -> Result<Identity, Error> {
-        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        params.use_authority_key_identifier_extension = true;
+    /// What a certificate says of the same key, for `days` from now. `None` unless this CA signed it.
+    pub(crate) fn extend(&self, old: &Certificate, days: u32) -> Result<Option<String>, Error> {
         let ca = Certificate::from_pem(self.cert())?;
-        let issuer = Issuer::from_ca_cert_der(&ca.der, signing_key(self.key().expose())?)?;
-        let pair = KeyAlgorithm::EcdsaP256.generate()?;
-        let cert = params.signed_by(&pair, &issuer)?;
-        if Certificate::from_der(cert.der())?.issuer != ca.subject {
-            return Err(Error::UnsupportedSubject);
+        if !old.is_signed_by(&ca) {
+            return Ok(None);
         }
-        Ok(Identity { cert: cert.pem(), key: Sensitive::new(pair.serialize_pem()) })
+        let key = signing_key(self.key().expose())?;
+        // rcgen derives the serial number from the subject's key, so a throwaway one gives a new number.
+        let dated = draft(params("", days)?, &KeyAlgorithm::EcdsaP256.generate()?, &ca, &key)?;
+        dated.for_subject_of(&Draft::of(&old.der)?).sign(&ca, &key).map(Some)
+    }
+
+    fn issue(&self, params: CertificateParams) -> Result<Identity, Error> {
+        let (ca, key) = (Certificate::from_pem(self.cert())?, signing_key(self.key().expose())?);
+        let pair = KeyAlgorithm::EcdsaP256.generate()?;
+        let cert = draft(params, &pair, &ca, &key)?.sign(&ca, &key)?;
+        Ok(Identity { cert, key: Sensitive::new(pair.serialize_pem()) })
     }
 }
 
+/// A certificate for `subject` that lacks only its issuer's name.
+fn draft(mut params: CertificateParams, subject: &KeyPair, ca: &Certificate, key: &KeyPair) -> Result<Draft, Error> {
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    params.use_authority_key_identifier_extension = ca.key_id.is_some();
+    let mut issuer = CertificateParams::default();
+    issuer.key_identifier_method = KeyIdMethod::PreSpecified(ca.key_id.clone().unwrap_or_default());
+    Draft::of(params.signed_by(subject, &Issuer::new(issuer, key))?.der())
+}
+
+/// As in Cluster API, the content tells the format, whatever the PEM's label says.
 fn signing_key(pem: &str) -> Result<KeyPair, Error> {
-    KeyPair::try_from(&key::read(pem)?).map_err(|_| Error::UnreadableKey)
+    KeyPair::try_from(key::read(pem)?.secret_der()).map_err(|_| Error::UnreadableKey)
 }
 
 fn params(common_name: &str, days: u32) -> Result<CertificateParams, Error> {
@@ -116,6 +133,7 @@ mod tests {
     use x509_parser::der_parser::parse_der;
 
     use super::*;
+    use crate::pki::tls;
 
     fn authority() -> Authority {
         Authority::generate("kubernetes", KeyAlgorithm::EcdsaP256, 10).unwrap()
@@ -133,7 +151,7 @@ mod tests {
         let made = Authority::generate("kubernetes", KeyAlgorithm::Rsa2048, 10).unwrap();
         let read = Authority::from_pem(made.cert(), &unwrapped(made.key(), "RSA PRIVATE KEY")).unwrap();
         let client = Certificate::from_pem(&read.issue_client("me", Some("us"), 1).unwrap().cert).unwrap();
-        assert_eq!(client.issuer, Certificate::from_pem(made.cert()).unwrap().subject);
+        assert!(client.is_signed_by(&Certificate::from_pem(made.cert()).unwrap()));
     }
 
     #[test]
@@ -163,5 +181,19 @@ mod tests {
         let pins: Vec<_> = bundle.iter().map(Certificate::public_key_hash).collect();
         assert_eq!(pins.iter().map(String::len).collect::<Vec<_>>(), ["sha256:".len() + 64; 2]);
         assert_ne!(pins[0], pins[1]);
+    }
+
+    #[tokio::test]
+    async fn an_extended_certificate_keeps_its_key_and_names_and_only_its_own_ca_extends_it() {
+        let ca = authority();
+        let expired = ca.issue_server("api", &["localhost"], 0).unwrap();
+        let old = Certificate::from_pem(&expired.cert).unwrap();
+
+        let cert = ca.extend(&old, 20_000).unwrap().unwrap();
+
+        assert_eq!((Certificate::from_pem(&cert).unwrap().expires.duration_since(old.expires).as_hours()) / 24, 20_000);
+        let server = tls::server(&Identity { cert, ..expired }, None).unwrap();
+        assert!(tls::tests::shake_hands(server, tls::client(ca.cert(), None).unwrap(), "localhost").await);
+        assert_eq!(authority().extend(&old, 1).unwrap(), None, "a CA of the same name");
     }
 }

@@ -1,12 +1,15 @@
 //! Kubeconfigs with one cluster, one user and one context.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{Authority, Error, Identity, Sensitive};
+use super::{Authority, Certificate, Error, Identity, Sensitive};
 use crate::render::yaml;
 
 const ADMIN_DAYS: u32 = 365;
+/// Half of that year.
+const RENEW_BEFORE: SignedDuration = SignedDuration::from_hours(365 * 12);
 
 /// How one user reaches one cluster.
 #[derive(Clone, Debug)]
@@ -32,6 +35,15 @@ impl Kubeconfig {
             ca: ca.cert().to_owned(),
             client: ca.issue_client("kubernetes-admin", Some("system:masters"), ADMIN_DAYS)?,
         })
+    }
+
+    /// The server's URL, which a renewal keeps, if the client certificate of a kubeconfig is past half its life.
+    pub(crate) fn server_if_due(text: &[u8], now: Timestamp) -> Option<String> {
+        let config = yaml::read_one(str::from_utf8(text).ok()?).ok()?;
+        let text = |pointer| config.pointer(pointer)?.as_str();
+        let pem = BASE64_STANDARD.decode(text("/users/0/user/client-certificate-data")?).ok()?;
+        let expires = Certificate::from_pem(str::from_utf8(&pem).ok()?).ok()?.expires;
+        text("/clusters/0/cluster/server").filter(|_| expires.duration_since(now) < RENEW_BEFORE).map(str::to_owned)
     }
 
     pub(crate) fn to_yaml(&self) -> Sensitive {
@@ -69,5 +81,16 @@ mod tests {
         assert_eq!(read["current-context"], "007-admin@007");
         assert_eq!(read["clusters"][0]["name"], "007");
         assert_eq!(read["clusters"][0]["cluster"]["server"], "https://[fd00::1]:6443");
+    }
+
+    #[test]
+    fn a_kubeconfig_is_due_after_half_a_year() {
+        let ca = Authority::generate("kubernetes", KeyAlgorithm::EcdsaP256, 3650).unwrap();
+        let text = Kubeconfig::admin("a", "https://example:6443", &ca).unwrap().to_yaml();
+        let in_days = |days: i64| Timestamp::now() + SignedDuration::from_hours(days * 24);
+        let after = |days| Kubeconfig::server_if_due(text.expose().as_bytes(), in_days(days));
+
+        assert_eq!((after(182), after(183).as_deref()), (None, Some("https://example:6443")));
+        assert_eq!(Kubeconfig::server_if_due(b"", Timestamp::MAX), None);
     }
 }

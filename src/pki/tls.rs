@@ -48,13 +48,13 @@ pub(super) fn roots(pem: &str) -> Result<RootCertStore, Error> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use tokio_rustls::{TlsAcceptor, TlsConnector};
 
     use super::*;
     use crate::pki::{Authority, KeyAlgorithm};
 
-    async fn shake_hands(server: Arc<ServerConfig>, client: Arc<ClientConfig>, host: &'static str) -> bool {
+    pub(crate) async fn shake_hands(server: Arc<ServerConfig>, client: Arc<ClientConfig>, host: &'static str) -> bool {
         let (near, far) = tokio::io::duplex(1 << 16);
         let (accepted, connected) = tokio::join!(
             TlsAcceptor::from(server).accept(far),

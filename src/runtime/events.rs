@@ -35,7 +35,8 @@ impl Recorder {
         (Self { controller, backlog }, publish(client, events))
     }
 
-    pub(super) fn record(&self, subject: ObjectReference, severity: Severity, reason: &str, mut message: String) {
+    pub(super) fn record(&self, subject: ObjectReference, severity: Severity, reason: &str, message: String) {
+        let mut message = crate::render::redact::redact_urls(message);
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let now = Some(Time(Timestamp::now()));
         let event = Event {

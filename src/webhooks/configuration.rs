@@ -10,7 +10,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::core::ObjectMeta;
 use serde_json::json;
 
-use super::{CONVERT_PATH, MUTATE_PATH, VALIDATE_PATH};
+use super::{Hook, Token};
 use crate::api::Served;
 use crate::api::admission::NEVER_DROPPED;
 use crate::api::keys::annotation::DELETE_FOR_MOVE;
@@ -72,25 +72,30 @@ impl Writes {
 /// A pair for each share, so that daemons can divide them.
 ///
 /// `server` says where [`router`](super::router) is served, by a URL with no path or by a Service, and which CA to trust.
+/// With no `token` the paths are left out, for the daemon to write in.
 pub(crate) fn configurations(
     shares: Shares,
     server: &WebhookClientConfig,
+    token: Option<&Token>,
 ) -> Vec<(MutatingWebhookConfiguration, ValidatingWebhookConfiguration)> {
-    shares.iter().map(|share| pair(share, server)).collect()
+    shares.iter().map(|share| pair(share, server, token)).collect()
 }
 
 /// The CRDs of `shares`, converted by `server`. Only older versions need it: objects are stored in the newest, which
 /// the garbage collector also uses.
-pub(crate) fn crds(shares: Shares, server: &WebhookClientConfig) -> Vec<CustomResourceDefinition> {
+pub(crate) fn crds(
+    shares: Shares,
+    server: &WebhookClientConfig,
+    token: Option<&Token>,
+) -> Vec<CustomResourceDefinition> {
     let mut crds = shares.crds();
     for crd in crds.iter_mut().filter(|crd| crd.spec.versions.len() > 1) {
-        crd.spec.conversion = Some(conversion(server));
+        crd.spec.conversion = Some(conversion(with_path(server, token, Hook::Convert)));
     }
     crds
 }
 
-fn conversion(server: &WebhookClientConfig) -> CustomResourceConversion {
-    let WebhookClientConfig { ca_bundle, service, url } = with_path(server, CONVERT_PATH);
+fn conversion(WebhookClientConfig { ca_bundle, service, url }: WebhookClientConfig) -> CustomResourceConversion {
     let service = service.map(|service| apiextensions::ServiceReference {
         name: service.name,
         namespace: service.namespace,
@@ -102,11 +107,15 @@ fn conversion(server: &WebhookClientConfig) -> CustomResourceConversion {
     CustomResourceConversion { strategy: "Webhook".into(), webhook: Some(webhook) }
 }
 
-fn pair(share: Share, server: &WebhookClientConfig) -> (MutatingWebhookConfiguration, ValidatingWebhookConfiguration) {
+fn pair(
+    share: Share,
+    server: &WebhookClientConfig,
+    token: Option<&Token>,
+) -> (MutatingWebhookConfiguration, ValidatingWebhookConfiguration) {
     let metadata = || ObjectMeta { name: Some(share.object_name().to_owned()), ..Default::default() };
     let mutating = Writes::ALL.map(|writes| MutatingWebhook {
         name: writes.webhook_name("default"),
-        client_config: with_path(server, MUTATE_PATH),
+        client_config: with_path(server, token, Hook::Mutate),
         rules: Some(share.kinds().map(rule).collect()),
         match_conditions: Some(vec![writes.condition()]),
         failure_policy: Some(writes.failure_policy()),
@@ -117,7 +126,7 @@ fn pair(share: Share, server: &WebhookClientConfig) -> (MutatingWebhookConfigura
     });
     let validating = Writes::ALL.map(|writes| ValidatingWebhook {
         name: writes.webhook_name("validate"),
-        client_config: with_path(server, VALIDATE_PATH),
+        client_config: with_path(server, token, Hook::Validate),
         rules: Some(share.kinds().map(rule).collect()),
         match_conditions: Some(vec![writes.condition()]),
         failure_policy: Some(writes.failure_policy()),
@@ -132,11 +141,12 @@ fn pair(share: Share, server: &WebhookClientConfig) -> (MutatingWebhookConfigura
     )
 }
 
-fn with_path(server: &WebhookClientConfig, path: &str) -> WebhookClientConfig {
+fn with_path(server: &WebhookClientConfig, token: Option<&Token>, hook: Hook) -> WebhookClientConfig {
     let mut config = server.clone();
+    let Some(path) = token.map(|token| token.path(hook)) else { return config };
     config.url = config.url.map(|base| format!("{}{path}", base.trim_end_matches('/')));
     if let Some(service) = &mut config.service {
-        service.path = Some(path.to_owned());
+        service.path = Some(path);
     }
     config
 }

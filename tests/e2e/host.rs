@@ -87,7 +87,7 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     let registry_image = registry_image.lines().find(|image| image.contains("registry:")).unwrap();
     // A port of Docker's choosing may change when the container joins another network.
     let publish = format!("--publish=127.0.0.1:{}:5000", free_address("127.0.0.1").port());
-    let lent = Lent(docker(&["run", "--detach", "--name", name, &publish, registry_image]).await);
+    let lent = Lent(docker(&["run", "--pull=never", "--detach", "--name", name, &publish, registry_image]).await);
     let host = docker(&["port", name, "5000"]).await.replace("127.0.0.1", "localhost");
     let image = format!("{host}/{name}");
     let _image = TinyImage::new(&home, &node, "lent").await.import(&home, &image).await;

@@ -32,6 +32,8 @@ impl Kind {
         let name = Cluster::docker("kind").name().to_owned();
         let has_upstream = !docker(&["images", "--quiet", UPSTREAM_IMAGE]).await.is_empty();
         let image = if has_upstream { UPSTREAM_IMAGE } else { OWN_IMAGE };
+        // kind would pull it, and that name is not ours on Docker Hub.
+        docker(&["image", "inspect", image]).await;
         install_programs(home, image).await;
 
         let mounts: Vec<Value> = mounts.iter().map(|path| json!({"hostPath": path, "containerPath": path})).collect();

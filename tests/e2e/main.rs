@@ -11,6 +11,7 @@ mod kind_cluster;
 mod tiny_image;
 mod workload;
 
+mod certificates;
 mod deletion;
 mod failures;
 mod host;

@@ -98,7 +98,9 @@ async fn soak_interruptions_damage_and_a_taken_port_lose_nothing() {
 
     let (volume, id) = (lab.in_docker().await.remove(0), node("{{.Id}}").await);
     let (mount, image) = (format!("{volume}:/saved"), format!("capdock/node:{}", lab.sh("cat /kind/version").await));
-    let edit = async |script| docker(&["run", "--rm", "-v", &mount, "--entrypoint", "sh", &image, "-c", script]).await;
+    let edit = async |script| {
+        docker(&["run", "--pull=never", "--rm", "-v", &mount, "--entrypoint", "sh", &image, "-c", script]).await
+    };
     edit("truncate -s +1 /saved/*.tar").await;
     assert!(home.run(&restore).await.failure().contains("is damaged"));
     assert_eq!((node("{{.Id}}").await, containers::of_cluster(name).await.len()), (id, 2));

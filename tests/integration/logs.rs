@@ -15,7 +15,25 @@ async fn a_stranger_with_a_kubeconfig_reads_a_cluster_and_saves_logs_that_hold_n
     });
     let cluster =
         Cluster::in_memory("demo").with("KubeadmControlPlane", json!({"spec": {"kubeadmConfigSpec": config}}));
-    ns.create_running(&cluster).await;
+    let machines = ns.create_running(&cluster).await;
+    let of_pod = ["hunter2-a", "hunter2-b", "hunter2-c", "hunter2-d"];
+    let env =
+        json!([{"name": "DB_PASS", "value": of_pod[0]}, {"name": "A", "value": format!("redis://:{}@a", of_pod[1])}]);
+    let spec = json!({"containers": [{"name": "app", "image": "shop:v1", "env": env, "args": [of_pod[2]]}]});
+    let metadata = json!({"name": "shop", "annotations": {"note": of_pod[3]}});
+    ns.workload(&cluster).await.create(&json!({"kind": "Pod", "metadata": metadata, "spec": spec})).await;
+    let failures = ns.home().path().join("failures");
+    for (node, cluster) in [("demo-gone-abcde", "demo"), ("demo-2-md-0-abcde", "demo-2")] {
+        let heading = format!("capdock machine logs, format 2, of cluster {cluster}\n");
+        std::fs::write(failures.join(format!("{}.{node}.new.log", ns.name())), heading).unwrap();
+    }
+    for node in [machines[0].name(), "demo-2-md-0-abcde"] {
+        let text = format!("capdock machine logs, format 1\n{node}");
+        std::fs::write(failures.join(format!("{}.{node}.old.log", ns.name())), text).unwrap();
+    }
+    let about = json!({"kind": "Machine", "namespace": ns.name(), "name": "demo-2-md-0-abcde"});
+    ns.create(&json!({"kind": "Event", "metadata": {"name": "other"}, "involvedObject": about})).await;
+    ns.create(&Cluster::in_memory("demo-2").object()).await;
 
     let bundle = Bundle::save(&ns, "demo").await;
     assert_says(bundle.file("objects/KubeadmControlPlane/"), &["login <redacted>", "path: /a"]);
@@ -24,8 +42,12 @@ async fn a_stranger_with_a_kubeconfig_reads_a_cluster_and_saves_logs_that_hold_n
     assert_says(bundle.file("management/daemon.log"), &[ns.name()]);
     assert_says(bundle.file("events.txt"), &["Machine "]);
     assert!(!bundle.file("summary.txt").contains("Missing"), "{}", bundle.file("summary.txt"));
+    assert_says(bundle.file("workload/pods/default_shop"), &["DB_PASS", "shop:v1"]);
+    assert_says(bundle.file(&format!("failures/{}.demo-gone", ns.name())), &["format 2"]);
+    assert_says(bundle.file(&format!("failures/{}.{}", ns.name(), machines[0].name())), &["format 1"]);
+    assert!(["events.txt", ".capdock-logs"].iter().all(|file| !bundle.file(file).contains("demo-2")));
     let key = ns.get("Secret", "demo-ca").await.text("/data/tls.key").to_owned();
-    for secret in [stored, &BASE64_STANDARD.encode(stored), inline, &key, "PRIVATE KEY"] {
+    for secret in [stored, &BASE64_STANDARD.encode(stored), inline, &key, "PRIVATE KEY"].into_iter().chain(of_pod) {
         bundle.assert_free_of(secret);
     }
 

@@ -8,6 +8,7 @@ pub mod support;
 
 mod addons;
 mod admission;
+mod certificates;
 mod class_lifecycle;
 mod cli;
 mod cli_topology;
@@ -41,3 +42,4 @@ mod snapshot;
 mod starvation;
 mod timeouts;
 mod topology;
+mod webhooks;

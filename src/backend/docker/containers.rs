@@ -179,10 +179,20 @@ impl Containers {
     }
 
     pub(super) async fn process_ids(&self, container: &Container) -> Result<BTreeSet<String>> {
-        let top = self.docker.top_processes(&container.id, None).await;
-        let top = top.map_err(failed_to(format!("list the processes of {}", container.name)))?;
+        let top = self.top(container).await?;
         let column = top.titles.iter().flatten().position(|title| title == "PID").unwrap_or(1);
         Ok(top.processes.into_iter().flatten().filter_map(|row| row.into_iter().nth(column)).collect())
+    }
+
+    /// Whether the command line of any process has this in it. It starts none in the container.
+    pub(super) async fn runs(&self, container: &Container, program: &str) -> Result<bool> {
+        let processes = self.top(container).await?.processes;
+        Ok(processes.into_iter().flatten().flatten().any(|column| column.contains(program)))
+    }
+
+    async fn top(&self, container: &Container) -> Result<bollard::models::ContainerTopResponse> {
+        let top = self.docker.top_processes(&container.id, None).await;
+        top.map_err(failed_to(format!("list the processes of {}", container.name)))
     }
 
     /// The container's console from its first line on, until it stops.

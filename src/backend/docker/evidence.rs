@@ -7,12 +7,15 @@ use std::{fs, io};
 
 use regex::Regex;
 
-use super::bootstrap::{self, redact};
+use super::bootstrap;
 use super::containers::{Container, Containers, Life};
 use super::error::Result;
 use super::ownership::label;
 use crate::backend::pattern;
+use crate::render::redact::redact;
 
+/// The cluster's name follows. Format 1 has none.
+const HEADING: &str = "capdock machine logs, format 2, of cluster ";
 const MAX_FILES: usize = 20;
 const MAX_SECTION_BYTES: usize = 256 << 10;
 const LINES: usize = 1000;
@@ -41,10 +44,16 @@ impl Evidence {
             section("journal", journal(containers, node)),
             section("console", containers.console_tail(node, LINES)),
         );
-        let text = format!("capdock machine logs, format 1\n{output}{journal}{console}");
+        let cluster = node.label(label::KIND_CLUSTER).unwrap_or_default();
+        let text = format!("{HEADING}{cluster}\n{output}{journal}{console}");
         let stored = store(&self.folder, &path, &text);
         stored.inspect_err(|error| tracing::warn!("cannot write {}: {error}", path.display())).ok().map(|()| path)
     }
+}
+
+/// The name of the cluster, if the saved text has it.
+pub(crate) fn cluster_of(text: &str) -> Option<&str> {
+    text.strip_prefix(HEADING)?.lines().next()
 }
 
 async fn section(title: &str, content: impl Future<Output = Result<String>>) -> String {

@@ -4,6 +4,7 @@
 //! asking again.
 
 pub(crate) mod engine;
+pub(crate) mod evidence;
 pub(crate) mod handover;
 pub(crate) mod image;
 pub(crate) mod inventory;
@@ -18,7 +19,6 @@ mod bootstrap;
 mod containers;
 mod error;
 mod events;
-mod evidence;
 mod exec;
 mod inotify;
 mod jobs;
@@ -35,7 +35,6 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 pub(crate) use self::balancer::has_fixed_ports;
-pub(crate) use self::bootstrap::redact;
 use self::containers::Containers;
 use self::engine::Engine;
 pub(crate) use self::error::Error;
@@ -49,8 +48,8 @@ pub(crate) use self::node::load;
 pub(crate) use self::ownership::label::KIND_CLUSTER as KIND_CLUSTER_LABEL;
 pub(crate) use self::ownership::{owned_containers, remove_owned};
 use super::{
-    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, ClusterRef, Farewell, MachineRef,
-    MachineSpec, MachineState, Removal, Role, Step,
+    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, ClusterRef, Farewell,
+    MachineRef, MachineSpec, MachineState, Removal, Renewal, Role, Step,
 };
 use crate::api::infrastructure::{DockerLoadBalancer, DockerMachineBackendSpec};
 use crate::runtime::{Pass, Tasks, Wakers};
@@ -90,6 +89,7 @@ pub(crate) struct Docker {
 struct Known {
     /// A bootstrap's final state.
     verdict: Option<Bootstrap>,
+    certificates: Option<node::certificates::Reading>,
     /// Its restart policy has been seen to.
     is_kept: bool,
     pod_network_script: Option<String>,
@@ -195,6 +195,14 @@ impl Backend for Docker {
         data: &BootstrapData,
     ) -> Result<MachineState> {
         node::bootstrap(self, pass, machine, settings, data).await
+    }
+
+    async fn read_certificates(&self, pass: &Pass, machine: &MachineSpec) -> Result<Option<Vec<CertificateFile>>> {
+        node::certificates::read(self, pass, machine).await
+    }
+
+    async fn renew_certificates(&self, pass: &Pass, machine: &MachineSpec, renewals: &[Renewal]) -> Result<()> {
+        node::certificates::renew(self, pass, machine, renewals).await
     }
 
     async fn remove_machine(&self, pass: &Pass, machine: &MachineRef, farewell: Farewell) -> Result<Removal> {

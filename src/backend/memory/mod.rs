@@ -28,8 +28,8 @@ pub(crate) use self::journal::{FOLDERS, is_own_file};
 use self::script::{Delays, Reader};
 use self::world::{Credentials, Machine, Power, Started, World};
 use super::{
-    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, ClusterRef, Endpoint, Farewell, Host,
-    MachineRef, MachineSpec, MachineState, Removal, Role, Step,
+    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, ClusterRef, Endpoint,
+    Farewell, Host, MachineRef, MachineSpec, MachineState, Removal, Renewal, Role, Step,
 };
 use crate::api::duration;
 use crate::api::infrastructure::{InMemoryComponentSpec, InMemoryMachineBackendSpec};
@@ -253,6 +253,15 @@ impl Backend for Memory {
             world.start_bootstrap(name, script.actions, script.credentials, now);
         })?;
         Ok(state.unwrap_or_else(vanished))
+    }
+
+    async fn read_certificates(&self, _: &Pass, spec: &MachineSpec) -> Result<Option<Vec<CertificateFile>>, Error> {
+        let Some(cluster) = self.find_exact(&spec.cluster())? else { return Ok(None) };
+        cluster.read(|world| world.certificates(&spec.id.name))
+    }
+
+    async fn renew_certificates(&self, pass: &Pass, spec: &MachineSpec, renewals: &[Renewal]) -> Result<(), Error> {
+        self.tend(pass, spec, |world, _| world.renew_certificates(&spec.id.name, renewals)).map(drop)
     }
 
     async fn remove_machine(&self, _: &Pass, machine: &MachineRef, _: Farewell) -> Result<Removal, Error> {

@@ -158,6 +158,12 @@ pub(super) async fn ensure(
             pass.create(new).await?;
         }
     }
+    // Without the kubeconfig that it signs, the cluster would wait for ever.
+    if !are_in_use(cluster)
+        && let Err(unusable @ Unavailable::Invalid { .. }) = authority(pass, cluster.name(), Purpose::Cluster).await?
+    {
+        return Ok(Err(unusable));
+    }
     look_up(pass, cluster.name(), config).await
 }
 

@@ -1,4 +1,5 @@
 //! The webhooks' certificate. Each process makes its own from the CA in the Secret, and renews both while it serves.
+//! The token of the webhooks' paths is kept up in the same rounds.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -12,10 +13,11 @@ use tokio::sync::watch;
 use super::diagnostics::Readiness;
 use super::injection::{Destination, Injector, Trust};
 use crate::api::share::Shares;
-use crate::management::install::authority;
+use crate::management::install::{authority, token};
 use crate::management::{Error, Result};
 use crate::pki::{self, Authority};
 use crate::runtime::Reader;
+use crate::webhooks::Token;
 
 const DAYS: u32 = 90;
 const RENEW_AFTER: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -34,6 +36,8 @@ pub(super) struct Certificate {
     host: String,
     injector: Injector,
     served: watch::Sender<Arc<ServerConfig>>,
+    /// An earlier one stays until no path has it.
+    tokens: watch::Sender<Vec<Token>>,
     issuer: Authority,
     issuer_since: Timestamp,
     issued_at: Timestamp,
@@ -48,12 +52,14 @@ impl Certificate {
         namespace: &str,
         destination: Destination,
         issuer: Authority,
+        token: Token,
     ) -> Result<Self> {
         let (host, now) = (destination.host(), Timestamp::now());
         Ok(Self {
             client: reader.client(),
             namespace: namespace.to_owned(),
             served: watch::Sender::new(issue(&issuer, &host)?),
+            tokens: watch::Sender::new(vec![token]),
             injector: Injector::new(reader, shares, destination),
             host,
             issuer,
@@ -65,6 +71,10 @@ impl Certificate {
 
     pub(super) fn served(&self) -> watch::Receiver<Arc<ServerConfig>> {
         self.served.subscribe()
+    }
+
+    pub(super) fn tokens(&self) -> watch::Receiver<Vec<Token>> {
+        self.tokens.subscribe()
     }
 
     /// Makes the daemon ready as soon as the API server is set to trust it.
@@ -98,7 +108,13 @@ impl Certificate {
         let latest = authority::ensure(&self.client, &self.namespace).await?;
         let was_trusted = self.trusted.take().is_some_and(|trusted| trusted == latest);
         let is_exclusive = latest == self.issuer && now.duration_since(self.issuer_since) > OVERLAP;
-        let in_order = self.injector.inject(Trust { ca: latest.cert().to_owned(), is_exclusive }).await?;
+        let token = token::ensure(&self.client, &self.namespace).await?;
+        self.tokens.send_modify(|tokens| tokens.extend((!tokens.contains(&token)).then(|| token.clone())));
+        let trust = Trust { ca: latest.cert().to_owned(), is_exclusive, token: token.clone() };
+        let in_order = self.injector.inject(trust).await?;
+        if in_order {
+            self.tokens.send_replace(vec![token]);
+        }
         if latest != self.issuer && in_order && was_trusted {
             (self.issuer, self.issuer_since) = (latest.clone(), now);
             self.reissue(now)?;

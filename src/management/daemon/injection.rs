@@ -1,4 +1,4 @@
-//! Keeps the CA in the `caBundle` of whatever sends the API server to this daemon.
+//! Keeps the CA and the secret path in whatever sends the API server to this daemon.
 
 use std::collections::HashMap;
 
@@ -16,6 +16,7 @@ use crate::management::Result;
 use crate::management::error::Doing;
 use crate::pki::Certificate;
 use crate::runtime::{Object, Reader};
+use crate::webhooks::{Hook, Token};
 
 const CONVERTER: &str = "/spec/conversion/webhook/clientConfig";
 const FIELD_MANAGER: &str = "capdock-daemon";
@@ -24,7 +25,7 @@ const FIELD_MANAGER: &str = "capdock-daemon";
 pub(super) enum Destination {
     /// `init` writes the bundles of a daemon on the host.
     Url { url: String, host: String },
-    /// A pod's manifests have no bundles, and may be applied again at any time.
+    /// A pod's manifests have no bundles and no paths, and may be applied again at any time.
     Service { namespace: String, name: String },
 }
 
@@ -34,6 +35,14 @@ impl Destination {
         match self {
             Self::Url { host, .. } => host.clone(),
             Self::Service { namespace, name } => format!("{name}.{namespace}.svc"),
+        }
+    }
+
+    /// A merge patch for a `clientConfig`.
+    fn at(&self, path: &str) -> Value {
+        match self {
+            Self::Url { url, .. } => json!({"url": format!("{url}{path}")}),
+            Self::Service { .. } => json!({"service": {"path": path}}),
         }
     }
 
@@ -47,12 +56,13 @@ impl Destination {
     }
 }
 
-/// What a bundle must hold.
+/// What a `clientConfig` must hold.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Trust {
     pub(super) ca: String,
     /// No replica can still be serving under an earlier CA, so those must go.
     pub(super) is_exclusive: bool,
+    pub(super) token: Token,
 }
 
 impl Trust {
@@ -105,18 +115,18 @@ impl Injector {
 
     async fn mended_configurations(&self) -> Result<Vec<(ApiResource, DynamicObject)>> {
         let resources = [
-            ApiResource::erase::<MutatingWebhookConfiguration>(&()),
-            ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+            (ApiResource::erase::<MutatingWebhookConfiguration>(&()), Hook::Mutate),
+            (ApiResource::erase::<ValidatingWebhookConfiguration>(&()), Hook::Validate),
         ];
         let mut mended = Vec::new();
         for name in self.shares.iter().map(Share::object_name) {
-            for resource in &resources {
+            for (resource, hook) in &resources {
                 let mut configuration = self.fetch(resource, name).await?;
                 let mut changed = false;
                 let webhooks = configuration.data.get_mut("webhooks").and_then(Value::as_array_mut);
                 for config in webhooks.into_iter().flatten().filter_map(|webhook| webhook.get_mut("clientConfig")) {
-                    if let Some(bundle) = self.bundle_for(config) {
-                        config["caBundle"] = bundle.into();
+                    if let Some(patch) = self.patch_for(config, *hook) {
+                        json_patch::merge(config, &patch);
                         changed = true;
                     }
                 }
@@ -143,21 +153,26 @@ impl Injector {
             return Ok((version, true));
         }
         let crd = self.fetch(&resource, name).await?;
-        let Some(bundle) = crd.data.pointer(CONVERTER).and_then(|config| self.bundle_for(config)) else {
+        let Some(patch) = crd.data.pointer(CONVERTER).and_then(|config| self.patch_for(config, Hook::Convert)) else {
             return Ok((crd.metadata.resource_version, true));
         };
         // Without a precondition, since the API server writes to a new CRD several times.
-        let patch = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": bundle}}}}});
+        let patch = json!({"spec": {"conversion": {"webhook": {"clientConfig": patch}}}});
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
         let patched = self.api(&resource).patch_metadata(name, &params, &Patch::Merge(patch)).await;
         Ok((patched.doing(format!("put the CA into the CRD {name}"))?.metadata.resource_version, false))
     }
 
-    /// The `caBundle` that a `clientConfig` should be given, if it is ours and needs another.
-    fn bundle_for(&self, config: &Value) -> Option<String> {
+    /// The merge patch that a `clientConfig` should be given, if it is ours and needs one.
+    fn patch_for(&self, config: &Value, hook: Hook) -> Option<Value> {
         let present = BASE64_STANDARD.decode(config["caBundle"].as_str().unwrap_or_default()).unwrap_or_default();
-        let mended = self.trust.mend(&String::from_utf8_lossy(&present));
-        mended.filter(|_| self.destination.is_named_by(config)).map(|bundle| BASE64_STANDARD.encode(bundle))
+        let mut patch = self.destination.at(&self.trust.token.path(hook));
+        if let Some(bundle) = self.trust.mend(&String::from_utf8_lossy(&present)) {
+            patch["caBundle"] = BASE64_STANDARD.encode(bundle).into();
+        }
+        let mut patched = config.clone();
+        json_patch::merge(&mut patched, &patch);
+        (self.destination.is_named_by(config) && patched != *config).then_some(patch)
     }
 
     async fn fetch(&self, resource: &ApiResource, name: &str) -> Result<DynamicObject> {
@@ -178,7 +193,7 @@ mod tests {
     #[test]
     fn a_new_ca_joins_the_old_one_before_it_takes_its_place() {
         let [old, new] = [(); 2].map(|()| Authority::generate("ca", KeyAlgorithm::EcdsaP256, 1).unwrap());
-        let trust = |is_exclusive| Trust { ca: new.cert().to_owned(), is_exclusive };
+        let trust = |is_exclusive| Trust { ca: new.cert().to_owned(), is_exclusive, token: Token::default() };
 
         let both = trust(false).mend(old.cert()).unwrap();
         assert!(both.contains(old.cert()) && both.contains(new.cert()));

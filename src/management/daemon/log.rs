@@ -13,6 +13,7 @@ use tracing_subscriber::{EnvFilter, Layer, Registry, fmt};
 use super::LogFormat;
 use crate::management::home::Entry;
 use crate::management::{Error, Home, Result};
+use crate::render::redact::redact_urls;
 use crate::runtime;
 
 const LIMIT: u64 = 8 << 20;
@@ -48,8 +49,8 @@ impl Log {
 
     /// Sends this process's events and panics to the log, and to standard error if that is something else.
     pub(super) fn install(self, format: LogFormat) {
-        let echo = (!self.is_standard_error()).then(|| layer(format, io::stderr));
-        install(echo.into_iter().chain([layer(format, Mutex::new(self))]).collect());
+        let echo = (!self.is_standard_error()).then(|| layer(format, io::stderr()));
+        install(echo.into_iter().chain([layer(format, self)]).collect());
     }
 
     /// Copies and truncates instead of renaming, so that standard error still leads here afterwards.
@@ -75,13 +76,26 @@ impl Write for Log {
 
 /// For a daemon that has no home.
 pub(super) fn to_standard_error(format: LogFormat) {
-    install(vec![layer(format, io::stderr)]);
+    install(vec![layer(format, io::stderr())]);
 }
 
 type Output = Box<dyn Layer<Registry> + Send + Sync>;
 
-fn layer(format: LogFormat, writer: impl for<'a> fmt::MakeWriter<'a> + Send + Sync + 'static) -> Output {
-    let layer = fmt::layer().with_ansi(false).with_writer(writer);
+/// Takes the credentials out of URLs. Each event comes in one write.
+struct Redacting<W>(W);
+
+impl<W: Write> Write for Redacting<W> {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        self.0.write_all(redact_urls(String::from_utf8_lossy(event).into_owned()).as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn layer(format: LogFormat, writer: impl Write + Send + 'static) -> Output {
+    let layer = fmt::layer().with_ansi(false).with_writer(Mutex::new(Redacting(writer)));
     match format {
         LogFormat::Text => layer.boxed(),
         LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
@@ -164,5 +178,12 @@ mod tests {
         assert_eq!(last_words(&format!("{event}\n")), event);
         assert_eq!(last_words("{\"message\":\"starting\"}\nerror: no port\n"), "error: no port");
         assert_eq!(last_words(""), "");
+    }
+
+    #[test]
+    fn no_password_of_a_url_reaches_the_log() {
+        let mut log = Redacting(Vec::new());
+        log.write_all(b"cannot reach http://kim:hunter2@proxy\n").unwrap();
+        assert_eq!(log.0, b"cannot reach http://kim:<redacted>@proxy\n");
     }
 }

@@ -19,7 +19,7 @@ use crate::backend::docker::DockerOptions;
 use crate::backend::docker::engine::{Engine, is_not_found};
 use crate::backend::memory::Memory;
 use crate::management::error::Doing;
-use crate::management::install::{self, authority};
+use crate::management::install::{self, authority, token};
 use crate::management::{Error, Result, VERSION, client, route};
 use crate::workload::Workloads;
 
@@ -81,9 +81,10 @@ impl Pod {
         let identity = self.owner_id.as_ref().map_or_else(|| self.name.clone(), |id| format!("{id}_{}", self.name));
         let leadership = Leadership::new(&client, &identity, shares, backends.as_ref().map(Backends::owner));
         let issuer = authority::ensure(&client, &self.namespace).await?;
+        let token = token::ensure(&client, &self.namespace).await?;
         let controllers = Controllers::new(client, Workloads::in_pod(), self.options.clone(), backends);
         let destination = Destination::Service { namespace: self.namespace.clone(), name: self.service.clone() };
-        let certificate = Certificate::new(controllers.reader(), shares, &self.namespace, destination, issuer)?;
+        let certificate = Certificate::new(controllers.reader(), shares, &self.namespace, destination, issuer, token)?;
 
         let mut process = Process { controllers, leadership, certificate, servers };
         process.serve_webhooks(listen(self.webhook_address, WEBHOOK_PORT, "webhooks").await?);

@@ -22,7 +22,7 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn serve_webhooks(&mut self, listener: TcpListener) {
         let diagnostics = diagnostics::router(self.servers.readiness.clone());
-        let router = webhooks::router(self.controllers.reader()).merge(diagnostics);
+        let router = webhooks::router(self.controllers.reader(), self.certificate.tokens()).merge(diagnostics);
         self.servers.running.spawn(serve_tls(listener, self.certificate.served(), router));
     }
 

@@ -111,15 +111,15 @@ impl Daemon {
 
 fn assemble(home: &Home, management: &Management, configuration: &Configuration) -> Result<Process> {
     let Management { client, settings, .. } = management;
-    let Configuration { route, webhook_authority, .. } = configuration;
+    let Configuration { route, webhook_authority, webhook_token, .. } = configuration;
     let shares = settings.shares();
     let backends = shares.contains(Share::Docker).then(|| backends(home, management)).transpose()?;
     // The lock proves that this home's last daemon is dead, so a lease in the home's name is ours at once.
     let leadership = Leadership::new(client, &settings.id, shares, backends.as_ref().map(Backends::owner));
     let controllers = Controllers::new(client.clone(), Workloads::default(), settings.daemon.clone(), backends);
     let destination = Destination::Url { url: route.url(), host: route.host.clone() };
-    let certificate =
-        Certificate::new(controllers.reader(), shares, install::NAMESPACE, destination, webhook_authority.clone())?;
+    let (issuer, token) = (webhook_authority.clone(), webhook_token.clone());
+    let certificate = Certificate::new(controllers.reader(), shares, install::NAMESPACE, destination, issuer, token)?;
     Ok(Process { controllers, leadership, certificate, servers: Servers::default() })
 }
 

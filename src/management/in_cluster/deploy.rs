@@ -11,22 +11,15 @@ use crate::backend::docker::image::{Images, require_linux_binary};
 use crate::backend::docker::load::{Shipment, Source};
 use crate::management::error::Doing;
 use crate::management::provider::{self, Local, Nodes};
-use crate::management::{Management, Progress, Result, daemon};
+use crate::management::{Management, Progress, Result, daemon, digest, install};
+use crate::pki::Sensitive;
 
 /// Not that of the rest of the installation, whose apply of the namespace would take our label off it.
 const FIELD_MANAGER: &str = "capdock-in-cluster";
 
 /// What a daemon on the host would have had from the shell that started it.
-const INHERITED: [&str; 8] = [
-    "CAPDOCK_LOG",
-    "CAPDOCK_OFFLINE",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-];
+const INHERITED: [&str; 2] = ["CAPDOCK_LOG", "CAPDOCK_OFFLINE"];
+const PROXY: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
 
 /// Fails, having changed nothing, if the daemon could not run in this cluster.
 pub(in crate::management) async fn check(
@@ -68,7 +61,11 @@ pub(super) async fn prepare(management: &Management, options: &Options, progress
     }
 
     let inherit = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
+    let proxy: Vec<_> = PROXY.into_iter().filter_map(inherit).map(|(name, it)| (name, Sensitive::new(it))).collect();
+    let salt = install::token::ensure(client, NAMES.namespace).await?;
     let local = Local {
+        proxy_digest: Some(digest(&(salt, &proxy))),
+        proxy,
         home_id: Some(settings.id.clone()),
         image_id,
         nodes: eligible(&nodes, settings.shares())?,
@@ -107,7 +104,8 @@ pub(in crate::management) async fn remove(client: &Client, home_id: &str, progre
     // Without the docker share's label, it no longer admits privileged pods.
     apply(client, &[provider::namespace(Share::Core.into(), NAMES)]).await?;
     // The Deployment goes last, as it tells a rerun to go on.
-    for object in provider::workload(&provider::Options::default(), NAMES) {
+    let local = Local { home_id: Some(home_id.to_owned()), ..Local::default() };
+    for object in provider::workload(&provider::Options { local, ..Default::default() }, NAMES) {
         let (api, kind, name) = locate(client, &object);
         match api.delete(name, &DeleteParams::background()).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => {}

@@ -17,7 +17,8 @@ const DEADLINE: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(200);
 /// A pod may well crash once or twice while the Services of a new node come up.
 const RESTARTS: i32 = 3;
-const HOPELESS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"];
+const HOPELESS: [&str; 5] =
+    ["ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"];
 const LOG_LINES: u8 = 15;
 /// The kubelet's answer for a container that it has removed. It comes as a log would, with status 200.
 const NO_LOG: &str = "unable to retrieve container logs";

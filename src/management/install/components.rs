@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::inventory;
 use crate::api::share::Shares;
 use crate::management::digest;
-use crate::webhooks;
+use crate::webhooks::{self, Token};
 
 #[derive(Default)]
 pub(in crate::management) struct Components {
@@ -18,15 +18,15 @@ pub(in crate::management) struct Components {
 }
 
 impl Components {
-    pub(in crate::management) fn of(shares: Shares, server: &WebhookClientConfig) -> Self {
+    pub(in crate::management) fn of(shares: Shares, server: &WebhookClientConfig, token: Option<&Token>) -> Self {
         let mut components = Self::default();
         for share in shares.iter() {
-            for (mut mutating, mut validating) in webhooks::configurations(share.into(), server) {
+            for (mut mutating, mut validating) in webhooks::configurations(share.into(), server, token) {
                 mutating.labels_mut().extend(inventory::labels(share));
                 validating.labels_mut().extend(inventory::labels(share));
                 components.webhooks.push((mutating, validating));
             }
-            for mut crd in webhooks::crds(share.into(), server) {
+            for mut crd in webhooks::crds(share.into(), server, token) {
                 crd.labels_mut().extend(inventory::labels(share));
                 components.crds.push(crd);
             }
@@ -37,7 +37,9 @@ impl Components {
 
 /// Tells apart two builds of one version that install different things.
 pub(in crate::management) fn fingerprint(shares: Shares) -> String {
-    let Components { webhooks, crds } = Components::of(shares, &WebhookClientConfig::default());
+    // The form of the paths counts too.
+    let server = WebhookClientConfig { url: Some(String::new()), ..Default::default() };
+    let Components { webhooks, crds } = Components::of(shares, &server, Some(&Token::default()));
     digest(&(webhooks, crds, inventory::crd(), inventory::entries(shares)))
 }
 
@@ -48,7 +50,7 @@ mod tests {
 
     #[test]
     fn clusterctl_finds_each_crd_under_its_provider_and_the_contract_labels_stay() {
-        let Components { webhooks, crds } = Components::of(Share::Docker.into(), &WebhookClientConfig::default());
+        let Components { webhooks, crds } = Components::of(Share::Docker.into(), &WebhookClientConfig::default(), None);
 
         assert_eq!((webhooks.len(), crds.len()), (1, Share::Docker.kinds().count()));
         for labels in crds.iter().map(ResourceExt::labels) {

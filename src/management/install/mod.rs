@@ -7,6 +7,7 @@ pub(super) mod inventory;
 mod namespace;
 mod proof;
 mod removal;
+pub(super) mod token;
 mod vacancy;
 
 use std::fmt::Debug;
@@ -43,9 +44,9 @@ pub(super) async fn install(
     let metadata = ObjectMeta { name: Some(NAMESPACE.into()), ..Default::default() };
     apply(client, &Namespace { metadata, ..Default::default() }).await?;
 
-    let authority = authority::ensure(client, NAMESPACE).await?;
+    let (authority, token) = try_join(authority::ensure(client, NAMESPACE), token::ensure(client, NAMESPACE)).await?;
     let server = WebhookClientConfig { ca_bundle: Some(ByteString(authority.cert().into())), ..server };
-    let Components { webhooks, mut crds } = Components::of(settings.shares(), &server);
+    let Components { webhooks, mut crds } = Components::of(settings.shares(), &server, Some(&token));
 
     // Before the CRDs, so that no object is ever admitted unchecked.
     let pairs =

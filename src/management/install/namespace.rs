@@ -7,7 +7,7 @@ use kube::discovery::{Discovery, Scope, verbs};
 use kube::{Api, Client};
 
 use super::removal::delete;
-use super::{NAMESPACE, authority, none_if_unserved};
+use super::{NAMESPACE, authority, none_if_unserved, token};
 use crate::api::share::Share;
 use crate::management::error::Doing;
 use crate::management::{Progress, Result, wait};
@@ -59,7 +59,7 @@ async fn contents(client: &Client) -> Result<Vec<(ApiResource, ObjectMeta)>> {
 fn maker(kind: &str, object: &ObjectMeta) -> Maker {
     let is_dependent = object.owner_references.iter().flatten().next().is_some() || object.deletion_timestamp.is_some();
     match (kind, name(object)) {
-        ("Secret", authority::SECRET) => Maker::Capdock,
+        ("Secret", authority::SECRET | token::SECRET) => Maker::Capdock,
         ("Lease", name) if Share::ALL.iter().any(|share| share.object_name() == name) => Maker::Capdock,
         ("Event" | "Endpoints", _) | ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt") => {
             Maker::Kubernetes
@@ -85,6 +85,7 @@ mod tests {
     fn only_what_neither_capdock_nor_kubernetes_made_keeps_the_namespace() {
         let cases = [
             ("Secret", "capdock-webhook-ca", false, Maker::Capdock),
+            ("Secret", "capdock-webhook-token", false, Maker::Capdock),
             ("Lease", "capdock-docker", false, Maker::Capdock),
             ("ServiceAccount", "default", false, Maker::Kubernetes),
             ("ConfigMap", "kube-root-ca.crt", false, Maker::Kubernetes),

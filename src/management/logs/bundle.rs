@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,9 +9,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::Saved;
-use super::secrets::Secrets;
-use crate::management::error::OnFile;
+use super::{Saved, folder};
+use crate::management::secrets::{ConfigMaps, Filter, Secrets};
 use crate::management::{Result, VERSION};
 use crate::render::yaml;
 
@@ -67,12 +64,12 @@ impl Bundle {
 
     /// Keeps an object's secrets out of it, and out of every file.
     pub(super) fn withhold(&self, object: &mut Value) {
-        self.secrets.lock().take_from(object);
+        self.secrets.lock().take_from(object, ConfigMaps::Withheld);
     }
 
     pub(super) fn write(self, folder: &Path, heading: &str) -> Result<Saved> {
-        let secrets = self.secrets.into_inner();
-        let mut gaps: Vec<_> = self.gaps.into_inner().iter().map(|gap| secrets.redact(gap)).collect();
+        let filter = Filter::from(self.secrets.into_inner());
+        let mut gaps: Vec<_> = self.gaps.into_inner().iter().map(|gap| filter.text(gap)).collect();
         gaps.sort();
         let missing: String = gaps.iter().map(|gap| format!("\nMissing: {gap}")).collect();
         let summary =
@@ -80,18 +77,16 @@ impl Bundle {
 
         let mut files = self.files.into_inner();
         files.insert("summary.txt".into(), Content::Log(summary));
-        let count = files.len();
-        for (path, content) in files {
-            let text = match content {
-                Content::Log(text) => secrets.redact(&text),
-                Content::Object(object) => yaml::write(&secrets.redact_within(object)),
-            };
-            let path = folder.join(path);
-            let parent = path.parent().unwrap_or(folder);
-            DirBuilder::new().recursive(true).mode(0o700).create(parent).on_file("create", parent)?;
-            fs::write(&path, text).on_file("write", &path)?;
-        }
-        Ok(Saved { files: count, gaps })
+        let text = |content| match content {
+            Content::Log(text) => filter.text(&text),
+            Content::Object(mut object) => {
+                filter.object(&mut object);
+                yaml::write(&object)
+            }
+        };
+        let files: BTreeMap<_, _> = files.into_iter().map(|(path, content)| (path, text(content))).collect();
+        folder::write(folder, &files)?;
+        Ok(Saved { files: files.len(), gaps })
     }
 }
 
@@ -111,7 +106,7 @@ fn tail(text: &str, limit: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::io;
+    use std::{fs, io};
 
     use serde_json::json;
 

@@ -1,6 +1,5 @@
 //! The parts of a bundle that come from the management API and from the cluster's own.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use futures::future::join_all;
@@ -11,31 +10,41 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::bundle::Bundle;
+use super::names::Names;
+use crate::api::core::Cluster;
 use crate::api::keys::label;
 use crate::management::clusters::{Doing, Result, kubeconfig};
 use crate::management::moving::{self, Graph};
 use crate::management::{ClusterName, client};
 
+/// How the kinds that make Machines end.
+const OWNERS: [&str; 4] = ["ControlPlane", "MachineDeployment", "MachinePool", "MachineSet"];
 const MAX_POD_LOG_LINES: i64 = 20_000;
 
-pub(super) async fn management(bundle: &Bundle, client: &Client, cluster: &ClusterName, exists: bool) {
+pub(super) async fn management(bundle: &Bundle, client: &Client, cluster: &ClusterName, exists: bool) -> Names {
     let objects_and_events = async {
         let graph = match exists {
             true => bundle.attempt("objects", Graph::of_cluster(client, cluster)).await,
             false => None,
         };
-        let mut names = BTreeSet::new();
+        let mut names = Names::of(&cluster.name);
         for object in graph.iter().flat_map(Graph::objects) {
-            names.insert(object.name());
+            names.objects.insert(object.name().to_owned());
+            if OWNERS.iter().any(|kind| object.kind().ends_with(kind)) {
+                names.owners.insert(object.name().to_owned());
+            }
             let path = Path::new("objects").join(object.kind()).join(format!("{}.yaml", object.name()));
             bundle.add_object(path, moving::manifest(object));
         }
-        // By its name, a Machine that has been replaced is still told from another cluster's.
-        let is_ours =
-            |name: &str| names.contains(name) || format!("{name}-").starts_with(&format!("{}-", cluster.name));
+        let (clusters, all) = (Api::<Cluster>::namespaced(client.clone(), &cluster.namespace), ListParams::default());
+        let clusters = bundle.attempt("the names of the other clusters", clusters.list_metadata(&all)).await;
+        names.clusters = clusters.into_iter().flatten().map(|other| other.name_any()).collect();
+
+        let is_ours = |name: &str| name == cluster.name || names.includes(name);
         bundle.log("events.txt".into(), events(Api::namespaced(client.clone(), &cluster.namespace), is_ours)).await;
+        names
     };
-    tokio::join!(objects_and_events, controllers(bundle, client));
+    tokio::join!(objects_and_events, controllers(bundle, client)).0
 }
 
 /// The logs of a daemon that runs in the management cluster, and of other providers there.

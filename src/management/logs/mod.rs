@@ -5,19 +5,22 @@
 
 mod bundle;
 mod containers;
+mod folder;
 mod kubernetes;
-mod secrets;
+mod names;
 
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use self::bundle::Bundle;
+use self::names::Names;
 use super::clusters::status::{self, Verdict};
 use super::clusters::view::View;
 use super::clusters::{Error, Result};
 use super::home::Entry;
 use super::{ClusterName, Home, Progress, Reading};
+use crate::backend::docker::evidence;
 
 /// What became of a bundle.
 pub(crate) struct Saved {
@@ -50,17 +53,17 @@ pub(crate) async fn save(
     let cluster_id = cluster_id.as_ref().map(|id| id.as_str());
 
     let of_apis = async {
-        let Some(client) = &client else { return };
+        let Some(client) = &client else { return Names::of(&cluster.name) };
         let of_workload = async {
             if view.is_some() {
                 kubernetes::workload(&bundle, client, cluster).await
             }
         };
-        tokio::join!(kubernetes::management(&bundle, client, cluster, view.is_some()), of_workload);
+        tokio::join!(kubernetes::management(&bundle, client, cluster, view.is_some()), of_workload).0
     };
     let whose = containers::Whose { cluster, cluster_id, home_id: home_id.as_deref() };
-    let ((), containers) = tokio::join!(of_apis, containers::collect(&bundle, &whose));
-    let failures = if home_id.is_some() { of_home(&bundle, home, cluster).await } else { 0 };
+    let (names, containers) = tokio::join!(of_apis, containers::collect(&bundle, &whose));
+    let failures = if home_id.is_some() { of_home(&bundle, home, cluster, &names).await } else { 0 };
 
     // What a deleted cluster has left is still worth saving. With nothing at all, the name is probably misspelt.
     if let (Some(client), Some(None), 0) = (&client, &found, containers + failures) {
@@ -78,22 +81,33 @@ pub(crate) async fn save(
 }
 
 /// Adds the daemon's log and the saved failures, and counts those.
-async fn of_home(bundle: &Bundle, home: &Home, cluster: &ClusterName) -> usize {
-    let logs = [Entry::OlderLog, Entry::Log].map(|entry| ("management", home.entry(entry)));
-    let saved = std::fs::read_dir(home.entry(Entry::Failures)).into_iter().flatten().flatten();
-    let failures: Vec<_> = saved.map(|entry| entry.path()).filter(|file| is_failure_of(file, cluster)).collect();
-    let count = failures.len();
-    for (folder, file) in logs.into_iter().chain(failures.into_iter().map(|file| ("failures", file))) {
-        let Some(name) = file.file_name().filter(|_| file.exists()) else { continue };
-        let text = async { tokio::fs::read(&file).await.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) };
-        bundle.log(PathBuf::from(folder).join(name), text).await;
+async fn of_home(bundle: &Bundle, home: &Home, cluster: &ClusterName, names: &Names) -> usize {
+    let read = async |file: &Path| tokio::fs::read(file).await.map(|it| String::from_utf8_lossy(&it).into_owned());
+    for file in [Entry::OlderLog, Entry::Log].map(|entry| home.entry(entry)).iter().filter(|file| file.exists()) {
+        bundle.log(Path::new("management").join(file.file_name().unwrap_or_default()), read(file)).await;
+    }
+
+    let mut count = 0;
+    for entry in std::fs::read_dir(home.entry(Entry::Failures)).into_iter().flatten().flatten() {
+        let (file, path) = (entry.file_name(), PathBuf::from("failures").join(entry.file_name()));
+        let Some(node) = node_of(file.to_str().unwrap_or_default(), &cluster.namespace) else { continue };
+        let Some(text) = bundle.attempt(&path.to_string_lossy(), read(&entry.path())).await else { continue };
+        match evidence::cluster_of(&text) {
+            Some(name) if name != cluster.name => {}
+            None if names.is_doubtful(node) => {
+                bundle.lacks("a file of the home's failures/", "it may be another cluster's")
+            }
+            None if !names.includes(node) => {}
+            _ => {
+                bundle.add_log(path, &text);
+                count += 1;
+            }
+        }
     }
     count
 }
 
-/// A failure is saved as `<namespace>.<node>.<ID>.log`, and a node's name begins with its cluster's.
-fn is_failure_of(file: &Path, cluster: &ClusterName) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let rest = name.strip_prefix(&format!("{}.{}", cluster.namespace, cluster.name));
-    rest.is_some_and(|rest| rest.starts_with(['-', '.']))
+/// A failure is saved as `<namespace>.<node>.<ID>.log`.
+fn node_of<'a>(file: &'a str, namespace: &str) -> Option<&'a str> {
+    Some(file.strip_prefix(namespace)?.strip_prefix('.')?.strip_suffix(".log")?.rsplit_once('.')?.0)
 }

@@ -1,6 +1,6 @@
 //! A plan from the files alone, as if nothing existed yet.
 
-use super::{Edit, Files, Plan, admit, admit_generated, name_of};
+use super::{Edit, Files, Plan, admit, admit_generated, name_of, portrait};
 use crate::api::admission::Related;
 use crate::api::core::ClusterClass;
 use crate::management::clusters::shelf::Shelf;
@@ -52,5 +52,5 @@ pub(crate) async fn offline(Files { objects, origins }: Files) -> Result<Plan> {
             Err(lines) => mistakes.extend(lines),
         }
     }
-    submit::refuse(mistakes).map(|()| plan)
+    submit::refuse(mistakes).map(|()| portrait::hide_secrets(plan, &[]))
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use kube::Client;
 
 use super::machines::Outlook;
-use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, name_of, trial};
+use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, name_of, portrait, trial};
 use crate::api::admission::Related;
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, ClusterClass};
@@ -34,13 +34,15 @@ pub(crate) async fn online(client: &Client, Files { mut objects, origins }: File
     let changed: Vec<_> = changed.collect();
     let mut planner = Planner { client, shelf, origins: &origins, edits, plan, mistakes: Vec::new() };
     planner.warn_of_idle_edits(&changed).await?;
-    for cluster in affected::clusters(client, &wanted, &changed).await? {
+    let clusters = affected::clusters(client, &wanted, &changed).await?;
+    for cluster in &clusters {
         if cluster.has_topology() {
-            planner.add_topology(&cluster).await?;
+            planner.add_topology(cluster).await?;
         }
-        planner.add_machines(&name_of(&cluster)).await?;
+        planner.add_machines(&name_of(cluster)).await?;
     }
-    submit::refuse(planner.mistakes).map(|()| planner.plan)
+    let sources: Vec<_> = wanted.iter().cloned().chain(clusters).collect();
+    submit::refuse(planner.mistakes).map(|()| portrait::hide_secrets(planner.plan, &sources))
 }
 
 async fn try_files(client: &Client, objects: &[Object], origins: &Origins) -> Result<Vec<Edit>> {

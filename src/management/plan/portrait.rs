@@ -3,40 +3,52 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use crate::api::keys::annotation;
+use super::Plan;
 use crate::management::clusters::view::Object;
-
-/// The fields of a kubeadm config that hold a credential.
-const CREDENTIALS: [&str; 3] = ["token", "tlsBootstrapToken", "passwd"];
+use crate::management::secrets::{self, ConfigMaps, Filter, Secrets};
+use crate::render::redact::REDACTED;
 
 const HIDDEN: &str = "(hidden)";
 const HIDDEN_AND_NEW: &str = "(hidden, new value)";
 
-/// The two differ exactly where the objects do, though a secret shows only that it has changed.
-pub(super) fn pair(before: Option<&Object>, after: Option<&Object>) -> (Option<Value>, Option<Value>) {
-    let (mut before, mut after) = (before.map(bare), after.map(bare));
-    if let Some(after) = &mut after {
-        hide(after, before.as_ref());
+/// Before and after still differ exactly where the objects do. `sources` may hold secrets that patches have spread.
+pub(super) fn hide_secrets(mut plan: Plan, sources: &[Object]) -> Plan {
+    let mut secrets = Secrets::default();
+    let mut withheld = |mut object: Value| {
+        secrets.take_from(&mut object, ConfigMaps::Shown);
+        object
+    };
+    sources.iter().for_each(|source| drop(withheld(bare(source))));
+    let pairs = plan.changes.iter().map(|it| [&it.before, &it.after].map(|side| side.clone().map(&mut withheld)));
+    let pairs: Vec<_> = pairs.collect();
+
+    let filter = Filter::from(secrets);
+    let finish = |shown: Option<Value>, whole: Option<&Value>, earlier: Option<&Value>| {
+        let mut shown = shown?;
+        filter.object(&mut shown);
+        mark(&mut shown, whole?, earlier);
+        Some(shown)
+    };
+    for (change, [before, after]) in plan.changes.iter_mut().zip(pairs) {
+        change.after = finish(after, change.after.as_ref(), change.before.as_ref());
+        change.before = finish(before, change.before.as_ref(), None);
     }
-    if let Some(before) = &mut before {
-        hide(before, None);
-    }
-    (before, after)
+    plan
 }
 
-fn bare(object: &Object) -> Value {
+pub(super) fn bare(object: &Object) -> Value {
     let mut whole = object.whole();
-    let mut annotations = object.metadata.annotations.clone().unwrap_or_default();
-    annotations.retain(|key, _| !annotation::COPIES.contains(&key.as_str()));
+    secrets::drop_copies(&mut whole);
+    let annotations = whole["metadata"]["annotations"].as_object();
     let metadata = json!({
         "name": object.name(),
         "namespace": object.metadata.namespace,
         "labels": object.metadata.labels.as_ref().filter(|labels| !labels.is_empty()),
-        "annotations": Some(annotations).filter(|annotations| !annotations.is_empty()),
+        "annotations": annotations.filter(|annotations| !annotations.is_empty()),
     });
     json_patch::merge(&mut whole, &json!({"metadata": null, "status": null}));
     json_patch::merge(&mut whole, &json!({"metadata": metadata}));
-    if is_secret(&whole) {
+    if object.kind() == "Secret" {
         let plain = object.fields["stringData"].as_object().into_iter().flatten();
         let encode = |value: &Value| BASE64_STANDARD.encode(value.as_str().unwrap_or_default()).into();
         let data: Map<_, _> = plain.map(|(key, value)| (key.clone(), encode(value))).collect();
@@ -45,47 +57,40 @@ fn bare(object: &Object) -> Value {
     whole
 }
 
-fn is_secret(object: &Value) -> bool {
-    object["kind"] == "Secret"
-}
-
-fn hide(object: &mut Value, earlier: Option<&Value>) {
-    if is_secret(object) {
-        let data = object.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten();
-        data.for_each(|(key, value)| mask(value, earlier.and_then(|earlier| earlier["data"].get(key))));
-    } else {
-        hide_credentials(object, earlier);
-    }
-}
-
-fn hide_credentials(value: &mut Value, earlier: Option<&Value>) {
-    match value {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| {
-            let earlier = earlier.and_then(|earlier| earlier.get(key));
-            if field.is_string() && CREDENTIALS.contains(&key.as_str()) {
-                mask(field, earlier);
-            } else {
-                hide_credentials(field, earlier);
-            }
-        }),
+/// Says of each part of `whole` that `shown` lacks whether it differs from the `earlier` one.
+fn mark(shown: &mut Value, whole: &Value, earlier: Option<&Value>) {
+    match shown {
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, field)| mark(field, &whole[key], earlier.and_then(|it| it.get(key))));
+        }
         Value::Array(items) => {
-            items
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, item)| hide_credentials(item, earlier.and_then(|it| it.get(at))));
+            let earlier = earlier.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+            for (at, item) in items.iter_mut().enumerate() {
+                // One with a name or a path is compared with its namesake, which may have moved.
+                let is_namesake = |old: &&Value| ["name", "path"].iter().all(|key| old[key] == whole[at][key]);
+                let namesake = earlier.get(at).filter(is_namesake).or_else(|| earlier.iter().find(is_namesake));
+                mark(item, &whole[at], namesake.or(earlier.get(at)));
+            }
+        }
+        Value::String(text) if whole != text.as_str() => {
+            *text = text.replace(REDACTED, if earlier.is_none_or(|it| it == whole) { HIDDEN } else { HIDDEN_AND_NEW });
         }
         _ => {}
     }
 }
 
-fn mask(value: &mut Value, earlier: Option<&Value>) {
-    *value = if earlier.is_none_or(|earlier| earlier == value) { HIDDEN } else { HIDDEN_AND_NEW }.into();
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::keys::annotation;
     use crate::management::clusters::view::fixture::object;
+    use crate::management::plan::Edit;
+
+    fn pair(before: Option<&Object>, after: Option<&Object>) -> (Option<Value>, Option<Value>) {
+        let changes = Vec::from_iter(Edit { before: before.cloned(), after: after.cloned() }.to_change(None));
+        let change = hide_secrets(Plan { changes, ..Plan::default() }, &[]).changes.remove(0);
+        (change.before, change.after)
+    }
 
     #[test]
     fn a_secret_shows_which_keys_change_and_no_value() {
@@ -107,5 +112,29 @@ mod tests {
         let config = object("", "KubeadmConfig", json!({"metadata": {}, "spec": spec}));
         let shown = pair(Some(&config), None).0.unwrap();
         assert_eq!(shown["spec"]["initConfiguration"]["bootstrapTokens"], json!([{"token": HIDDEN}]));
+    }
+
+    #[test]
+    fn files_variables_and_commands_show_only_that_they_change() {
+        let spec = |same: &str, changed: &str| {
+            json!({
+                "files": [{"path": "/a", "content": same}, {"path": "/b", "content": changed}],
+                "variables": [{"name": "dbPassword", "value": changed}],
+                "preKubeadmCommands": [format!("login {same}"), format!("login {changed}")],
+            })
+        };
+        let [old, new] = ["swordfish", "tunafish"]
+            .map(|changed| object("", "KubeadmConfig", json!({"metadata": {}, "spec": spec("catfish", changed)})));
+
+        let (Some(before), Some(after)) = pair(Some(&old), Some(&new)) else { panic!() };
+
+        assert_eq!([&before["spec"], &after["spec"]], [&spec(HIDDEN, HIDDEN), &spec(HIDDEN, HIDDEN_AND_NEW)]);
+    }
+
+    #[test]
+    fn a_config_map_is_shown_but_for_what_suggests_a_secret() {
+        let data = |password: &str, manifest: &str| json!({"k": "a\u{85}b\n", "DB_PASS": password, "url": format!("redis://:{password}@a"), "all": manifest});
+        let map = object("", "ConfigMap", json!({"metadata": {}, "data": data("fish", "kind: Secret")}));
+        assert_eq!(pair(None, Some(&map)).1.unwrap()["data"], data(HIDDEN, HIDDEN));
     }
 }

@@ -71,10 +71,10 @@ pub(super) struct Edit {
 }
 
 impl Edit {
-    /// `None` if it changes nothing that a user would notice.
+    /// `None` if it changes nothing that a user would notice. Its secrets are still in it.
     pub(super) fn to_change(&self, made_by: Option<&ClusterName>) -> Option<Change> {
         let subject = self.before.as_ref().or(self.after.as_ref())?;
-        let (before, after) = portrait::pair(self.before.as_ref(), self.after.as_ref());
+        let [before, after] = [&self.before, &self.after].map(|object| object.as_ref().map(portrait::bare));
         let action = match (&self.before, &self.after) {
             _ if before == after => return None,
             (None, _) => Action::Create,

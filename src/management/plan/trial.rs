@@ -3,8 +3,11 @@
 //! Who has applied an object decides which fields go when a file drops them. So the trial takes the way that was
 //! taken before: a server-side apply in the same name, or the merge patch of a plain `kubectl apply`.
 
+use std::sync::LazyLock;
+
 use kube::Client;
 use kube::api::{Patch, PatchParams};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Edit, admit};
@@ -15,6 +18,7 @@ use crate::api::keys::label;
 use crate::api::record::Record;
 use crate::management::clusters::view::Object;
 use crate::management::clusters::{Doing, Error, FIELD_MANAGER, Result, submit};
+use crate::render::regex;
 use crate::topology;
 
 /// `classes` holds those that the files bring, against which the API server cannot yet hold a Cluster.
@@ -63,7 +67,7 @@ fn keeping_what_up_added(mut object: Object, live: Option<&Object>) -> Object {
 
 async fn dry_run(client: &Client, object: &Object, live: Option<&Object>) -> Result<submit::Answer> {
     let (patch, parameters) = match live.map(|live| (live, applier(live))) {
-        // The API server quotes all of an object whose merge patch it refuses.
+        // A refusal of a merge patch would bring the stored Secret along.
         Some((live, None)) if object.kind() != "Secret" => {
             let last = live.annotation(LAST_APPLIED).and_then(|text| serde_json::from_str::<Value>(text).ok());
             let mut patch = object.whole();
@@ -77,7 +81,17 @@ async fn dry_run(client: &Client, object: &Object, live: Option<&Object>) -> Res
             (Patch::Apply(object.whole()), PatchParams::apply(manager).force().validation_strict())
         }
     };
-    submit::send(client, object, &patch, parameters.dry_run()).await
+    let answer = submit::send(client, object, &patch, parameters.dry_run()).await?;
+    Ok(answer.map_err(|refusals| refusals.into_iter().map(without_object).collect()))
+}
+
+/// The API server quotes all of an object whose merge patch it refuses, with what only the stored one had.
+fn without_object(refusal: Refusal) -> Refusal {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"^Invalid value: "(?:\\.|[^"\\])*": "#));
+    match refusal.field.as_str() {
+        "patch" => Refusal { field: String::new(), message: QUOTED.replace(&refusal.message, "").into_owned() },
+        _ => refusal,
+    }
 }
 
 /// Who has last applied the object server-side. A topology does not count: it is not the user.
@@ -113,5 +127,11 @@ mod tests {
         let mut patch = json!({"metadata": {}, "spec": {"list": [1]}});
         mark_dropped(&last, &mut patch);
         assert_eq!(patch, json!({"metadata": {"labels": {"a": null}}, "spec": {"paused": null, "list": [1]}}));
+    }
+
+    #[test]
+    fn a_refusal_keeps_its_cause_and_loses_the_object() {
+        let message = r#"Invalid value: "{\"data\":{\"a\":\"hunter2\"}}": unknown field "b""#.to_owned();
+        assert_eq!(without_object(Refusal { field: "patch".into(), message }).message, r#"unknown field "b""#);
     }
 }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{Names, Options, foremost, labelled};
 use crate::api::keys::annotation::HOME_ID;
 use crate::api::keys::label::NODE_ROLE;
 use crate::api::share::Share;
+use crate::backend::docker::image::is_own;
 use crate::backend::docker::load::in_full;
 use crate::management::daemon::pod::{DIAGNOSTICS_PORT, WEBHOOK_PORT};
 use crate::management::{VERSION, digest};
+use crate::pki::Sensitive;
 
 /// clusterctl and providers' test suites look for this name.
 pub(in crate::management) const CONTAINER: &str = "manager";
@@ -20,6 +23,7 @@ pub(in crate::management) const TEMPLATE_DIGEST: &str = "capdock/template-digest
 pub(in crate::management) const VERSION_LABEL: &str = "app.kubernetes.io/version";
 pub(super) const SERVICE_PORT: i32 = 443;
 
+const PROXY_SECRET: &str = "capdock-proxy";
 const HOST_NAME: &str = "kubernetes.io/hostname";
 const NOBODY: u32 = 65532;
 
@@ -56,13 +60,24 @@ pub(super) fn service(names: Names) -> Value {
     })
 }
 
+/// The proxy's variables, whose URLs may hold passwords.
+pub(super) fn proxy_secret(options: &Options, names: Names) -> Value {
+    let encode = |(name, value): &(String, Sensitive)| (name.clone(), BASE64_STANDARD.encode(value.expose()));
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": PROXY_SECRET, "namespace": names.namespace},
+        "data": options.local.proxy.iter().map(encode).collect::<BTreeMap<_, _>>(),
+    })
+}
+
 pub(super) fn deployment(options: &Options, names: Names) -> Value {
     let selector = BTreeMap::from(names.selector());
     let mut labels = selector.clone();
     labels.extend([(VERSION_LABEL, VERSION), ("control-plane", "controller-manager")]);
 
     let pod = pod(options, names);
-    let annotations = json!({TEMPLATE_DIGEST: digest(&(&pod, &options.local.image_id))});
+    let annotations = json!({TEMPLATE_DIGEST: digest(&(&pod, &options.local.image_id, &options.local.proxy_digest))});
     let template = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": pod});
     let mut deployment = json!({
         "apiVersion": "apps/v1",
@@ -78,6 +93,8 @@ pub(super) fn deployment(options: &Options, names: Names) -> Value {
     });
     if let Some(id) = &options.local.home_id {
         deployment["metadata"]["annotations"] = json!({HOME_ID: id});
+        // The ReplicaSets of earlier releases have the proxy's password in them.
+        deployment["spec"]["revisionHistoryLimit"] = 0.into();
     }
     deployment
 }
@@ -120,6 +137,8 @@ fn container(options: &Options, names: Names) -> Value {
     let own = [("POD_NAME", "metadata.name"), ("POD_NAMESPACE", "metadata.namespace"), ("NODE_NAME", "spec.nodeName")];
     let own = own.map(|(name, field)| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}}));
     let given = options.local.environment.iter().map(|(name, value)| json!({"name": name, "value": literal(value)}));
+    let from_secret = |name| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": PROXY_SECRET, "key": name}}});
+    let given = given.chain(options.local.proxy.iter().map(|(name, _)| from_secret(name)));
     // On a busy CI machine, a slow answer must not cost the pod its life or its webhooks.
     let probe = |path: &str, period: u32| {
         let request = json!({"path": path, "port": "healthz"});
@@ -129,7 +148,7 @@ fn container(options: &Options, names: Names) -> Value {
         "name": CONTAINER,
         // clusterctl refuses a name without its registry, and containerd lists none.
         "image": in_full(&options.image).as_ref().unwrap_or(&options.image),
-        "imagePullPolicy": "IfNotPresent",
+        "imagePullPolicy": if is_own(&options.image) { "Never" } else { "IfNotPresent" },
         "args": arguments(options, names),
         "env": own.into_iter().chain(given).collect::<Vec<_>>(),
         "ports": [

@@ -15,6 +15,7 @@ pub(super) use self::deployment::{CONTAINER, DOCKER_SOCKET, Nodes, TEMPLATE_DIGE
 use super::{Result, daemon, in_cluster, install};
 use crate::api::keys::label;
 use crate::api::share::{Share, Shares};
+use crate::pki::Sensitive;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
@@ -42,6 +43,9 @@ pub(crate) struct Local {
     pub(super) image_id: Option<String>,
     pub(super) nodes: Nodes,
     pub(super) environment: Vec<(String, String)>,
+    pub(super) proxy: Vec<(String, Sensitive)>,
+    /// Rolls the pods when the proxy changes. It is salted, so that no password can be tried against it.
+    pub(super) proxy_digest: Option<String>,
 }
 
 /// What one Deployment and its companions are called.
@@ -78,7 +82,7 @@ impl Names {
         [label::DAEMON, ("app.kubernetes.io/instance", self.deployment)]
     }
 
-    /// With no CA, which the pods write in as they start.
+    /// With no CA and no path, which the pods write in as they start.
     pub(super) fn webhook_server(self) -> WebhookClientConfig {
         let (name, namespace) = (self.service.to_owned(), self.namespace.to_owned());
         let service = ServiceReference { name, namespace, port: Some(deployment::SERVICE_PORT), path: None };
@@ -106,7 +110,7 @@ pub(crate) fn manifests(options: &Options, with_inventory: bool) -> Vec<Value> {
 fn components(options: &Options, names: Names) -> Vec<Value> {
     let (shares, server) = (options.daemon.shares(), names.webhook_server());
     let mut objects = vec![namespace(shares, names)];
-    let install::Components { webhooks, crds } = install::Components::of(shares, &server);
+    let install::Components { webhooks, crds } = install::Components::of(shares, &server, None);
     objects.extend(webhooks.iter().flat_map(|(mutating, validating)| [json!(mutating), json!(validating)]));
     objects.extend(crds.iter().map(|crd| json!(crd)));
     objects.extend(workload(options, names));
@@ -126,6 +130,8 @@ pub(super) fn namespace(shares: Shares, names: Names) -> Value {
 pub(super) fn workload(options: &Options, names: Names) -> Vec<Value> {
     let shares = options.daemon.shares();
     let mut objects = rbac::objects(shares, names);
+    // Only `init` knows of a proxy. It also writes the Secret empty, so that no earlier password stays.
+    objects.extend(options.local.home_id.is_some().then(|| deployment::proxy_secret(options, names)));
     objects.extend([deployment::service(names), deployment::deployment(options, names)]);
     objects.into_iter().map(|object| labelled(object, foremost(shares))).collect()
 }

@@ -135,6 +135,8 @@ fn controllers(share: Share) -> Vec<Rule> {
                 // A pool removes a member by its Machine, so that the Node is drained.
                 allow(&["delete"], &[CORE], &["machines"]),
                 allow(READ, &[""], &["configmaps"]),
+                // Without a control plane's object, these say how long certificates are to last.
+                allow(READ, &[BOOTSTRAP], &["kubeadmconfigs"]),
                 annotate_clusters,
             ]
         }

@@ -94,10 +94,44 @@ fn a_homes_pods_have_its_id_whichever_shares_they_run() {
 
 #[test]
 fn the_kubelet_expands_nothing_in_what_a_user_gave() {
-    let local = Local { environment: vec![("HTTP_PROXY".into(), "a$(POD_NAME)".into())], ..Local::default() };
+    let local = Local { environment: vec![("CAPDOCK_LOG".into(), "a$(POD_NAME)".into())], ..Local::default() };
     let container = pod(&Options { local, ..options("docker") })["spec"]["containers"][0].clone();
 
-    assert_eq!(container["env"][3], json!({"name": "HTTP_PROXY", "value": "a$$(POD_NAME)"}));
+    assert_eq!(container["env"][3], json!({"name": "CAPDOCK_LOG", "value": "a$$(POD_NAME)"}));
+}
+
+#[test]
+fn a_proxys_password_is_only_in_a_secret() {
+    let proxy = vec![("HTTPS_PROXY".into(), Sensitive::new("http://kim:hunter2@proxy"))];
+    let options =
+        Options { local: Local { home_id: Some("0a1b".into()), proxy, ..Local::default() }, ..options("core") };
+    let objects = workload(&options, Names::OWN);
+
+    let (secret, variable) = (of_kind(&objects, "Secret")[0], &pod(&options)["spec"]["containers"][0]["env"][3]);
+    assert_eq!(
+        variable["valueFrom"]["secretKeyRef"],
+        json!({"name": secret["metadata"]["name"], "key": "HTTPS_PROXY"})
+    );
+    assert_eq!(secret["data"]["HTTPS_PROXY"], "aHR0cDovL2tpbTpodW50ZXIyQHByb3h5");
+    assert!(!json!(objects).to_string().contains("hunter2"));
+}
+
+#[test]
+fn no_kubelet_pulls_an_image_under_our_own_name() {
+    for (image, policy) in [("capdock/daemon:v1", "Never"), ("example.com/capdock/daemon:v1", "IfNotPresent")] {
+        let pod = pod(&Options { image: image.into(), ..options("core") });
+        assert_eq!(pod["spec"]["containers"][0]["imagePullPolicy"], policy);
+    }
+}
+
+#[test]
+fn manifests_leave_the_webhooks_paths_to_the_pods() {
+    let objects = manifests(&options("core"), false);
+    let hook = &of_kind(&objects, "MutatingWebhookConfiguration")[0]["webhooks"][0]["clientConfig"];
+    assert_eq!(
+        *hook,
+        json!({"service": {"name": "capdock-webhook-service", "namespace": "capdock-system", "port": 443}})
+    );
 }
 
 #[test]

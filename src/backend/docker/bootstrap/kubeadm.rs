@@ -33,10 +33,7 @@ pub(super) struct Adapted {
 
 /// `None` for any other file, and for one that kubeadm will refuse by itself.
 pub(super) fn adapt(path: &str, content: &[u8]) -> Option<Adapted> {
-    if !CONFIG_FILES.contains(&path) {
-        return None;
-    }
-    let mut documents = yaml::read(str::from_utf8(content).ok()?).ok()?;
+    let mut documents = read(path, content)?;
     let is = |document: &Value, kind: &str| document["kind"] == kind;
     let limit_is_set = documents.iter().any(|document| START_LIMITS.iter().any(|at| document.pointer(at).is_some()));
 
@@ -58,6 +55,19 @@ pub(super) fn adapt(path: &str, content: &[u8]) -> Option<Adapted> {
         }));
     }
     Some(Adapted { content: yaml::write_all(&documents), needs_patches })
+}
+
+/// The configuration with certificates that last `days`, unless it says how long. Before v1beta4 it cannot.
+pub(super) fn with_validity(path: &str, content: &[u8], days: u32) -> Option<String> {
+    let mut documents = read(path, content)?;
+    let has_place = |it: &Value| it["kind"] == "ClusterConfiguration" && it["apiVersion"] == "kubeadm.k8s.io/v1beta4";
+    let cluster = documents.iter_mut().find(|it| has_place(it))?.as_object_mut()?;
+    child(cluster, "certificateValidityPeriod", json!(format!("{}h", days * 24)));
+    Some(yaml::write_all(&documents))
+}
+
+fn read(path: &str, content: &[u8]) -> Option<Vec<Value>> {
+    yaml::read(str::from_utf8(content).ok().filter(|_| CONFIG_FILES.contains(&path))?).ok()
 }
 
 /// The field, which is given `default` if it is unset or empty.
@@ -147,5 +157,18 @@ mod tests {
     fn other_files_are_left_alone() {
         assert_eq!(adapt("/etc/own.yaml", b"kind: InitConfiguration"), None);
         assert_eq!(adapt(CONFIG_FILES[1], b"[not, a, configuration]"), None);
+    }
+
+    #[test]
+    fn certificates_get_a_validity_where_kubeadm_takes_one_and_the_user_gave_none() {
+        for (version, own, expected) in [
+            ("v1beta4", "", Some("48h")),
+            ("v1beta4", "certificateValidityPeriod: 1h", Some("1h")),
+            ("v1beta3", "", None),
+        ] {
+            let text = format!("apiVersion: kubeadm.k8s.io/{version}\nkind: ClusterConfiguration\n{own}");
+            let document = with_validity(CONFIG_FILES[0], text.as_bytes(), 2).map(|it| yaml::read_one(&it).unwrap());
+            assert_eq!(document.unwrap_or_default()["certificateValidityPeriod"].as_str(), expected, "{text}");
+        }
     }
 }

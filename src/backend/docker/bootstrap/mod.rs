@@ -4,7 +4,6 @@
 
 mod kubeadm;
 mod patches;
-mod redact;
 mod report;
 mod script;
 #[cfg(test)]
@@ -13,7 +12,6 @@ mod tests;
 
 use std::time::Duration;
 
-pub(crate) use self::redact::redact;
 use super::Docker;
 use super::containers::{Container, Containers, Life};
 use super::error::{Error, Result};
@@ -21,8 +19,9 @@ use super::exec::Exec;
 use super::node::STATE_DIR;
 use crate::api::duration;
 use crate::api::infrastructure::DockerMachineBackendSpec;
-use crate::backend::cloud_config::CloudConfig;
+use crate::backend::cloud_config::{Action, CloudConfig};
 use crate::backend::{Bootstrap, BootstrapData};
+use crate::render::redact::redact;
 use crate::runtime::Pass;
 
 const RUNNER: &str = include_str!("runner.sh");
@@ -44,12 +43,13 @@ pub(super) async fn start(
     node: &Container,
     settings: &DockerMachineBackendSpec,
     data: &BootstrapData,
+    certificate_days: Option<u32>,
 ) -> Result<Option<String>> {
     let timeout = match settings.bootstrap_timeout.as_deref().map(duration::parse).transpose() {
         Ok(timeout) => timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
         Err(error) => return Ok(Some(format!("bootstrapTimeout: {error}"))),
     };
-    let config = match CloudConfig::parse(data, &node.name) {
+    let mut config = match CloudConfig::parse(data, &node.name) {
         Ok(config) => config,
         Err(error) => return Ok(Some(redact(&error.to_string()))),
     };
@@ -58,6 +58,13 @@ pub(super) async fn start(
         pass.warn("ModulesSkipped", format!("These parts of the bootstrap data are not run in a container: {modules}"));
     }
 
+    for action in &mut config.actions {
+        if let (Action::Write(file), Some(days)) = (action, certificate_days)
+            && let Some(content) = kubeadm::with_validity(&file.path, &file.content, days)
+        {
+            file.content = content.into_bytes();
+        }
+    }
     let script = script::translate(&config.actions);
     if script.contains('\0') {
         return Ok(Some("a command, path or user in the bootstrap data has a NUL character".to_owned()));

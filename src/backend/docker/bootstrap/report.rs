@@ -1,7 +1,7 @@
 //! Reads what `runner.sh` says of a bootstrap.
 
-use super::redact::redact;
 use crate::backend::Bootstrap;
+use crate::render::redact::redact;
 
 const TAIL_LINES: usize = 15;
 const TAIL_BYTES: usize = 2000;

@@ -2,9 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::redact::redact;
 use super::{kubeadm, patches};
 use crate::backend::cloud_config::{Action, Command, File, User};
+use crate::render::redact::redact;
 use crate::render::shell::quote;
 
 const MAX_STEP_CHARS: usize = 300;

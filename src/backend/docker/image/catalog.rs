@@ -6,6 +6,7 @@ use serde::Serialize;
 
 pub(crate) const DEFAULT_KUBERNETES_VERSION: &str = "v1.34.3";
 
+const DOCKER_HUB: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"];
 const OWN_NODE: &str = "capdock/node";
 const OWN_LOAD_BALANCER: &str = "capdock/load-balancer";
 const OWN_API: &str = "capdock/api";
@@ -157,6 +158,11 @@ impl ApiImages {
     }
 }
 
+/// Whether it is named as capdock's images are. On Docker Hub those names are not ours, so none may be pulled.
+pub(crate) fn is_own(image: &str) -> bool {
+    split(image).0.starts_with("capdock/")
+}
+
 /// A tag cannot hold the `+` of a version's build metadata.
 fn tag(version: &str) -> String {
     format!("v{}", version.trim_start_matches('v').replace('+', "_"))
@@ -165,7 +171,8 @@ fn tag(version: &str) -> String {
 /// An image's repository, as `docker images` shows it, and its tag. A digest is dropped.
 pub(super) fn split(image: &str) -> (&str, Option<&str>) {
     let image = image.split_once('@').map_or(image, |(tagged, _digest)| tagged);
-    let image = image.strip_prefix("docker.io/").unwrap_or(image);
+    let is_docker_hub = |host: &str| DOCKER_HUB.iter().any(|it| it.eq_ignore_ascii_case(host.trim_end_matches(":443")));
+    let image = image.split_once('/').filter(|(host, _)| is_docker_hub(host)).map_or(image, |(_, path)| path);
     match image.rsplit_once(':') {
         // Otherwise the colon is that of a registry's port.
         Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
@@ -219,5 +226,12 @@ mod tests {
     fn a_registrys_port_is_not_a_tag() {
         assert_eq!(split("localhost:5000/node"), ("localhost:5000/node", None));
         assert_eq!(split("localhost:5000/node:a"), ("localhost:5000/node", Some("a")));
+    }
+
+    #[test]
+    fn our_names_are_known_however_docker_hub_is_spelt() {
+        let own = ["capdock/daemon", "docker.io/capdock/node:v1", "index.docker.io/capdock/haproxy@sha256:00"];
+        let others = ["ghcr.io/capdock/daemon:v1", "localhost:5000/capdock/node:v1", "capdock:v1", "capdocker/node"];
+        assert_eq!((own.map(is_own), others.map(is_own)), ([true; 3], [false; 4]));
     }
 }

@@ -13,7 +13,7 @@ use bollard::{errors::Error as DockerError, query_parameters::ListImagesOptions}
 use serde::Serialize;
 
 pub(crate) use self::catalog::{
-    ApiImages, DEFAULT_KUBERNETES_VERSION, Program, Recipe, Role, UPSTREAM_LOAD_BALANCER_TAG,
+    ApiImages, DEFAULT_KUBERNETES_VERSION, Program, Recipe, Role, UPSTREAM_LOAD_BALANCER_TAG, is_own,
 };
 pub(crate) use self::daemon::{name as daemon_name, require_linux_binary};
 use self::{builder::BuildError, lock::HostLock, pull::PullError};
@@ -29,7 +29,10 @@ pub(crate) enum ImageError {
     Docker { action: String, cause: DockerError },
     #[error("could not take the lock on the image {image}: {cause}")]
     Lock { image: String, cause: std::io::Error },
-    #[error("the image {image} is not in Docker, and {pull}. Get it with `docker pull` or `docker load`")]
+    #[error(
+        "the image {image} is not in Docker, and {pull}. Get it with `{}` or `docker load`",
+        if is_own(image) { "capdock image build" } else { "docker pull" }
+    )]
     Custom { image: String, pull: PullError },
     #[error("the image {upstream} is not in Docker, and {pull}. {own} cannot be built in its place: {build}")]
     Unobtainable { upstream: String, pull: PullError, own: String, build: BuildError },
@@ -162,7 +165,7 @@ impl Images {
             return Err(ImageError::Custom { image: custom.into(), pull });
         };
         self.build_instead(&stand_in, custom, pull, progress).await?;
-        Ok(Chosen { name: stand_in.image(), stands_in_for: Some(custom.into()) })
+        Ok(Chosen { name: stand_in.image(), stands_in_for: (!is_own(custom)).then(|| custom.into()) })
     }
 
     async fn obtain(&self, recipe: &Recipe, progress: Progress<'_>) -> Result<Source, ImageError> {

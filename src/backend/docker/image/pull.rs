@@ -15,6 +15,8 @@ const BYTES_PER_REPORT: i64 = 50_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PullError {
+    #[error("capdock's own images are never pulled, since their names on Docker Hub are not capdock's")]
+    Own,
     #[error("CAPDOCK_OFFLINE forbids pulling it")]
     Offline,
     #[error("its registry was silent for {} s", .0.as_secs())]
@@ -24,6 +26,9 @@ pub(crate) enum PullError {
 }
 
 pub(super) async fn pull(engine: &Engine, image: &str, progress: Progress<'_>) -> Result<(), PullError> {
+    if catalog::is_own(image) {
+        return Err(PullError::Own);
+    }
     if offline() {
         return Err(PullError::Offline);
     }

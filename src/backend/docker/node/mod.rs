@@ -6,6 +6,7 @@
 
 mod boot;
 mod catch_up;
+pub(super) mod certificates;
 mod config;
 mod images;
 pub(crate) mod load;
@@ -156,6 +157,7 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, machine: &MachineSpec)
     Ok(match node.life {
         Life::Running => MachineState { bootstrap, ..running(machine, &node) },
         Life::NeverStarted | Life::Stopped => {
+            docker.known(&node.id, |known| known.certificates = None);
             let advice = super::inotify::advice_for(&docker.containers, &node).await;
             lost(format!("the container {name} is stopped{advice}"), bootstrap)
         }
@@ -171,7 +173,7 @@ pub(super) async fn bootstrap(
 ) -> Result<MachineState> {
     let found = find(docker, pass, &name(machine)).await?;
     if let Some(node) = found.filter(|node| node.is_node_of(machine) && node.life == Life::Running)
-        && let Some(problem) = bootstrap::start(docker, pass, &node, settings, data).await?
+        && let Some(problem) = bootstrap::start(docker, pass, &node, settings, data, machine.certificate_days).await?
     {
         return Ok(MachineState { bootstrap: Bootstrap::Failed(problem), ..running(machine, &node) });
     }

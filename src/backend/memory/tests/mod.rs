@@ -80,6 +80,7 @@ impl Lab {
     fn boot(&self, name: &str, fault: Option<MachineFault>, commands: &[&str]) {
         let control_plane = name.starts_with("cp");
         let spec = MachineSpec {
+            certificate_days: None,
             id: MachineRef { namespace: "ns".into(), cluster: "lab".into(), name: name.into() },
             uid: name.into(),
             owner: name.into(),

@@ -4,6 +4,7 @@
 
 mod bootstrap;
 mod budgets;
+mod certificates;
 mod etcd;
 mod history;
 mod kubeadm;

@@ -7,21 +7,35 @@ use crate::contract::secrets;
 use crate::pki::{Authority, Kubeconfig};
 use crate::runtime::{Error, Object, Pass, Result};
 
-/// Writes it once the endpoint and the CA exist, and never again.
+const KEY: &str = "value";
+
+/// Writes it once the endpoint and the CA exist, and renews the one that it wrote.
 pub(super) async fn ensure(cluster: &Cluster, pass: &Pass) -> Result<()> {
     let name = secrets::kubeconfig_name(cluster.name());
     let Some(address) = cluster.spec.control_plane_endpoint.address() else { return Ok(()) };
-    if pass.get::<Secret>(&name).await?.is_some() {
-        return Ok(());
-    }
+    let stored = pass.get::<Secret>(&name).await?;
+    let is_ours = |secret: &Secret| {
+        secret.type_.as_deref() == Some(secrets::TYPE) && secret.owners().iter().any(|it| it.uid == cluster.uid())
+    };
+    let server = match &stored {
+        None => Some(format!("https://{address}")),
+        Some(stored) if is_ours(stored) => {
+            secrets::value(stored, KEY).and_then(|text| Kubeconfig::server_if_due(text, pass.now()))
+        }
+        Some(_) => None,
+    };
+    let Some(server) = server else { return Ok(()) };
     let Some(ca) = pass.get::<Secret>(&format!("{}-ca", cluster.name())).await? else { return Ok(()) };
 
     let pem = |key| String::from_utf8_lossy(secrets::value(&ca, key).unwrap_or_default());
     let kubeconfig = Authority::from_pem(&pem("tls.crt"), &pem("tls.key"))
-        .and_then(|authority| Kubeconfig::admin(cluster.name(), &format!("https://{address}"), &authority))
+        .and_then(|authority| Kubeconfig::admin(cluster.name(), &server, &authority))
         .map_err(|cause| Error::other(format!("cannot make a kubeconfig from the Secret {}: {cause}", ca.name())))?;
 
-    let mut secret = secrets::new(cluster.name(), &name, [("value", kubeconfig.to_yaml().expose().as_bytes())]);
+    let mut secret = secrets::new(cluster.name(), &name, [(KEY, kubeconfig.to_yaml().expose().as_bytes())]);
+    if let Some(mut stored) = stored {
+        return pass.edit(&mut stored, |stored| stored.data = secret.data).await;
+    }
     secret.set_owner(cluster.as_owner());
     pass.create(secret).await.map(drop)
 }

@@ -3,6 +3,7 @@
 //! The provider ID divides a machine's life. Before it is stored the backend may create and replace what it likes,
 //! and runs no bootstrap. Afterwards it bootstraps once, and creates nothing.
 
+mod certificates;
 mod deletion;
 mod node;
 mod observe;
@@ -10,6 +11,7 @@ mod status;
 
 use std::marker::PhantomData;
 
+use self::certificates::Policy;
 use self::observe::{Family, Wait};
 use super::kinds::{InfraMachine, On};
 use super::site::{self, FULL_WEIGHT, NO_WEIGHT, WEIGHT};
@@ -170,6 +172,8 @@ impl<B: Backend> Tending<'_, B> {
             && !object.is_deleting()
             && let Some(data) = self.family.bootstrap_data(pass).await?
         {
+            let certificate_days = Policy::read(pass, &self.family, spec.role).await?.days();
+            let spec = &MachineSpec { certificate_days, ..spec.clone() };
             state =
                 ask(pass, "start the bootstrap", backend.bootstrap_machine(pass, spec, &self.settings, &data)).await?;
         }
@@ -183,13 +187,24 @@ impl<B: Backend> Tending<'_, B> {
             status::stopped(object.status_mut(), B::steps(spec.role));
         }
 
+        if state.host != Host::Up || state.bootstrap != Bootstrap::Completed {
+            return Ok(());
+        }
+
         // An in-memory machine registers its Node complete.
-        if state.host == Host::Up && state.bootstrap == Bootstrap::Completed && object.settings().is_docker() {
+        let mut initialised = Ok(());
+        if object.settings().is_docker() {
             // Others wait for this verdict, and should not wait for the workload cluster too.
             pass.save(object).await?;
-            node::initialise(self.context, pass, &self.family, &B::provider_id(spec), &state).await?;
+            initialised = node::initialise(self.context, pass, &self.family, &B::provider_id(spec), &state).await;
         }
-        Ok(())
+        // Whatever came of that: the cluster may fail to answer because of them.
+        if power != Power::Stopped {
+            let conditions = &mut object.status_mut().conditions;
+            certificates::keep(backend, pass, &self.family, spec, conditions).await?;
+            status::summarise(conditions, B::steps(spec.role));
+        }
+        initialised
     }
 
     fn report(&self, object: &mut impl InfraMachine, spec: &MachineSpec, state: &MachineState) {

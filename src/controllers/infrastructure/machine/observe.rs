@@ -79,6 +79,7 @@ impl Family {
             ranges: site::ranges(self.cluster.as_ref()?),
             addon_images: Vec::new(),
             supplies: Default::default(),
+            certificate_days: None,
             fault: object.annotation(FAULT).map(str::to_owned),
         })
     }

@@ -1,5 +1,6 @@
 //! A machine's state as conditions and addresses.
 
+use super::certificates::{CERTIFICATES_VALID, EXPIRED};
 use super::observe::Wait;
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Conditions, Summary, types};
@@ -112,10 +113,11 @@ fn bootstrap(before: &Conditions, state: &Bootstrap, awaited: Option<&str>, has_
 }
 
 /// `Ready` names a failure if there is one, and otherwise the first step that is not done. The rest only wait.
-fn summarise(conditions: &mut Conditions, steps: &[Step]) {
+pub(super) fn summarise(conditions: &mut Conditions, steps: &[Step]) {
     let all = || steps.iter().map(|&step| words(step).condition).chain([types::BOOTSTRAP_COMPLETED]);
     let failed = all().find(|&type_| conditions.reason(type_) == Some(FAILED));
-    let cause = failed.or_else(|| all().find(|type_| !conditions.is_true(type_)));
+    let expired = (conditions.reason(CERTIFICATES_VALID) == Some(EXPIRED)).then_some(CERTIFICATES_VALID);
+    let cause = failed.or_else(|| all().find(|type_| !conditions.is_true(type_))).or(expired);
     conditions.set(Summary::default().requiring(conditions, cause.as_slice()).affirm(types::READY, "Ready"));
 }
 

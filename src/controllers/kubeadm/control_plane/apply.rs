@@ -23,6 +23,8 @@ use crate::workload::etcd::{Etcd, MemberId};
 use crate::workload::{Workloads, tunnel};
 
 const DEFAULT_API_PORT: u16 = 6443;
+/// With less than this left, the infrastructure may have renewed a certificate.
+const RENEWED_BELOW: jiff::SignedDuration = jiff::SignedDuration::from_hours(330 * 24);
 
 pub(crate) async fn apply(
     pass: &Pass,
@@ -216,11 +218,11 @@ impl Scene<'_> {
         recorded
     }
 
-    /// Notes on each KubeadmConfig, once, when its API server's certificate expires.
+    /// Notes on each KubeadmConfig when its API server's certificate expires.
     async fn record_expiry(&self, inside: &Inside) -> Result<()> {
         let Self { pass, cluster, seen, .. } = *self;
         for (instance, _) in seen.instances.iter().zip(&seen.state.machines).filter(|(_, it)| it.pods_healthy) {
-            let config = instance.config.as_ref().filter(|config| config.annotation(CERTIFICATES_EXPIRY).is_none());
+            let config = instance.config.as_ref().filter(|config| self.doubts_expiry(config));
             let Some((config, node)) = config.zip(instance.machine.node_name()) else { continue };
             let Ok(ca) = certificates::pair(pass, cluster.name(), Purpose::Cluster).await? else { break };
 
@@ -231,6 +233,15 @@ impl Scene<'_> {
             pass.edit(&mut latest, |config| config.set_annotation(CERTIFICATES_EXPIRY, expires.to_string())).await?;
         }
         Ok(())
+    }
+
+    /// Certificates that the spec says nothing of may be renewed in place, which outdates the date on record.
+    fn doubts_expiry(&self, config: &KubeadmConfig) -> bool {
+        let Some(recorded) = config.annotation(CERTIFICATES_EXPIRY) else { return true };
+        let spec = &self.plane.spec;
+        spec.rollout.before.certificates_expiry_days.is_none()
+            && spec.kubeadm_config_spec.cluster_configuration.certificate_validity_period_days.is_none()
+            && recorded.parse::<jiff::Timestamp>().is_ok_and(|it| it.duration_since(self.pass.now()) < RENEWED_BELOW)
     }
 }
 

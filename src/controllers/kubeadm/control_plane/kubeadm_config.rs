@@ -1,5 +1,7 @@
 //! What `kubeadm join` reads from the cluster itself, and so must be current before a Machine joins.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, RoleRef, Subject};
 use kube::api::{Api, ObjectMeta, PostParams};
@@ -8,24 +10,19 @@ use serde_json::{Value, json};
 use super::super::documents::{self, KubeadmApi};
 use super::desired::{self, Command};
 use crate::api::control_plane::KubeadmControlPlane;
-use crate::render::yaml;
+use crate::render::{duration, yaml};
 use crate::runtime::{Error, Result};
 
 const CONFIG_MAP: &str = "kubeadm-config";
 const KEY: &str = "ClusterConfiguration";
+const VALIDITY: &str = "certificateValidityPeriod";
+/// The most that `certificateValidityPeriodDays` allows.
+const LONGEST_IN_SPEC: Duration = Duration::from_hours(1095 * 24);
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 /// The spec decides these, also by leaving them out. The rest was fixed by `kubeadm init`.
-const REPLACED: [&str; 8] = [
-    "apiServer",
-    "controllerManager",
-    "scheduler",
-    "etcd",
-    "dns",
-    "featureGates",
-    "certificateValidityPeriod",
-    "encryptionAlgorithm",
-];
+const REPLACED: [&str; 8] =
+    ["apiServer", "controllerManager", "scheduler", "etcd", "dns", "featureGates", VALIDITY, "encryptionAlgorithm"];
 
 /// Newer kubeadm releases rely on these, but create them only in `init` and `upgrade`: name, subject, role.
 const BINDINGS: [(&str, (&str, &str), &str); 2] = [
@@ -66,12 +63,19 @@ fn revise(stored: Value, plane: &KubeadmControlPlane) -> Result<Value> {
     let wanted = documents::cluster_configuration(api, &desired::config(plane, Command::Join).cluster_configuration);
     let mut revised = documents::convert_cluster_configuration(stored, api);
     if let Some(fields) = revised.as_object_mut() {
-        fields.retain(|field, _| !REPLACED.contains(&field.as_str()));
+        let is_open = plane.spec.rollout.before.certificates_expiry_days.is_none();
+        let keeps_validity = is_open && fields.get(VALIDITY).is_some_and(is_beyond_any_spec);
+        fields.retain(|field, _| !REPLACED.contains(&field.as_str()) || (field == VALIDITY && keeps_validity));
         let given = REPLACED.into_iter().chain(["imageRepository"]);
         fields.extend(given.filter_map(|field| Some((field.to_owned(), wanted.get(field)?.clone()))));
         fields.insert("kubernetesVersion".to_owned(), json!(plane.spec.version));
     }
     Ok(revised)
+}
+
+/// Such a validity is the infrastructure's default, which holds for later Machines too.
+fn is_beyond_any_spec(validity: &Value) -> bool {
+    validity.as_str().and_then(|text| duration::parse(text).ok()).is_some_and(|validity| validity > LONGEST_IN_SPEC)
 }
 
 fn binding(name: &str, (kind, subject): (&str, &str), role: &str) -> ClusterRoleBinding {
@@ -116,5 +120,21 @@ mod tests {
         });
         assert_eq!(revised, expected);
         assert_eq!(revise(revised, &plane).unwrap(), expected);
+    }
+
+    #[test]
+    fn the_infrastructures_long_validity_stays_until_the_user_has_a_say() {
+        let own = json!({"kubeadmConfigSpec": {"clusterConfiguration": {"certificateValidityPeriodDays": 2}}});
+        let cases = [
+            ("87600h0m0s", json!({}), Some("87600h0m0s")),
+            ("87600h0m0s", own, Some("48h")),
+            ("87600h0m0s", json!({"rollout": {"before": {"certificatesExpiryDays": 30}}}), None),
+            ("48h0m0s", json!({}), None),
+        ];
+        for (stored, mut spec, expected) in cases {
+            spec["version"] = json!("v1.34.0");
+            let plane = serde_json::from_value(json!({"spec": spec})).unwrap();
+            assert_eq!(revise(json!({VALIDITY: stored}), &plane).unwrap()[VALIDITY].as_str(), expected, "{spec}");
+        }
     }
 }

@@ -137,14 +137,17 @@ async fn mark(session: &Session<'_>, view: &View, power: Power) -> Result<()> {
 
 /// A list proves more than a health endpoint does: the credentials, and etcd's quorum.
 async fn probe(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
-    let text = kubeconfig::standalone(session.client, cluster).await?;
-    // The parser's own error would quote a key.
-    let parsed = Kubeconfig::from_yaml(&text).map_err(|_| kubeconfig::Error::Secret(cluster.clone()))?;
-    let (nodes, first) = (Api::<Node>::all(client::from_kubeconfig(parsed).await?), ListParams::default().limit(1));
-    while !matches!(tokio::time::timeout(PROBE_DEADLINE, nodes.list(&first)).await, Ok(Ok(_))) {
+    loop {
+        // Read each time, since the daemon may be about to renew a certificate that expired during the stop.
+        let text = kubeconfig::standalone(session.client, cluster).await?;
+        // The parser's own error would quote a key.
+        let parsed = Kubeconfig::from_yaml(&text).map_err(|_| kubeconfig::Error::Secret(cluster.clone()))?;
+        let nodes = Api::<Node>::all(client::from_kubeconfig(parsed).await?);
+        if let Ok(Ok(_)) = tokio::time::timeout(PROBE_DEADLINE, nodes.list(&ListParams::default().limit(1))).await {
+            return Ok(());
+        }
         tokio::time::sleep(PROBE_EVERY).await;
     }
-    Ok(())
 }
 
 /// A cluster's containers. One in memory has none, and the daemon does all.
