@@ -66,10 +66,9 @@ impl Residents {
         if abandoned || pod.annotation(MIRROR_ANNOTATION).is_some() || (!finished && self.would_come_back(pod)) {
             return Treatment::Skip;
         }
-        let (behavior, order) = match pod.label(DRAIN_LABEL).map(str::to_lowercase).as_deref() {
-            Some("skip") => (Behavior::Skip, None),
-            Some("wait-completed") => (Behavior::WaitCompleted, None),
-            _ => self
+        let (behavior, order) = match pod.label(DRAIN_LABEL).and_then(labelled_behavior) {
+            Some(behavior) => (behavior, None),
+            None => self
                 .rule_for(pod)
                 .map_or((Behavior::Drain, None), |rule| (rule.spec.drain.behavior, rule.spec.drain.order)),
         };
@@ -109,6 +108,14 @@ impl Residents {
             })
         })
     }
+}
+
+/// The label may be spelt as its documentation has it, or as a MachineDrainRule does.
+fn labelled_behavior(value: &str) -> Option<Behavior> {
+    if value.eq_ignore_ascii_case("Skip") {
+        return Some(Behavior::Skip);
+    }
+    value.replacen('-', "", 1).eq_ignore_ascii_case("WaitCompleted").then_some(Behavior::WaitCompleted)
 }
 
 fn any_or_none<T>(entries: &[T], matches: impl Fn(&T) -> bool) -> bool {
@@ -161,6 +168,10 @@ mod tests {
             (json!({"labels": {"app": "db", DRAIN_LABEL: "Skip"}}), "Running", Treatment::Skip),
             (json!({"labels": {DRAIN_LABEL: "wait-completed"}}), "Running", Treatment::AwaitCompletion),
             (json!({"labels": {DRAIN_LABEL: "wait-completed"}}), "Succeeded", Treatment::Skip),
+            (json!({"labels": {DRAIN_LABEL: "WaitCompleted"}}), "Running", Treatment::AwaitCompletion),
+            (json!({"labels": {DRAIN_LABEL: "waitcompleted"}}), "Running", Treatment::AwaitCompletion),
+            (json!({"labels": {DRAIN_LABEL: "Wait-Completed"}}), "Running", Treatment::AwaitCompletion),
+            (json!({"labels": {"app": "db", DRAIN_LABEL: "Drain"}}), "Running", Treatment::Evict { order: 5 }),
         ];
         for (metadata, phase, want) in cases {
             assert_eq!(residents.treatment(&pod(metadata.clone(), phase), NOW), want, "{metadata} {phase}");
