@@ -88,6 +88,33 @@ async fn a_broken_worker_is_replaced_unless_too_many_are() {
 }
 
 #[tokio::test]
+async fn an_outdated_worker_is_remediated_when_no_rollout_would_replace_it() {
+    let ns = Namespace::shared().await;
+    let (cluster, mut workers) = watched_cluster(&ns, 1, json!({})).await;
+    let deployment = cluster.deployment();
+    let on_delete = json!({"strategy": {"type": "OnDelete", "rollingUpdate": null}});
+    let outdating = json!({"rollout": on_delete, "template": {"spec": {"failureDomain": "b"}}});
+    ns.patch("MachineDeployment", &deployment, json!({"spec": outdating})).await;
+    ns.wait_for("a second MachineSet", async || ns.list("MachineSet").await.len() == 2).await;
+
+    // A paused rollout replaces like for like, and one that goes on takes the new template.
+    for (paused, domain) in [(true, Value::Null), (false, json!("b"))] {
+        ns.patch("MachineDeployment", &deployment, json!({"spec": {"paused": paused}})).await;
+        let victim = workers.remove(0);
+        let set = victim.label("cluster.x-k8s.io/set-name").unwrap();
+        ns.wait_until("MachineSet", set, "knows whether it may create", |set| {
+            set.annotation("cluster.x-k8s.io/disable-machine-create") == Some(&(!paused).to_string())
+        })
+        .await;
+        ns.annotate("Machine", victim.name(), REMEDIATE, Some("")).await;
+
+        workers.push(replacement_of(&ns, &cluster, &victim).await);
+
+        assert_eq!(workers[0]["spec"]["failureDomain"], domain);
+    }
+}
+
+#[tokio::test]
 async fn an_outage_of_the_load_balancer_replaces_no_machine() {
     let ns = Namespace::shared().await;
     let (cluster, workers) = watched_cluster(&ns, 1, unhealthy_if("Ready", "Unknown", 600)).await;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::super::{handover, removal_order, revision};
+use super::super::{handover, removal_order};
 use super::failures::Failures;
-use super::observe::Observed;
+use super::observe::{Observed, is_marked};
 use crate::api::common::{Round, scaled};
 use crate::api::condition::types;
 use crate::api::core::{Machine, MachineDeployment, MachineSet};
@@ -63,7 +63,7 @@ pub(super) fn plan(set: &MachineSet, seen: &Observed, now: Timestamp) -> Plan {
     for machine in surplus {
         plan.verdicts.extend(give_up(machine, seen).map(|verdict| (machine.name().to_owned(), verdict)));
     }
-    plan_remediation(&mut plan, set, seen, now);
+    plan_remediation(&mut plan, seen, now);
     // An update waits for the same preflight checks as a new Machine.
     for machine in kept.iter().filter(|machine| seen.parts.is_ok() && Stage::of(machine) == Some(Stage::Chosen)) {
         plan.verdicts.entry(machine.name().to_owned()).or_insert(Verdict::Update);
@@ -87,16 +87,16 @@ fn give_up(machine: &Machine, seen: &Observed) -> Option<Verdict> {
     }
 }
 
-fn plan_remediation(plan: &mut Plan, set: &MachineSet, seen: &Observed, now: Timestamp) {
-    let mut marked: Vec<&Machine> =
-        seen.machines.iter().filter(|machine| machine.status.conditions.is_false(types::OWNER_REMEDIATED)).collect();
+/// An outdated Machine is remediated like any other, since its rollout may be paused, blocked or left to the user.
+fn plan_remediation(plan: &mut Plan, seen: &Observed, now: Timestamp) {
+    let mut marked: Vec<&Machine> = seen.machines.iter().filter(|machine| is_marked(machine)).collect();
     marked.retain(|machine| !plan.verdicts.contains_key(machine.name()));
     marked.sort_by_key(|machine| {
         (machine.annotation(annotation::REMEDIATE_MACHINE).is_none(), Reverse(machine.created_at()))
     });
 
     let limit = seen.deployment.as_ref().and_then(max_in_flight);
-    let mut in_flight = marked.iter().filter(|machine| machine.is_deleting()).count();
+    let mut in_flight = seen.remediations_elsewhere + marked.iter().filter(|machine| machine.is_deleting()).count();
     let earlier = plan.failures.clone();
     let explain = |reason, message: &str| Verdict::Explain { reason, message: message.to_owned() };
 
@@ -106,9 +106,7 @@ fn plan_remediation(plan: &mut Plan, set: &MachineSet, seen: &Observed, now: Tim
             explain("MachineDeleting", "The Machine is being deleted")
         } else if !machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED) {
             Verdict::Recovered
-        } else if seen.deployment.as_ref().is_some_and(|deployment| revision::is_superseded(set, deployment)) {
-            explain("CannotBeRemediated", "The Machine is outdated, and the rollout will replace it")
-        } else if let Err(obstacle) = &seen.parts {
+        } else if let Some(obstacle) = &seen.replacement_obstacle {
             explain("RemediationDeferred", &format!("No replacement can be created: {obstacle}"))
         } else if let Some(limit) = limit.filter(|&limit| in_flight >= limit) {
             explain("RemediationDeferred", &format!("spec.remediation.maxInFlight allows {limit} at a time"))
@@ -166,6 +164,8 @@ mod tests {
             deployment: deployment.map(|deployment| from_value(deployment).unwrap()),
             destination: None,
             parts: Ok(MachineParts { infrastructure: Provided::example(&json!({})).object, bootstrap: None }),
+            replacement_obstacle: None,
+            remediations_elsewhere: 0,
         }
     }
 
@@ -224,7 +224,9 @@ mod tests {
 
     #[test]
     fn no_machine_is_remediated_while_none_can_be_created() {
-        let blocked = Observed { parts: Err("no template".into()), ..world("u", None) };
+        let retired = Observed { parts: Err("its successor creates them".into()), ..world("u", None) };
+        assert_eq!(outline(&plan(&set_of(2), &retired, NOW)), "+0 u0:Remediate");
+        let blocked = Observed { replacement_obstacle: Some("no template".into()), ..retired };
         assert_eq!(outline(&plan(&set_of(2), &blocked, NOW)), "+0 u0:RemediationDeferred");
     }
 
@@ -232,10 +234,16 @@ mod tests {
     fn the_deployment_limits_remediation() {
         let limited = json!({"spec": {"replicas": 3, "remediation": {"maxInFlight": "50%"}}});
         let want = "+0 U0:MachineDeleting u1:Remediate u2:RemediationDeferred";
-        assert_eq!(outline(&plan(&set_of(3), &world("Uuu", Some(limited)), NOW)), want);
+        assert_eq!(outline(&plan(&set_of(3), &world("Uuu", Some(limited.clone())), NOW)), want);
 
+        let busy = Observed { remediations_elsewhere: 2, ..world("u", Some(limited)) };
+        assert_eq!(outline(&plan(&set_of(1), &busy, NOW)), "+0 u0:RemediationDeferred");
+    }
+
+    #[test]
+    fn an_outdated_machine_does_not_wait_for_its_rollout() {
         let moved_on = json!({"metadata": {"annotations": {annotation::REVISION: "2"}}});
-        assert_eq!(outline(&plan(&set_of(1), &world("u", Some(moved_on)), NOW)), "+0 u0:CannotBeRemediated");
+        assert_eq!(outline(&plan(&set_of(1), &world("u", Some(moved_on)), NOW)), "+0 u0:Remediate");
     }
 
     #[test]
