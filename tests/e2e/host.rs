@@ -6,7 +6,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::tiny_image::TinyImage;
-use crate::{containers, support::*};
+use crate::{containers, convergence, support::*};
 
 const HAPROXY_TEMPLATE: &str = include_str!("../../src/backend/docker/balancer/haproxy.cfg.tmpl");
 const PASSWORD: &str = "hunter2";
@@ -115,6 +115,8 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     assert_eq!(advertised_registry(&workload).await, host);
     serve(&ns, &workload, &node, (&image, "Always"), ports[1], "lent").await;
     assert_eq!(fetch(ports[0]).await, None);
+
+    convergence::a_node_restarts_without_its_registry(&ns, &node, name, &host).await;
 
     home.capdock(&["daemon", "stop"]).await;
     docker(&["restart", "--timeout=0", &node, &format!("{name}-lb")]).await;

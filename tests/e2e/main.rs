@@ -7,6 +7,7 @@
 pub mod support;
 
 mod containers;
+mod convergence;
 mod kind_cluster;
 mod tiny_image;
 mod workload;

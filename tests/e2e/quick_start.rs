@@ -4,6 +4,7 @@ use kube::config::Kubeconfig;
 
 use crate::{
     containers::{self, Footprint},
+    convergence,
     support::*,
     workload::{run_server, wait_for_nodes, wait_for_output},
 };
@@ -21,6 +22,10 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
     assert_eq!(nodes.iter().map(|node| node.is("Ready")).collect::<Vec<_>>(), [true, true]);
     let ns = containers::namespace(&home).await;
     pods_reach_each_other_and_the_outside(&ns, &workload, &name).await;
+
+    convergence::a_node_leaves_its_network_and_returns(&ns, &workload, &name).await;
+    convergence::the_balancer_leaves_its_network_and_returns(&ns, &name).await;
+    wait_for_output(&ns, &workload, "client", "wget -q -T 2 -O - greeter.default.svc.cluster.local", "server").await;
 
     let management = ns.within("default");
     let deployment = format!("{name}-md-0");

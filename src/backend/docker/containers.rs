@@ -34,6 +34,8 @@ pub(super) struct Container {
     /// IPv4 first. Those of a stopped container are the ones that it will come back with, if they are pinned.
     pub(super) addresses: Vec<IpAddr>,
     pub(super) is_pinned: bool,
+    /// Its link to that network, which is a new one after each start and each `docker network connect`.
+    pub(super) endpoint_id: Option<String>,
     /// By the port inside.
     pub(super) published: HashMap<u16, SocketAddr>,
 }
@@ -88,6 +90,7 @@ impl From<ContainerSummary> for Container {
             created: summary.created.and_then(|second| Timestamp::from_second(second).ok()).unwrap_or_default(),
             network,
             is_pinned: !pinned.is_empty(),
+            endpoint_id: endpoint.endpoint_id.filter(|id| !id.is_empty()),
             addresses: match life {
                 Life::Stopped => pinned,
                 Life::NeverStarted | Life::Running => parsed([endpoint.ip_address, endpoint.global_ipv6_address]),

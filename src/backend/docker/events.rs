@@ -35,14 +35,18 @@ impl Docker {
     }
 
     async fn follow_one_stream(&self) {
-        let actions = vec!["start", "die", "destroy", "rename", "unpause"];
-        let filters = HashMap::from([("type", vec!["container"]), ("event", actions)]);
+        let actions = vec!["start", "die", "destroy", "rename", "unpause", "connect", "disconnect"];
+        let filters = HashMap::from([("type", vec!["container", "network"]), ("event", actions)]);
         let since = (Timestamp::now() - OVERLAP).as_second().to_string();
         let options = EventsOptionsBuilder::new().since(&since).filters(&filters).build();
         let events = self.engine.docker().events(Some(options));
         let followed = events.try_for_each_concurrent(None, |event| async move {
-            self.await_record(&event).await;
-            self.take_note(event);
+            if let Some("connect" | "disconnect") = event.action.as_deref() {
+                self.take_note_of_link(event).await;
+            } else {
+                self.await_record(&event).await;
+                self.take_note(event);
+            }
             Ok(())
         });
         if let Err(error) = followed.await {
@@ -59,12 +63,25 @@ impl Docker {
         }
     }
 
+    /// A network's event has only the ID of the container. The inspection also waits until the list has the change.
+    async fn take_note_of_link(&self, event: EventMessage) {
+        let Some(id) = event.actor.and_then(|network| network.attributes?.remove("container")) else { return };
+        if let Ok(container) = self.engine.docker().inspect_container(&id, None).await {
+            let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
+            self.wake_for(labels.into_iter().chain(container.name.map(|name| ("name".to_owned(), name))));
+        }
+    }
+
     fn take_note(&self, event: EventMessage) {
         let Some(container) = event.actor else { return };
         if event.action.as_deref() == Some("destroy") {
             self.forget(container.id.as_deref().unwrap_or_default());
         }
-        for (key, value) in container.attributes.into_iter().flatten() {
+        self.wake_for(container.attributes.into_iter().flatten());
+    }
+
+    fn wake_for(&self, attributes: impl Iterator<Item = (String, String)>) {
+        for (key, value) in attributes {
             match key.as_str() {
                 "name" | "oldName" => self.wakers.wake(&Topic::Container(value.trim_start_matches('/').to_owned())),
                 label::KIND_CLUSTER => self.wakers.wake(&Topic::Cluster(value)),

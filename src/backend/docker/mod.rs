@@ -26,6 +26,7 @@ mod launch;
 mod node;
 mod ownership;
 mod pod_network;
+mod upkeep;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -92,8 +93,8 @@ struct Known {
     certificates: Option<node::certificates::Reading>,
     /// Its restart policy has been seen to.
     is_kept: bool,
-    pod_network_script: Option<String>,
-    registry: Option<registry::Registry>,
+    /// By what each is for.
+    setups: HashMap<&'static str, upkeep::Setup>,
     /// Locked while a load balancer is being configured.
     balancer_config: Arc<tokio::sync::Mutex<Option<balancer::Offered>>>,
 }

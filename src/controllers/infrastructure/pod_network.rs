@@ -17,6 +17,7 @@ use crate::api::condition::reason::FAILED;
 use crate::api::core::Cluster;
 use crate::api::keys::label;
 use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::workload::Unreachable;
 
 const POD_NETWORK_READY: &str = "PodNetworkReady";
 /// How long the controller manager may take to give a new Node its range, if it gives any.
@@ -38,7 +39,17 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
             object.status_mut().conditions.remove(POD_NETWORK_READY);
             return Ok(Outcome::Idle);
         };
-        let Ok(workload) = self.0.workloads.connect(pass, &cluster).await? else { return Ok(Outcome::Idle) };
+        let workload = match self.0.workloads.connect(pass, &cluster).await? {
+            Ok(workload) => workload,
+            Err(unreachable) => {
+                let conditions = &mut object.status_mut().conditions;
+                if conditions.get(POD_NETWORK_READY).is_some() && !matches!(unreachable, Unreachable::Connecting) {
+                    let message = format!("The Nodes' pod ranges are not known: {unreachable}");
+                    conditions.set(Condition::unknown(POD_NETWORK_READY, "ConnectionDown").because(message));
+                }
+                return Ok(Outcome::Idle);
+            }
+        };
 
         let (ranges, nodes) = (site::ranges(&cluster), workload.ignoring_status().nodes().await?);
         let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
@@ -48,15 +59,16 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
         let hopeless_at = nodes.iter().map(|node| node.created_at() + ALLOCATION_TIME).min();
         let condition = match (&connected, hopeless_at) {
             (Err(error), _) => Condition::no(POD_NETWORK_READY, "InternalError").because(error.to_string()),
-            (Ok(()), _) if pod_ranges.values().any(|ranges| !ranges.is_empty()) => {
+            (Ok(Some(hindrance)), _) => Condition::no(POD_NETWORK_READY, "NotReady").because(hindrance),
+            (Ok(None), _) if pod_ranges.values().any(|ranges| !ranges.is_empty()) => {
                 Condition::yes(POD_NETWORK_READY, "Ready")
             }
-            (Ok(()), Some(then)) if ranges.pods.is_empty() && then <= pass.now() => {
+            (Ok(None), Some(then)) if ranges.pods.is_empty() && then <= pass.now() => {
                 Condition::no(POD_NETWORK_READY, FAILED).because(
                     "no Node has a pod range. Create the Cluster anew with spec.clusterNetwork.pods.cidrBlocks",
                 )
             }
-            (Ok(()), then) => {
+            (Ok(None), then) => {
                 if let Some(then) = then.filter(|then| *then > pass.now()) {
                     pass.wake_at(then);
                 }
@@ -64,7 +76,7 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
             }
         };
         object.status_mut().conditions.set(condition);
-        connected.map(|()| Outcome::Idle)
+        connected.map(|_| Outcome::Idle)
     }
 }
 

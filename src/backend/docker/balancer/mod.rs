@@ -110,11 +110,26 @@ async fn serve(
             docker.network_of(cluster).await?
         )));
     };
+    if spec.may_create && has_strayed(docker, spec, &balancer).await? {
+        let _ = docker.containers.remove(&balancer).await?;
+        return Err(Halt::At(Progress::Underway("Putting the load balancer back at its address".to_owned())));
+    }
     Ok(Endpoint {
         host: address.to_string(),
         port: config.port,
         published: balancer.published.get(&config.port).copied(),
     })
+}
+
+/// Whether it was put back on its network at an address that certificates and kubeconfigs do not know.
+async fn has_strayed(docker: &Docker, spec: &BalancerSpec, balancer: &Container) -> Result<bool, Halt> {
+    let expected = spec.host.as_deref().and_then(|host| host.parse::<IpAddr>().ok());
+    if balancer.is_pinned || expected.is_none_or(|expected| balancer.addresses.contains(&expected)) {
+        return Ok(false);
+    }
+    // Where addresses cannot be pinned, a new container would do no better.
+    let network = Network::ensure(&docker.engine, &docker.network_of(&spec.cluster).await?).await?;
+    Ok(network.free_address(&docker.engine).await?.is_some())
 }
 
 /// Refuses a cluster that could not work, before it has any container.

@@ -8,15 +8,16 @@ use futures::future::join_all;
 use ipnet::IpNet;
 
 use self::script::Peer;
-use super::containers::{Container, Life};
+use super::containers::Container;
 use super::error::Result;
 use super::events::Topic;
-use super::{Docker, ownership};
+use super::{Docker, ownership, upkeep};
 use crate::backend::{ClusterRef, Ranges};
 use crate::runtime::Pass;
 
 impl Docker {
     /// Connects the running nodes that have pod ranges. `pod_ranges` is by container name.
+    /// Gives what keeps a node from being connected, if anything does.
     ///
     /// The routes to a stopped node stay, since it may come back while the daemon is down.
     pub(crate) async fn connect_pods(
@@ -25,7 +26,7 @@ impl Docker {
         cluster: &ClusterRef,
         ranges: &Ranges,
         pod_ranges: &BTreeMap<String, Vec<IpNet>>,
-    ) -> Result<()> {
+    ) -> Result<Option<String>> {
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         let mut nodes = ownership::namesakes(&self.containers, &cluster.name).await?;
         nodes.retain(|node| node.is_in(cluster));
@@ -38,25 +39,12 @@ impl Docker {
             .unzip();
 
         // One node that fails keeps no other from being connected.
-        let connect = |(node, own)| self.connect(node, script::install(own, &peers, ranges));
-        let running = nodes.into_iter().zip(&peers).filter(|(node, _)| node.life == Life::Running);
-        join_all(running.map(connect)).await.into_iter().collect()
+        let connect = |(node, own)| self.connect(pass, node, script::install(own, &peers, ranges));
+        upkeep::worst(join_all(nodes.into_iter().zip(&peers).map(connect)).await)
     }
 
-    async fn connect(&self, node: &Container, script: String) -> Result<()> {
-        if self.known(&node.id, |known| known.pod_network_script.as_ref() != Some(&script)) {
-            self.known(&node.id, |known| known.pod_network_script = None);
-            match self.containers.exec(node, "set up the pod network", &["sh", "-c", &script]).run().await {
-                Ok(_) => self.known(&node.id, |known| known.pod_network_script = Some(script)),
-                Err(error) if self.still_runs(node).await => return Err(error),
-                // It was removed meanwhile, and Docker's event brings another pass.
-                Err(_) => {}
-            }
-        }
-        Ok(())
-    }
-
-    async fn still_runs(&self, node: &Container) -> bool {
-        self.containers.named(&node.name).await.map_or(true, |found| found.is_some_and(|it| it.life == Life::Running))
+    async fn connect(&self, pass: &Pass, node: &Container, script: String) -> Result<Option<String>> {
+        let install = self.containers.exec(node, "set up the pod network", &["sh", "-c", &script]);
+        self.keep_up(pass, node, ("pod network", &script), async { install.run().await.map(drop) }).await
     }
 }

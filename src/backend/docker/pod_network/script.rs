@@ -33,9 +33,10 @@ pub(super) fn install(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
     .join("\n")
 }
 
-/// Replaces a file in one step. `word` is shell text.
+/// Replaces a file in one step, if it differs. `word` is shell text.
 fn write(path: &str, word: &str) -> String {
-    format!("mkdir -p \"$(dirname {path})\"\nprintf '%s\\n' {word} >{path}.new\nmv {path}.new {path}")
+    let replace = format!("mkdir -p \"$(dirname {path})\"\nprintf '%s\\n' \"$text\" >{path}.new\nmv {path}.new {path}");
+    format!("text={word}\nif [ \"$(cat {path} 2>/dev/null)\" != \"$text\" ]; then\n{replace}\nfi")
 }
 
 fn setup(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
@@ -47,8 +48,10 @@ fn setup(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
         }
     }
     lines.extend(own.pods.iter().map(|pods| firewall(pods, all, ranges)));
+    // A node that is put back on its network gets an interface with the next number.
+    lines.push("mtu=$(cat /sys/class/net/eth*/mtu | sort -n | head -n 1)\n[ -n \"$mtu\" ]".to_owned());
     // Last, because the Node is Ready as soon as this file exists.
-    let config = quote(&cni_config(own)).replace("\"@MTU@\"", r#"'"$(cat /sys/class/net/eth0/mtu)"'"#);
+    let config = quote(&cni_config(own)).replace("\"@MTU@\"", r#"'"$mtu"'"#);
     lines.push(write(CNI_CONFIG, &config));
     lines.join("\n")
 }

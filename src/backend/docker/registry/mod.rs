@@ -5,6 +5,8 @@
 mod container;
 mod nodes;
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 
 pub(super) use self::container::FORMAT_LABEL;
@@ -14,7 +16,7 @@ use super::containers::Life;
 use super::error::Result;
 use super::events::Topic;
 use super::launch::log_image_step;
-use super::{Docker, ownership};
+use super::{Docker, ownership, upkeep};
 use crate::api::host::RegistryChoice;
 use crate::backend::{ClusterRef, Progress};
 use crate::runtime::Pass;
@@ -56,14 +58,16 @@ impl Docker {
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         let mut found = ownership::namesakes(&self.containers, &cluster.name).await?;
         found.retain(|node| node.is_in(cluster) && node.life == Life::Running && nodes.contains(&node.name));
-        found.retain(|node| self.known(&node.id, |known| known.registry.as_ref() != Some(&registry)));
 
         let registries = self.registries();
-        let outcomes = join_all(found.iter().map(|node| introduce(&registries, &registry, node))).await;
-        for (node, _) in found.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok()) {
-            self.known(&node.id, |known| known.registry = Some(registry.clone()));
+        // It may have been taken off a network since a node was told of it.
+        for network in found.iter().filter_map(|node| node.network.as_deref()).collect::<BTreeSet<_>>() {
+            registries.connect(&registry, network).await?;
         }
-        outcomes.into_iter().collect::<Result<()>>().map(|()| Ok(registry))
+        let wanted = format!("{} {} {}", registry.container, registry.port, registry.host());
+        let tell = |node| self.keep_up(pass, node, ("registry", &wanted), introduce(&registries, &registry, node));
+        let hindrance = upkeep::worst(join_all(found.iter().map(tell)).await)?;
+        Ok(hindrance.map_or(Ok(registry), Err))
     }
 
     async fn running_registry(&self, pass: &Pass, choice: &RegistryChoice) -> Result<Result<Registry, String>> {
