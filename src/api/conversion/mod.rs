@@ -6,6 +6,7 @@ mod lost;
 mod mapping;
 mod path;
 mod rule;
+pub(crate) mod served;
 #[cfg(test)]
 mod tests;
 

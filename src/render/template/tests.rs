@@ -8,7 +8,7 @@ fn patch(text: &str) -> Result<String, String> {
         "size": 40_000_000, "zones": ["b", "a"], "tags": {"y": "2", "x": "1"}, "none": null,
         "builtin": {"cluster": {"name": "demo"}},
     });
-    render_patch(text, &variables).map_err(|error| error.to_string())
+    render_patch(text, &variables, "").map_err(|error| error.to_string())
 }
 
 #[track_caller]
@@ -144,7 +144,7 @@ fn sprig_works_on_versions_and_times() {
 fn a_patch_gives_the_same_each_time_or_is_refused() {
     let text = r#"{{ randInt 0 1000000 }} {{ shuffle "abcdefgh" }} {{ encryptAES "key" "text" }}"#;
     assert_eq!(patch(text).unwrap(), patch(text).unwrap());
-    assert_ne!(patch(text).unwrap(), render_patch(text, &json!({})).unwrap());
+    assert_ne!(patch(text).unwrap(), render_patch(text, &json!({}), "").unwrap());
     assert_actions_give(&[
         (r#"encryptAES "key" "text" | decryptAES "key""#, "text"),
         (r#"derivePassword 1 "long" "password" "user" "example.com""#, "ZedaFaxcZaso9*"),

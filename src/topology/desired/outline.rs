@@ -38,12 +38,14 @@ pub(super) struct Source<'a> {
     pub(super) template: &'a Dynamic,
     /// The kind of the object, which for a copy is that of the template.
     kind: &'a str,
+    /// What the object has in place of the template's `spec.template.spec`, if it exists.
+    in_use: Option<&'a Value>,
 }
 
 impl<'a> Outline<'a> {
     pub(super) fn new(
         blueprint: &'a Blueprint,
-        current: &Current,
+        current: &'a Current,
         recipe: Recipe<'a>,
         version: &Version,
         is_held: bool,
@@ -72,7 +74,9 @@ impl<'a> Outline<'a> {
                 Some(in_use) => in_use.name,
                 None => new_name(blueprint, &place, &ClassNaming::default(), seed)?,
             };
-            parts.push(Source { part, name, template, kind });
+            let spec = current.get(&place).and_then(|object| object.body.get("spec"));
+            let in_use = spec.and_then(|spec| spec.pointer(if place.is_template() { "/template/spec" } else { "" }));
+            parts.push(Source { part, name, template, kind, in_use });
         }
 
         let mut metadata = recipe.metadata();
@@ -165,7 +169,13 @@ impl<'a> Outline<'a> {
                 },
                 "spec": body.get("spec"),
             });
-            Target { role, holder: self.holder(source.part), part: self.builtin(), template }
+            Target {
+                role,
+                holder: self.holder(source.part),
+                part: self.builtin(),
+                template,
+                in_use: source.in_use.cloned(),
+            }
         })
     }
 

@@ -1,15 +1,24 @@
 //! The patches that a class spells out.
 
+use std::collections::HashMap;
+
 use json_patch::PatchOperation;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::series::Series;
 use super::variables::Visible;
 use super::{Role, Target};
+use crate::api::conversion::served;
 use crate::api::core::{ClassPatch, JsonPatch, JsonPatchOp, JsonPatchValue, PatchSelector, PatchSelectorClasses};
 use crate::render::template;
 
-pub(super) fn apply(patch: &ClassPatch, variables: &Visible<'_>, target: &mut Target) -> Result<(), String> {
+pub(super) fn apply(
+    patch: &ClassPatch,
+    variables: &Visible<'_>,
+    series: Series,
+    target: &mut Target,
+) -> Result<(), String> {
     let definitions = patch.definitions.iter().flatten().enumerate();
     let selecting: Vec<_> = definitions.filter(|(_, definition)| selects(&definition.selector, target)).collect();
     if selecting.is_empty() {
@@ -17,15 +26,19 @@ pub(super) fn apply(patch: &ClassPatch, variables: &Visible<'_>, target: &mut Ta
     }
     let variables = variables.merged(target);
     if let Some(condition) = &patch.enabled_if {
+        let site = series.site(target, &patch.name, "enabledIf", 0);
         let verdict =
-            evaluate(condition, &variables).map_err(|cause| format!("enabledIf, for the {target}: {cause}"))?;
+            evaluate(condition, &variables, &site).map_err(|cause| format!("enabledIf, for the {target}: {cause}"))?;
         if verdict != true {
             return Ok(());
         }
     }
+    let mut turns = HashMap::new();
     for (outer, definition) in selecting {
         for (inner, operation) in definition.json_patches.iter().enumerate() {
-            perform(operation, &variables, &mut target.template)
+            let turn = turns.entry(&operation.path).and_modify(|turn| *turn += 1).or_insert(0);
+            let site = series.site(target, &patch.name, &operation.path, *turn);
+            perform(operation, &variables, &site, &mut target.template)
                 .map_err(|cause| format!("definitions[{outer}].jsonPatches[{inner}], for the {target}: {cause}"))?;
         }
     }
@@ -45,16 +58,19 @@ fn selects(selector: &PatchSelector, target: &Target) -> bool {
         }
 }
 
-fn perform(operation: &JsonPatch, variables: &Value, template: &mut Value) -> Result<(), String> {
+fn perform(operation: &JsonPatch, variables: &Value, site: &str, template: &mut Value) -> Result<(), String> {
     let JsonPatch { op, path, value, value_from } = operation;
     let value = match value_from {
         _ if *op == JsonPatchOp::Remove => Value::Null,
         Some(JsonPatchValue { variable: Some(name), .. }) => {
             look_up(variables, name).ok_or_else(|| format!("the variable {name} has no value"))?.clone()
         }
-        Some(JsonPatchValue { template: Some(text), .. }) => evaluate(text, variables)?,
+        Some(JsonPatchValue { template: Some(text), .. }) => evaluate(text, variables, site)?,
         _ => value.clone().unwrap_or_default(),
     };
+    if *op == JsonPatchOp::Add {
+        served::restore_parent(template, path);
+    }
     let operation = PatchOperation::deserialize(json!({"op": op, "path": path, "value": value}))
         .map_err(|_| format!("{path} is not a JSON pointer"))?;
     json_patch::patch(template, &[operation]).map_err(|_| match op {
@@ -73,7 +89,7 @@ fn look_up<'a>(variables: &'a Value, path: &str) -> Option<&'a Value> {
 }
 
 /// A template's output is YAML.
-fn evaluate(text: &str, variables: &Value) -> Result<Value, String> {
-    let output = template::render_patch(text, variables).map_err(|error| error.to_string())?;
+fn evaluate(text: &str, variables: &Value, site: &str) -> Result<Value, String> {
+    let output = template::render_patch(text, variables, site).map_err(|error| error.to_string())?;
     template::read_output(&output).map_err(|error| format!("the template gives {error}"))
 }

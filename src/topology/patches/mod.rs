@@ -12,6 +12,7 @@
 mod external;
 mod inline;
 mod outcome;
+mod series;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -22,8 +23,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) use self::external::{Call, Hook};
+use self::series::Series;
 use self::variables::Variables;
 use crate::api::common::StringMap;
+use crate::api::conversion::served;
 use crate::api::core::{ClassPatch, Cluster, ClusterClass, ClusterVariable, INLINE};
 
 /// One copy of a template. Each deployment and pool has its own.
@@ -34,6 +37,8 @@ pub(crate) struct Target {
     pub(crate) part: Option<Part>,
     /// In the API version that the class names, which is the one that its patches are written for.
     pub(crate) template: Value,
+    /// What an earlier pass has made of its `spec.template.spec`, if anything.
+    pub(crate) in_use: Option<Value>,
 }
 
 /// What a template is for, as selectors tell them apart.
@@ -87,6 +92,8 @@ pub(crate) struct Patcher {
     steps: VecDeque<Step>,
     targets: Vec<Target>,
     originals: Vec<Value>,
+    /// One for each target.
+    series: Vec<Series>,
 }
 
 enum Step {
@@ -96,7 +103,7 @@ enum Step {
 
 impl Patcher {
     /// The Cluster's variables must have their defaults.
-    pub(crate) fn new(class: &ClusterClass, cluster: &Cluster, targets: Vec<Target>) -> Self {
+    pub(crate) fn new(class: &ClusterClass, cluster: &Cluster, mut targets: Vec<Target>) -> Self {
         let patches = &class.spec.patches;
         let changes = patches.iter().filter_map(|patch| match patch.external {
             None => Some(Step::Inline(patch.clone())),
@@ -104,11 +111,16 @@ impl Patcher {
         });
         let checks = patches.iter().filter_map(|patch| Call::of(patch, Hook::ValidateTopology)).map(Step::External);
         let (namespace, name) = (class.metadata.namespace.as_deref(), class.metadata.name.as_deref());
+        let originals = targets.iter().map(|target| target.template.clone()).collect();
+        targets.iter_mut().for_each(|target| served::add(&mut target.template));
+        let variables = Variables::new(class, cluster);
+        let series = targets.iter().map(|target| Series::of(target, patches, &variables.of(INLINE))).collect();
         Self {
             class: namespace.into_iter().chain(name).collect::<Vec<_>>().join("/"),
-            variables: Variables::new(class, cluster),
+            variables,
+            series,
             steps: changes.chain(checks).collect(),
-            originals: targets.iter().map(|target| target.template.clone()).collect(),
+            originals,
             targets,
         }
     }
@@ -119,7 +131,8 @@ impl Patcher {
             match step {
                 Step::Inline(patch) => {
                     let variables = self.variables.of(INLINE);
-                    let applied = self.targets.iter_mut().try_for_each(|it| inline::apply(&patch, &variables, it));
+                    let mut targets = self.targets.iter_mut().zip(&self.series);
+                    let applied = targets.try_for_each(|(it, series)| inline::apply(&patch, &variables, *series, it));
                     applied.map_err(|cause| self.blame(&patch.name, cause))?;
                 }
                 Step::External(mut call) => {
@@ -142,9 +155,9 @@ impl Patcher {
 
     /// The targets in the order given, with those changes that a patch may make.
     pub(crate) fn finish(self) -> Vec<Target> {
-        let finished = |(target, original): (Target, Value)| Target {
-            template: outcome::permitted(original, &target.template, &target.role),
-            ..target
+        let finished = |(mut target, original): (Target, Value)| {
+            served::remove(&mut target.template, &original);
+            Target { template: outcome::permitted(original, &target.template, &target.role), ..target }
         };
         self.targets.into_iter().zip(self.originals).map(finished).collect()
     }

@@ -8,7 +8,7 @@ const GROUP: &str = "example.test/v1";
 fn target(role: Role, part: Option<Part>) -> Target {
     let template =
         json!({"apiVersion": GROUP, "kind": "ThingTemplate", "spec": {"template": {"spec": {"list": ["a"]}}}});
-    Target { role, holder: Holder::default(), part, template }
+    Target { role, holder: Holder::default(), part, template, in_use: None }
 }
 
 fn worker(class: &str, overrides: Value) -> Target {
@@ -157,4 +157,57 @@ fn an_extension_patches_in_its_turn_and_validates_at_the_end() {
     let call = patcher.advance().unwrap().unwrap();
     assert_eq!((call.extension.as_str(), list(&call)), ("validate.x", json!(["a", "b", "c", "d"])));
     assert_eq!(patcher.advance().unwrap(), None);
+}
+
+/// Two patches, the second of which appends twice.
+fn drawing(targets: Vec<Target>) -> Vec<Value> {
+    let draw = |field| add(field, "template", "{{ randInt 0 1000000000 }}");
+    let mut second = for_workers(json!([draw("list/-"), draw("list/-")]));
+    second["name"] = "other".into();
+    specs(patcher(json!([for_workers(json!([draw("list/-")])), second]), targets)).unwrap()
+}
+
+#[test]
+fn each_operation_draws_its_own_numbers_for_each_template_and_keeps_them() {
+    let mut other = worker("b", json!([]));
+    other.part.as_mut().unwrap().topology_name = Some("md-1".into());
+    let mut targets = vec![worker("a", json!([])), other];
+
+    let first = drawing(targets.clone());
+
+    let drawn = first.iter().flat_map(|spec| &spec["list"].as_array().unwrap()[1..]);
+    assert_eq!(drawn.collect::<std::collections::HashSet<_>>().len(), 6, "{first:?}");
+    targets.iter_mut().zip(&first).for_each(|(target, spec)| target.in_use = Some(spec.clone()));
+    assert_eq!(drawing(targets), first);
+}
+
+#[test]
+fn a_template_whose_operations_all_drew_one_number_keeps_it() {
+    // What 0.1.0 gives for the Cluster team/demo.
+    let in_use = json!({"list": ["a", 350655730, 350655730, 350655730]});
+    assert_eq!(drawing(vec![Target { in_use: Some(in_use.clone()), ..worker("a", json!([])) }]), [in_use]);
+}
+
+#[test]
+fn an_old_template_takes_a_field_below_an_object_that_was_stored_as_nothing() {
+    let cases = [
+        ("v1beta1", "clusterConfiguration/scheduler/extraArgs", true),
+        ("v1beta1", "clusterConfiguration/imageRepository", true),
+        ("v1beta1", "joinConfiguration/nodeRegistration/kubeletExtraArgs", true),
+        ("v1beta1", "ntp/servers", false),
+        ("v1beta1", "clusterConfiguration/scheduler/extraArgs/v", false),
+        ("v1beta2", "clusterConfiguration/scheduler/extraArgs", false),
+    ];
+    for (version, field, is_taken) in cases {
+        let kind =
+            json!({"apiVersion": format!("bootstrap.cluster.x-k8s.io/{version}"), "kind": "KubeadmConfigTemplate"});
+        let (mut patch, mut target) = (for_workers(json!([add(field, "template", "1")])), worker("a", json!([])));
+        json_patch::merge(&mut patch["definitions"][0]["selector"], &kind);
+        json_patch::merge(&mut target.template, &kind);
+
+        let patched = specs(patcher(json!([patch]), vec![target])).ok();
+
+        let added = patched.and_then(|specs| specs[0].pointer(&format!("/{field}")).cloned());
+        assert_eq!(added, is_taken.then(|| json!(1)), "{version} {field}");
+    }
 }
