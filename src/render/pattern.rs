@@ -4,7 +4,9 @@ use regex::bytes::{Regex, RegexBuilder};
 
 /// Go's limit on a counted repetition.
 const MAX_REPEAT: u32 = 1000;
-pub(super) const MAX_COMPILED_BYTES: usize = 1 << 20;
+pub(crate) const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// Most regular expressions compile to less than this, and pay for no more.
+pub(crate) const SMALL_COMPILED_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{pattern:?} is not a regular expression: {cause}")]
@@ -18,7 +20,7 @@ pub(crate) fn compile(pattern: &str) -> Result<Regex, InvalidPattern> {
 }
 
 /// Compiling takes time in proportion to the result, and gives up once that passes `bytes`.
-pub(super) fn compile_within(pattern: &str, bytes: usize) -> Result<Regex, InvalidPattern> {
+pub(crate) fn compile_within(pattern: &str, bytes: usize) -> Result<Regex, InvalidPattern> {
     let invalid = |cause: &str| InvalidPattern { pattern: pattern.chars().take(100).collect(), cause: cause.into() };
     let translated = Translation { rest: pattern }.expression().map_err(invalid)?;
     // All but the last line of the crate's message show the translation, which the user has never seen.

@@ -63,6 +63,30 @@ impl Url {
         let host = self.host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(&*self.host, |(host, _)| host);
         host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host)
     }
+
+    pub(crate) fn port(&self) -> &str {
+        self.host.rsplit_once(':').map(|(_, port)| port).filter(|port| is_port(port)).unwrap_or_default()
+    }
+
+    /// As it stands in `source`, which the URL was read from, if it is well escaped there. So `%2F` stays.
+    pub(crate) fn escaped_path(&self, source: &str) -> String {
+        let before_query = source.split(['?', '#']).next().unwrap_or_default();
+        let start = before_query.rmatch_indices('/').map(|(at, _)| at);
+        let slashes = self.path.matches('/').count().saturating_sub(before_query.to_uppercase().matches("%2F").count());
+        let written = start.take(slashes).last().and_then(|at| before_query.get(at..)).filter(|written| {
+            written.bytes().all(|byte| is_plain(byte, "!$&'()*+,;=:@[]%/"))
+                && unescape(written).is_ok_and(|it| it == self.path)
+        });
+        written.map_or_else(|| escape(self.path.as_bytes(), IN_PATH), str::to_owned)
+    }
+
+    /// The query's names and values, but for those that are malformed.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (String, String)> {
+        self.query.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')).filter_map(|pair| {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            Some((unescape(&name.replace('+', " ")).ok()?, unescape(&value.replace('+', " ")).ok()?))
+        })
+    }
 }
 
 impl std::fmt::Display for Url {

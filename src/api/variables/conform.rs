@@ -22,7 +22,7 @@ pub(crate) fn conform(schema: &Value, object: &mut Value) -> Vec<Refusal> {
         field: field.trim_start_matches('.').to_owned(),
         message: message.replace("the variable's schema", "its kind"),
     };
-    found.0.into_iter().map(tidy).collect()
+    found.refusals.into_iter().map(tidy).collect()
 }
 
 /// A CRD holds its bounds as floats, and a variable's schema as integers.

@@ -47,10 +47,12 @@ pub(crate) fn check_definition(name: &str, schema: &Value, at: &str) -> Vec<Refu
     found.require(!name.contains('.'), &name_at, "must not contain '.', which separates fields");
     let at = format!("{at}.schema.openAPIV3Schema");
     match Schema::read(schema) {
-        Ok(schema) => found.0.extend(cel::isolated(&schema, &at, |found| structure::check(&schema, &at, found)).0),
+        Ok(schema) => {
+            found.refusals.extend(cel::isolated(&schema, &at, |found| structure::check(&schema, &at, found)).refusals)
+        }
         Err(cause) => found.refuse(&at, cause),
     }
-    found.0
+    found.refusals
 }
 
 /// Fills in the defaults within each value, then appends by name the missing variables that have a default.
@@ -90,7 +92,13 @@ pub(crate) fn validate(
             Some(Ok(schema)) => {
                 let old = old.iter().find(|old| old.name == *name).map(|old| &old.value);
                 let at = format!("{at}.value");
-                found.0.extend(cel::isolated(&schema, &at, |found| check_value(&schema, value, old, &at, found)).0);
+                let check = |found: &mut Findings| match refused_rule(&schema) {
+                    Some(refusal) => {
+                        found.refuse(&at, format!("its schema in the ClusterClass is unusable: {refusal}"))
+                    }
+                    None => check_value(&schema, value, old, &at, found),
+                };
+                found.refusals.extend(cel::isolated(&schema, &at, check).refusals);
             }
         }
     }
@@ -99,7 +107,14 @@ pub(crate) fn validate(
             found.refuse(at, format!("the ClusterClass requires the variable {name:?}"));
         }
     }
-    found.0
+    found.refusals
+}
+
+/// The class may not have passed admission: it may stand in the same files as the Cluster, or have been stored without.
+fn refused_rule(schema: &Schema) -> Option<Refusal> {
+    let mut found = Findings::default();
+    cel::check(schema, "openAPIV3Schema", &mut found);
+    found.refusals.into_iter().next()
 }
 
 /// Rules rely on the types and sizes in the schema, so they run only once those hold.
@@ -107,10 +122,10 @@ fn check_value(schema: &Schema, value: &Value, old: Option<&Value>, at: &str, fo
     if defaults::size(value) > defaults::MAX_SIZE {
         return found.refuse(at, defaults::TOO_LARGE);
     }
-    let before = found.0.len();
+    let before = found.refusals.len();
     value::check(schema, value, at, found);
     value::check_unknown_fields(schema, value, at, found);
-    if found.0.len() == before && before < Findings::MAX {
+    if found.refusals.len() == before && before < Findings::MAX {
         cel::evaluate(schema, value, old, at, found);
     }
 }
@@ -120,15 +135,19 @@ fn by_name<'a>(definitions: &[Definition<'a>]) -> BTreeMap<&'a str, Definition<'
 }
 
 #[derive(Default)]
-struct Findings(Vec<Refusal>);
+struct Findings {
+    refusals: Vec<Refusal>,
+    /// All rules that run for them share it.
+    budget: cel::Budget,
+}
 
 impl Findings {
     /// A long list of bad items must not make a message that is too long to show.
     const MAX: usize = 100;
 
     fn refuse(&mut self, at: &str, message: impl Into<String>) {
-        if self.0.len() < Self::MAX {
-            self.0.push(Refusal { field: at.to_owned(), message: message.into() });
+        if self.refusals.len() < Self::MAX {
+            self.refusals.push(Refusal { field: at.to_owned(), message: message.into() });
         }
     }
 

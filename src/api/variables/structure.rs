@@ -9,7 +9,7 @@ const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "st
 /// Each stage relies on the one before.
 pub(super) fn check(schema: &Schema, at: &str, found: &mut Findings) {
     for stage in [check_structure, cel::check, check_samples] {
-        if found.0.is_empty() {
+        if found.refusals.is_empty() {
             stage(schema, at, found);
         }
     }

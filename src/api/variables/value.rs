@@ -138,7 +138,7 @@ fn check_junctions(schema: &Schema, value: &Value, at: &str, found: &mut Finding
     let first_objection = |schema: &Schema| {
         let mut found = Findings::default();
         check(schema, value, at, &mut found);
-        found.0.into_iter().next()
+        found.refusals.into_iter().next()
     };
     for schema in &schema.all_of {
         check(schema, value, at, found);

@@ -19,8 +19,6 @@ pub(super) const ITEM_BYTES: usize = 16;
 /// A step is one command, one turn of a loop, or handling this much of a value.
 const STEP_BYTES: usize = 64;
 const MAX_STEPS: usize = 250_000;
-/// Most regular expressions compile to less than this, and pay for no more.
-const SMALL_PATTERN_BYTES: usize = 32 << 10;
 /// Of lists and maps within each other. Printing, comparing and dropping them recurse.
 const MAX_VALUE_DEPTH: usize = 100;
 
@@ -80,8 +78,8 @@ impl Rendering {
         if let Some(known) = self.patterns.get(text) {
             return Ok(known.clone());
         }
-        self.spend(SMALL_PATTERN_BYTES + text.len() * STEP_BYTES)?;
-        let mut compiled = pattern::compile_within(text, SMALL_PATTERN_BYTES);
+        self.spend(pattern::SMALL_COMPILED_BYTES + text.len() * STEP_BYTES)?;
+        let mut compiled = pattern::compile_within(text, pattern::SMALL_COMPILED_BYTES);
         if compiled.is_err() {
             self.spend(pattern::MAX_COMPILED_BYTES)?;
             compiled = pattern::compile(text);

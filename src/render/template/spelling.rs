@@ -5,7 +5,7 @@ use unicode_general_category::{GeneralCategory as Category, get_general_category
 use super::value::characters;
 
 /// A finite float that is not negative, by the verb `e`, `f` or `g`. Without a precision, it takes the fewest digits.
-pub(super) fn float(number: f64, verb: char, precision: Option<usize>) -> String {
+pub(crate) fn float(number: f64, verb: char, precision: Option<usize>) -> String {
     // Rust's formatter takes no more, and a float has no digits that far out.
     let precision = precision.map(|precision| precision.min(usize::from(u16::MAX) - 1));
     match (verb, precision) {
@@ -58,7 +58,7 @@ pub(super) fn is_printable(c: char) -> bool {
     !(c.is_control() || c.is_whitespace() || is_invisible)
 }
 
-pub(super) fn quote(text: &[u8], quote: char, ascii_only: bool) -> String {
+pub(crate) fn quote(text: &[u8], quote: char, ascii_only: bool) -> String {
     let mut out = String::from(quote);
     for unit in characters(text) {
         match unit {

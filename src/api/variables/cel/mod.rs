@@ -1,73 +1,72 @@
 //! `x-kubernetes-validations`.
 //!
-//! The `cel` crate parses and evaluates, and `kube-cel` adds Kubernetes' functions. Neither checks types or cost, which
-//! is what lets a class be refused before any Cluster meets its rules. That is done here.
+//! A rule's types and greatest cost are checked with its class, before any Cluster meets it. It then runs within a budget.
+//!
+//! The `cel` crate has no budget, and gives wrong answers without a word, as for `!!true`. So the language is here.
 
+mod budget;
 mod checker;
 mod evaluation;
+mod interpreter;
+mod lexer;
 mod library;
-mod rewrite;
+mod parser;
 mod rules;
 mod signatures;
+mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
+mod value;
 
-use kube_cel::cel::IdedExpr;
-use kube_cel::cel::parser::Parser;
-
+pub(super) use self::budget::Budget;
 pub(super) use self::evaluation::evaluate;
+use self::parser::parse;
 pub(super) use self::rules::check;
+use self::syntax::Expr;
 use super::Findings;
 use super::schema::Schema;
 
-/// What the API allows at the top of a schema. It bounds how deep the parser recurses.
-const MAX_LENGTH: usize = 4096;
 /// Only the pages that are touched take memory.
-const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 32 << 20;
 
-/// Runs whatever may parse the rules of `schema` on a thread of its own.
+/// Gives whatever may run the rules of `schema` a budget, and a thread of its own.
 ///
-/// The parser recurses for each operator of a rule, deeper than a task's stack allows, and panics on some that are
-/// malformed.
+/// The deepest rule needs more stack than a task has.
 pub(super) fn isolated(schema: &Schema, at: &str, work: impl FnOnce(&mut Findings) + Send) -> Findings {
     let mut found = Findings::default();
     if !schema.has_rules() {
         work(&mut found);
         return found;
     }
-    let outcome = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(&mut found));
-        thread.map_err(|error| error.to_string())?.join().map_err(|_| "a rule is malformed".to_owned())
+    let started = std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(&mut found)).map(drop)
     });
-    if let Err(cause) = outcome {
+    if let Err(cause) = started {
         found.refuse(at, format!("x-kubernetes-validations cannot be run: {cause}"));
     }
     found
 }
 
-fn parse(source: &str) -> Result<IdedExpr, String> {
-    if source.chars().count() > MAX_LENGTH {
-        return Err(format!("it is longer than {MAX_LENGTH} characters"));
-    }
-    let mut expression = parse_plainly(source)?;
-    rewrite::rewrite(&mut expression).map(|()| expression)
+fn is_transition(rule: &Expr) -> bool {
+    rule.uses("oldSelf")
 }
 
-fn parse_plainly(source: &str) -> Result<IdedExpr, String> {
-    let parser = Parser::new().enable_optional_syntax(true);
-    parser
-        .parse(source)
-        .map_err(|errors| errors.to_string().lines().next().unwrap_or_default().replace("ERROR: <input>:", "at "))
+fn mismatch(function: &str, types: impl Iterator<Item = impl ToString>) -> String {
+    let types: Vec<_> = types.map(|it| it.to_string()).collect();
+    let types = if types.is_empty() { "no arguments".to_owned() } else { types.join(" and ") };
+    format!("{} does not take {types}", function.trim_start_matches('.').replace('_', ""))
 }
 
-fn is_transition(rule: &IdedExpr) -> bool {
-    rule.references().has_variable("oldSelf")
+fn is_reserved(word: &str) -> bool {
+    const RESERVED: &str = "as break const continue else false for function if import in let loop namespace null \
+                            package return true var void while";
+    RESERVED.split(' ').any(|reserved| reserved == word)
 }
 
 /// The identifier by which a rule reads a property.
 fn escape(property: &str) -> String {
-    const RESERVED: &str = "as break const continue else false for function if import in let loop namespace null \
-                            package return true var void while";
-    if RESERVED.split(' ').any(|word| word == property) {
+    if is_reserved(property) {
         return format!("__{property}__");
     }
     [("__", "__underscores__"), (".", "__dot__"), ("-", "__dash__"), ("/", "__slash__")]

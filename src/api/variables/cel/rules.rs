@@ -24,7 +24,7 @@ struct Position {
 
 pub(in super::super) fn check(schema: &Schema, at: &str, found: &mut Findings) {
     let cost = check_all(schema, Position { values: Some(1), within_list: false }, at, found);
-    if found.0.is_empty() && cost > MAX_SCHEMA_COST {
+    if found.refusals.is_empty() && cost > MAX_SCHEMA_COST {
         found.refuse(at, format!("the sum of its rules {TOO_COSTLY}"));
     }
 }

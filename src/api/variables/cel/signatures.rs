@@ -7,8 +7,7 @@ use super::types::{BOOL, Type};
 /// `any` is every type, `same` that of the first parameter, and `item` that of its items. `maybe` and `maybe-item` are
 /// optionals of the last two.
 const SIGNATURES: &str = "
-    !_ @not_strictly_false (bool) bool
-    _&&_ _||_ (bool bool) bool
+    !_ (bool) bool
     -_ (int|double|duration) same
     _+_ _-_ (timestamp duration) timestamp
     _+_ (duration timestamp) timestamp
@@ -24,16 +23,19 @@ const SIGNATURES: &str = "
     type (any) type
     dyn (any) dyn
     bool (bool|string) bool
-    int (int|uint|double|string) int
+    int (int|uint|double|string|duration|timestamp) int
     uint (int|uint|double|string) uint
     double (int|uint|double|string) double
     string (any) string
-    bytes base64.decode (string) bytes
+    bytes (string|bytes) bytes
+    base64.decode (string) bytes
     base64.encode (bytes) string
-    duration (string) duration
-    timestamp (string) timestamp
+    duration (string|duration) duration
+    timestamp (string|int|timestamp) timestamp
     .getFullYear .getMonth .getDayOfYear .getDayOfMonth .getDate .getDayOfWeek (timestamp) int
     .getHours .getMinutes .getSeconds .getMilliseconds (timestamp|duration) int
+    .getFullYear .getMonth .getDayOfYear .getDayOfMonth .getDate .getDayOfWeek (timestamp string) int
+    .getHours .getMinutes .getSeconds .getMilliseconds (timestamp string) int
     matches .matches .contains .startsWith .endsWith (string string) bool
     .lowerAscii .upperAscii .trim strings.quote jsonpatch.escapeKey (string) string
     .charAt .substring (string int) string
@@ -91,7 +93,7 @@ const SIGNATURES: &str = "
     format.dns1123Label format.dns1123Subdomain format.dns1035Label format.qualifiedName format.labelValue () format
     format.dns1123LabelPrefix format.dns1123SubdomainPrefix format.dns1035LabelPrefix () format
     format.uri format.uuid format.byte format.date format.datetime () format
-    format.named (string) format
+    format.named (string) optional
     .validate (format string) optional
 ";
 
@@ -165,7 +167,6 @@ fn result_size(name: &str, arguments: &[Type<'_>]) -> u64 {
 pub(super) fn cost(name: &str, arguments: &[Type<'_>]) -> u64 {
     let read = |argument: &Type<'_>| argument.size().div_ceil(10);
     match (name, arguments) {
-        ("_&&_" | "_||_", _) => 0,
         ("_==_" | "_!=_" | "_<_" | "_<=_" | "_>_" | "_>=_", [one, other]) => read(one).min(read(other)),
         ("_+_", [one @ (Type::String(_) | Type::Bytes(_)), other]) => read(one).saturating_add(read(other)),
         (".startsWith" | ".endsWith", [_, affix]) => read(affix),
