@@ -18,6 +18,9 @@ use crate::api::naming;
 use crate::management::clusters::{ClusterName, Error, Result};
 use crate::runtime::cooldown;
 
+/// Nothing in the cluster waits for a command's next view, so its cooldown is this many times a controller's.
+const PATIENCE: u32 = 4;
+
 /// One list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Query {
@@ -146,7 +149,7 @@ impl Watch {
             let missing = self.answers.missing(&self.cluster);
             if self.changed && missing.is_empty() {
                 self.changed = false;
-                self.next_view_at = Instant::now() + cooldown(self.answers.objects().count());
+                self.next_view_at = Instant::now() + cooldown(self.answers.objects().count()) * PATIENCE;
                 self.view = self.answers.view(self.view.take());
                 return Ok(self.view.as_ref());
             }
