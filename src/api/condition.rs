@@ -39,6 +39,8 @@ pub(crate) mod types {
 pub(crate) mod reason {
     /// Of `TopologyReconciled`: something is wrong, and not merely under way.
     pub(crate) const RECONCILE_FAILED: &str = "ReconcileFailed";
+    /// Of the condition that an object has while a controller's passes over it keep failing.
+    pub(crate) const RECONCILE_ERROR: &str = "ReconcileError";
     /// Of any infrastructure condition that stays false until the user acts. Its message says how.
     pub(crate) const FAILED: &str = "Failed";
     pub(crate) const INITIALIZATION_RETRYING: &str = "InitializationRetrying";
@@ -159,6 +161,11 @@ impl Conditions {
 
     pub(crate) fn reason(&self, type_: &str) -> Option<&str> {
         self.get(type_).map(|condition| condition.reason.as_str())
+    }
+
+    /// Those that say why a controller keeps failing.
+    pub(crate) fn reconcile_errors(&self) -> impl Iterator<Item = &Condition> {
+        self.0.iter().filter(|condition| condition.reason == reason::RECONCILE_ERROR)
     }
 
     /// Adds or replaces a condition. Its transition time moves only if its status does.

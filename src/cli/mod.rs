@@ -13,10 +13,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::Command;
 use self::console::Console;
+use crate::backend::docker::engine;
+use crate::runtime;
 
 /// Cluster API on your own Docker, in one binary
 #[derive(Parser)]
@@ -29,6 +32,7 @@ struct Cli {
 /// Runs the command in this process's arguments. The exit code is 0, 1 for a failure, or 2 for wrong usage.
 pub fn main() -> ExitCode {
     let Cli { command } = Cli::parse();
+    allow_more_open_files();
     let console = if command.is_daemon() { Console::plain() } else { Console::detect() };
     let outcome = execute(command, &console);
     console.close(outcome.is_ok());
@@ -38,6 +42,19 @@ pub fn main() -> ExitCode {
             console.say(&format!("error: {}", describe(&error)));
             ExitCode::FAILURE
         }
+    }
+}
+
+/// The most that macOS grants, though it calls its hard limit infinite.
+const MACOS_OPEN_FILES: u64 = 10_240;
+
+/// Raises the soft limit to the hard one, as Go's programs do. The daemon keeps several connections for each cluster.
+fn allow_more_open_files() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(MACOS_OPEN_FILES);
+    if current.is_some_and(|current| current < wanted) {
+        // If this is refused, the old limit is enough for all but many clusters.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
     }
 }
 
@@ -77,12 +94,21 @@ fn print(result: &str) -> Result<()> {
     }
 }
 
-/// An error and its causes, but none that has been quoted already.
+/// An error and its causes, but none that has been quoted already, and those of a client in plain words.
 fn describe(error: &anyhow::Error) -> String {
-    error.chain().skip(1).fold(error.to_string(), |text, cause| {
-        let cause = cause.to_string();
-        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
-    })
+    let mut text = String::new();
+    for cause in error.chain() {
+        let of_docker = cause.downcast_ref::<Box<bollard::errors::Error>>().map(|cause| engine::explain(cause));
+        let explained = of_docker.or_else(|| runtime::is_from_client(cause).then(|| runtime::explain(cause)));
+        let said = explained.clone().unwrap_or_else(|| cause.to_string());
+        if !text.contains(&said) {
+            text = if text.is_empty() { said } else { format!("{text}: {said}") };
+        }
+        if explained.is_some() {
+            break;
+        }
+    }
+    text
 }
 
 #[cfg(test)]

@@ -61,6 +61,13 @@ impl Provided {
         self.conditions().get(type_).cloned()
     }
 
+    /// That condition or, while it is not true, the error that keeps the provider from getting there.
+    pub(crate) fn verdict(&self, type_: &str) -> Option<Condition> {
+        let conditions = self.conditions();
+        let error = conditions.reconcile_errors().next().filter(|_| !conditions.is_true(type_));
+        error.or(conditions.get(type_)).cloned()
+    }
+
     pub(crate) fn endpoint(&self) -> Option<ApiEndpoint> {
         self.object.field::<ApiEndpoint>("spec.controlPlaneEndpoint").filter(|endpoint| {
             endpoint.host.as_ref().is_some_and(|host| !host.is_empty()) && endpoint.port.is_some_and(|port| port > 0)

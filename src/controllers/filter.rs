@@ -6,7 +6,7 @@ use crate::api::core::Cluster;
 use crate::contract;
 use crate::runtime::{Error, Object, Reader, Remit, Result, Tenure};
 
-const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+pub(crate) const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 
 /// It limits what is reconciled, and not what is read: a Cluster's class may be in any namespace.
 pub(crate) struct Filter {

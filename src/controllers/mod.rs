@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use kube::core::ApiResource;
 
-pub(crate) use self::filter::Filter;
+pub(crate) use self::filter::{Filter, WATCH_FILTER};
 use crate::api::keys::label;
 use crate::contract;
 use crate::runtime::{Cache, GroupBy, Manager, Reader, Scope, Waker};

@@ -7,7 +7,7 @@ use kube::Client;
 use kube::config::Kubeconfig;
 
 use super::error::Doing;
-use super::{Error, Result};
+use super::{Error, Result, kubeconfigs};
 use crate::runtime::direct;
 
 /// How long an API server that is supposed to be up may take to say so.
@@ -18,17 +18,15 @@ const OLDEST_MINOR: u32 = 30;
 
 /// A client for the current context of a file.
 pub(super) async fn from_file(path: &Path) -> Result<Client> {
-    from_kubeconfig(Kubeconfig::read_from(path).map_err(unusable)?).await
+    from_kubeconfig(kubeconfigs::read(path)?).await
 }
 
 pub(super) async fn from_kubeconfig(kubeconfig: Kubeconfig) -> Result<Client> {
-    let mut config = direct::config(kubeconfig).await.map_err(unusable)?;
-    if is_loopback(&config.cluster_url) {
-        // A proxy cannot reach this machine's loopback, and compressing there gains nothing.
-        config.proxy_url = None;
-        config.disable_compression = true;
-    }
-    Client::try_from(config).map_err(unusable)
+    let mut config = direct::config(&kubeconfig).map_err(unusable)?;
+    // Compressing gains nothing within this machine.
+    config.disable_compression |= is_loopback(&config.cluster_url);
+    // This may run a credential program, and wait for it.
+    tokio::task::spawn_blocking(|| Client::try_from(config)).await.map_err(unusable)?.map_err(unusable)
 }
 
 pub(super) fn is_loopback(url: &http::Uri) -> bool {

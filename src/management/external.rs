@@ -9,9 +9,10 @@ use kube::config::Kubeconfig;
 
 use super::client::{self, unusable};
 use super::error::Doing;
-use super::{Error, Home, Result};
+use super::{Error, Home, Result, kubeconfigs};
 use crate::backend::docker::KIND_CLUSTER_LABEL;
 use crate::backend::docker::engine::Engine;
+use crate::runtime::direct;
 
 const DELETION_CHECK: Duration = Duration::from_secs(2);
 
@@ -24,7 +25,7 @@ pub(super) struct Context {
 impl Context {
     /// Follows kubectl: without a file, `$KUBECONFIG` or `~/.kube/config`; without a name, the current context.
     pub(super) fn read(file: Option<&Path>, name: Option<&str>) -> Result<Self> {
-        Self::cut(file.map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(unusable)?, name)
+        Self::cut(file.map_or_else(|| kubeconfigs::read_all(&kubeconfigs::of_user()), kubeconfigs::read)?, name)
     }
 
     /// The copy that a home keeps.
@@ -49,7 +50,13 @@ impl Context {
     }
 
     pub(super) fn server(&self) -> Option<http::Uri> {
-        self.kubeconfig.clusters.first()?.cluster.as_ref()?.server.as_ref()?.parse().ok()
+        direct::server(self.kubeconfig.clusters.first()?.cluster.as_ref()?).ok()
+    }
+
+    /// The port of this machine behind which its API server answers. Through a proxy, loopback is another machine's.
+    pub(super) fn local_port(&self) -> Option<u16> {
+        let is_direct = self.kubeconfig.clusters.first()?.cluster.as_ref()?.proxy_url.is_none();
+        self.server().filter(|url| is_direct && client::is_loopback(url))?.port_u16()
     }
 
     /// A client of its API server, once that has answered.
@@ -67,7 +74,7 @@ impl Context {
 
     /// The container that publishes the API server, as one of kind's does.
     async fn publisher(&self, engine: &Engine) -> Result<Option<ContainerSummary>> {
-        let Some(port) = self.server().filter(client::is_loopback).and_then(|url| url.port_u16()) else {
+        let Some(port) = self.local_port() else {
             return Ok(None);
         };
         let running = engine.docker().list_containers(None::<ListContainersOptions>).await.doing("list containers")?;

@@ -13,6 +13,7 @@ mod home;
 pub(crate) mod in_cluster;
 mod init;
 mod install;
+mod kubeconfigs;
 pub(crate) mod logs;
 pub(crate) mod moving;
 mod ownership;

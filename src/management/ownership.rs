@@ -4,10 +4,8 @@
 //! its settings are somebody else's. Settings that are lost come back from their copy or, in a home that has none yet,
 //! from the embedded API.
 
-use kube::config::Kubeconfig;
-
 use super::home::Entry;
-use super::{Error, Home, Result, Settings, embedded};
+use super::{Error, Home, Result, Settings, embedded, kubeconfigs};
 use crate::backend::docker::engine::Engine;
 
 impl Home {
@@ -93,7 +91,7 @@ impl Home {
     /// Fails if a tool has added another cluster to the home's kubeconfig, as kind does when `$KUBECONFIG` names it.
     pub(super) fn check_kubeconfig_is_own(&self) -> Result<()> {
         let path = self.kubeconfig_path();
-        let clusters = Kubeconfig::read_from(&path).unwrap_or_default().clusters;
+        let clusters = kubeconfigs::read(&path).unwrap_or_default().clusters;
         let names: Vec<_> = clusters.into_iter().map(|cluster| cluster.name).collect();
         if names.len() > 1 { Err(Error::SharedKubeconfig { path, clusters: names.join(", ") }) } else { Ok(()) }
     }

@@ -7,6 +7,8 @@ use serde_json::json;
 use super::{Authority, Certificate, Error, Identity, Sensitive};
 use crate::render::yaml;
 
+const ADMIN: &str = "kubernetes-admin";
+const ADMIN_GROUP: &str = "system:masters";
 const ADMIN_DAYS: u32 = 365;
 /// Half of that year.
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_hours(365 * 12);
@@ -33,7 +35,7 @@ impl Kubeconfig {
             server: server.to_owned(),
             tls_server_name: None,
             ca: ca.cert().to_owned(),
-            client: ca.issue_client("kubernetes-admin", Some("system:masters"), ADMIN_DAYS)?,
+            client: ca.issue_client(ADMIN, Some(ADMIN_GROUP), ADMIN_DAYS)?,
         })
     }
 
@@ -44,6 +46,21 @@ impl Kubeconfig {
         let pem = BASE64_STANDARD.decode(text("/users/0/user/client-certificate-data")?).ok()?;
         let expires = Certificate::from_pem(str::from_utf8(&pem).ok()?).ok()?.expires;
         text("/clusters/0/cluster/server").filter(|_| expires.duration_since(now) < RENEW_BEFORE).map(str::to_owned)
+    }
+
+    /// A successor to an administrator's certificate from `ca`, which lasts as long as `ca` does.
+    ///
+    /// `None` for any other certificate, whose rights and life somebody has chosen.
+    pub(crate) fn lasting_admin(current: &str, ca: &Authority) -> Option<Identity> {
+        let (current, authority) = (Certificate::from_pem(current).ok()?, Certificate::from_pem(ca.cert()).ok()?);
+        let (_, parsed) = x509_parser::parse_x509_certificate(&current.der).ok()?;
+        let mut names: Vec<_> = parsed.subject().iter_attributes().filter_map(|name| name.as_str().ok()).collect();
+        names.sort_unstable();
+        if names != [ADMIN, ADMIN_GROUP] || parsed.issuer().as_raw() != authority.subject {
+            return None;
+        }
+        let days = authority.expires.duration_since(Timestamp::now()).as_hours() / 24 + 1;
+        ca.issue_client(ADMIN, Some(ADMIN_GROUP), days.try_into().ok()?).ok()
     }
 
     pub(crate) fn to_yaml(&self) -> Sensitive {
@@ -92,5 +109,17 @@ mod tests {
 
         assert_eq!((after(182), after(183).as_deref()), (None, Some("https://example:6443")));
         assert_eq!(Kubeconfig::server_if_due(b"", Timestamp::MAX), None);
+    }
+
+    #[test]
+    fn only_an_administrator_of_the_same_ca_gets_a_certificate_that_lasts_as_long_as_that() {
+        let [ca, other] =
+            ["kubernetes", "other"].map(|name| Authority::generate(name, KeyAlgorithm::EcdsaP256, 3650).unwrap());
+        let admin = Kubeconfig::admin("a", "https://a", &ca).unwrap().client.cert;
+        let expiry = |pem: &str| Certificate::from_pem(pem).unwrap().expires;
+
+        assert!(expiry(&Kubeconfig::lasting_admin(&admin, &ca).unwrap().cert) >= expiry(ca.cert()));
+        assert_eq!(Kubeconfig::lasting_admin(&admin, &other), None);
+        assert_eq!(Kubeconfig::lasting_admin(&ca.issue_client("viewer", None, 1).unwrap().cert, &ca), None);
     }
 }

@@ -14,11 +14,7 @@ pub(crate) fn line_of(text: &str, document: usize, path: &[&str]) -> Option<usiz
         skip(&node, &mut tokens);
         (node, line) = tokens.find(|(token, _)| *token != Token::Empty)?;
     }
-    for step in path {
-        let Some(child) = child(&node, step, &mut tokens) else { break };
-        (node, line) = child;
-    }
-    Some(line)
+    Some(line_within(&node, line, path, &mut tokens))
 }
 
 /// A node's first event, or the end of a collection.
@@ -46,25 +42,26 @@ impl Token {
     }
 }
 
-/// Reads on to the child that `step` names. In a mapping, the line is that of the key.
-fn child(parent: &Token, step: &str, tokens: &mut impl Iterator<Item = (Token, usize)>) -> Option<(Token, usize)> {
-    if !matches!(parent, Token::Mapping | Token::Sequence) {
-        return None;
-    }
+/// Reads the whole node that `first` began on `line`, since of a repeated key the last counts.
+///
+/// In a mapping, a child's line is that of its key.
+fn line_within(first: &Token, line: usize, path: &[&str], tokens: &mut impl Iterator<Item = (Token, usize)>) -> usize {
+    let (Some((step, rest)), Token::Mapping | Token::Sequence) = (path.split_first(), first) else {
+        skip(first, tokens);
+        return line;
+    };
+    let mut found = line;
     for index in 0_usize.. {
-        let (mut node, line) = tokens.next().filter(|(token, _)| *token != Token::End)?;
-        let mut found = step.parse() == Ok(index);
-        if *parent == Token::Mapping {
-            found = matches!(&node, Token::Scalar(key) if key == step);
+        let Some((mut node, line)) = tokens.next().filter(|(token, _)| *token != Token::End) else { break };
+        let mut is_named = step.parse() == Ok(index);
+        if *first == Token::Mapping {
+            is_named = matches!(&node, Token::Scalar(key) if key == step);
             skip(&node, tokens);
-            node = tokens.next()?.0;
+            node = tokens.next().map_or(Token::Empty, |(value, _)| value);
         }
-        if found {
-            return Some((node, line));
-        }
-        skip(&node, tokens);
+        if is_named { found = line_within(&node, line, rest, tokens) } else { skip(&node, tokens) }
     }
-    None
+    found
 }
 
 /// Reads past the rest of the node that `first` began.
@@ -98,5 +95,10 @@ mod tests {
         for (document, path, line) in cases {
             assert_eq!(line_of(text, document, path), line, "{document} {path:?}");
         }
+    }
+
+    #[test]
+    fn a_repeated_key_stands_where_it_was_last_written() {
+        assert_eq!(line_of("a:\n  b: 1\na:\n  c: 1\n  b: 2\nd: 3\n", 0, &["a", "b"]), Some(5));
     }
 }

@@ -1,17 +1,22 @@
 //! YAML to and from JSON values.
 //!
-//! Reading follows kubectl: `0644` is octal and `yes` is true. Writing never folds a string, and quotes any that a
-//! YAML 1.1 or 1.2 parser could take for something else.
+//! Reading follows kubectl: `0644` is octal, `yes` is true, and of a repeated key the last counts. Writing never folds a
+//! string, and quotes any that a YAML 1.1 or 1.2 parser could take for something else.
+
+use std::borrow::Cow;
 
 use serde_json::Value;
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Options, UserMessageFormatter};
 
 /// Enough for the largest manifests, which are bundles of CRDs.
 const MAX_NODES: usize = 1_000_000;
 /// A few lines of aliases to aliases can stand for billions of nodes.
 const MAX_ALIASED_NODES: usize = 100_000;
-pub(super) const KEYWORDS: [&str; 12] =
-    ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];
+/// The parser recurses, and takes 21 kB for each level in a debug build. A task has 2 MiB of stack.
+const MAX_DEPTH: usize = 64;
+const KEYWORDS: [&str; 12] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "nan", "inf", "infinity"];
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -22,14 +27,22 @@ pub(crate) enum Error {
     NotOne(usize),
 }
 
-/// Every document in `text` that is not empty.
+/// Every document in `text` that is not empty. JSON objects may also follow one another, as `jq` prints them.
 pub(crate) fn read(text: &str) -> Result<Vec<Value>, Error> {
-    read_with(text, DuplicateKeyPolicy::Error)
+    let text = text.trim_start_matches('\u{feff}');
+    // JSON comes first, as YAML has neither its streams of values nor all the characters that its strings may hold.
+    let json = || serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>().ok();
+    text.trim_start().starts_with(['{', '[']).then(json).flatten().map_or_else(|| read_as_yaml(text), Ok)
 }
 
-pub(super) fn read_with(text: &str, duplicates: DuplicateKeyPolicy) -> Result<Vec<Value>, Error> {
-    let options = serde_saphyr::options! {
-        duplicate_keys: duplicates,
+pub(super) fn read_as_yaml(text: &str) -> Result<Vec<Value>, Error> {
+    let text = with_strings_quoted(text.trim_start_matches('\u{feff}'));
+    serde_saphyr::from_multiple_with_options(&text, options()).map_err(|error| Error::Syntax(explain(&error)))
+}
+
+pub(crate) fn options() -> Options {
+    serde_saphyr::options! {
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
         legacy_octal_numbers: true,
         with_snippet: false,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
@@ -39,12 +52,81 @@ pub(super) fn read_with(text: &str, duplicates: DuplicateKeyPolicy) -> Result<Ve
             max_nodes: MAX_NODES,
             max_events: 2 * MAX_NODES,
             max_documents: 100_000,
-            // The parser recurses, and takes 21 kB for each level in a debug build. A task has 2 MiB of stack.
-            max_depth: 64,
+            max_depth: MAX_DEPTH,
         },
-    };
-    serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options)
-        .map_err(|error| Error::Syntax(error.to_string()))
+    }
+}
+
+/// Quotes the words that Go reads as strings and our parser does not. Lines keep their numbers.
+fn with_strings_quoted(text: &str) -> String {
+    let (mut out, mut copied) = (String::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let (Event::Scalar(word, ScalarStyle::Plain, ..), Some(range)) = (event, span.byte_range())
+            && is_only_a_string_in_go(&word)
+        {
+            out.extend([text.get(copied..range.start).unwrap_or_default(), "'", &word, "'"]);
+            copied = range.end;
+        }
+    }
+    out + text.get(copied..).unwrap_or_default()
+}
+
+/// Go knows `true`, `True` and `TRUE` but not `tRUE`, and no number that overflows, as a hash such as `12e3456` does.
+fn is_only_a_string_in_go(word: &str) -> bool {
+    let is_usual = || word == word.to_ascii_uppercase() || !word.chars().skip(1).any(char::is_uppercase);
+    (KEYWORDS.iter().any(|keyword| word.eq_ignore_ascii_case(keyword)) && !is_usual())
+        || word.parse().is_ok_and(|number: f64| !number.is_finite())
+}
+
+/// What is wrong and where. The parser's own words name its options and its counters.
+pub(crate) fn explain(error: &serde_saphyr::Error) -> String {
+    error.render_with_formatter(&PlainWords)
+}
+
+struct PlainWords;
+
+impl MessageFormatter for PlainWords {
+    fn format_message<'a>(&self, error: &'a serde_saphyr::Error) -> Cow<'a, str> {
+        use serde_saphyr::Error as Fault;
+        match error {
+            Fault::WithSnippet { error, .. } | Fault::AliasError { error, .. } => self.format_message(error),
+            Fault::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+                format!("it has more than {MAX_DEPTH} levels of nesting").into()
+            }
+            Fault::Budget { .. } => "it is too large".into(),
+            Fault::AliasReplayLimitExceeded { .. }
+            | Fault::AliasExpansionLimitExceeded { .. }
+            | Fault::AliasReplayStackDepthExceeded { .. } => "its aliases stand for too much".into(),
+            Fault::UnknownAnchor { .. } => "an alias has no anchor before it".into(),
+            other => UserMessageFormatter.format_message(other),
+        }
+    }
+}
+
+/// Takes out every key that has no value, as `kubectl apply` does.
+pub(crate) fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// The same JSON, spelt so that a YAML parser reads every string as a JSON parser does.
+pub(crate) fn escape_json(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    for c in json.chars() {
+        // Characters below the space stand only between tokens: within a string JSON has escaped them.
+        if c < ' ' || is_printable(c) { out.push(c) } else { out.push_str(&escape(c)) }
+    }
+    out
+}
+
+fn escape(c: char) -> String {
+    format!("\\u{:04x}", u32::from(c))
 }
 
 /// The only document in `text`, or null if it has none.
@@ -143,7 +225,7 @@ fn double_quoted(text: &str) -> String {
             '\n' => out.push_str("\\n"),
             '\t' => out.push_str("\\t"),
             c if is_printable(c) => out.push(c),
-            c => out.push_str(&format!("\\u{:04x}", u32::from(c))),
+            c => out.push_str(&escape(c)),
         }
     }
     out.push('"');
@@ -176,9 +258,39 @@ mod tests {
         for text in
             [format!("a0: &a0 x\n{laughs}"), long_aliases, "[".repeat(200) + &"]".repeat(200), "- ".repeat(50_000)]
         {
-            assert!(read(&text).is_err(), "{:.40}", text);
+            let message = read(&text).unwrap_err().to_string();
+            assert!(!message.contains(['{', '_', '=']), "{message}");
         }
         assert!(read(&format!("a: &a x\nb: [{}]", "*a, ".repeat(500))).is_ok());
+    }
+
+    #[test]
+    fn what_kubectl_takes_is_read_as_it_reads_it() {
+        let cases = [
+            ("a: {b: 1}\nc: 2\na: {d: 3}", json!({"a": {"d": 3}, "c": 2})),
+            ("x: &x {a: 1}\nz: {<<: *x, a: 2, a: 3}", json!({"x": {"a": 1}, "z": {"a": 3}})),
+            (r#"{"a": 1, "a": 2}"#, json!({"a": 2})),
+            ("[12e3456, nan, inf, yEs, Yes]", json!(["12e3456", "nan", "inf", "yEs", true])),
+            ("{\"a\": \"\u{7f} \u{85} \u{2028} \\ud83d\\ude00\"}", json!({"a": "\u{7f} \u{85} \u{2028} \u{1f600}"})),
+        ];
+        for (text, want) in cases {
+            assert_eq!(read_one(text).unwrap(), want, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_error_names_no_option_of_the_parser() {
+        for text in ["a: !!binary /w==", "a: .inf", "a: *b", "a: &a [*a]", "? [a]\n: b", "~: a", "a: &a .inf\nb: *a"] {
+            let message = read(text).err().map(|error| error.to_string()).unwrap_or_default();
+            assert!(!["Option", "policy", "_", "{"].iter().any(|it| message.contains(it)), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn json_for_a_yaml_parser_escapes_what_that_would_change_or_refuse() {
+        let value = json!({"\u{85}": "é \u{2028}\u{2029} \u{7f}\u{9f}\u{feff}\u{ffff}\n"});
+        assert_eq!(escape_json(&value.to_string()), r#"{"\u0085":"é \u2028\u2029 \u007f\u009f\ufeff\uffff\n"}"#);
+        assert_eq!(read_as_yaml(&escape_json(&format!("{value:#}"))).unwrap(), [value]);
     }
 
     #[test]
@@ -198,7 +310,7 @@ mod tests {
     fn text() -> impl Strategy<Value = String> {
         prop_oneof![
             "[ -~]{0,12}",
-            "[a \n\t\r'\"#:|\\\\\u{85}\u{2028}é-]{0,8}",
+            "[a \n\t\r'\"#:|\\\\\u{7f}\u{85}\u{2028}\u{feff}é-]{0,8}",
             "(null|~|No|1e3|0x1f|1_0|\\.inf|NaN|2001-01-01|12:30|<<|---|\\.\\.\\.)",
         ]
     }
@@ -207,7 +319,7 @@ mod tests {
         #[test]
         fn any_string_is_read_back_as_it_was(key in text(), text in text()) {
             let value = json!({ "list": [text, { key: text }], "then": text });
-            prop_assert_eq!(read_one(&write(&value)).unwrap(), value);
+            prop_assert_eq!(read_as_yaml(&write(&value)).unwrap(), [value]);
         }
     }
 }

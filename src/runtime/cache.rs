@@ -13,7 +13,7 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::entry::Entry;
-use super::error::explain;
+use super::explain;
 use super::rest::Rest;
 use super::store::{Readiness, Store};
 use super::traffic::Traffic;
@@ -216,10 +216,7 @@ async fn follow<T>(
             Ok(Event::Apply(object)) => store.watched(entry(object)),
             Ok(Event::Delete(object)) => store.watched_deletion(&entry(object)),
             Err(error) => {
-                let cause = match &error {
-                    watcher::Error::InitialListFailed(error) => explain(error),
-                    _ => error.to_string(),
-                };
+                let cause = explain(&error);
                 tracing::debug!(kind = resource.kind, cause, "watch interrupted");
                 // Once filled, a store keeps serving what it last saw.
                 if !matches!(*store.readiness.borrow(), Readiness::Ready) {

@@ -14,13 +14,14 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::events::Recorder;
+use super::failure::{self, Streak};
 use super::manager::{PauseRule, Remit};
 use super::metrics::{Ending, METRICS};
 use super::pass::Slot;
 use super::rest::{Part, Rest};
 use super::wake::Alarm;
-use super::{Error, Key, Kind, Object, Pass, Reader, Result, cooldown};
-use crate::api::condition::{Condition, Conditions, types};
+use super::{Error, Key, Kind, Object, Pass, Reader, Result, Waker, cooldown, patch};
+use crate::api::condition::{Condition, Conditions, reason, types};
 
 const RESYNC: Duration = Duration::from_secs(600);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -125,6 +126,7 @@ impl<C: Controller> Driver<C> {
 
     async fn tend(self: Arc<Self>, key: Key) -> Key {
         let (mut retry, mut hold) = (FIRST_RETRY, Hold::Nothing);
+        let mut streak = None;
         loop {
             let slot = METRICS.queued(C::NAME, Slot::take(&self.slots)).await;
             let (alarm, started) = (Alarm::new(RESYNC), Instant::now());
@@ -138,7 +140,12 @@ impl<C: Controller> Driver<C> {
                 status.map(Some)
             });
             let outcome = AssertUnwindSafe(pass).catch_unwind().await;
-            let ending = match outcome.unwrap_or_else(|_| Err(Error::other("the controller panicked"))) {
+            let outcome = outcome.unwrap_or_else(|_| Err(Error::other("the controller panicked")));
+            match &outcome {
+                Ok(_) => streak = None,
+                Err(error) => Box::pin(self.tell(&key, error, streak.get_or_insert_with(Streak::new))).await,
+            }
+            let ending = match outcome {
                 Ok(None) => {
                     self.controller.forget(&key);
                     return key;
@@ -187,6 +194,34 @@ impl<C: Controller> Driver<C> {
         }
     }
 
+    /// A write of its own, since the pass may have failed before it began, or in writing what it had changed.
+    async fn tell(&self, key: &Key, error: &Error, streak: &mut Streak) {
+        if !streak.is_due(is_stale(error)) || !StatusFields::of::<C::Object>().conditions {
+            return;
+        }
+        let (reader, resource) =
+            (Reader::new(self.rest.clone(), &key.namespace, Waker::default()), C::Object::api_resource());
+        let telling = async {
+            let Some(object) = reader.get_dynamic(&resource, &key.name).await? else { return Ok(()) };
+            if let Some(remit) = &self.remit
+                && !remit.covers(&reader, &object.metadata).await?
+            {
+                return Ok(());
+            }
+            let (conditions, metadata) = (object.field("status.conditions").unwrap_or_default(), &object.metadata);
+            let type_ = failure::condition_type::<C>();
+            let Some(change) = failure::telling(conditions, &type_, &error.to_string(), metadata.generation) else {
+                return Ok(());
+            };
+            let change = patch::only_at(metadata.resource_version.as_deref(), change);
+            self.rest.patch(&resource, key, Part::Status, &change).await.map(drop)
+        };
+        match telling.await {
+            Ok(()) => streak.mark_told(),
+            Err(error) => tracing::debug!("{error}"),
+        }
+    }
+
     /// Returns once another writer has changed the object's spec or deleted it. That need not wait for a cooldown.
     async fn until_edited(&self, key: &Key, generation: Option<i64>) {
         loop {
@@ -232,7 +267,11 @@ impl<C: Controller> Driver<C> {
         if !(released && others.is_empty()) {
             let held = C::FINALIZER.is_some() && object.is_deleting();
             let observed = paused.is_none() && outcome.is_ok();
+            let has_failed = outcome.is_err();
             let finish = |status: &mut Value, generation: Option<i64>| {
+                if !has_failed {
+                    failure::clear(status, &failure::condition_type::<C>());
+                }
                 self.status.complete(status, paused, held, generation.filter(|_| observed));
             };
             let is_routine = match object.is_deleting() {
@@ -261,7 +300,7 @@ fn is_stale(error: &Error) -> bool {
 
 fn report(pass: &Pass, error: &Error) {
     if !is_stale(error) {
-        pass.warn("ReconcileError", error.to_string());
+        pass.warn(reason::RECONCILE_ERROR, error.to_string());
     }
 }
 

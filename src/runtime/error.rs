@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::explain;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -47,16 +49,5 @@ impl Error {
     /// Someone else wrote first: a failed precondition, or a name that exists.
     pub(crate) fn is_conflict(&self) -> bool {
         self.status().is_some_and(|status| status.code == 409)
-    }
-}
-
-/// kube's own text is a debug dump for refusals, and hides the cause of a failed connection.
-pub(crate) fn explain(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => status.message.clone(),
-        _ => {
-            let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-            causes.last().map(ToString::to_string).unwrap_or_default()
-        }
     }
 }

@@ -4,6 +4,7 @@
 //! mappings to keep in step with the code: whatever a pass read wakes the object when it changes.
 
 mod apply;
+pub(crate) mod bounded;
 mod cache;
 mod controller;
 mod cooldown;
@@ -11,6 +12,8 @@ pub(crate) mod direct;
 mod entry;
 mod error;
 mod events;
+mod explanation;
+mod failure;
 #[cfg(test)]
 pub(crate) mod fixture;
 #[cfg(test)]
@@ -32,13 +35,14 @@ mod wake;
 pub(crate) use cache::{Cache, Facet, GroupBy, Scope};
 pub(crate) use controller::{Controller, Outcome};
 pub(crate) use cooldown::cooldown;
-pub(crate) use error::{Error, Result, explain};
+pub(crate) use error::{Error, Result};
+pub(crate) use explanation::{explain, is_from_client};
 pub(crate) use lease::{Lease, Loss, Tenure};
 pub(crate) use manager::{Manager, Remit};
 pub(crate) use metrics::{METRICS, Metrics};
 pub(crate) use object::{Dynamic, Key, Kind, Object};
 pub(crate) use pass::Pass;
-pub(crate) use patch::{between as patch_between, merge_patch};
+pub(crate) use patch::{Verbatim, between as patch_between, merge_patch};
 pub(crate) use reader::Reader;
 pub(crate) use server::serve_tls;
 pub(crate) use tasks::Tasks;

@@ -1,9 +1,23 @@
 //! The difference between an object as it was read and as a pass left it.
 
 use jiff::Timestamp;
+use serde::ser::{Error, Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::{Object, Result};
+use crate::render::yaml;
+
+/// The body of a server-side apply. The API server reads that as YAML, which would change or refuse some of JSON's text.
+#[derive(Debug)]
+pub(crate) struct Verbatim<T>(pub(crate) T);
+
+impl<T: Serialize> Serialize for Verbatim<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = serde_json::to_string(&self.0).and_then(|json| RawValue::from_string(yaml::escape_json(&json)));
+        json.map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
 
 /// The JSON merge patch from `before` to `after`, unless they are equal.
 pub(crate) fn between(before: &Value, after: &Value) -> Option<Value> {

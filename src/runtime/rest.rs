@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::entry::Entry;
 use super::store::{Selection, Store};
-use super::{Cache, Error, Key, Result};
+use super::{Cache, Error, Key, Result, Verbatim};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -97,7 +97,7 @@ impl Rest {
         intent: &Value,
     ) -> Result<Box<str>> {
         let params = PatchParams::apply(manager).force();
-        let request = collection(resource, &key.namespace).patch(&key.name, &params, &Patch::Apply(intent));
+        let request = collection(resource, &key.namespace).patch(&key.name, &params, &Patch::Apply(Verbatim(intent)));
         self.write(request, resource, format!("apply {} {key}", resource.kind)).await
     }
 
@@ -110,7 +110,7 @@ impl Rest {
         intent: &Value,
     ) -> Result<Box<str>> {
         let params = PatchParams::apply(manager).force().dry_run();
-        let request = collection(resource, &key.namespace).patch(&key.name, &params, &Patch::Apply(intent));
+        let request = collection(resource, &key.namespace).patch(&key.name, &params, &Patch::Apply(Verbatim(intent)));
         let outcome = self.send(request, resource, format!("apply {} {key}", resource.kind)).await?;
         Ok(Entry::new(outcome, &self.cache.scope(resource)).json)
     }

@@ -34,7 +34,7 @@ impl Address {
             return Ok(Err(Unreachable::NoKubeconfig(secret)));
         };
         let Some(kubeconfig) = secrets::value(&found, "value") else {
-            return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`" }));
+            return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`".into() }));
         };
         let published = cluster.annotation(annotation::PUBLISHED_ENDPOINT).filter(|_| vantage == Vantage::Host);
         let published = published.map(str::to_owned);
@@ -42,34 +42,43 @@ impl Address {
     }
 
     pub(super) async fn client(&self) -> Result<Client, Unreachable> {
-        // The parsers' own errors quote the text, which holds a key.
         let bad = |fault| Unreachable::BadKubeconfig { secret: self.secret.clone(), fault };
-        let text = String::from_utf8_lossy(&self.kubeconfig);
-        let kubeconfig = Kubeconfig::from_yaml(&text).map_err(|_| bad("it cannot be parsed"))?;
-        if reaches_into_the_host(&kubeconfig) {
-            return Err(bad("it names a file or a program, and only inline credentials are used"));
-        }
-        let config = direct::config(kubeconfig).await;
-        let mut config = config.map_err(|_| bad("its current context is incomplete"))?;
+        let kubeconfig = read_kubeconfig(&self.secret, &self.kubeconfig)?;
+        let mut config = direct::config(&kubeconfig).map_err(|fault| bad(fault.to_string()))?;
 
         if let Some(published) = &self.published {
             let host = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());
             config.tls_server_name = config.tls_server_name.or(host);
-            config.cluster_url =
-                format!("https://{published}").parse().map_err(|_| bad("the published endpoint is malformed"))?;
+            config.proxy_url = None;
+            config.cluster_url = format!("https://{published}")
+                .parse()
+                .map_err(|_| bad("the published endpoint is malformed".into()))?;
         }
-        transport::client(&config).map_err(|_| bad("its certificates cannot be read"))
+        transport::client(&config).map_err(|_| bad("its certificates cannot be read".into()))
     }
 }
 
-/// Whoever may write a Secret must not thereby run programs or read files as the daemon's user.
+/// The kubeconfig in a cluster's Secret, for the daemon and for commands alike.
+pub(crate) fn read_kubeconfig(secret: &str, value: &[u8]) -> Result<Kubeconfig, Unreachable> {
+    let bad = |fault: &str| Unreachable::BadKubeconfig { secret: secret.to_owned(), fault: fault.to_owned() };
+    // The parser's own error may quote the text, which holds a key.
+    let kubeconfig = direct::parse(&String::from_utf8_lossy(value)).map_err(|_| bad("it cannot be parsed"))?;
+    if reaches_into_the_host(&kubeconfig) {
+        return Err(bad("it names a file or a program, and only inline credentials are used"));
+    }
+    Ok(kubeconfig)
+}
+
+/// Whoever may write a Secret must not thereby run programs or read files as the user of the daemon or of a command.
 fn reaches_into_the_host(kubeconfig: &Kubeconfig) -> bool {
+    let mut clusters = kubeconfig.clusters.iter().filter_map(|named| named.cluster.as_ref());
     let mut users = kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
-    users.any(|user| {
-        user.exec.is_some()
-            || user.auth_provider.is_some()
-            || [&user.token_file, &user.client_certificate, &user.client_key].iter().any(|path| path.is_some())
-    })
+    clusters.any(|cluster| cluster.certificate_authority.is_some())
+        || users.any(|user| {
+            user.exec.is_some()
+                || user.auth_provider.is_some()
+                || [&user.token_file, &user.client_certificate, &user.client_key].iter().any(|path| path.is_some())
+        })
 }
 
 #[cfg(test)]
@@ -81,6 +90,8 @@ mod tests {
         let cases = [
             ("users: [{name: a, user: {exec: {command: hunter2}}}]", "a file or a program"),
             ("users: [{name: a, user: {tokenFile: hunter2}}]", "a file or a program"),
+            ("users: [{name: a, user: {auth-provider: {name: hunter2}}}]", "a file or a program"),
+            ("clusters: [{name: a, cluster: {certificate-authority: hunter2}}]", "a file or a program"),
             ("users: hunter2", "cannot be parsed"),
         ];
         for (text, fault) in cases {

@@ -19,6 +19,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Client;
 use parking_lot::Mutex;
 
+pub(crate) use self::address::read_kubeconfig;
 use self::address::{Address, Vantage};
 use self::link::Link;
 use crate::api::core::Cluster;
@@ -33,7 +34,7 @@ pub(crate) enum Unreachable {
     #[error("the Secret {0} does not exist yet")]
     NoKubeconfig(String),
     #[error("the Secret {secret} holds no usable kubeconfig: {fault}")]
-    BadKubeconfig { secret: String, fault: &'static str },
+    BadKubeconfig { secret: String, fault: String },
     /// There is no verdict yet, as just after the daemon has started.
     #[error("connecting to the cluster's API")]
     Connecting,

@@ -13,9 +13,14 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than the time between two probes, so one connection stays. Those of a burst go, and their buffers with them.
 const KEEP_IDLE: Duration = Duration::from_secs(10);
 
-/// Unlike kube's own it takes no proxy, and repeats no request: a refused eviction is a 429, which that would repeat
-/// for minutes.
+/// Unlike kube's own it repeats no request: a refused eviction is a 429, which that would repeat for minutes.
 pub(super) fn client(config: &Config) -> kube::Result<Client> {
+    if config.proxy_url.is_some() {
+        // Only kube's own knows the protocols of proxies.
+        let mut config = config.clone();
+        (config.default_retry, config.connect_timeout) = (false, Some(CONNECT_DEADLINE));
+        return Client::try_from(config);
+    }
     client_keeping_idle(config, KEEP_IDLE)
 }
 

@@ -29,11 +29,11 @@ impl User {
         Self { ns, folder: tempfile::tempdir().unwrap() }
     }
 
-    fn kubeconfig(&self) -> PathBuf {
+    pub fn kubeconfig(&self) -> PathBuf {
         self.folder.path().join("config")
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = self.ns.home().command(&line.split_whitespace().collect::<Vec<_>>());
         command.args(["-n", self.ns.name()]).env("KUBECONFIG", self.kubeconfig()).current_dir(&self.folder);
         command
@@ -58,7 +58,7 @@ impl User {
         std::fs::write(self.folder.path().join("cluster.yaml"), documents.join("\n---\n")).unwrap();
     }
 
-    fn contexts(&self) -> Vec<String> {
+    pub fn contexts(&self) -> Vec<String> {
         let config = Kubeconfig::read_from(self.kubeconfig()).unwrap_or_default();
         config.contexts.into_iter().map(|context| context.name).collect()
     }
@@ -105,7 +105,7 @@ async fn nodes(kubeconfig: Kubeconfig) -> Vec<Value> {
     Objects::connect(kubeconfig).await.list("Node").await
 }
 
-async fn nodes_in(kubeconfig: &Path) -> Vec<Value> {
+pub async fn nodes_in(kubeconfig: &Path) -> Vec<Value> {
     nodes(Kubeconfig::read_from(kubeconfig).unwrap()).await
 }
 

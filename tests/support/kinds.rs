@@ -42,6 +42,7 @@ pub(super) fn api_version(kind: &str) -> &'static str {
         | "PersistentVolume"
         | "PersistentVolumeClaim"
         | "Pod"
+        | "ResourceQuota"
         | "Secret"
         | "Service"
         | "ServiceAccount" => "v1",

@@ -78,7 +78,7 @@ impl CloudConfig {
             with_snippet: false,
         };
         let Modules(mut modules) = serde_saphyr::from_str_with_options(&fill_in_host_name(text, host_name), options)
-            .map_err(|error| Error::Yaml(error.to_string()))?;
+            .map_err(|error| Error::Yaml(crate::render::yaml::explain(&error)))?;
         // Users come before files, so that a file can belong to one.
         modules.sort_by_key(|(module, _)| match module.as_str() {
             "bootcmd" => 0,

@@ -7,13 +7,13 @@ use std::collections::HashMap;
 
 use bollard::models::{Volume, VolumeCreateRequest};
 use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
-use futures::future::try_join_all;
 
 use super::containers::{Container, Containers};
 use super::engine::{Engine, is_not_found};
 use super::error::{Error, Result, failed_to};
 use super::handover::{NOBODY, replace_claim};
 use crate::backend::{ClusterRef, MachineRef, MachineSpec, Removal, Role};
+use crate::runtime::bounded::try_join_all;
 
 pub(super) mod label {
     pub(crate) const KIND_CLUSTER: &str = "io.x-k8s.kind.cluster";

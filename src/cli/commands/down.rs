@@ -6,7 +6,7 @@ use clap::{ArgGroup, Args};
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
 use crate::management::clusters::{Session, down};
-use crate::management::{self, ClusterName, Home, Progress};
+use crate::management::{self, ClusterName, Home, Management, Progress};
 
 const NOTHING_TO_DO: &str = "There are no clusters.\n";
 
@@ -16,7 +16,7 @@ pub(crate) struct Down {
     /// The cluster to delete
     #[arg(group = "which")]
     name: Option<String>,
-    /// Delete every cluster: in all namespaces, unless one is given
+    /// Delete every cluster on this home's infrastructure: in all namespaces, unless one is given
     #[arg(long, group = "which")]
     all: bool,
     #[command(flatten)]
@@ -31,7 +31,7 @@ impl Down {
         if self.all && home.settings()?.is_none() {
             return Ok(NOTHING_TO_DO.to_owned());
         }
-        let client = management::connect(&home, console).await?.client;
+        let Management { client, settings, .. } = management::connect(&home, console).await?;
         let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.timeout };
         let deleted = |cluster: &ClusterName| format!("Cluster {cluster} is deleted.\n");
 
@@ -40,14 +40,16 @@ impl Down {
             down::one(&session, &cluster).await?;
             return Ok(deleted(&cluster));
         }
-        let outcomes = down::all(&session, self.namespace.given()).await?;
-        let failed = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().err());
-        let failures: String = failed.clone().map(|error| format!("\n{error}")).collect();
-        let report: String =
-            outcomes.iter().filter(|(_, it)| it.is_ok()).map(|(cluster, _)| deleted(cluster)).collect();
-        if !failures.is_empty() {
+        let outcome = down::all(&session, self.namespace.given(), &settings.daemon).await?;
+        let left = outcome.left.iter().map(|(cluster, why)| {
+            format!("Cluster {cluster} stays: {why}. `capdock down {}` deletes it.\n", cluster.arguments())
+        });
+        let report: String = outcome.deleted.iter().map(deleted).chain(left).collect();
+        if !outcome.failures.is_empty() {
             report.lines().for_each(|line| console.note(line));
-            bail!("could not delete {} of {} clusters{failures}", failed.count(), outcomes.len());
+            let (failed, tried) = (outcome.failures.len(), outcome.failures.len() + outcome.deleted.len());
+            let causes: String = outcome.failures.iter().map(|error| format!("\n{error}")).collect();
+            bail!("could not delete {failed} of {tried} clusters{causes}");
         }
         Ok(if report.is_empty() { NOTHING_TO_DO.to_owned() } else { report })
     }

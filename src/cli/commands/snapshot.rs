@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use crate::cli::arguments::{Namespace, Output, Timeout};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age, or_none};
-use crate::management::clusters::kubeconfig::context_name;
 use crate::management::snapshot::{self, IfAnother, IfExists, Request, Summary, Tag};
 use crate::management::{ClusterName, Home, Progress};
 
@@ -88,9 +87,7 @@ impl Snapshot {
                 let if_another = if force { IfAnother::Destroy } else { IfAnother::Refuse };
                 let file =
                     snapshot::restore(&Request { home, cluster, tag, timeout, observer: console }, if_another).await?;
-                let context = file.map(|file| {
-                    format!("kubectl's current context is now {}, in {}.\n", context_name(cluster), file.display())
-                });
+                let context = file.map(|added| format!("{added}\n"));
                 Ok(format!("Cluster {cluster} is back at snapshot {tag}.\n{}", context.unwrap_or_default()))
             }
             Self::List(list) => list.run(home, console).await,

@@ -11,7 +11,6 @@ use crate::backend::Proxy;
 use crate::cli::arguments::{self, Namespace, Timeout};
 use crate::cli::console::Console;
 use crate::management::Home;
-use crate::management::clusters::kubeconfig::context_name;
 use crate::management::clusters::manifest::Manifest;
 use crate::management::clusters::template::{Flavor, Shape};
 use crate::management::clusters::up::{self, Request, Wishes};
@@ -30,7 +29,7 @@ pub(crate) struct Up {
     /// How many workers [default: 1]
     #[arg(long, value_name = "N", value_parser = arguments::workers, allow_negative_numbers = true)]
     workers: Option<u16>,
-    #[arg(long, value_name = "VERSION", value_parser = version::complete, help = super::version_help())]
+    #[arg(long, value_name = "VERSION", value_parser = version::as_asked, help = super::version_help())]
     kubernetes_version: Option<String>,
     /// The built-in template to make the cluster from [default: default]
     #[arg(long, alias = "flavour")]
@@ -129,9 +128,9 @@ fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
     for Port { host, node } in &up.ports {
         writeln!(text, "{host} leads to port {node} of its nodes.")?;
     }
-    let kubectl = match &up.kubeconfig {
-        Some(file) => {
-            writeln!(text, "kubectl's current context is now {}, in {}.", context_name(cluster), file.display())?;
+    let kubectl = match &up.context {
+        Some(added) => {
+            writeln!(text, "{added}")?;
             "kubectl".to_owned()
         }
         None => format!("kubectl --kubeconfig <(capdock get kubeconfig {arguments})"),

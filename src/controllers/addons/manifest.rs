@@ -49,8 +49,8 @@ pub(super) fn read(source: &Source) -> Result<Vec<Item>, String> {
     let mut items = Vec::new();
     for (key, value) in &source.values {
         let text = str::from_utf8(value).map_err(|_| format!("the key {key} does not hold UTF-8 text"))?;
-        let documents = documents(text).map_err(|error| {
-            // The parser names duplicate keys and unknown anchors.
+        let documents = yaml::read(text).map_err(|error| {
+            // The parser may name a key or a value.
             let cause = if source.is_confidential() { "invalid YAML".to_owned() } else { error.to_string() };
             format!("the key {key} holds {cause}")
         })?;
@@ -66,12 +66,6 @@ pub(super) fn read(source: &Source) -> Result<Vec<Item>, String> {
 
 const INCOMPLETE: &str = "lacks an apiVersion, a kind or a name, or has malformed metadata";
 
-/// JSON comes first, as YAML has neither its tabs nor its streams of values.
-fn documents(text: &str) -> Result<Vec<Value>, yaml::Error> {
-    let json: serde_json::Result<_> = serde_json::Deserializer::from_str(text).into_iter::<Value>().collect();
-    json.or_else(|_| yaml::read(text))
-}
-
 /// A document is an object, an array of them, or a `List`.
 fn members(mut document: Value) -> Vec<Value> {
     if document["kind"] == "List" {
@@ -85,7 +79,12 @@ fn members(mut document: Value) -> Vec<Value> {
 }
 
 /// The object, with its kind and name as a title.
-fn identify(document: Value) -> Option<(DynamicObject, String)> {
+fn identify(mut document: Value) -> Option<(DynamicObject, String)> {
+    // The API server takes a label or an annotation with no value for an empty one.
+    for map in ["/metadata/labels", "/metadata/annotations"] {
+        let entries = document.pointer_mut(map).and_then(Value::as_object_mut).into_iter().flatten();
+        entries.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
+    }
     let object: DynamicObject = serde_json::from_value(document).ok()?;
     let types = object.types.as_ref().filter(|types| !types.api_version.is_empty() && !types.kind.is_empty())?;
     let name = object.metadata.name.as_ref().or(object.metadata.generate_name.as_ref())?;
@@ -123,6 +122,14 @@ mod tests {
     }
 
     #[test]
+    fn of_a_repeated_key_the_last_counts_and_a_key_needs_no_value() {
+        let text =
+            "apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\n  annotations:\n  labels: {app: x, tier: , app: z}";
+        let items = read(&Source::example(ConfigMap, "addon", &[("all", text)])).unwrap();
+        assert_eq!(serde_json::json!(items[0].object.metadata.labels), serde_json::json!({"app": "z", "tier": ""}));
+    }
+
+    #[test]
     fn prerequisites_go_first_and_the_rest_keep_their_order() {
         let first = [object("Widget", "z"), object("Widget", "a"), object("Namespace", "n")].join("\n---\n");
         let second = [object("Pod", "p"), object(DEFINITION, "d")].join("\n---\n");
@@ -135,7 +142,7 @@ mod tests {
     #[test]
     fn a_fault_is_placed_and_a_secret_is_never_quoted() {
         let cases = [
-            ("hunter2: 1\nhunter2: 2", "the key all holds invalid YAML"),
+            ("a: hunter2: 2", "the key all holds invalid YAML"),
             ("a: *hunter2", "the key all holds invalid YAML"),
             ("hunter2", "object 1 of the key all lacks"),
             ("{apiVersion: v1, kind: Pod, metadata: {labels: hunter2, name: a}}", "object 1 of the key all lacks"),

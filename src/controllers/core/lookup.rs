@@ -54,7 +54,7 @@ impl Lookup {
                 Condition::no(type_, "ObjectDeleted").because(format!("{subject} was deleted"))
             }
             Ok(None) => Condition::no(type_, "ObjectDoesNotExist").because(format!("{subject} does not exist")),
-            Ok(Some(provided)) => match provided.condition(source) {
+            Ok(Some(provided)) => match provided.verdict(source) {
                 Some(own) if own.reason.is_empty() => {
                     Condition { reason: "NoReasonReported".into(), ..own }.mirrored_as(type_)
                 }

@@ -13,7 +13,7 @@ use crate::backend::docker::image::ImageError;
 use crate::backend::docker::load::LoadError;
 use crate::backend::docker::network::NetworkError;
 use crate::backend::docker::registry::RegistryError;
-use crate::management;
+use crate::{management, runtime};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -69,17 +69,10 @@ pub(crate) enum Error {
     TimedOut { cluster: ClusterName, after: Duration, awaited: String },
 }
 
-/// The server's own words, where there are any.
+/// A webhook's name tells the user nothing.
 fn explain(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => {
-            status.message.split_once("denied the request: ").map_or(&*status.message, |(_, why)| why).to_owned()
-        }
-        other => {
-            let causes = std::iter::successors(Some(other as &dyn std::error::Error), |error| error.source());
-            causes.last().map(ToString::to_string).unwrap_or_default()
-        }
-    }
+    let said = runtime::explain(error);
+    said.split_once("denied the request: ").map_or(&*said, |(_, why)| why).to_owned()
 }
 
 /// Says what an API call was for.

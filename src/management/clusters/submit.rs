@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
 use kube::Client;
 use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::core::{GroupVersion, Status};
@@ -13,6 +12,8 @@ use super::manifest::{self, Origins};
 use super::view::Object;
 use super::{Doing, Error, FIELD_MANAGER, Result, input};
 use crate::api::admission::Refusal;
+use crate::runtime::Verbatim;
+use crate::runtime::bounded::try_join_all;
 
 /// Server-side apply reports a field that it cannot place as an internal error.
 const UNPLACEABLE: &str = "failed to create typed patch object";
@@ -39,7 +40,11 @@ pub(crate) async fn send(
     patch: &Patch<Value>,
     parameters: PatchParams,
 ) -> Result<Answer> {
-    let sent = object.api(client).patch(object.name(), &parameters, patch).await;
+    let api = object.api(client);
+    let sent = match patch {
+        Patch::Apply(intent) => api.patch(object.name(), &parameters, &Patch::Apply(Verbatim(intent))).await,
+        other => api.patch(object.name(), &parameters, other).await,
+    };
     let answer = |written: DynamicObject| Ok(Object::new(object.resource.clone(), written));
     match sent {
         Err(kube::Error::Api(status)) if status.is_invalid() || status.message.starts_with(UNPLACEABLE) => {

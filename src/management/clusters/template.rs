@@ -62,13 +62,16 @@ pub(crate) struct Shape {
     pub(crate) flavor: Option<Flavor>,
     pub(crate) control_planes: Option<u16>,
     pub(crate) workers: Option<u16>,
-    /// With its `v`.
+    /// With its `v`. It may be a release with no patch.
     pub(crate) kubernetes_version: Option<String>,
 }
 
 impl Shape {
-    pub(super) fn version(&self) -> Option<Version> {
-        self.kubernetes_version.as_ref()?.parse().ok()
+    /// The version that is asked for. A release means the first of those that are `present` to be of it.
+    pub(super) fn version_among(&self, present: [Option<&str>; 2]) -> Option<Version> {
+        let asked = self.kubernetes_version.as_ref()?;
+        let full = version::complete(asked).ok()?.parse().ok()?;
+        Some(if version::is_release(asked) { version::meeting(&full, present) } else { full })
     }
 
     /// Takes what is not said here from `earlier`.

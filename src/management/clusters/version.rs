@@ -17,6 +17,32 @@ pub(crate) fn complete(text: &str) -> Result<String, Unknown> {
     newest.unwrap_or(text).parse::<Version>().map(|version| version.to_string()).map_err(|_| Unknown)
 }
 
+/// Like [`complete`], but a release stays one, such as `v1.34`: what it means depends on the cluster.
+pub(crate) fn as_asked(text: &str) -> Result<String, Unknown> {
+    let full = complete(text)?;
+    Ok(if is_release(text) { format!("v{}", text.trim_start_matches('v')) } else { full })
+}
+
+pub(super) fn is_release(text: &str) -> bool {
+    text.matches('.').count() == 1
+}
+
+/// What a release means: the first of the versions that are `present` to be of it, or else its `newest` patch.
+pub(super) fn meeting<'a>(newest: &Version, present: impl IntoIterator<Item = Option<&'a str>>) -> Version {
+    let mut present = present.into_iter().filter_map(|text| text?.parse::<Version>().ok());
+    present.find(|it| it.release() == newest.release()).unwrap_or_else(|| newest.clone())
+}
+
+/// Where the kinds that ask for a Kubernetes version have it.
+pub(super) fn pointer(kind: &str) -> Option<&'static str> {
+    match kind {
+        "Cluster" => Some("/spec/topology/version"),
+        "KubeadmControlPlane" | "Machine" => Some("/spec/version"),
+        "MachineDeployment" | "MachineSet" | "MachinePool" => Some("/spec/template/spec/version"),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

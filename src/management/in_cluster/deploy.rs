@@ -13,6 +13,7 @@ use crate::management::error::Doing;
 use crate::management::provider::{self, Local, Nodes};
 use crate::management::{Management, Progress, Result, daemon, digest, install};
 use crate::pki::Sensitive;
+use crate::runtime::Verbatim;
 
 /// Not that of the rest of the installation, whose apply of the namespace would take our label off it.
 const FIELD_MANAGER: &str = "capdock-in-cluster";
@@ -88,7 +89,7 @@ pub(super) async fn apply(client: &Client, objects: &[Value]) -> Result<()> {
     let params = PatchParams::apply(FIELD_MANAGER).force();
     for object in objects {
         let (api, kind, name) = locate(client, object);
-        api.patch(name, &params, &Patch::Apply(object)).await.doing(format!("apply {kind} {name}"))?;
+        api.patch(name, &params, &Patch::Apply(Verbatim(object))).await.doing(format!("apply {kind} {name}"))?;
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Removing capdock's namespace, in which the user may keep things too.
 
-use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta};
 use kube::discovery::{Discovery, Scope, verbs};
@@ -11,6 +10,7 @@ use super::{NAMESPACE, authority, none_if_unserved, token};
 use crate::api::share::Share;
 use crate::management::error::Doing;
 use crate::management::{Progress, Result, wait};
+use crate::runtime::bounded::try_join_all;
 
 #[derive(Debug, PartialEq)]
 enum Maker {

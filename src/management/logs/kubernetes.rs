@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use futures::future::join_all;
 use k8s_openapi::api::core::v1::{Event, Node, Pod, Secret};
 use kube::api::{ListParams, LogParams};
-use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
@@ -13,9 +11,10 @@ use super::bundle::Bundle;
 use super::names::Names;
 use crate::api::core::Cluster;
 use crate::api::keys::label;
+use crate::management::ClusterName;
 use crate::management::clusters::{Doing, Result, kubeconfig};
 use crate::management::moving::{self, Graph};
-use crate::management::{ClusterName, client};
+use crate::runtime::bounded::join_all;
 
 /// How the kinds that make Machines end.
 const OWNERS: [&str; 4] = ["ControlPlane", "MachineDeployment", "MachinePool", "MachineSet"];
@@ -98,9 +97,7 @@ pub(super) async fn workload(bundle: &Bundle, management: &Client, cluster: &Clu
 }
 
 async fn connect(management: &Client, cluster: &ClusterName) -> Result<Client> {
-    let access = Kubeconfig::from_yaml(&kubeconfig::standalone(management, cluster).await?);
-    // The parser's error would quote the text.
-    let client = client::from_kubeconfig(access.map_err(|_| kubeconfig::Error::Secret(cluster.clone()))?).await?;
+    let client = kubeconfig::connect(management, cluster).await?;
     client.apiserver_version().await.doing(|| "reach it".to_owned())?;
     Ok(client)
 }

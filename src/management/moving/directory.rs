@@ -106,7 +106,7 @@ fn files(directory: &Path) -> Result<Vec<PathBuf>> {
 
 fn draft(directory: &Path, object: &Object) -> io::Result<TempPath> {
     let mut file = NamedTempFile::new_in(directory)?;
-    file.write_all(format!("{:#}\n", manifest(object)).as_bytes())?;
+    file.write_all(yaml::escape_json(&format!("{:#}\n", manifest(object))).as_bytes())?;
     file.as_file().sync_all()?;
     Ok(file.into_temp_path())
 }
@@ -114,7 +114,7 @@ fn draft(directory: &Path, object: &Object) -> io::Result<TempPath> {
 fn read(path: &Path) -> Result<Object> {
     let damaged = |why: String| Error::Damaged { path: path.to_owned(), why };
     let text = fs::read_to_string(path).on_file("read", path)?;
-    let value = serde_json::from_str(&text).or_else(|_| yaml::read_one(&text));
+    let value = yaml::read_one(&text);
     saved::parse(value.map_err(|error| damaged(error.to_string()))?).map_err(|why| damaged(why.to_owned()))
 }
 

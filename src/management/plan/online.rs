@@ -1,6 +1,5 @@
 //! A plan against what the management API has now.
 
-use futures::future::try_join_all;
 use jiff::Timestamp;
 use kube::Client;
 
@@ -19,11 +18,13 @@ use crate::management::ClusterName;
 use crate::management::clusters::manifest::Origins;
 use crate::management::clusters::shelf::Shelf;
 use crate::management::clusters::view::{Object, View};
-use crate::management::clusters::{Result, submit};
+use crate::management::clusters::{Result, submit, up};
+use crate::runtime::bounded::try_join_all;
 use crate::runtime::{self, Dynamic};
 
 pub(crate) async fn online(client: &Client, Files { mut objects, origins }: Files) -> Result<Plan> {
     submit::resolve_kinds(client, objects.iter_mut().collect(), &origins).await?;
+    let refusals = up::fit_versions(client, &mut objects, &origins).await?;
     let edits = try_files(client, &objects, &origins).await?;
     let wanted: Vec<_> = edits.iter().filter_map(|edit| edit.after.clone()).collect();
     let shelf = Shelf { files: &wanted, client: Some(client) };
@@ -33,6 +34,7 @@ pub(crate) async fn online(client: &Client, Files { mut objects, origins }: File
     let changed = edits.iter().filter(|edit| edit.to_change(None).is_some()).filter_map(|edit| edit.after.clone());
     let changed: Vec<_> = changed.collect();
     let mut planner = Planner { client, shelf, origins: &origins, edits, plan, mistakes: Vec::new() };
+    planner.plan.warnings.extend(refusals.iter().map(|refusal| format!("`up -f` refuses {refusal}")));
     planner.warn_of_idle_edits(&changed).await?;
     let clusters = affected::clusters(client, &wanted, &changed).await?;
     for cluster in &clusters {

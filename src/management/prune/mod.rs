@@ -14,7 +14,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use futures::future::join_all;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -27,6 +26,7 @@ use crate::backend::docker::engine::{Engine, EngineError};
 pub(crate) use crate::backend::docker::inventory::Kind;
 use crate::backend::docker::inventory::{self, Item};
 use crate::backend::docker::snapshot;
+use crate::runtime::bounded::join_all;
 
 /// A daemon needs a moment to notice that its home was wiped, and to stop its API.
 const DAEMON_EXIT: Duration = Duration::from_secs(5);

@@ -3,8 +3,6 @@
 //! Nothing of the present cluster is reused, so its state does not matter, and neither does how far an earlier restore
 //! came. All that is likely to fail comes before the first thing is destroyed.
 
-use std::path::PathBuf;
-
 use serde_json::json;
 
 use super::save::{check_backend, site_of};
@@ -12,7 +10,7 @@ use super::{Error, Folder, Keeper, Request, Result};
 use crate::api::condition::name_some;
 use crate::api::power::{self as marker, Power};
 use crate::backend::docker::snapshot::{Saved, Staged};
-use crate::management::clusters::kubeconfig::Contexts;
+use crate::management::clusters::kubeconfig::{Added, Contexts};
 use crate::management::clusters::view::{Object, View};
 use crate::management::clusters::{self, Session, power};
 use crate::management::moving::{Graph, PAUSED_FOR};
@@ -28,8 +26,8 @@ pub(crate) enum IfAnother {
     Destroy,
 }
 
-/// Returns when the cluster's API answers. Gives the kubeconfig that has its context, if the user has one.
-pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Result<Option<PathBuf>> {
+/// Returns when the cluster's API answers. Gives its context, if the user has a kubeconfig.
+pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Result<Option<Added>> {
     let Request { home, cluster, tag, timeout, observer } = *request;
     let folder = Folder::of(home, cluster)?;
     if !folder.has(tag) {

@@ -5,7 +5,6 @@
 
 use jiff::Timestamp;
 use kube::Client;
-use kube::config::Kubeconfig;
 
 use super::record::{FORMAT, Record};
 use super::{Error, Folder, Keeper, Request, Result};
@@ -85,9 +84,7 @@ pub(super) fn check_backend(view: &View) -> Result<()> {
 
 /// The port of this machine behind which the management API answers, if it is on this machine.
 fn management_port(home: &Home) -> Option<u16> {
-    let kubeconfig = Kubeconfig::read_from(home.kubeconfig_path()).ok()?;
-    let server: http::Uri = kubeconfig.clusters.first()?.cluster.as_ref()?.server.as_ref()?.parse().ok()?;
-    server.port_u16().filter(|_| management::client::is_loopback(&server))
+    management::external::Context::of(home).ok()?.local_port()
 }
 
 /// The cluster's objects, provided that they are at rest and that each Machine has its container.

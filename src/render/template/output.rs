@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use serde_json::Value;
-use serde_saphyr::DuplicateKeyPolicy;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use crate::render::yaml::{self, KEYWORDS};
+use crate::render::yaml;
 
 /// The first document, or null.
 pub(crate) fn read_output(text: &str) -> Result<Value, yaml::Error> {
-    let documents = yaml::read_with(&disambiguated(text), DuplicateKeyPolicy::LastWins)?;
+    let documents = yaml::read_as_yaml(&disambiguated(text))?;
     let mut value = documents.into_iter().next().unwrap_or_default();
     restore_integers(&mut value);
     Ok(value)
@@ -21,9 +20,6 @@ fn disambiguated(text: &str) -> String {
     let (mut out, mut copied) = (String::new(), 0);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
         let edit = match (event, span.byte_range()) {
-            (Event::Scalar(word, ScalarStyle::Plain, ..), Some(range)) if is_only_a_string_in_go(&word) => {
-                Some((range, format!("'{word}'")))
-            }
             (Event::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded, ..), Some(range)) => {
                 unterminated(text, range)
             }
@@ -35,13 +31,6 @@ fn disambiguated(text: &str) -> String {
         }
     }
     out + text.get(copied..).unwrap_or_default()
-}
-
-/// Go knows `true`, `True` and `TRUE` but not `tRUE`, and no number that overflows, as a hash such as `12e3456` does.
-fn is_only_a_string_in_go(word: &str) -> bool {
-    let is_usual = word == word.to_ascii_uppercase() || !word.chars().skip(1).any(char::is_uppercase);
-    (!is_usual && KEYWORDS.iter().any(|keyword| word.eq_ignore_ascii_case(keyword)))
-        || word.parse().is_ok_and(|number: f64| !number.is_finite())
 }
 
 /// A block that ends the text without a line break gets none in Go. Gives it the header that says so.

@@ -7,7 +7,7 @@ use crate::api::keys::{annotation, label};
 use crate::api::version::Version;
 
 const ADOPT_ANYWAY: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check";
-const ANY_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
+pub(crate) const ANY_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
 const LAST_UPGRADE_HOOK: &str = "AfterClusterUpgrade";
 
 /// A write that leaves the topology alone is not held against the class, so that a Cluster can be paused, annotated

@@ -6,6 +6,7 @@ mod fit;
 mod tests;
 mod values;
 
+pub(crate) use self::change::ANY_VERSION;
 pub(super) use self::change::{lookups, validate_among, validate_change, warning};
 pub(super) use self::fit::validate as validate_fit;
 pub(crate) use self::values::default_variables;

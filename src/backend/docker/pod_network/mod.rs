@@ -4,7 +4,6 @@ mod script;
 
 use std::collections::BTreeMap;
 
-use futures::future::join_all;
 use ipnet::IpNet;
 
 use self::script::Peer;
@@ -14,6 +13,7 @@ use super::events::Topic;
 use super::{Docker, ownership, upkeep};
 use crate::backend::{ClusterRef, Ranges};
 use crate::runtime::Pass;
+use crate::runtime::bounded::join_all;
 
 impl Docker {
     /// Connects the running nodes that have pod ranges. `pod_ranges` is by container name.

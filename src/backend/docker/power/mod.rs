@@ -7,8 +7,6 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use futures::future::try_join_all;
-
 use self::policy::Policy;
 pub(super) use self::policy::{REBOOT_LABEL, while_booting};
 use super::containers::{Container, Containers, Life};
@@ -19,6 +17,7 @@ use super::ownership::{self, label};
 use super::{Docker, snapshot};
 use crate::backend::ClusterRef;
 use crate::runtime::Pass;
+use crate::runtime::bounded::try_join_all;
 
 /// How long a node's processes get between SIGTERM and SIGKILL.
 ///

@@ -7,8 +7,6 @@ mod nodes;
 
 use std::collections::BTreeSet;
 
-use futures::future::join_all;
-
 pub(super) use self::container::FORMAT_LABEL;
 pub(crate) use self::container::{Registries, RegistryError};
 pub(super) use self::nodes::introduce;
@@ -20,6 +18,7 @@ use super::{Docker, ownership, upkeep};
 use crate::api::host::RegistryChoice;
 use crate::backend::{ClusterRef, Progress};
 use crate::runtime::Pass;
+use crate::runtime::bounded::join_all;
 
 /// A registry that runs.
 #[derive(Clone, Debug, PartialEq)]

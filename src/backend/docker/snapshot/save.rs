@@ -2,7 +2,6 @@
 
 use bollard::models::{ContainerConfig, VolumeCreateRequest};
 use bollard::query_parameters::CommitContainerOptionsBuilder;
-use futures::future::{join_all, try_join_all};
 use tokio::runtime::Handle;
 
 use super::blueprint::{self, Blueprint};
@@ -12,6 +11,7 @@ use crate::backend::ClusterRef;
 use crate::backend::docker::containers::{Container, Containers, Life};
 use crate::backend::docker::error::failed_to;
 use crate::backend::docker::ownership::label;
+use crate::runtime::bounded::{join_all, try_join_all};
 
 /// A cluster's containers, each of which could be made again.
 pub(crate) struct Originals {

@@ -38,8 +38,9 @@ impl Configuration {
             Value::Object(fields) => fields,
             _ => return Err(malformed("expected lines such as `NAME: value`".to_owned())),
         };
-        let spellings =
-            serde_saphyr::with_deserializer_from_str(source.text(), |it| it.deserialize_map(Spellings(&fields)));
+        let spellings = serde_saphyr::with_deserializer_from_str_with_options(source.text(), yaml::options(), |it| {
+            it.deserialize_map(Spellings(&fields))
+        });
         fields.extend(spellings.unwrap_or_default());
 
         let providers = fields.get("providers").and_then(Value::as_array).cloned().unwrap_or_default();
@@ -105,7 +106,7 @@ mod tests {
 
     #[test]
     fn values_keep_their_spelling_and_names_have_no_case() {
-        let text = "---\nimages: {all: {tag: v1}}\nT_RELEASE: 1.30\nt_mode: 0644 # octal\nT_ON: yes\nT_LIST: [a]\nT_NONE:\n...\n";
+        let text = "---\nimages: {all: {tag: v1}}\nT_RELEASE: 1.2\nT_RELEASE: 1.30\nt_mode: 0644 # octal\nT_ON: yes\nT_LIST: [a]\nT_NONE:\n...\n";
         let configuration = parse(text).unwrap();
         let values = ["T_RELEASE", "T_MODE", "t_on", "T_LIST"].map(|name| configuration.value(name).unwrap());
         assert_eq!(values, ["1.30", "0644", "yes", r#"["a"]"#]);

@@ -6,7 +6,7 @@ mod proxy;
 mod schema;
 #[cfg(test)]
 mod tests;
-pub(super) mod text;
+pub(crate) mod text;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -162,10 +162,11 @@ impl Source {
 
     /// Its documents, with each `List` replaced by its items.
     fn documents(mut self) -> Result<Vec<Document>, Error> {
+        let values = yaml::read(&self.text).map_err(|cause| Error::Yaml { name: self.name.clone(), cause })?;
+        // The lines of fields are looked up in YAML.
         if let Some(stream) = json_stream_as_yaml(&self.text) {
             self.text = stream;
         }
-        let values = yaml::read(&self.text).map_err(|cause| Error::Yaml { name: self.name.clone(), cause })?;
         let source = Arc::new(self);
         let documents =
             values.into_iter().zip(0..).map(|(value, at)| Document { value, origin: Origin::new(&source, at) });
@@ -181,10 +182,11 @@ pub(super) fn documents(sources: impl IntoIterator<Item = Source>) -> Result<Vec
 impl Document {
     fn unpacked(mut self) -> Vec<Self> {
         let is_list = self.value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-        let Some(items) = self.value.get_mut("items").and_then(Value::as_array_mut).filter(|_| is_list) else {
-            return vec![self];
+        let items = match self.value.get_mut("items").filter(|_| is_list) {
+            Some(Value::Array(items)) => std::mem::take(items).into_iter().zip(0..),
+            Some(Value::Null) => return Vec::new(),
+            _ => return vec![self],
         };
-        let items = std::mem::take(items).into_iter().zip(0..);
         items.flat_map(|(value, at)| Self { value, origin: self.origin.item(at) }.unpacked()).collect()
     }
 }

@@ -1,14 +1,14 @@
 //! A kubeconfig as plain JSON, so that fields unknown to capdock survive an edit.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::management::clusters::ClusterName;
+use super::access::Access;
+use super::mark::Mark;
 use crate::render::yaml;
 
 /// The name of the extension that marks an entry as capdock's.
 const EXTENSION: &str = "capdock";
-const MARK_VERSION: u32 = 1;
 const CURRENT_CONTEXT: &str = "current-context";
 
 /// The three lists of a kubeconfig.
@@ -37,53 +37,11 @@ impl Section {
             Self::Users => "user",
         }
     }
-}
 
-/// Says for which home and cluster an entry was written. It follows a context that the user renames.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Mark {
-    version: u32,
-    pub(super) home: String,
-    namespace: String,
-    cluster: String,
-}
-
-impl Mark {
-    pub(super) fn new(home: &str, cluster: &ClusterName) -> Self {
-        Self {
-            version: MARK_VERSION,
-            home: home.to_owned(),
-            namespace: cluster.namespace.clone(),
-            cluster: cluster.name.clone(),
-        }
-    }
-
-    fn on(entry: &Value, section: Section) -> Option<Self> {
-        let extensions = entry[section.body()]["extensions"].as_array()?;
+    fn mark_on(self, entry: &Value) -> Option<Mark> {
+        let extensions = entry[self.body()]["extensions"].as_array()?;
         let ours = extensions.iter().find(|extension| extension["name"] == EXTENSION)?;
-        Self::deserialize(&ours["extension"]).ok()
-    }
-}
-
-/// The `cluster` and `user` of one context. It holds a private key.
-#[derive(Clone)]
-pub(crate) struct Access {
-    cluster: Map<String, Value>,
-    user: Map<String, Value>,
-}
-
-impl Access {
-    fn server(&self) -> &str {
-        self.cluster.get("server").and_then(Value::as_str).unwrap_or_default()
-    }
-
-    /// Dials `endpoint` instead, and still checks the certificate against the name that it was issued for.
-    pub(super) fn via(mut self, endpoint: &str) -> Self {
-        if let Some(host) = self.server().parse::<http::Uri>().ok().as_ref().and_then(http::Uri::host) {
-            self.cluster.entry("tls-server-name").or_insert(host.trim_matches(['[', ']']).into());
-        }
-        self.cluster.insert("server".into(), format!("https://{endpoint}").into());
-        self
+        Mark::deserialize(&ours["extension"]).ok()
     }
 }
 
@@ -94,12 +52,15 @@ impl Kubeconfig {
     /// The error says what is wrong with the text.
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let mut documents = yaml::read(text).map_err(|error| error.to_string())?.into_iter();
-        let fields = match (documents.next(), documents.next()) {
-            (None, _) => Map::new(),
-            (Some(Value::Object(fields)), None) => fields,
-            (Some(_), None) => return Err("it is not a YAML mapping".into()),
-            (Some(_), Some(_)) => return Err("it holds more than one YAML document".into()),
-        };
+        match (documents.next(), documents.next()) {
+            (None, _) => Ok(Self::default()),
+            (Some(document), None) => Self::from_value(document),
+            (Some(_), Some(_)) => Err("it holds more than one YAML document".into()),
+        }
+    }
+
+    pub(super) fn from_value(document: Value) -> Result<Self, String> {
+        let Value::Object(fields) = document else { return Err("it is not a YAML mapping".into()) };
         if let Some(kind) = fields.get("kind").and_then(Value::as_str).filter(|kind| !matches!(*kind, "Config" | "")) {
             return Err(format!("its kind is {kind}, not Config"));
         }
@@ -123,6 +84,29 @@ impl Kubeconfig {
         Some(Access { cluster: named(Section::Clusters)?, user: named(Section::Users)? })
     }
 
+    /// The cluster and the user that are both called `name`.
+    pub(super) fn access_named(&self, name: &str) -> Option<Access> {
+        let named = |section| self.body(section, name).cloned();
+        Some(Access { cluster: named(Section::Clusters)?, user: named(Section::Users)? })
+    }
+
+    /// Whether a cluster, user or context of this name exists, and has no mark that `is_ours`.
+    pub(super) fn has_foreign(&self, name: &str, is_ours: impl Fn(&Mark) -> bool) -> bool {
+        Section::ALL.into_iter().any(|section| {
+            let mut namesakes = self.entries(section).filter(|entry| entry["name"] == name);
+            namesakes.any(|entry| !section.mark_on(entry).is_some_and(|mark| is_ours(&mark)))
+        })
+    }
+
+    /// The names of the clusters whose mark and content are `wanted`.
+    pub(super) fn clusters_where(&self, wanted: impl Fn(&Mark, &Map<String, Value>) -> bool) -> Vec<String> {
+        let name_if_wanted = |entry: &Value| {
+            let is_wanted = wanted(&Section::Clusters.mark_on(entry)?, entry["cluster"].as_object()?);
+            entry["name"].as_str().filter(|_| is_wanted).map(str::to_owned)
+        };
+        self.entries(Section::Clusters).filter_map(name_if_wanted).collect()
+    }
+
     /// Adds or replaces the cluster, user and context called `name`.
     pub(super) fn insert(&mut self, name: &str, access: &Access, mark: Option<&Mark>) {
         // The user may have given the context a namespace.
@@ -141,15 +125,14 @@ impl Kubeconfig {
         self.0.entry("kind").or_insert("Config".into());
     }
 
-    /// Puts what `change` makes of each mark in its place.
-    pub(super) fn remark(&mut self, change: impl Fn(Mark) -> Mark) {
+    /// Replaces each mark for which `change` has another. It also gets the name under which the entry was written.
+    pub(super) fn remark(&mut self, change: impl Fn(Mark, &str) -> Option<Mark>) {
         for section in Section::ALL {
             for entry in self.0.get_mut(section.list()).and_then(Value::as_array_mut).into_iter().flatten() {
-                if let Some(mark) = Mark::on(entry, section) {
-                    put(
-                        &mut entry[section.body()]["extensions"],
-                        json!({"name": EXTENSION, "extension": change(mark)}),
-                    );
+                // A context may have been renamed, but its cluster has not.
+                let name = entry["context"]["cluster"].as_str().or(entry["name"].as_str()).unwrap_or_default();
+                if let Some(mark) = section.mark_on(entry).and_then(|mark| change(mark, name)) {
+                    put(&mut entry[section.body()]["extensions"], json!({"name": EXTENSION, "extension": mark}));
                 }
             }
         }
@@ -161,7 +144,7 @@ impl Kubeconfig {
 
     /// Removes the entries whose mark is `doomed`, and returns the names of the contexts among them.
     pub(super) fn remove(&mut self, doomed: impl Fn(&Mark) -> bool) -> Vec<String> {
-        let is_doomed = |entry: &Value, section| Mark::on(entry, section).is_some_and(|mark| doomed(&mark));
+        let is_doomed = |entry: &Value, section: Section| section.mark_on(entry).is_some_and(|mark| doomed(&mark));
         let contexts = self.entries(Section::Contexts).filter(|entry| is_doomed(entry, Section::Contexts));
         let contexts = contexts.filter_map(|entry| Some(entry["name"].as_str()?.to_owned())).collect();
         for section in Section::ALL {
@@ -202,10 +185,11 @@ fn put(list: &mut Value, entry: Value) {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
+    use crate::management::clusters::ClusterName;
 
     pub(in crate::management::clusters::kubeconfig) fn access(server: &str) -> Access {
         let text = format!(
-            "clusters: [{{name: c, cluster: {{server: '{server}'}}}}]\n\
+            "clusters: [{{name: c, cluster: {{server: '{server}', certificate-authority-data: 'of {server}'}}}}]\n\
              users: [{{name: u, user: {{token: t}}}}]\n\
              contexts: [{{name: u@c, context: {{cluster: c, user: u}}}}]\n"
         );
@@ -213,7 +197,7 @@ pub(super) mod tests {
     }
 
     fn mark(home: &str) -> Mark {
-        Mark::new(home, &ClusterName { namespace: "default".into(), name: "demo".into() })
+        Mark::new(home.as_ref(), &ClusterName { namespace: "default".into(), name: "demo".into() })
     }
 
     #[test]

@@ -49,23 +49,23 @@ pub(super) async fn read(path: &Path) -> Result<Kubeconfig, Error> {
     read_now(path)
 }
 
-/// Writes the file only if `change` changes it.
-pub(super) async fn edit(path: &Path, change: impl Fn(&mut Kubeconfig)) -> Result<(), Error> {
+/// Writes the file only if `change` changes it. Returns what `change` has said of the content that counts.
+pub(super) async fn edit<T>(path: &Path, change: impl Fn(&mut Kubeconfig) -> T) -> Result<T, Error> {
     let changed = |before: Kubeconfig| {
         let mut after = before.clone();
-        change(&mut after);
-        (after != before).then_some(after)
+        (change(&mut after), (after != before).then_some(after))
     };
     // A file that needs no change needs no lock, and may be in a read-only folder.
-    if changed(read(path).await?).is_none() {
-        return Ok(());
+    if let (said, None) = changed(read(path).await?) {
+        return Ok(said);
     }
     let _lock = Lock::take(path).await?;
     // Nothing is awaited from here on, so Ctrl-C cannot come between the lock and its release.
-    match changed(read_now(path)?) {
-        Some(config) => write(path, &config.to_yaml()).map_err(|source| Error::Write { path: path.to_owned(), source }),
-        None => Ok(()),
+    let (said, after) = changed(read_now(path)?);
+    if let Some(config) = after {
+        write(path, &config.to_yaml()).map_err(|source| Error::Write { path: path.to_owned(), source })?;
     }
+    Ok(said)
 }
 
 fn lock_of(file: &Path) -> PathBuf {

@@ -1,24 +1,22 @@
 //! The user's access to a cluster, and its context in their kubeconfig.
 
+mod access;
 mod entries;
 mod file;
+mod mark;
 
 use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::{fmt, io};
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client};
+use kube::Client;
 
-use self::entries::{Access, Kubeconfig, Mark};
-use super::input::text;
+use self::access::Access;
+use self::entries::Kubeconfig;
+use self::mark::Mark;
 use super::view::View;
-use super::{ClusterName, DEFAULT_NAMESPACE, Doing};
-use crate::api::keys::annotation;
-use crate::contract::secrets;
-use crate::management::Home;
-
-/// The home in the mark of a cluster that has moved.
-const ANY_HOME: &str = "";
+use super::{ClusterName, DEFAULT_NAMESPACE};
+use crate::management::{self, Home, kubeconfigs};
+use crate::workload::{self, Unreachable};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -37,6 +35,8 @@ pub(crate) enum Error {
     NotUp(ClusterName),
     #[error("Secret {0}-kubeconfig is missing, or its key `value` holds no kubeconfig")]
     Secret(ClusterName),
+    #[error(transparent)]
+    Unusable(Unreachable),
 }
 
 fn remedy(failed_write: &io::Error) -> &'static str {
@@ -44,60 +44,62 @@ fn remedy(failed_write: &io::Error) -> &'static str {
 }
 
 /// `capdock-NAME`, or `capdock-NAMESPACE/NAME` outside the default namespace.
-pub(crate) fn context_name(cluster: &ClusterName) -> String {
+fn context_name(cluster: &ClusterName) -> String {
     match cluster.namespace.as_str() {
         DEFAULT_NAMESPACE => format!("capdock-{}", cluster.name),
         namespace => format!("capdock-{namespace}/{}", cluster.name),
     }
 }
 
-/// Reads the cluster's admin credentials, with an address that this host can dial.
-///
-/// They are withheld until the control plane is up: before that, its first machine may still be replaced.
-pub(super) async fn access(client: &Client, view: &View) -> super::Result<Access> {
-    let cluster = view.name();
-    if !view.came_up() {
-        return Err(Error::NotUp(cluster).into());
-    }
-    let name = secrets::kubeconfig_name(&cluster.name);
-    let api = Api::<Secret>::namespaced(client.clone(), &cluster.namespace);
-    let secret = api.get_opt(&name).await.doing(|| format!("read Secret {name}"))?;
-    let access = secret
-        .and_then(|secret| secret.data?.remove("value"))
-        .and_then(|value| Kubeconfig::parse(&text::decode(&value.0).ok()?).ok()?.access())
-        .ok_or(Error::Secret(cluster))?;
-    Ok(match view.published(annotation::PUBLISHED_ENDPOINT) {
-        Some(endpoint) => access.via(endpoint),
-        None => access,
-    })
-}
-
 /// A kubeconfig for this cluster alone.
 pub(crate) async fn standalone(client: &Client, cluster: &ClusterName) -> super::Result<String> {
-    let access = access(client, &View::load(client, cluster).await?).await?;
+    let access = Access::of(client, &View::load(client, cluster).await?).await?;
     let (mut config, context) = (Kubeconfig::default(), context_name(cluster));
     config.insert(&context, &access, None);
     config.switch_to(&context);
     Ok(config.to_yaml())
 }
 
+/// A client of the cluster's own API.
+pub(crate) async fn connect(client: &Client, cluster: &ClusterName) -> super::Result<Client> {
+    let text = standalone(client, cluster).await?;
+    let secret = crate::contract::secrets::kubeconfig_name(&cluster.name);
+    let kubeconfig = workload::read_kubeconfig(&secret, text.as_bytes()).map_err(Error::Unusable)?;
+    Ok(management::client::from_kubeconfig(kubeconfig).await?)
+}
+
+/// A context that has been written, and made the current one.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Added {
+    file: PathBuf,
+    context: String,
+    /// The usual name, if that belongs to something else.
+    taken: Option<String>,
+}
+
+impl fmt::Display for Added {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kubectl's current context is now {}, in {}.", self.context, self.file.display())?;
+        self.taken
+            .iter()
+            .try_for_each(|taken| write!(f, "\nThe entries called {taken} are not this cluster's, and stay."))
+    }
+}
+
 /// The files in which the user's kubectl looks for contexts.
 pub(crate) struct Contexts {
     files: Vec<PathBuf>,
-    home: String,
+    home: PathBuf,
 }
 
 impl Contexts {
     /// The files of `$KUBECONFIG`, or else `~/.kube/config`.
     pub(crate) fn locate(home: &Home) -> Self {
-        let mut files: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-            Some(list) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
-            None => env::home_dir().map(|folder| folder.join(".kube/config")).into_iter().collect(),
-        };
+        let mut files = kubeconfigs::of_user();
         // The daemon reads the home's own kubeconfig, so its current context must stay the management API.
         let management = home.kubeconfig_path().canonicalize().unwrap_or_else(|_| home.kubeconfig_path());
         files.retain(|file| file.canonicalize().as_ref().unwrap_or(file) != &management && !is_device(file));
-        Self { files, home: home.path().display().to_string() }
+        Self { files, home: home.path().to_owned() }
     }
 
     /// Where kubectl puts what is new: the first file that exists, or else the last.
@@ -110,44 +112,81 @@ impl Contexts {
         self.target().and_then(file::try_read).transpose().map(drop)
     }
 
-    /// Adds the cluster's context and makes it the current one. Returns the file, if there is one to write to.
-    pub(super) async fn add(&self, cluster: &ClusterName, access: &Access) -> Result<Option<PathBuf>, Error> {
+    /// Adds the cluster's context and makes it the current one. `None` if there is no file to write to.
+    ///
+    /// Where its name belongs to something else it gets a number, after a character that no cluster's name has.
+    async fn add(&self, cluster: &ClusterName, access: &Access) -> Result<Option<Added>, Error> {
         let Some(target) = self.target() else { return Ok(None) };
-        let (context, mark) = (context_name(cluster), Mark::new(&self.home, cluster));
-        file::edit(target, |config| {
-            config.insert(&context, access, Some(&mark));
-            config.switch_to(&context);
+        // An entry would hide its namesakes in the other files. kubectl could not use one that cannot be read.
+        let mut others = Vec::new();
+        for path in self.files.iter().filter(|path| *path != target) {
+            others.extend(file::read(path).await.ok().map(|mut config| {
+                self.reclaim(&mut config, cluster, access);
+                config
+            }));
+        }
+        let (usual, mark) = (context_name(cluster), Mark::new(&self.home, cluster));
+        let is_ours = |mark: &Mark| mark.is_for(cluster) && mark.is_of(&self.home);
+        let context = file::edit(target, |config| {
+            self.reclaim(config, cluster, access);
+            let earlier = config.clusters_where(|mark, _| is_ours(mark));
+            let mut names = earlier.into_iter().chain([usual.clone()]).chain((2..).map(|at| format!("{usual}_{at}")));
+            let is_free = |name: &String| !others.iter().chain([&*config]).any(|it| it.has_foreign(name, is_ours));
+            let name = names.find(is_free).unwrap_or_default();
+            config.insert(&name, &access.or_as_good(config.access_named(&name)), Some(&mark));
+            config.switch_to(&name);
+            name
         })
         .await?;
-        Ok(Some(target.to_owned()))
+        Ok(Some(Added { file: target.to_owned(), taken: Some(usual).filter(|usual| *usual != context), context }))
     }
 
     /// Adds the context of a cluster that is up, as [`Self::add`] does.
-    pub(crate) async fn adopt(&self, client: &Client, view: &View) -> super::Result<Option<PathBuf>> {
-        Ok(self.add(&view.name(), &access(client, view).await?).await?)
+    pub(crate) async fn adopt(&self, client: &Client, view: &View) -> super::Result<Option<Added>> {
+        let access = Access::of(client, view).await?.lasting(client, view).await?;
+        Ok(self.add(&view.name(), &access).await?)
+    }
+
+    /// Makes this home's the entries that a move or a renamed home has left of this very cluster.
+    fn reclaim(&self, config: &mut Kubeconfig, cluster: &ClusterName, access: &Access) {
+        let is_stray = |mark: &Mark| mark.is_for(cluster) && mark.is_homeless();
+        let names = config.clusters_where(|mark, entry| is_stray(mark) && access.is_for(entry));
+        config.remark(|mark, name| {
+            (is_stray(&mark) && names.iter().any(|it| it == name)).then(|| Mark::new(&self.home, cluster))
+        });
+    }
+
+    /// Does so before a cluster goes, while its Secret can tell its entries from those of a namesake.
+    ///
+    /// Whatever fails here leaves the entries alone, and is no reason to keep the cluster.
+    pub(super) async fn reclaim_for_removal(&self, client: &Client, view: &View) {
+        let Ok(access) = Access::of(client, view).await else { return };
+        for path in &self.files {
+            let _ = file::edit(path, |config| self.reclaim(config, &view.name(), &access)).await;
+        }
     }
 
     /// Removes what [`Self::add`] wrote for a cluster, and returns the names of the contexts.
     pub(crate) async fn remove(&self, cluster: &ClusterName) -> Result<Vec<String>, Error> {
-        let ours = [self.home.as_str(), ANY_HOME].map(|home| Mark::new(home, cluster));
-        self.remove_where(|mark| ours.contains(mark)).await
-    }
-
-    /// The contexts of clusters that have moved outlive the home that added them, and go with `down` in any home.
-    pub(crate) async fn release(&self, clusters: &[ClusterName]) -> Result<(), Error> {
-        let release = |mark: Mark| match clusters.iter().find(|cluster| mark == Mark::new(&mark.home, cluster)) {
-            Some(cluster) => Mark::new(ANY_HOME, cluster),
-            None => mark,
-        };
-        for path in &self.files {
-            file::edit(path, |config| config.remark(release)).await?;
-        }
-        Ok(())
+        self.remove_where(|mark| mark.is_for(cluster) && mark.is_of(&self.home)).await
     }
 
     /// The same for every cluster of this home.
     pub(crate) async fn remove_all(&self) -> Result<Vec<String>, Error> {
-        self.remove_where(|mark| mark.home == self.home).await
+        self.remove_all_but(&[]).await
+    }
+
+    pub(super) async fn remove_all_but(&self, kept: &[ClusterName]) -> Result<Vec<String>, Error> {
+        self.remove_where(|mark| mark.is_of(&self.home) && !kept.iter().any(|cluster| mark.is_for(cluster))).await
+    }
+
+    /// The contexts of clusters that have moved outlive the home that added them, and go with `down` in their new one.
+    pub(crate) async fn release(&self, clusters: &[ClusterName]) -> Result<(), Error> {
+        let release = |mark: Mark, _: &str| clusters.iter().any(|it| mark.is_for(it)).then(|| mark.released());
+        for path in &self.files {
+            file::edit(path, |config| config.remark(release)).await?;
+        }
+        Ok(())
     }
 
     async fn remove_where(&self, doomed: impl Fn(&Mark) -> bool) -> Result<Vec<String>, Error> {

@@ -34,7 +34,7 @@ fn contexts(files: &[&Path]) -> Contexts {
 }
 
 async fn add(files: &[&Path]) -> Result<Option<PathBuf>, Error> {
-    contexts(files).add(&demo(), &access("https://demo")).await
+    Ok(contexts(files).add(&demo(), &access("https://demo")).await?.map(|added| added.file))
 }
 
 fn parsed(path: &Path) -> Value {
@@ -179,15 +179,70 @@ async fn a_file_that_kubectl_is_rewriting_is_taken_neither_for_empty_nor_for_mal
     }
 }
 
+async fn context_of(contexts: &Contexts, server: &str) -> String {
+    contexts.add(&demo(), &access(server)).await.unwrap().unwrap().context
+}
+
 #[tokio::test]
-async fn the_context_of_a_moved_cluster_outlives_its_home_and_goes_with_down_in_another() {
+async fn the_context_of_a_moved_cluster_outlives_its_home_and_is_reclaimed_only_for_that_cluster() {
     let folder = tempdir().unwrap();
     let path = folder.path().join("config");
+    let source = contexts(&[&path]);
     add(&[&path]).await.unwrap();
 
-    contexts(&[&path]).release(&[demo()]).await.unwrap();
+    source.release(&[demo()]).await.unwrap();
 
-    assert_eq!(contexts(&[&path]).remove_all().await.unwrap(), [""; 0]);
-    let other = Contexts { home: "another".into(), ..contexts(&[&path]) };
-    assert_eq!(other.remove(&demo()).await.unwrap(), ["capdock-demo"]);
+    assert_eq!(context_of(&source, "https://namesake").await, "capdock-demo_2");
+    assert_eq!(source.remove_all().await.unwrap(), ["capdock-demo_2"]);
+    let target = Contexts { home: folder.path().into(), ..contexts(&[&path]) };
+    assert_eq!(context_of(&target, "https://demo").await, "capdock-demo");
+    assert_eq!(target.remove(&demo()).await.unwrap(), ["capdock-demo"]);
+}
+
+#[tokio::test]
+async fn a_namesake_of_any_sort_in_any_file_stays_as_it_is() {
+    let namesakes = [
+        "clusters: [{name: capdock-demo, cluster: {server: 'https://mine'}}]",
+        "users: [{name: capdock-demo, user: {token: mine}}]",
+        "contexts: [{name: capdock-demo, context: {cluster: mine}}]",
+        "users: [{name: capdock-demo, user: {extensions: [{name: capdock, extension: \
+         {version: 1, home: /, namespace: default, cluster: demo}}]}}]",
+    ];
+    for (text, at) in namesakes.into_iter().flat_map(|text| [(text, 0), (text, 1)]) {
+        let folder = tempdir().unwrap();
+        let files = ["first", "second"].map(|name| folder.path().join(name));
+        fs::write(&files[0], "").unwrap();
+        fs::write(&files[at], text).unwrap();
+        let (contexts, before) = (contexts(&[&files[0], &files[1]]), parsed(&files[at]));
+
+        for _ in 0..2 {
+            assert_eq!(context_of(&contexts, "https://demo").await, "capdock-demo_2", "{text}");
+        }
+        assert_eq!(contexts.remove(&demo()).await.unwrap(), ["capdock-demo_2"], "{text}");
+
+        let after = parsed(&files[at]);
+        assert!(before.as_object().unwrap().iter().all(|(list, entries)| after[list] == *entries), "{after}");
+    }
+}
+
+#[tokio::test]
+async fn an_entry_is_known_however_the_home_was_spelt_and_also_once_the_home_is_gone() {
+    let folder = tempdir().unwrap();
+    let [path, home, link] = ["config", "home", "link"].map(|name| folder.path().join(name));
+    symlink("home", &link).unwrap();
+    let spellings = [home.clone(), link.clone(), link.join(""), home.join(""), home.join("../home/.")];
+    for (written, used) in spellings.iter().flat_map(|written| spellings.iter().map(move |used| (written, used))) {
+        // Earlier versions wrote the path as it was given.
+        let mark = json!({"version": 1, "home": written, "namespace": "default", "cluster": "demo"});
+        let context = json!({"cluster": "capdock-demo", "extensions": [{"name": "capdock", "extension": mark}]});
+        let text = json!({"contexts": [{"name": "capdock-demo", "context": context}]}).to_string();
+        let contexts = Contexts { home: used.clone(), ..contexts(&[&path]) };
+
+        fs::create_dir(&home).unwrap();
+        fs::write(&path, &text).unwrap();
+        assert_eq!(context_of(&contexts, "https://demo").await, "capdock-demo", "{written:?} {used:?}");
+        fs::remove_dir(&home).unwrap();
+        fs::write(&path, &text).unwrap();
+        assert_eq!(contexts.remove_all().await.unwrap(), ["capdock-demo"], "{written:?} {used:?}");
+    }
 }

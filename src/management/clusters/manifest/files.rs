@@ -8,6 +8,7 @@ use crate::api::admission::Refusal;
 use crate::management::clusters::input::{self, Document, Origin, Source};
 use crate::management::clusters::version;
 use crate::management::clusters::view::Object;
+use crate::render::yaml;
 
 /// Where each object of some files stands.
 #[derive(Clone, Debug, Default)]
@@ -19,33 +20,41 @@ struct Entry {
     namespace: Option<String>,
     title: String,
     origin: Origin,
+    /// Its version was written with no patch.
+    is_release: bool,
 }
 
 /// The objects in the order in which they were written.
 pub(crate) fn read(sources: Vec<Source>) -> Result<(Vec<Object>, Origins), input::Error> {
     let mut documents = input::documents(sources)?;
-    documents.iter_mut().for_each(|document| complete_version(&mut document.value));
+    // A server-side apply would refuse a key with no value, which `kubectl apply` leaves out.
+    documents.iter_mut().for_each(|document| yaml::drop_nulls(&mut document.value));
+    let releases: Vec<_> = documents.iter_mut().map(|document| complete_version(&mut document.value)).collect();
     input::check(&documents)?;
     let objects = documents.iter().map(read_object).collect::<Result<Vec<_>, _>>()?;
-    let entries = objects.iter().zip(documents).map(|(object, Document { origin, .. })| Entry {
-        namespace: object.metadata.namespace.clone(),
-        title: object.to_string(),
-        origin,
+    let entries = objects.iter().zip(documents).zip(releases).map(|((object, Document { origin, .. }), is_release)| {
+        Entry { namespace: object.metadata.namespace.clone(), title: object.to_string(), origin, is_release }
     });
     let origins = Origins(entries.collect());
     Ok((objects, origins))
 }
 
 impl Origins {
-    /// Where a field of one of the objects was written, and the object.
-    pub(crate) fn locate(&self, object: &Object, field: &str) -> String {
+    fn entry(&self, object: &Object) -> Option<&Entry> {
         let title = object.to_string();
         let namesakes = || self.0.iter().rev().filter(|entry| entry.title == title);
         let written_in = |namespace: Option<&str>| namesakes().find(|entry| entry.namespace.as_deref() == namespace);
-        match written_in(Some(object.namespace())).or_else(|| written_in(None)) {
-            Some(entry) => format!("{}: {title}", entry.origin.of(field)),
-            None => title,
-        }
+        written_in(Some(object.namespace())).or_else(|| written_in(None))
+    }
+
+    /// Where a field of one of the objects was written, and the object.
+    pub(crate) fn locate(&self, object: &Object, field: &str) -> String {
+        self.entry(object).map_or_else(|| object.to_string(), |entry| format!("{}: {object}", entry.origin.of(field)))
+    }
+
+    /// Whether the patch of the object's Kubernetes version is capdock's choice.
+    pub(crate) fn gives_only_a_release(&self, object: &Object) -> bool {
+        self.entry(object).is_some_and(|entry| entry.is_release)
     }
 
     /// The line that tells the user of a mistake in one of the objects.
@@ -69,19 +78,12 @@ fn by_position(object: &Object, field: &str) -> String {
     steps.collect::<Vec<_>>().join(".")
 }
 
-/// Gives `1.34` its patch, also where YAML has read it as a number.
-fn complete_version(document: &mut Value) {
-    let pointer = match document["kind"].as_str() {
-        Some("Cluster") => "/spec/topology/version",
-        Some("KubeadmControlPlane" | "Machine") => "/spec/version",
-        Some("MachineDeployment" | "MachineSet" | "MachinePool") => "/spec/template/spec/version",
-        _ => return,
-    };
-    if let Some(value) = document.pointer_mut(pointer)
-        && let Ok(full) = version::complete(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    {
-        *value = full.into();
-    }
+/// Gives `1.34` its patch, also where YAML has read it as a number. Says whether it did.
+fn complete_version(document: &mut Value) -> bool {
+    let pointer = document["kind"].as_str().and_then(version::pointer);
+    let Some(value) = pointer.and_then(|pointer| document.pointer_mut(pointer)) else { return false };
+    let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    version::complete(&written).map(|full| *value = full.into()).is_ok() && version::is_release(&written)
 }
 
 fn read_object(Document { value, origin }: &Document) -> Result<Object, input::Error> {
@@ -117,5 +119,14 @@ mod tests {
         let lines: Vec<_> = objects.iter().map(|object| origins.blame(object, &refusal)).collect();
         let expected = ["t.yaml:7, document 1", "t.yaml:15, document 2"];
         assert_eq!(lines, expected.map(|place| format!("{place}: Thing t: spec.parts[b].name: no")));
+    }
+
+    #[test]
+    fn a_key_with_no_value_is_left_out_and_a_list_may_have_no_items() {
+        let text = "apiVersion: a/v1\nkind: Thing\nmetadata: {name: t, labels: {a: }}\nspec:\n  parts:\n  - {name: a, size: }\n  none:\n\
+                    ---\nkind: List\nitems:\n";
+        let (objects, _) = read(vec![Source::new("t.yaml", text)]).unwrap();
+        let fields: Vec<_> = objects.iter().map(|object| &object.fields).collect();
+        assert_eq!(fields, [&serde_json::json!({"spec": {"parts": [{"name": "a"}]}})]);
     }
 }

@@ -10,7 +10,6 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use kube::api::ListParams;
-use kube::config::Kubeconfig;
 use serde_json::json;
 
 use self::plan::{Stop, check_quorum, former_addresses, progress};
@@ -21,7 +20,6 @@ use crate::api::power::{self, Power};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::power as containers;
 use crate::backend::{ClusterRef, docker};
-use crate::management::client;
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
@@ -139,10 +137,7 @@ async fn mark(session: &Session<'_>, view: &View, power: Power) -> Result<()> {
 async fn probe(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
     loop {
         // Read each time, since the daemon may be about to renew a certificate that expired during the stop.
-        let text = kubeconfig::standalone(session.client, cluster).await?;
-        // The parser's own error would quote a key.
-        let parsed = Kubeconfig::from_yaml(&text).map_err(|_| kubeconfig::Error::Secret(cluster.clone()))?;
-        let nodes = Api::<Node>::all(client::from_kubeconfig(parsed).await?);
+        let nodes = Api::<Node>::all(kubeconfig::connect(session.client, cluster).await?);
         if let Ok(Ok(_)) = tokio::time::timeout(PROBE_DEADLINE, nodes.list(&ListParams::default().limit(1))).await {
             return Ok(());
         }

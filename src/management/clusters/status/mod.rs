@@ -9,6 +9,7 @@ mod step;
 mod tests;
 mod topology;
 pub(crate) mod tree;
+mod trouble;
 
 use jiff::Timestamp;
 
@@ -84,7 +85,8 @@ pub(crate) fn outlook(view: &View, now: Timestamp) -> Verdict {
 }
 
 pub(super) fn judge(view: &View, goal: &Goal, now: Timestamp) -> Verdict {
-    let wait = |awaited: String| paused(view).map_or(Verdict::Awaiting(awaited), Verdict::Failed);
+    let wait =
+        |awaited: String| paused(view).map_or(Verdict::Awaiting(trouble::added_to(awaited, view)), Verdict::Failed);
     match Power::of(&view.cluster.metadata) {
         _ if view.cluster.is_deleting() => {}
         Power::On => {}
@@ -119,6 +121,10 @@ pub(super) fn will_pass(condition: &Condition) -> bool {
 
 /// What the deletion of a cluster waits for.
 pub(super) fn deletion(view: &View) -> String {
+    trouble::added_to(next_to_go(view), view)
+}
+
+fn next_to_go(view: &View) -> String {
     if view.cluster.is_paused() {
         return "the cluster to be resumed: it is paused".to_owned();
     }

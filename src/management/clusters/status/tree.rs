@@ -126,7 +126,7 @@ impl<'a> Tree<'a> {
         let unusual = [types::PAUSED, types::DELETING].into_iter().find(|type_| conditions.is_true(type_));
         let shows_all = self.is_named(object) || self.detail.conditions.iter().any(|it| it.eq_ignore_ascii_case("all"));
         Node {
-            condition: conditions.get(unusual.unwrap_or(summary)).cloned(),
+            condition: conditions.reconcile_errors().next().or(conditions.get(unusual.unwrap_or(summary))).cloned(),
             all_conditions: conditions.iter().filter(|_| shows_all).cloned().collect(),
             ..mention(&object.to_reference())
         }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 
 use super::class;
+use crate::api::keys::group;
 use crate::management::clusters::manifest::{Manifest, Origins};
 use crate::management::clusters::view::Object;
 use crate::management::clusters::{Doing, Result, Session, submit};
+use crate::runtime::bounded::try_join_all;
 
 /// A manifest that the API server has agreed to.
 pub(super) struct Application<'a> {
@@ -82,10 +83,15 @@ pub(super) fn as_owner(cluster: &Object) -> OwnerReference {
     }
 }
 
+/// Operators of databases have a kind of that name too.
+pub(super) fn is_cluster(owner: &OwnerReference) -> bool {
+    owner.kind == "Cluster" && owner.api_version.split('/').next() == Some(group::CORE)
+}
+
 /// A new object becomes the Cluster's, and one that other Clusters own is shared with them. Any other is the user's.
 fn owners(found: Option<ObjectMeta>, cluster: &OwnerReference) -> Option<Vec<OwnerReference>> {
     let Some(found) = found else { return Some(vec![cluster.clone()]) };
-    let mut owners: Vec<_> = found.owner_references?.into_iter().filter(|owner| owner.kind == cluster.kind).collect();
+    let mut owners: Vec<_> = found.owner_references?.into_iter().filter(is_cluster).collect();
     owners.first()?;
     if !owners.iter().any(|owner| owner.uid == cluster.uid) {
         owners.push(cluster.clone());
@@ -122,7 +128,12 @@ mod tests {
 
     #[test]
     fn a_cluster_owns_what_it_creates_shares_what_clusters_own_and_leaves_the_rest() {
-        let owner = |kind: &str, uid: &str| OwnerReference { kind: kind.into(), uid: uid.into(), ..Default::default() };
+        let owner = |kind: &str, uid: &str| OwnerReference {
+            api_version: format!("{}/v1beta2", group::CORE),
+            kind: kind.into(),
+            uid: uid.into(),
+            ..Default::default()
+        };
         let (ours, theirs) = (owner("Cluster", "1"), owner("Cluster", "2"));
         let owned_by = |owners| Some(ObjectMeta { owner_references: owners, ..Default::default() });
         let cases = [

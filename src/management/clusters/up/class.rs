@@ -7,14 +7,14 @@ use crate::api::condition::{Condition, Status, types};
 use crate::api::core::ClusterClass;
 use crate::management::clusters::view::Object;
 use crate::management::clusters::{ClusterName, Error, Result, Session, status};
+use crate::runtime::explain;
 
 /// A Cluster is checked against the status of its class, so that must describe the spec first.
 pub(super) async fn until_reconciled(session: &Session<'_>, cluster: &ClusterName, class: &Object) -> Result<()> {
     let api = Api::<ClusterClass>::namespaced(session.client.clone(), class.namespace());
     let has_verdict = |class: Option<&ClusterClass>| class.is_none_or(|it| it.is_reconciled() || flaw(it).is_some());
-    let waiting = async {
-        await_condition(api, class.name(), has_verdict).await.map_err(|error| Error::Watch(error.to_string()))
-    };
+    let waiting =
+        async { await_condition(api, class.name(), has_verdict).await.map_err(|error| Error::Watch(explain(&error))) };
     let Some(found) = session.supervise(waiting).await else {
         let now = Object::fetch(session.client, class.namespace(), &class.to_reference()).await?;
         let reason = now.as_ref().and_then(|class| class.conditions.get(types::VARIABLES_READY));

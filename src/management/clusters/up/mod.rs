@@ -7,8 +7,9 @@ mod class;
 mod host;
 mod reshape;
 mod reshape_topology;
+mod vacancy;
+mod versions;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::Client;
@@ -19,8 +20,10 @@ use self::apply::Application;
 use self::host::Links;
 pub(crate) use self::host::{Wishes, parse_mount};
 pub(crate) use self::reshape::Refusal;
+use self::vacancy::Author;
+pub(crate) use self::versions::fit_all as fit_versions;
 use super::images::{self, Need};
-use super::kubeconfig::Contexts;
+use super::kubeconfig::{Added, Contexts};
 use super::manifest::{self, Manifest, PodNetwork};
 use super::shelf::Shelf;
 use super::status::{self, Goal};
@@ -51,8 +54,8 @@ pub(crate) enum Request {
 /// A cluster that is up.
 pub(crate) struct Up {
     pub(crate) cluster: ClusterName,
-    /// The kubeconfig that now has its context. `None` if the user has none to write to.
-    pub(crate) kubeconfig: Option<PathBuf>,
+    /// `None` if the user has no kubeconfig to write to.
+    pub(crate) context: Option<Added>,
     /// False while the Nodes wait for a pod network.
     pub(crate) nodes_ready: bool,
     /// Its only nodes are those of a kubeadm control plane, with their taint.
@@ -77,13 +80,24 @@ impl Request {
         }
     }
 
-    /// Fails if a new cluster could not be made of this request. Gets its images.
-    async fn prepare(&self, client: Option<&Client>, observer: &dyn Observer) -> Result<Manifest> {
-        let manifest = match self {
+    /// Fails if a cluster could not be made of this request, or the `existing` one changed to it. Gets its images.
+    async fn prepare(
+        &self,
+        client: Option<&Client>,
+        existing: Option<&View>,
+        observer: &dyn Observer,
+    ) -> Result<Manifest> {
+        let mut manifest = match self {
             Self::Shaped { cluster, shape } => without_installed_class(shape.manifest(cluster)?, client).await?,
             Self::Manifest { manifest, .. } => Manifest::clone(manifest),
         };
         manifest.check_names()?;
+        let Manifest { cluster, others, origins } = &mut manifest;
+        if let Some(refusal) =
+            existing.and_then(|view| versions::fit(view, others.iter_mut().chain([cluster]), origins))
+        {
+            return Err(refusal.into());
+        }
         let objects: Vec<_> = manifest.objects().cloned().collect();
         Shelf { files: &objects, client }.check_references(&objects, &manifest.origins).await?;
         images::ensure(&Need::of(&manifest, client).await?, observer).await?;
@@ -118,7 +132,7 @@ pub(crate) async fn run(
     if home.settings()?.is_none() {
         // The cluster must be new. If it cannot be made, no management API is left behind for it.
         host::plan(&request, wishes, None)?;
-        request.prepare(None, observer).await?;
+        request.prepare(None, None, observer).await?;
     }
     let management = management::connect_or_init(home, observer).await?;
     let client = management.client.clone();
@@ -130,7 +144,7 @@ pub(crate) async fn run(
     let view = session.until_settled(&cluster, &goal).await?;
     host::check_fit(&view, wishes)?;
 
-    let kubeconfig = contexts.adopt(&client, &view).await?;
+    let context = contexts.adopt(&client, &view).await?;
     let nodes_ready = view.machines.iter().all(|member| member.machine.conditions.is_true(types::NODE_READY));
     let taints = |plane: &Object| {
         plane.fields.pointer("/spec/kubeadmConfigSpec/initConfiguration/nodeRegistration/taints").is_none()
@@ -138,7 +152,7 @@ pub(crate) async fn run(
     let only_control_plane =
         view.machines.iter().all(Member::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
     let (ports, registry) = (links.ports(), links.registry.map(|registry| registry.host()));
-    Ok(Up { cluster, kubeconfig, nodes_ready, only_control_plane, ports, registry })
+    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry })
 }
 
 /// Makes the management API say what the request does.
@@ -155,11 +169,11 @@ async fn write(session: &Session<'_>, request: Request, links: &Links, existing:
         (Request::Shaped { cluster, shape }, _, earlier) => {
             let earlier = earlier.map(|earlier| Shape { flavor: Some(earlier.flavor.unwrap_or_default()), ..earlier });
             reshape::check_flavor(&cluster, shape.flavor, earlier.as_ref().and_then(|earlier| earlier.flavor))?;
-            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), links, existing.is_some())
+            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), links, existing.as_ref())
                 .await?;
         }
         (request @ Request::Manifest { builtin_network, .. }, _, _) => {
-            let mut manifest = request.prepare(Some(session.client), session.observer).await?;
+            let mut manifest = request.prepare(Some(session.client), existing.as_ref(), session.observer).await?;
             links.add_to(&mut manifest);
             return apply_manifest(session, manifest, builtin_network, existing.as_ref()).await;
         }
@@ -172,13 +186,14 @@ async fn create_from_flavor(
     cluster: ClusterName,
     shape: Shape,
     links: &Links,
-    exists: bool,
+    existing: Option<&View>,
 ) -> Result<()> {
     let record = json!(Unfinished { version: UNFINISHED_VERSION, shape: shape.clone() });
-    let mut manifest = Request::Shaped { cluster, shape }.prepare(Some(session.client), session.observer).await?;
+    let mut manifest =
+        Request::Shaped { cluster, shape }.prepare(Some(session.client), existing, session.observer).await?;
     manifest.cluster.metadata.annotations.get_or_insert_default().insert(UNFINISHED.into(), record.to_string());
     links.add_to(&mut manifest);
-    let cluster = apply(session, manifest, exists).await?;
+    let cluster = apply(session, manifest, existing.is_some(), Author::Flavor).await?;
     cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await
 }
 
@@ -206,16 +221,17 @@ async fn apply_manifest(
             "Its add-on or control plane must bring the pod network. The label `capdock/cni: builtin` asks for capdock's",
         );
     }
-    apply(session, manifest, existing.is_some()).await?;
+    apply(session, manifest, existing.is_some(), Author::User).await?;
     Ok(Goal { expects_network: network == PodNetwork::Brought, only: None })
 }
 
-async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool) -> Result<Object> {
+async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool, author: Author) -> Result<Object> {
     let cluster = manifest.name();
     session.observer.step(&format!("{} cluster {cluster}", if exists { "Updating" } else { "Creating" }));
     if !exists {
         down::sweep(session, &cluster).await?;
     }
+    vacancy::check(session.client, &manifest, author).await?;
     Application::check(session, manifest).await?.commit().await
 }
 

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
+use super::versions::{check_step, version_of};
 use crate::api::version::Version;
 use crate::management::clusters::images::{self, Need};
 use crate::management::clusters::template::{Flavor, Shape};
@@ -28,6 +29,12 @@ pub(crate) enum Refusal {
     PoolRestart(String),
     #[error("{owner} runs {from}, and kubeadm cannot go back to {to}\nFor an older release, create another cluster.")]
     Downgrade { owner: String, from: Box<Version>, to: Box<Version> },
+    #[error("{place}: {refusal}\nTo apply the rest of the file, correct its versions.")]
+    InFile { place: String, refusal: Box<Refusal> },
+    #[error(
+        "{object} exists, and {whose}\nGive the new cluster or its objects other names, or delete that one with kubectl."
+    )]
+    Taken { object: String, whose: String },
     #[error("{owner} runs {from}, and kubeadm cannot skip a release on the way to {to}\nUpgrade to v{}.{} first.", from.major(), from.minor() + 1)]
     Leap { owner: String, from: Box<Version>, to: Box<Version> },
     #[error(
@@ -150,7 +157,8 @@ fn flavor_of(view: &View) -> Flavor {
 /// The control plane's change comes first. What is as asked already is left out.
 fn plan<'a>(view: &'a View, shape: &Shape) -> Result<Vec<Change<'a>>, Refusal> {
     check_flavor(&view.name(), shape.flavor, Some(flavor_of(view)))?;
-    let version = shape.version();
+    let of_plane = view.control_plane.as_ref().and_then(Object::version);
+    let version = shape.version_among([of_plane, None]);
     if view.control_plane.is_none() && (version.is_some() || shape.control_planes.is_some()) {
         return Err(Refusal::NoControlPlane(view.name()));
     }
@@ -158,7 +166,7 @@ fn plan<'a>(view: &'a View, shape: &Shape) -> Result<Vec<Change<'a>>, Refusal> {
         check_workers(view.name(), wanted, view.deployments.len(), view.pools.len())?;
     }
     if let Some(to) = version.as_ref().filter(|_| view.came_up()) {
-        check_upgrade(view, to)?;
+        check_step(view.machines.iter().filter(|member| member.is_control_plane()), to)?;
     }
 
     let control_plane = view.control_plane.iter().map(|owner| (owner, shape.control_planes));
@@ -168,29 +176,11 @@ fn plan<'a>(view: &'a View, shape: &Shape) -> Result<Vec<Change<'a>>, Refusal> {
     let changes = control_plane.chain(workers).chain(pools).map(|(owner, replicas)| Change {
         owner,
         replicas: replicas.filter(|&replicas| owner.count("/spec/replicas") != Some(replicas.into())),
-        version: version.clone().filter(|version| version_of(owner).as_ref() != Some(version)),
+        version: shape
+            .version_among([owner.version(), of_plane])
+            .filter(|version| version_of(owner).as_ref() != Some(version)),
     });
     Ok(changes.filter(|change| change.replicas.is_some() || change.version.is_some()).collect())
-}
-
-/// Goes by the Machines that have joined, since the spec may be ahead of them.
-fn check_upgrade(view: &View, to: &Version) -> Result<(), Refusal> {
-    let running =
-        view.machines.iter().filter(|member| member.is_control_plane() && member.machine.node_name().is_some());
-    for (machine, from) in running.filter_map(|member| Some((&member.machine, version_of(&member.machine)?))) {
-        let (owner, from, to) = (machine.to_string(), Box::new(from), Box::new(to.clone()));
-        if to.release() < from.release() {
-            return Err(Refusal::Downgrade { owner, from, to });
-        }
-        if to.release() > (from.major(), from.minor().saturating_add(1)) {
-            return Err(Refusal::Leap { owner, from, to });
-        }
-    }
-    Ok(())
-}
-
-fn version_of(object: &Object) -> Option<Version> {
-    object.version()?.parse().ok()
 }
 
 async fn image_for(session: &Session<'_>, change: &Change<'_>) -> Result<Option<Need>> {
@@ -235,6 +225,18 @@ mod tests {
             ("demo-md-0".into(), json!({"spec": {"template": {"spec": {"version": "v1.34.3"}}}})),
         ];
         assert_eq!(patches(&settled(), version("v1.34.3")), Ok(expected));
+    }
+
+    #[test]
+    fn a_release_that_is_met_changes_nothing_and_workers_that_lag_get_the_control_planes_patch() {
+        let mut view = settled();
+        view.control_plane.as_mut().unwrap().fields["spec"]["version"] = "v1.33.99".into();
+        assert_eq!(patches(&view, version("v1.33")), Ok(vec![]));
+
+        view.deployments[0].fields["spec"]["template"]["spec"]["version"] = "v1.32.3".into();
+        let caught_up = json!({"spec": {"template": {"spec": {"version": "v1.33.99"}}}});
+        assert_eq!(patches(&view, version("v1.33")), Ok(vec![("demo-md-0".into(), caught_up)]));
+        assert_eq!(patches(&view, version("v1.34")).unwrap()[0].1["spec"]["version"], "v1.34.3");
     }
 
     #[test]

@@ -41,8 +41,8 @@ fn edited(view: &View, shape: &Shape) -> Result<Object, Refusal> {
     let mut merge = |pointer: &str, patch: Value| {
         cluster.fields.pointer_mut(pointer).into_iter().for_each(|part| json_patch::merge(part, &patch));
     };
-    if let Some(version) = &shape.kubernetes_version {
-        merge("/spec/topology", json!({"version": version}));
+    if let Some(version) = shape.version_among([view.cluster.text("/spec/topology/version"), None]) {
+        merge("/spec/topology", json!({"version": version.to_string()}));
     }
     if let Some(replicas) = shape.control_planes {
         merge("/spec/topology", json!({"controlPlane": {"replicas": replicas}}));
@@ -76,5 +76,15 @@ mod tests {
         );
         assert_eq!(workers(json!({"machinePools": [{}, {}]})), None);
         assert_eq!(workers(json!({})), None);
+    }
+
+    #[test]
+    fn a_release_that_the_topology_meets_changes_nothing() {
+        let mut view = settled();
+        view.cluster.fields["spec"]["topology"] = json!({"version": "v1.33.99"});
+        for (asked, want) in [("v1.33", "v1.33.99"), ("v1.34", "v1.34.3")] {
+            let shape = Shape { kubernetes_version: Some(asked.into()), ..Shape::default() };
+            assert_eq!(edited(&view, &shape).unwrap().text("/spec/topology/version"), Some(want));
+        }
     }
 }

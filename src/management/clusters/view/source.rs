@@ -17,6 +17,7 @@ use crate::api::keys::{group, label};
 use crate::api::naming;
 use crate::management::clusters::{ClusterName, Error, Result};
 use crate::runtime::cooldown;
+use crate::runtime::explain;
 
 /// Nothing in the cluster waits for a command's next view, so its cooldown is this many times a controller's.
 const PATIENCE: u32 = 4;
@@ -158,7 +159,7 @@ impl Watch {
             }
             let mut change = self.changes.next().await;
             while let Some((query, resource, event)) = change {
-                self.absorb(query, resource, event.map_err(|error| Error::Watch(error.to_string()))?);
+                self.absorb(query, resource, event.map_err(|error| Error::Watch(explain(&error)))?);
                 self.changed = true;
                 change = timeout_at(self.next_view_at, self.changes.next()).await.ok().flatten();
             }

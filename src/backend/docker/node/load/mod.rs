@@ -14,7 +14,6 @@ mod tests;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
@@ -29,6 +28,7 @@ use crate::backend::docker::containers::{Container, Containers, Life};
 use crate::backend::docker::engine::Engine;
 use crate::backend::docker::error::Error;
 use crate::backend::docker::ownership::label;
+use crate::runtime::bounded::join_all;
 
 /// A container that is younger than this may still be booting.
 const BOOT_TIME: Duration = Duration::from_secs(120);

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use futures::future::try_join_all;
 use serde_json::Value;
 
 use crate::backend::docker::containers::{Container, Containers};
 use crate::backend::docker::error::Result;
 use crate::backend::docker::exec::Input;
+use crate::runtime::bounded::try_join_all;
 
 /// `ctr` does not read which snapshotter the kubelet's containers use. `--all-platforms` admits an image that the
 /// host would have to emulate.

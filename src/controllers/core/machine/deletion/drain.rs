@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::try_join_all;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
@@ -12,6 +11,7 @@ use super::pods::{self, Residents, Treatment};
 use super::{Awaited, WORKLOAD_DEADLINE, look_again_soon};
 use crate::api::condition::name_some;
 use crate::api::core::{Machine, MachineDrainRule};
+use crate::runtime::bounded::try_join_all;
 use crate::runtime::{Object, Pass, Result};
 use crate::workload::Workload;
 use crate::workload::nodes::Eviction;
