@@ -21,6 +21,16 @@ objects! {
         }
     }
 
+    /// The keys that an owner has passed on from its template. When the template drops one, so do the owned objects.
+    struct InheritedKeys {
+        optional {
+            /// The keys of labels.
+            labels: Vec<String>,
+            /// The keys of annotations.
+            annotations: Vec<String>,
+        }
+    }
+
     /// An object in the same namespace.
     struct LocalObjectReference where atomic() {
         optional {

@@ -5,7 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::bootstrap::KubeadmConfigSpec;
-use super::common::{ContractVersionedObjectReference, PartialTemplate, StatusVersion, Template, TemplateSpec};
+use super::common::{
+    ContractVersionedObjectReference, InheritedKeys, PartialTemplate, StatusVersion, Template, TemplateSpec,
+};
 use super::condition::Conditions;
 use super::core::{ConditionGate, MachineDeletionSpec, MachineNamingSpec, MachineTaint};
 use super::deprecated::{Deprecated, OldControlPlaneStatus};
@@ -159,6 +161,8 @@ objects! {
             observed_generation: Option<i64> where at_least(1),
             /// The latest replacement of an unhealthy Machine.
             last_remediation: Option<LastRemediationStatus>,
+            /// The labels and annotations that its Machines have from it.
+            inherited_keys: InheritedKeys,
             /// Fields of older API versions.
             deprecated: Deprecated<OldControlPlaneStatus>,
         }

@@ -118,7 +118,7 @@ pub(crate) mod annotation {
     pub(crate) const CLUSTER_NAMESPACE: &str = "cluster.x-k8s.io/cluster-namespace";
     pub(crate) const OWNER_KIND: &str = "cluster.x-k8s.io/owner-kind";
     pub(crate) const OWNER_NAME: &str = "cluster.x-k8s.io/owner-name";
-    /// The keys that an object has from its owner, as comma lists.
+    /// In the first stored format, the keys that an object has from its owner, as comma lists.
     pub(crate) const INHERITED_LABELS: &str = "capdock/inherited-labels";
     pub(crate) const INHERITED_ANNOTATIONS: &str = "capdock/inherited-annotations";
     /// On an infra cluster of the first stored format.
@@ -136,7 +136,7 @@ pub(crate) mod annotation {
 
 pub(crate) mod finalizer {
     pub(crate) const CLUSTER: &str = "cluster.cluster.x-k8s.io";
-    /// Holds a deleted ClusterClass until no Cluster names it.
+    /// On a ClusterClass of the first stored format.
     pub(crate) const CLASS_IN_USE: &str = "capdock/class-in-use";
     pub(crate) const MACHINE: &str = "machine.cluster.x-k8s.io";
     pub(crate) const MACHINE_SET: &str = "cluster.x-k8s.io/machineset";

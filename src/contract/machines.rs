@@ -2,7 +2,7 @@
 
 use super::template::cloned_kind;
 use super::{inherit, owned_by, reference_to, resolve};
-use crate::api::common::TemplateMeta;
+use crate::api::common::{InheritedKeys, TemplateMeta};
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine};
 use crate::api::keys::{finalizer, label};
 use crate::runtime::{Dynamic, Object, Pass, Result};
@@ -26,7 +26,7 @@ pub(crate) async fn create_machine(
     let (name, cluster) = (machine.name().to_owned(), machine.spec.cluster_name.clone());
     let create = |mut part: Dynamic| {
         part.metadata.name = Some(name.clone());
-        inherit(&mut part, metadata);
+        inherit(&mut part, metadata, &InheritedKeys::default());
         part.set_label(label::CLUSTER_NAME, &cluster);
         part.set_owner(owner.as_owner());
         pass.create(part)
@@ -36,7 +36,7 @@ pub(crate) async fn create_machine(
     }
     machine.spec.infrastructure_ref = reference_to(&create(parts.infrastructure).await?);
 
-    inherit(&mut machine, metadata);
+    inherit(&mut machine, metadata, &InheritedKeys::default());
     machine.set_owner(owner.as_controller());
     // With the finalizer from birth, not even an immediate deletion strands the parts.
     machine.metadata.finalizers = Some(vec![finalizer::MACHINE.to_owned()]);

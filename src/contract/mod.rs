@@ -16,7 +16,7 @@ pub(crate) use family::{
     namespace_is_deleting, owned_by, pause_reason, resolve_owner,
 };
 pub(crate) use fleet::{Fleet, count_versions};
-pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, replace_keys};
+pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, record_keys, replace_keys};
 pub(crate) use machines::{MachineParts, create_machine, sweep_parts};
 pub(crate) use provided::{Contract, Provided, Role};
 pub(crate) use reference::{

@@ -135,9 +135,17 @@ fn pair(
         admission_review_versions: vec!["v1".to_owned()],
         ..Default::default()
     });
+    let classes = share.kinds().find(|kind| kind.plural == "clusterclasses");
+    let deletions = classes.map(|kind| ValidatingWebhook {
+        name: Writes::Essential.webhook_name("protect"),
+        rules: Some(vec![RuleWithOperations { operations: Some(vec!["DELETE".to_owned()]), ..rule(kind) }]),
+        match_conditions: None,
+        ..validating[0].clone()
+    });
+    let validating: Vec<_> = validating.into_iter().chain(deletions).collect();
     (
         MutatingWebhookConfiguration { metadata: metadata(), webhooks: Some(mutating.into()) },
-        ValidatingWebhookConfiguration { metadata: metadata(), webhooks: Some(validating.into()) },
+        ValidatingWebhookConfiguration { metadata: metadata(), webhooks: Some(validating) },
     )
 }
 

@@ -2,13 +2,13 @@
 
 use axum::Json;
 use axum::extract::State;
-use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview, Operation};
 use kube::core::response::{StatusCause, StatusDetails};
 use kube::core::{DynamicObject, Status};
 use serde_json::Value;
 
 use super::lookup;
-use crate::api::admission::{Lookup, Refusal, Write};
+use crate::api::admission::{Lookup, Refusal, Write, class};
 use crate::api::{KINDS, Served};
 use crate::runtime::{self, Reader};
 
@@ -82,7 +82,21 @@ async fn add_defaults(request: &Request, reader: &Reader) -> Result<AdmissionRes
     Ok(AdmissionResponse::from(request).with_patch(json_patch::diff(write.object, &defaulted))?)
 }
 
+/// Only the deletion of a ClusterClass is reviewed.
+async fn judge_deletion(request: &Request, reader: &Reader) -> Result<AdmissionResponse, Error> {
+    let class = serde_json::from_value(serde_json::to_value(&request.old_object)?)?;
+    let related = lookup::fetch(reader, vec![Lookup::Clusters]).await?;
+    let mut response = AdmissionResponse::from(request);
+    if let Some(why) = class::deletion_refusal(&class, &related.clusters) {
+        (response.allowed, response.result) = (false, Status::failure(&why, "Forbidden").with_code(403));
+    }
+    Ok(response)
+}
+
 async fn judge(request: &Request, reader: &Reader) -> Result<AdmissionResponse, Error> {
+    if request.operation == Operation::Delete {
+        return judge_deletion(request, reader).await;
+    }
     let subject = Subject::of(request, reader)?;
     let (kind, write) = (subject.kind, subject.write());
     let related = lookup::fetch(&subject.reader, (kind.lookups)(&write)).await?;

@@ -39,14 +39,14 @@ async fn a_class_owns_its_templates_checks_its_clusters_and_outlasts_them() {
     assert_refused(team.try_patch("Cluster", "user", upgrade).await, "not provisioned");
     assert_refused(library.try_patch(kind, name, json!({"spec": {"workers": null}})).await, "would break Cluster");
 
-    library.delete(kind, name).await;
-    let held = library.wait_for_condition(kind, name, "Deleting").await;
-    assert!(held.message("Deleting").ends_with(&format!("Cluster {}/user", team.name())));
-    assert_refused(team.try_create(&cluster("late").object()).await, "is being deleted");
+    let refusal = library.try_delete(kind, name).await.unwrap_err().to_string();
+    assert_says(&refusal, &[&format!("is used by Cluster {}/user", team.name())]);
 
     team.wait_for_condition("Cluster", "user", "Paused").await;
     team.delete("Cluster", "user").await;
+    library.delete(kind, name).await;
     team.annotate("Cluster", "user", PAUSED, None).await;
+    team.wait_until_gone("Cluster", "user").await;
     library.wait_until_gone(kind, name).await;
     library.wait_until_gone(class.template_kind(Part::Bootstrap), class.template_name(Part::Bootstrap)).await;
 }

@@ -171,6 +171,10 @@ impl Objects {
         self.delete_with(kind, name, &DeleteParams::background()).await;
     }
 
+    pub async fn try_delete(&self, kind: &str, name: &str) -> kube::Result<()> {
+        self.api(kind).delete(name, &DeleteParams::background()).await.map(drop)
+    }
+
     pub async fn delete_with(&self, kind: &str, name: &str, params: &DeleteParams) {
         match self.api(kind).delete(name, params).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => {}

@@ -2,6 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{MachineNamingSpec, MachineSetDeletionSpec, MachineTemplateSpec, StatusVersion};
+use crate::api::common::InheritedKeys;
 use crate::api::condition::Conditions;
 use crate::api::deprecated::{Deprecated, OldDeploymentStatus};
 use crate::api::schema::Column;
@@ -119,6 +120,8 @@ objects! {
             phase: Option<MachineDeploymentPhase>,
             /// The generation that this status describes.
             observed_generation: Option<i64> where at_least(1),
+            /// The labels and annotations that its MachineSets have from it.
+            inherited_keys: InheritedKeys,
             /// Fields of older API versions.
             deprecated: Deprecated<OldDeploymentStatus>,
         }

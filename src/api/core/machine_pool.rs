@@ -1,6 +1,7 @@
 use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::{MachineInitializationStatus, MachineTemplateSpec, StatusVersion};
+use crate::api::common::InheritedKeys;
 use crate::api::condition::Conditions;
 use crate::api::deprecated::{Deprecated, OldPoolStatus};
 use crate::api::schema::Column;
@@ -68,6 +69,8 @@ objects! {
             phase: Option<MachinePoolPhase>,
             /// The generation that this status describes.
             observed_generation: Option<i64> where at_least(1),
+            /// The labels and annotations that its Machines have from it.
+            inherited_keys: InheritedKeys,
             /// Fields of older API versions.
             deprecated: Deprecated<OldPoolStatus>,
         }

@@ -1,4 +1,7 @@
+use jiff::Timestamp;
+
 use super::{MachineTemplateSpec, StatusVersion};
+use crate::api::common::InheritedKeys;
 use crate::api::condition::Conditions;
 use crate::api::deprecated::{Deprecated, OldSetStatus};
 use crate::api::schema::Column;
@@ -80,8 +83,24 @@ objects! {
             versions: Vec<StatusVersion> where items(1, 100).keyed_by(&["version"]),
             /// The generation that this status describes.
             observed_generation: Option<i64> where at_least(1),
+            /// The labels and annotations that its Machines have from it.
+            inherited_keys: InheritedKeys,
+            /// Set while replacements fail to join, and are made ever more slowly.
+            join_failures: Option<JoinFailures>,
             /// Fields of older API versions.
             deprecated: Deprecated<OldSetStatus>,
+        }
+    }
+
+    /// The Machines that were replaced without ever having joined.
+    struct JoinFailures {
+        required {
+            /// How many times. Machines that are replaced together count once.
+            count: i32 where at_least(1),
+            /// When the last was replaced.
+            last_at: Timestamp,
+            /// Why it had failed.
+            last_error: String,
         }
     }
 }

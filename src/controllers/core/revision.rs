@@ -3,12 +3,31 @@
 use jiff::Timestamp;
 
 use crate::api::core::{ContractVersionedObjectReference as Reference, MachineDeployment, MachineSet, MachineSpec};
-use crate::api::keys::annotation;
+use crate::api::keys::{annotation, label};
 use crate::runtime::Object;
 
-/// The `spec.rollout.after` that a MachineSet was made for. Its creation time alone cannot say so: where the API
-/// server's clock is behind ours, each new MachineSet would look too old.
-pub(super) const MADE_FOR_ROLLOUT: &str = "capdock/made-for-rollout";
+/// The first stored format has this in place of the [`rollout_mark`].
+const MADE_FOR_ROLLOUT: &str = "capdock/made-for-rollout";
+
+/// Ends the template hash of a MachineSet that was made for this `spec.rollout.after`. Its creation time alone cannot say
+/// so: where the API server's clock is behind ours, each new MachineSet would look too old.
+pub(super) fn rollout_mark(after: Timestamp) -> String {
+    format!(".{:x}", after.as_second())
+}
+
+fn was_made_for(set: &MachineSet, after: Timestamp) -> bool {
+    let hash = set.spec.template.metadata.labels.get(label::TEMPLATE_HASH);
+    hash.is_some_and(|hash| hash.ends_with(&rollout_mark(after)))
+        || set.annotation(MADE_FOR_ROLLOUT) == Some(&after.to_string())
+}
+
+/// Removes the annotation where the creation time says as much.
+pub(super) fn drop_spent_annotation(set: &mut MachineSet) {
+    let after = set.annotation(MADE_FOR_ROLLOUT).and_then(|text| text.parse::<Timestamp>().ok());
+    if after.is_some_and(|after| after <= set.created_at()) {
+        set.remove_annotation(MADE_FOR_ROLLOUT);
+    }
+}
 
 pub(super) fn number(object: &impl Object) -> u64 {
     object.annotation(annotation::REVISION).and_then(|text| text.parse().ok()).unwrap_or(0)
@@ -36,9 +55,7 @@ pub(crate) fn rollout_reasons(set: &MachineSet, deployment: &MachineDeployment, 
 
 /// The `spec.rollout.after` that has outdated the set.
 fn requested_rollout(set: &MachineSet, deployment: &MachineDeployment, now: Timestamp) -> Option<Timestamp> {
-    rollout_after(deployment).filter(|&after| {
-        after <= now && set.created_at() < after && set.annotation(MADE_FOR_ROLLOUT) != Some(&after.to_string())
-    })
+    rollout_after(deployment).filter(|&after| after <= now && set.created_at() < after && !was_made_for(set, after))
 }
 
 /// Whoever asks for a rollout wants new Machines, and a bootstrap Secret is read only by a new one.
@@ -70,9 +87,13 @@ mod tests {
     fn only_what_a_machine_cannot_change_starts_a_rollout() {
         let template = |spec| json!({"template": {"spec": spec}});
         let after = |year: u32| json!({"rollout": {"after": format!("{year}-01-01T00:00:00Z")}});
-        let set = json!({"metadata": {
-            "creationTimestamp": "2010-01-01T00:00:00Z", "annotations": {MADE_FOR_ROLLOUT: "2011-01-01T00:00:00Z"},
-        }});
+        let hash = format!("1-abcde{}", rollout_mark("2012-01-01T00:00:00Z".parse().unwrap()));
+        let set = json!({
+            "metadata": {
+                "creationTimestamp": "2010-01-01T00:00:00Z", "annotations": {MADE_FOR_ROLLOUT: "2011-01-01T00:00:00Z"},
+            },
+            "spec": {"template": {"metadata": {"labels": {label::TEMPLATE_HASH: hash}}}},
+        });
         let cases = [
             (template(json!({"version": "v1.34.3"})), 1),
             (template(json!({"failureDomain": "b", "infrastructureRef": {"name": "large"}})), 2),
@@ -80,6 +101,7 @@ mod tests {
             (json!({"template": {"metadata": {"labels": {"a": "b"}}}}), 0),
             (after(2005), 0),
             (after(2011), 0),
+            (after(2012), 0),
             (after(2015), 1),
             (after(2025), 0),
         ];

@@ -100,6 +100,8 @@ fn controllers(share: Share) -> Vec<Rule> {
         allow(READ, &["apiextensions.k8s.io"], &["customresourcedefinitions"]),
         allow(READ, &[""], &["namespaces", "secrets"]),
         allow(&["create"], &[""], &["events"]),
+        // The admission plugin OwnerReferencesPermissionEnforcement asks this of whoever makes an object a controller.
+        allow(&["update"], &[CORE, ADDONS, BOOTSTRAP, CONTROL_PLANE, INFRASTRUCTURE], &["*/finalizers"]),
     ];
     // The init record, the cluster's identity and the marker of a stop are annotations of the Cluster.
     let annotate_clusters = allow(&["patch"], &[CORE], &["clusters"]);
@@ -109,9 +111,9 @@ fn controllers(share: Share) -> Vec<Rule> {
             allow(MANAGE, &[CORE, ADDONS, BOOTSTRAP, CONTROL_PLANE, INFRASTRUCTURE], &["*"]),
             allow(READ, &[IPAM], &["ipaddressclaims"]),
             allow(&["get", "list", "watch", "patch"], &[RUNTIME], &["extensionconfigs", "extensionconfigs/status"]),
-            // A ClusterResourceSet becomes an owner of its sources.
-            allow(&["get", "list", "watch", "patch"], &[""], &["configmaps"]),
-            allow(&["create", "patch"], &[""], &["secrets"]),
+            // A ClusterResourceSet becomes an owner of its sources, which takes the right to delete them.
+            allow(&["get", "list", "watch", "patch", "delete"], &[""], &["configmaps"]),
+            allow(&["create", "patch", "delete"], &[""], &["secrets"]),
         ],
         Share::KubeadmBootstrap => vec![
             allow(&["get", "list", "watch", "patch"], &[BOOTSTRAP], &["kubeadmconfigs", "kubeadmconfigs/status"]),
@@ -124,7 +126,7 @@ fn controllers(share: Share) -> Vec<Rule> {
             allow(MANAGE, &[BOOTSTRAP], &["kubeadmconfigs"]),
             allow(MANAGE, &[INFRASTRUCTURE], &["*"]),
             allow(READ, &[RUNTIME], &["extensionconfigs"]),
-            allow(&["create", "patch"], &[""], &["secrets"]),
+            allow(&["create", "patch", "delete"], &[""], &["secrets"]),
             annotate_clusters,
         ],
         Share::Docker => {

@@ -14,9 +14,11 @@ async fn deleting_class_templates_and_cluster_at_once_finishes_and_timeouts_reac
     let worker = ns.worker_machines(&cluster).await.remove(0);
     ns.annotate("Machine", worker.name(), HOOK, Some("")).await;
 
+    // As `kubectl delete -f` does, which goes on after the class is refused.
     for object in cluster.objects() {
-        ns.delete(object.kind(), object.name()).await;
+        assert_eq!(ns.try_delete(object.kind(), object.name()).await.is_err(), object.kind() == "ClusterClass");
     }
+    ns.delete("ClusterClass", class.name()).await;
     let deployment = ns.deployment_of(&cluster, "md-0").await;
     wait_for_step(&ns, &worker, "WaitingForPreTerminateHook", &[HOOK]).await;
     let entry = json!({"class": "worker", "name": "md-0", "replicas": 1, "deletion": {"nodeDrainTimeoutSeconds": 1}});

@@ -129,7 +129,7 @@ impl Audit {
     }
 
     fn compare(&mut self, object: &Value, at: &str, wanted: &Value) {
-        let mut found = entries(object, at, |key| !key.starts_with("capdock/"));
+        let mut found = entries(object, at, |_| true);
         for (_, value) in found.iter_mut().filter(|(key, _)| wanted[key.as_str()] == ANY) {
             *value = ANY.into();
         }

@@ -49,7 +49,6 @@ fn expected_owners(object: &Value) -> &'static [&'static str] {
 fn expected_finalizers(object: &Value) -> &'static [&'static str] {
     match object.kind() {
         "Cluster" => &["cluster.cluster.x-k8s.io"],
-        "ClusterClass" => &["capdock/class-in-use"],
         "ClusterResourceSet" => &["addons.cluster.x-k8s.io"],
         "KubeadmControlPlane" => &["kubeadm.controlplane.cluster.x-k8s.io"],
         "Machine" => &["machine.cluster.x-k8s.io"],

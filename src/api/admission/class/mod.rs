@@ -7,11 +7,15 @@ pub(super) mod tests;
 
 use std::collections::BTreeSet;
 
+use kube::core::ObjectMeta;
+
 pub(super) use self::compatibility::validate as validate_compatibility;
 use super::machine::{self, ANY_SUFFIX, Role};
 use super::{Admit, Field, Lookup, Refusal, Related, Write, metadata, policy, replicas, topology};
+use crate::api::condition::name_some;
 use crate::api::core::{
-    ClassNaming, ClassTemplate, ClassTemplateReference, ClassVariable, ClusterClass, ControlPlaneClass, WorkersClass,
+    ClassNaming, ClassTemplate, ClassTemplateReference, ClassVariable, Cluster, ClusterClass, ControlPlaneClass,
+    WorkersClass,
 };
 use crate::api::naming::{self, Part};
 use crate::api::variables;
@@ -20,6 +24,17 @@ use crate::api::version::Version;
 /// What is wrong with the variables that an extension defines.
 pub(crate) fn variable_refusals(variables: &[ClassVariable]) -> Vec<Refusal> {
     Field::inspect(false, |at| validate_variables(variables, at))
+}
+
+/// Why the class cannot be deleted. A Cluster that is being deleted itself has no more need of it.
+pub(crate) fn deletion_refusal(class: &ClusterClass, clusters: &[Cluster]) -> Option<String> {
+    let users = clusters.iter().filter(|cluster| cluster.is_of(class) && cluster.metadata.deletion_timestamp.is_none());
+    let path = |it: &ObjectMeta| format!("{}/{}", it.namespace.as_deref().unwrap_or_default(), metadata::name(it));
+    let users: Vec<_> = users.map(|cluster| path(&cluster.metadata)).collect();
+    let name = metadata::name(&class.metadata);
+    (!users.is_empty()).then(|| {
+        format!("ClusterClass {name} cannot be deleted, because it is used by {}", name_some("Cluster", users))
+    })
 }
 
 impl Admit for ClusterClass {

@@ -9,6 +9,7 @@ mod status;
 use self::in_place::Offer;
 use self::observe::Observed;
 use super::{owned, revision};
+use crate::api::common::InheritedKeys;
 use crate::api::core::{Cluster, MachineDeployment, MachineSet};
 use crate::api::keys::{annotation, finalizer};
 use crate::api::naming;
@@ -32,9 +33,12 @@ impl Controller for MachineDeploymentController {
         let mut sets = owned::adopt::<MachineSet>(pass, deployment, &cluster_name, &deployment.spec.selector).await?;
 
         // First, for old sets too, and also while paused or deleting: a blocked drain may wait for a new timeout.
+        let metadata = sets::metadata(deployment);
+        contract::record_keys(pass, deployment, |it| &mut it.status.inherited_keys, &metadata).await?;
         for set in &mut sets {
             pass.edit(set, |set| sets::update_in_place(set, deployment)).await?;
         }
+        deployment.status.inherited_keys = InheritedKeys::of(&metadata);
         let seen = Observed::of(deployment, sets, pass, pass.now()).await?;
 
         if deployment.is_deleting() {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::super::handover;
-use super::super::revision::{self, MADE_FOR_ROLLOUT};
+use super::super::revision;
 use super::in_place::Offer;
 use super::observe::Observed;
 use super::rollout::{self, Goal, Strategy};
@@ -147,14 +147,23 @@ pub(super) fn new_set(
     set.spec.template = deployment.spec.template.clone();
 
     let hash = label::fnv1a(&serde_json::to_vec(&set.spec.template.spec).unwrap_or_default());
-    set.spec.template.metadata.labels.insert(label::TEMPLATE_HASH.into(), format!("{hash}-{suffix}"));
-    if let Some(after) = revision::rollout_after(deployment).filter(|&after| after <= now) {
-        set.set_annotation(MADE_FOR_ROLLOUT, after.to_string());
-    }
+    let rollout = revision::rollout_after(deployment).filter(|&after| after <= now).map(revision::rollout_mark);
+    let hash = format!("{hash}-{suffix}{}", rollout.unwrap_or_default());
+    set.spec.template.metadata.labels.insert(label::TEMPLATE_HASH.into(), hash);
     set.set_annotation(annotation::DISABLE_MACHINE_CREATE, "false");
     renumber(&mut set, revision);
     update_in_place(&mut set, deployment);
     set
+}
+
+/// What every set has of the deployment's metadata.
+pub(super) fn metadata(deployment: &MachineDeployment) -> TemplateMeta {
+    let (mut labels, mut annotations) =
+        (deployment.spec.template.metadata.labels.clone(), deployment.annotations().clone());
+    labels.insert(label::DEPLOYMENT_NAME.into(), deployment.name().into());
+    labels.insert(label::CLUSTER_NAME.into(), deployment.spec.cluster_name.clone());
+    annotations.retain(|key, _| !NOT_INHERITED.contains(&key.as_str()) && key != annotation::DISABLE_MACHINE_CREATE);
+    TemplateMeta { labels, annotations }
 }
 
 /// Gives the set all that can change with no rollout.
@@ -164,18 +173,15 @@ pub(super) fn update_in_place(set: &mut MachineSet, deployment: &MachineDeployme
     spec.template.metadata = wanted.template.metadata.clone();
     spec.template.metadata.labels.extend(hash.clone());
     spec.selector = wanted.selector.clone();
-    spec.selector.match_labels.get_or_insert_default().extend(hash);
+    spec.selector.match_labels.get_or_insert_default().extend(hash.clone());
     spec.deletion = wanted.deletion.clone();
     spec.machine_naming = wanted.machine_naming.clone();
     contract::copy_in_place_fields(&mut spec.template.spec, &wanted.template.spec);
 
-    let mut own =
-        TemplateMeta { labels: spec.template.metadata.labels.clone(), annotations: deployment.annotations().clone() };
-    own.labels.insert(label::DEPLOYMENT_NAME.into(), deployment.name().into());
-    own.labels.insert(label::CLUSTER_NAME.into(), wanted.cluster_name.clone());
-    own.annotations
-        .retain(|key, _| !NOT_INHERITED.contains(&key.as_str()) && key != annotation::DISABLE_MACHINE_CREATE);
-    contract::inherit(set, &own);
+    let mut own = metadata(deployment);
+    own.labels.extend(hash);
+    contract::inherit(set, &own, &deployment.status.inherited_keys);
+    revision::drop_spent_annotation(set);
 
     let goal = Goal::of(wanted);
     set.set_annotation(DESIRED_REPLICAS, goal.replicas.to_string());

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::observe::Observed;
-use crate::api::common::TemplateMeta;
+use crate::api::common::{InheritedKeys, TemplateMeta};
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Bootstrap, Machine, MachinePool, MachineSpec};
 use crate::api::keys::{finalizer, label};
@@ -17,10 +17,13 @@ use crate::runtime::{Dynamic, Object, Pass, Result};
 const LEAST_LIFE: SignedDuration = SignedDuration::from_mins(2);
 
 /// Brings the Machines up to the template's in-place fields. Their infra machines are the provider's own.
-pub(super) async fn propagate(pool: &MachinePool, machines: &mut [Machine], pass: &Pass) -> Result<()> {
+pub(super) async fn propagate(pool: &mut MachinePool, machines: &mut [Machine], pass: &Pass) -> Result<()> {
+    let metadata = metadata(pool);
+    contract::record_keys(pass, pool, |pool| &mut pool.status.inherited_keys, &metadata).await?;
     for machine in machines {
         pass.edit(machine, |machine| follow_template(machine, pool)).await?;
     }
+    pool.status.inherited_keys = InheritedKeys::of(&metadata);
     Ok(())
 }
 
@@ -29,7 +32,7 @@ fn follow_template(machine: &mut Machine, pool: &MachinePool) {
     contract::copy_in_place_fields(&mut machine.spec, &pool.spec.template.spec);
     // A hook that was lifted from a deleting Machine must stay lifted.
     if !machine.is_deleting() {
-        contract::inherit(machine, &metadata(pool));
+        contract::inherit(machine, &metadata(pool), &pool.status.inherited_keys);
     }
     // The provider chooses what a host runs, so the kubelet has the last word.
     let running = machine.status.node_info.as_ref().and_then(|info| info.kubelet_version.parse::<Version>().ok());

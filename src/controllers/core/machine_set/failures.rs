@@ -1,43 +1,31 @@
 //! The record of Machines that were replaced without ever having joined, so that a broken template backs off.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use crate::api::condition::types;
-use crate::api::core::{Machine, MachineSet};
+use crate::api::core::{JoinFailures, Machine, MachineSet};
 use crate::runtime::Object;
 
+/// Where the first stored format has the record.
 const ANNOTATION: &str = "capdock/join-failures";
-const FORMAT_VERSION: u32 = 1;
 const FIRST_DELAY: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(10);
 const MAX_ERROR_CHARS: usize = 1000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Failures {
-    version: u32,
-    /// Machines that are replaced together count once.
-    count: u32,
-    last_at: Timestamp,
-    last_error: String,
+pub(super) fn store(record: Option<&JoinFailures>, set: &mut MachineSet) {
+    set.status.join_failures = record.cloned();
+    set.remove_annotation(ANNOTATION);
 }
 
-impl Failures {
-    /// The record, unless a Machine that was created since has joined. One that cannot be read only costs a delay.
+impl JoinFailures {
+    /// The record, unless a Machine that was created since has joined. One that is lost only costs a delay.
     pub(super) fn current(set: &MachineSet, machines: &[Machine]) -> Option<Self> {
-        let record: Self = serde_json::from_str(set.annotation(ANNOTATION)?).ok()?;
+        let annotated = || serde_json::from_str(set.annotation(ANNOTATION)?).ok();
+        let record: Self = set.status.join_failures.clone().or_else(annotated)?;
         let proves_template = |machine: &Machine| {
             machine.status.node_ref.is_some() && machine.created_at().as_second() >= record.last_at.as_second()
         };
-        (record.version == FORMAT_VERSION && !machines.iter().any(proves_template)).then_some(record)
-    }
-
-    pub(super) fn store(record: Option<&Self>, set: &mut MachineSet) {
-        match record.and_then(|record| serde_json::to_string(record).ok()) {
-            Some(text) => set.set_annotation(ANNOTATION, text),
-            None => set.remove_annotation(ANNOTATION),
-        }
+        (!machines.iter().any(proves_template)).then_some(record)
     }
 
     pub(super) fn one_more(earlier: Option<&Self>, failed: &Machine, now: Timestamp) -> Self {
@@ -47,7 +35,6 @@ impl Failures {
             .find(|type_| conditions.is_false(type_));
         let error = cause.and_then(|type_| conditions.get(type_)).map_or("", |condition| condition.explanation());
         Self {
-            version: FORMAT_VERSION,
             count: earlier.map_or(1, |earlier| earlier.count.saturating_add(1)),
             last_at: now,
             last_error: error.chars().take(MAX_ERROR_CHARS).collect(),
@@ -55,7 +42,7 @@ impl Failures {
     }
 
     pub(super) fn retry_at(&self) -> Timestamp {
-        let delay = FIRST_DELAY.saturating_mul(2_i32.saturating_pow(self.count.saturating_sub(1)));
+        let delay = FIRST_DELAY.saturating_mul(2_i32.saturating_pow(self.count.unsigned_abs().saturating_sub(1)));
         self.last_at.checked_add(delay.min(LONGEST_DELAY)).unwrap_or(self.last_at)
     }
 

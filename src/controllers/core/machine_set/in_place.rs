@@ -10,7 +10,7 @@ use crate::runtime::{Dynamic, Object, Pass, Result};
 pub(super) async fn hand_over(machine: &mut Machine, to: &MachineSet, pass: &Pass) -> Result<()> {
     let give = |machine: &mut Machine| {
         handover::send(machine, to);
-        contract::inherit(machine, &super::machine_metadata(to));
+        contract::inherit(machine, &super::machine_metadata(to), &to.status.inherited_keys);
         in_place::mark(machine);
     };
     pass.edit(machine, give).await?;

@@ -6,11 +6,10 @@ mod observe;
 mod plan;
 mod preflight;
 
-use self::failures::Failures;
 use self::observe::Observed;
 use self::plan::{Plan, Verdict};
 use super::owned;
-use crate::api::common::TemplateMeta;
+use crate::api::common::{InheritedKeys, TemplateMeta};
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, Machine, MachineSet};
 use crate::api::keys::{finalizer, label};
@@ -33,9 +32,11 @@ impl Controller for MachineSetController {
 
         // First, and also while deleting: a new timeout may be all that a blocked drain waits for.
         let metadata = machine_metadata(set);
+        contract::record_keys(pass, set, |set| &mut set.status.inherited_keys, &metadata).await?;
         for machine in &mut machines {
-            contract::propagate(pass, machine, &metadata, &set.spec.template.spec).await?;
+            contract::propagate(pass, machine, &metadata, &set.status.inherited_keys, &set.spec.template.spec).await?;
         }
+        set.status.inherited_keys = InheritedKeys::of(&metadata);
         let template = &set.spec.template.spec;
         let kinds: Vec<_> = template.bootstrap.config_ref.iter().chain([&template.infrastructure_ref]).collect();
         contract::sweep_parts(pass, set, &cluster_name, &kinds).await?;
@@ -76,7 +77,7 @@ async fn scale(set: &mut MachineSet, cluster: &Cluster, machines: Vec<Machine>, 
 }
 
 async fn apply(set: &mut MachineSet, plan: Plan, seen: Observed, pass: &Pass) -> Result<()> {
-    Failures::store(plan.failures.as_ref(), set);
+    failures::store(plan.failures.as_ref(), set);
     if plan.changes_machines() {
         // The count of failures must be on record before the failed Machine is gone.
         pass.save(set).await?;

@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::super::{handover, removal_order};
-use super::failures::Failures;
 use super::observe::{Observed, is_marked};
 use crate::api::common::{Round, scaled};
 use crate::api::condition::types;
-use crate::api::core::{Machine, MachineDeployment, MachineSet};
+use crate::api::core::{JoinFailures, Machine, MachineDeployment, MachineSet};
 use crate::api::keys::annotation;
 use crate::extension::in_place::Stage;
 use crate::runtime::Object;
@@ -20,7 +19,7 @@ pub(super) struct Plan {
     pub(super) create: usize,
     /// By Machine name.
     pub(super) verdicts: BTreeMap<String, Verdict>,
-    pub(super) failures: Option<Failures>,
+    pub(super) failures: Option<JoinFailures>,
     pub(super) retry_at: Option<Timestamp>,
 }
 
@@ -54,7 +53,7 @@ pub(super) fn plan(set: &MachineSet, seen: &Observed, now: Timestamp) -> Plan {
     // A Machine that has just come is no surplus: the deployment has yet to make room for it.
     let is_counted = |machine: &&Machine| seen.deployment.is_none() || !handover::is_unacknowledged(machine, set);
     let machines = removal_order::sorted(seen.machines.iter().filter(is_counted), set.spec.deletion.order);
-    let mut plan = Plan { failures: Failures::current(set, &seen.machines), ..Plan::default() };
+    let mut plan = Plan { failures: JoinFailures::current(set, &seen.machines), ..Plan::default() };
 
     if seen.parts.is_ok() {
         plan.create = desired.saturating_sub(seen.machines.len());
@@ -117,7 +116,7 @@ fn plan_remediation(plan: &mut Plan, seen: &Observed, now: Timestamp) {
         } else {
             in_flight += 1;
             if never_joined {
-                plan.failures = Some(Failures::one_more(earlier.as_ref(), machine, now));
+                plan.failures = Some(JoinFailures::one_more(earlier.as_ref(), machine, now));
             }
             Verdict::Remediate
         };
@@ -252,7 +251,7 @@ mod tests {
         for (count, seconds) in (1..).zip([10, 20, 40, 80, 160, 320, 600, 600]) {
             let replacing = plan(&set, &seen, now);
             assert_eq!(outline(&replacing), "+0 n0:Remediate");
-            Failures::store(replacing.failures.as_ref(), &mut set);
+            super::super::failures::store(replacing.failures.as_ref(), &mut set);
 
             let waiting = plan(&set, &seen, now);
             let Verdict::Explain { message, .. } = &waiting.verdicts["n0"] else { panic!("{waiting:?}") };

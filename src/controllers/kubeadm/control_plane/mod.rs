@@ -26,6 +26,7 @@ use self::observe::Observed;
 pub(crate) use self::outdated::reasons as rollout_reasons;
 use self::plan::{Life, Plan, Refusal, Step, Wait};
 use crate::api::bootstrap::KubeadmConfig;
+use crate::api::common::InheritedKeys;
 use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
@@ -105,12 +106,15 @@ impl ControlPlanes {
     }
 }
 
-async fn propagate(pass: &Pass, plane: &KubeadmControlPlane, machines: &mut [Machine]) -> Result<()> {
+async fn propagate(pass: &Pass, plane: &mut KubeadmControlPlane, machines: &mut [Machine]) -> Result<()> {
+    let template = plane.spec.machine_template.metadata.clone();
+    contract::record_keys(pass, plane, |plane| &mut plane.status.inherited_keys, &template).await?;
     for machine in machines {
         let cluster = &machine.spec.cluster_name;
         let (metadata, spec) = (desired::metadata(plane, cluster), desired::machine(plane, cluster));
-        contract::propagate(pass, machine, &metadata, &spec).await?;
+        contract::propagate(pass, machine, &metadata, &plane.status.inherited_keys, &spec).await?;
     }
+    plane.status.inherited_keys = InheritedKeys::of(&template);
     Ok(())
 }
 

@@ -1,14 +1,13 @@
-//! The ClusterClass controller: it owns the class's templates, publishes its variables, and keeps it while it is in use.
+//! The ClusterClass controller: it owns the class's templates, and publishes its variables.
 
 mod status;
 
 use self::status::Template;
-use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::{ClassTemplateReference, ClassVariable, Cluster, ClusterClass};
 use crate::api::keys::finalizer;
 use crate::contract;
 use crate::extension::Extensions;
-use crate::runtime::{Controller, Object, Outcome, Pass, Reader, Result};
+use crate::runtime::{Controller, Object, Outcome, Pass, Result};
 
 #[derive(Default)]
 pub(super) struct ClassController {
@@ -18,20 +17,14 @@ pub(super) struct ClassController {
 impl Controller for ClassController {
     type Object = ClusterClass;
     const NAME: &'static str = "clusterclass";
-    /// Every class has it, since one that waited for its first Cluster could be deleted in between.
-    const FINALIZER: Option<&'static str> = Some(finalizer::CLASS_IN_USE);
+    const FINALIZER: Option<&'static str> = None;
 
     async fn reconcile(&self, class: &mut ClusterClass, pass: &Pass) -> Result<Outcome> {
-        if class.is_deleting() {
-            let users = users(pass, class).await?;
-            if users.is_empty() {
-                return Ok(Outcome::Released);
-            }
-            let message = format!("Waiting until it is no longer used by {}", name_some("Cluster", users));
-            class.status.conditions.set(Condition::yes(types::DELETING, "InUse").because(message));
+        // Admission guards a class that is in use, unless its deletion was accepted while it had the finalizer.
+        if class.has_finalizer(finalizer::CLASS_IN_USE) && !(class.is_deleting() && is_in_use(pass, class).await?) {
+            class.metadata.finalizers.iter_mut().for_each(|all| all.retain(|it| it != finalizer::CLASS_IN_USE));
         }
 
-        // A class that is being deleted still serves its Clusters, so its status must keep up.
         let discovered = self.discover(class, pass).await;
         let variables_ready = match &discovered {
             Ok(discovered) => status::publish_variables(class, discovered),
@@ -61,16 +54,10 @@ impl ClassController {
     }
 }
 
-/// The Clusters that name the class, in any namespace. Only the API server can say that there is none.
-async fn users(pass: &Pass, class: &ClusterClass) -> Result<Vec<String>> {
-    let everywhere = pass.within("").ignoring_status();
-    let cached = users_seen_by(&everywhere, class).await?;
-    if cached.is_empty() { users_seen_by(&everywhere.live(), class).await } else { Ok(cached) }
-}
-
-async fn users_seen_by(reader: &Reader, class: &ClusterClass) -> Result<Vec<String>> {
-    let clusters = reader.list::<Cluster>().await?;
-    Ok(clusters.iter().filter(|cluster| cluster.is_of(class)).map(|cluster| cluster.key().to_string()).collect())
+/// Asks the API server, which alone can say that no Cluster names the class.
+async fn is_in_use(pass: &Pass, class: &ClusterClass) -> Result<bool> {
+    let clusters = pass.within("").ignoring_status().live().list::<Cluster>().await?;
+    Ok(clusters.iter().any(|cluster| cluster.is_of(class)))
 }
 
 /// Makes the class an owner of the template, so that the template goes when its last class does.
