@@ -15,6 +15,14 @@ const OWN_IMAGE: &str = "capdock/node:v1.34.3";
 
 const UNPRIVILEGED_DOCKER: &str = include_str!("../../hack/unprivileged/docker");
 
+/// Cluster API's test framework makes its kind cluster so, and roles need more rights there.
+const STRICT_OWNERS: &str = "
+kind: ClusterConfiguration
+apiServer:
+  extraArgs:
+    enable-admission-plugins: NodeRestriction,OwnerReferencesPermissionEnforcement
+";
+
 /// Waits for its standard input to close, which happens however the test process ends, and then removes the nodes.
 const WATCHDOG: &str = r#"read -r _; for node in $(docker ps -aq --filter "label=io.x-k8s.kind.cluster=$0"); do docker rm -fv "$node"; done"#;
 
@@ -38,7 +46,7 @@ impl Kind {
 
         let mounts: Vec<Value> = mounts.iter().map(|path| json!({"hostPath": path, "containerPath": path})).collect();
         let nodes = json!([{"role": "control-plane", "extraMounts": mounts}]);
-        let config = json!({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": nodes});
+        let config = json!({"apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": nodes, "kubeadmConfigPatches": [STRICT_OWNERS]});
         std::fs::write(home.scratch("kind.yaml"), config.to_string()).unwrap();
 
         let watchdog = std::process::Command::new("sh")
