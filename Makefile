@@ -10,7 +10,7 @@ export RUST_TEST_THREADS ?= 4
 CONFORMANCE ?= ../shared/conformance
 SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci hack images src)
 
-.PHONY: help run images test e2e e2e-kind conformance soak bench lint
+.PHONY: help run images test e2e e2e-kind conformance upstream-e2e soak bench lint
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
@@ -34,6 +34,9 @@ e2e-kind: images ## Run only the journeys whose management cluster kind makes
 
 conformance: images ## Compare schemas, admission, conversion and templates with upstream's; needs kubectl and Python
 	hack/conformance "$${CARGO_TARGET_DIR:-target}/debug/capdock" $(CONFORMANCE)/check
+
+upstream-e2e: images ## Run Cluster API's own e2e suite; needs CAPI=CHECKOUT and BIN=FOLDER; ONLY=word picks some specs
+	hack/upstream-e2e "$${CARGO_TARGET_DIR:-target}/debug/capdock" '$(CAPI)' '$(BIN)' '$(ONLY)'
 
 soak: images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
 	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)

@@ -6,6 +6,7 @@ pub(crate) mod extension;
 mod filter;
 pub(crate) mod infrastructure;
 pub(crate) mod kubeadm;
+pub(crate) mod settings;
 pub(crate) mod topology;
 
 use std::num::NonZeroUsize;

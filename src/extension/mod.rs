@@ -3,6 +3,7 @@
 //! There is no registry to fill: the handlers are those in the status of the cached ExtensionConfigs.
 
 mod caller;
+mod client_certificate;
 mod discovery;
 pub(crate) mod hooks;
 pub(crate) mod in_place;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use self::caller::{Blocked, Caller};
+pub(crate) use self::client_certificate::present_client_certificate;
 use self::memory::Memory;
 pub(crate) use self::transport::dial_services_directly;
 use crate::runtime;

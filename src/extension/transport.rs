@@ -23,7 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
 use super::hooks::API_VERSION;
-use super::service;
+use super::{client_certificate, service};
 use crate::api::extension::{ClientConfig, DEFAULT_SERVICE_PORT};
 use crate::pki;
 use crate::workload::tunnel;
@@ -39,6 +39,10 @@ pub(crate) enum Error {
     Bundle(#[from] pki::Error),
     #[error("it has no caBundle, and this host's certificates are unusable: {0}")]
     HostTrust(rustls::Error),
+    #[error(transparent)]
+    ClientCertificate(#[from] client_certificate::Unreadable),
+    #[error("the client certificate for extensions is unusable: {0}")]
+    ClientIdentity(pki::Error),
     #[error("the Service {service} {fault}")]
     Service { service: String, fault: String },
     #[error(transparent)]
@@ -92,7 +96,7 @@ pub(super) async fn post(
     request: &Value,
     timeout: Duration,
 ) -> Result<Reply, Error> {
-    let (url, tls) = (url_of(config, path, timeout)?, trust(config)?);
+    let (url, tls) = (url_of(config, path, timeout)?, tls_for(config).await?);
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let call = async {
         let Some(service) = config.service.as_ref().filter(|_| !SERVICES_ARE_ROUTED.load(Relaxed)) else {
@@ -120,6 +124,14 @@ fn url_of(config: &ClientConfig, path: &str, timeout: Duration) -> Result<Url, E
     url.set_path(&path);
     url.query_pairs_mut().append_pair("timeout", &format!("{}s", timeout.as_secs()));
     Ok(url)
+}
+
+async fn tls_for(config: &ClientConfig) -> Result<Arc<rustls::ClientConfig>, Error> {
+    let anonymous = trust(config)?;
+    match client_certificate::read().await? {
+        Some(identity) => pki::tls::presenting(anonymous, &identity).map_err(Error::ClientIdentity),
+        None => Ok(anonymous),
+    }
 }
 
 fn trust(config: &ClientConfig) -> Result<Arc<rustls::ClientConfig>, Error> {

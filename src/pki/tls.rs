@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::CertificateDer;
 use rustls::server::WebPkiClientVerifier;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 use super::{Certificate, Error, Identity, key};
@@ -31,6 +32,14 @@ pub(crate) fn client(ca: &str, identity: Option<&Identity>) -> Result<Arc<Client
         Some(identity) => builder.with_client_auth_cert(chain(&identity.cert)?, key::read(identity.key.expose())?)?,
         None => builder.with_no_client_auth(),
     }))
+}
+
+/// The same client, which presents `identity` to a server that asks.
+pub(crate) fn presenting(client: Arc<ClientConfig>, identity: &Identity) -> Result<Arc<ClientConfig>, Error> {
+    let key = CertifiedKey::from_der(chain(&identity.cert)?, key::read(identity.key.expose())?, &provider())?;
+    let mut client = Arc::unwrap_or_clone(client);
+    client.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(key));
+    Ok(Arc::new(client))
 }
 
 pub(super) fn provider() -> Arc<CryptoProvider> {

@@ -39,6 +39,7 @@ mod pools;
 mod power;
 mod prune;
 mod restore;
+mod settings;
 mod shares;
 mod snapshot;
 mod starvation;

@@ -14,7 +14,8 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use kube::api::DeleteParams;
 use parking_lot::Mutex;
-use rustls::ServerConfig;
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
@@ -31,6 +32,7 @@ pub struct Extension {
     name: String,
     address: SocketAddr,
     ca: String,
+    client: [String; 2],
     hooks: Hooks,
     home: OnceLock<Home>,
     _running: oneshot::Sender<()>,
@@ -47,8 +49,23 @@ struct Hook {
 
 impl Extension {
     pub fn start() -> Self {
+        Self::listen(false)
+    }
+
+    /// One that answers only a caller who presents its [`Self::client_certificate`].
+    pub fn demanding_a_certificate() -> Self {
+        Self::listen(true)
+    }
+
+    /// The certificate and its key, as PEM.
+    pub fn client_certificate(&self) -> [String; 2] {
+        self.client.clone()
+    }
+
+    fn listen(demands_a_certificate: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, hooks, (ca, tls)) = (listener.local_addr().unwrap(), Hooks::default(), certify());
+        let (address, hooks) = (listener.local_addr().unwrap(), Hooks::default());
+        let (ca, tls, client) = certify(demands_a_certificate);
         let router = Router::new()
             .route(&format!("/base/{API_VERSION}/discovery"), post(discover))
             .route(&format!("/base/{API_VERSION}/{{hook}}/{{handler}}"), post(handle))
@@ -64,7 +81,7 @@ impl Extension {
             });
         });
         let name = format!("test-{:08x}", rand::random::<u32>());
-        Self { name, address, ca, hooks, home: OnceLock::new(), _running: running }
+        Self { name, address, ca, client, hooks, home: OnceLock::new(), _running: running }
     }
 
     /// Sets or replaces the answer to a hook. Its `status` is `Success` unless it says otherwise.
@@ -164,26 +181,28 @@ fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-/// A new CA as PEM, and a server that it vouches for.
-fn certify() -> (String, ServerConfig) {
+/// A new CA as PEM, a server that it vouches for, and the certificate and key of a client that it vouches for.
+fn certify(demands_a_certificate: bool) -> (String, ServerConfig, [String; 2]) {
     let mut ca = rcgen::CertificateParams::default();
     ca.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     ca.distinguished_name.push(rcgen::DnType::CommonName, "extension CA");
-    let (ca_key, key) = (rcgen::KeyPair::generate().unwrap(), rcgen::KeyPair::generate().unwrap());
-    let pem = ca.self_signed(&ca_key).unwrap().pem();
-    let server = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-    let chain = vec![server.signed_by(&key, &rcgen::Issuer::new(ca, ca_key)).unwrap().der().clone()];
-    let key = key.serialize_der().try_into().unwrap();
-    let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    (
-        pem,
-        builder
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(chain, key)
-            .unwrap(),
-    )
+    let ca = rcgen::CertifiedIssuer::self_signed(ca, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let issue = |name: &str| {
+        let key = rcgen::KeyPair::generate().unwrap();
+        (rcgen::CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &ca).unwrap(), key)
+    };
+    let ((server, key), (client, client_key)) = (issue("127.0.0.1"), issue("client"));
+
+    let (provider, mut roots) = (Arc::new(rustls::crypto::aws_lc_rs::default_provider()), RootCertStore::empty());
+    roots.add(ca.der().clone()).unwrap();
+    let clients = match demands_a_certificate {
+        true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap(),
+        false => WebPkiClientVerifier::no_client_auth(),
+    };
+    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let (chain, key) = (vec![server.der().clone()], key.serialize_der().try_into().unwrap());
+    let server = builder.with_client_cert_verifier(clients).with_single_cert(chain, key).unwrap();
+    (ca.pem(), server, [client.pem(), client_key.serialize_pem()])
 }
 
 async fn serve(listener: TcpListener, tls: ServerConfig, router: Router) {

@@ -10,6 +10,7 @@ use crate::api::naming;
 use crate::api::share::Shares;
 use crate::cli::arguments::{self, Output};
 use crate::cli::console::Console;
+use crate::controllers::settings::{Patterns, PreflightChecks, Settings, TokenLifetime};
 use crate::management::Home;
 use crate::management::daemon::pod::Pod;
 use crate::management::daemon::{self, LogFormat, Options};
@@ -34,13 +35,54 @@ pub(crate) struct Flags {
     /// Serve /healthz, /readyz and /metrics over plain HTTP here, such as 127.0.0.1:9440; "" for nowhere
     #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
     diagnostics_address: Option<String>,
+    /// Also copy the labels of a Machine whose keys match one of these regular expressions to its Node
+    #[arg(long, value_name = "LIST", value_parser = setting::<Patterns>)]
+    additional_sync_machine_labels: Option<Patterns>,
+    /// Also copy the annotations of a Machine whose keys match one of these regular expressions to its Node
+    #[arg(long, value_name = "LIST", value_parser = setting::<Patterns>)]
+    additional_sync_machine_annotations: Option<Patterns>,
+    /// The preflight checks that MachineSets run; "" for none [default: All]
+    #[arg(long, value_name = "LIST", value_parser = setting::<PreflightChecks>)]
+    machineset_preflight_checks: Option<PreflightChecks>,
+    /// For how long a join token is valid [default: 15m]
+    #[arg(long, value_name = "DURATION", value_parser = setting::<TokenLifetime>)]
+    bootstrap_token_ttl: Option<TokenLifetime>,
+    /// Present this PEM certificate to runtime extensions; "" for none
+    #[arg(long, value_name = "FILE", value_parser = file, requires = "runtime_extension_client_key_file")]
+    runtime_extension_client_cert_file: Option<String>,
+    /// The PEM key of that certificate
+    #[arg(long, value_name = "FILE", value_parser = file, requires = "runtime_extension_client_cert_file")]
+    runtime_extension_client_key_file: Option<String>,
 }
 
 impl Flags {
     pub(super) fn options(self) -> Options {
-        let Self { controllers, concurrency, namespace, watch_filter, log_format, diagnostics_address } = self;
-        Options { controllers, concurrency, namespace, watch_filter, log_format, diagnostics_address }
+        Options {
+            controllers: self.controllers,
+            concurrency: self.concurrency,
+            namespace: self.namespace,
+            watch_filter: self.watch_filter,
+            log_format: self.log_format,
+            diagnostics_address: self.diagnostics_address,
+            runtime_extension_client_cert_file: self.runtime_extension_client_cert_file,
+            runtime_extension_client_key_file: self.runtime_extension_client_key_file,
+            settings: Settings {
+                additional_sync_machine_labels: self.additional_sync_machine_labels,
+                additional_sync_machine_annotations: self.additional_sync_machine_annotations,
+                machineset_preflight_checks: self.machineset_preflight_checks,
+                bootstrap_token_ttl: self.bootstrap_token_ttl,
+            },
+        }
     }
+}
+
+fn setting<T: TryFrom<String>>(text: &str) -> Result<T, T::Error> {
+    text.to_owned().try_into()
+}
+
+/// The daemon runs in another folder.
+fn file(text: &str) -> std::io::Result<String> {
+    Ok(if text.is_empty() { String::new() } else { std::path::absolute(text)?.display().to_string() })
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {

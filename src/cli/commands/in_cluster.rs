@@ -88,7 +88,7 @@ impl Provider {
                 ));
             })?,
         };
-        let options = provider::Options { image, replicas, daemon, network, ..Default::default() };
+        let options = provider::Options { image, replicas, daemon, network, local: provider::Local::of_this_shell() };
         let Some(directory) = repository else { return Ok(yaml::write_all(&provider::manifests(&options, inventory))) };
         let layout = if local { repository::Layout::Local } else { repository::Layout::Release };
         Ok(repository::write(&options, layout, &directory, force)?

@@ -43,7 +43,9 @@ impl Plan {
                 home.settings()?.is_some(),
                 "there is no management API to compare with\n`capdock plan --offline` needs none, and `capdock init` sets one up."
             );
-            plan::online(&management::connect(&home, console).await?.client, files).await?
+            let management = management::connect(&home, console).await?;
+            management.settings.daemon.identify_to_extensions();
+            plan::online(&management.client, files).await?
         };
         self.output.render(&plan, render)
     }

@@ -43,6 +43,7 @@ pub(super) struct Controllers {
 
 impl Controllers {
     pub(super) fn new(client: Client, workloads: Workloads, options: Options, backends: Option<Backends>) -> Self {
+        options.identify_to_extensions();
         Self { cache: controllers::cache(client.clone()), client, workloads, options, backends }
     }
 
@@ -57,18 +58,18 @@ impl Controllers {
 
     /// Runs until something vital dies. Dropping it ends all of the share's work.
     pub(super) async fn run(&self, share: Share, tenure: Tenure) -> Error {
-        let Options { namespace, watch_filter, concurrency, .. } = self.options.clone();
+        let Options { namespace, watch_filter, concurrency, settings, .. } = self.options.clone();
         let filter = Filter { namespace, watch_filter, tenure };
         let mut manager = controllers::manager(self.cache.clone(), concurrency.unwrap_or(DEFAULT_CONCURRENCY), filter);
         let workloads = &self.workloads;
         match share {
             Share::Core => {
-                controllers::core::register(&mut manager, workloads);
+                controllers::core::register(&mut manager, workloads, &settings);
                 controllers::addons::register(&mut manager, workloads);
                 controllers::extension::register(&mut manager);
                 controllers::topology::register(&mut manager);
             }
-            Share::KubeadmBootstrap => controllers::kubeadm::register_bootstrap(&mut manager, workloads),
+            Share::KubeadmBootstrap => controllers::kubeadm::register_bootstrap(&mut manager, workloads, &settings),
             Share::KubeadmControlPlane => controllers::kubeadm::register_control_plane(&mut manager, workloads),
             Share::Docker => {
                 let Some(backends) = &self.backends else { return Error::TaskDied("the connection to Docker") };

@@ -6,6 +6,8 @@ use std::num::NonZeroUsize;
 use serde::{Deserialize, Serialize};
 
 use crate::api::share::Shares;
+use crate::controllers::settings::Settings;
+use crate::extension;
 
 /// What is `None` has not been chosen. An empty text undoes an earlier choice.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +29,13 @@ pub(crate) struct Options {
     /// Where the probes and metrics are served over plain HTTP: an IP address and a port.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) diagnostics_address: Option<String>,
+    /// The PEM files of the certificate that is presented to runtime extensions, and of its key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) runtime_extension_client_cert_file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) runtime_extension_client_key_file: Option<String>,
+    #[serde(flatten)]
+    pub(crate) settings: Settings,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +68,15 @@ impl Options {
             watch_filter: text(self.watch_filter, earlier.watch_filter),
             log_format: self.log_format.or(earlier.log_format),
             diagnostics_address: text(self.diagnostics_address, earlier.diagnostics_address),
+            runtime_extension_client_cert_file: text(
+                self.runtime_extension_client_cert_file,
+                earlier.runtime_extension_client_cert_file,
+            ),
+            runtime_extension_client_key_file: text(
+                self.runtime_extension_client_key_file,
+                earlier.runtime_extension_client_key_file,
+            ),
+            settings: self.settings.or(earlier.settings),
         }
     }
 
@@ -70,6 +88,14 @@ impl Options {
         self.diagnostics_address.as_ref()?.parse().ok()
     }
 
+    /// Makes this process call runtime extensions as the daemon does.
+    pub(crate) fn identify_to_extensions(&self) {
+        let files = (&self.runtime_extension_client_cert_file, &self.runtime_extension_client_key_file);
+        if let (Some(certificate), Some(key)) = files {
+            extension::present_client_certificate(certificate.into(), key.into());
+        }
+    }
+
     /// The flags that make these choices.
     pub(crate) fn arguments(&self) -> Vec<String> {
         let flags = [
@@ -79,8 +105,14 @@ impl Options {
             ("watch-filter", self.watch_filter.clone()),
             ("log-format", self.log_format.map(|format| format.name().to_owned())),
             ("diagnostics-address", self.diagnostics_address.clone()),
+            ("runtime-extension-client-cert-file", self.runtime_extension_client_cert_file.clone()),
+            ("runtime-extension-client-key-file", self.runtime_extension_client_key_file.clone()),
         ];
-        flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))).collect()
+        flags
+            .into_iter()
+            .chain(self.settings.clone().flags())
+            .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
+            .collect()
     }
 }
 

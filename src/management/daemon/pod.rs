@@ -25,6 +25,8 @@ use crate::workload::Workloads;
 
 pub(crate) const WEBHOOK_PORT: u16 = 9443;
 pub(crate) const DIAGNOSTICS_PORT: u16 = 9440;
+/// Where Cluster API's test framework looks for a provider's metrics.
+pub(crate) const METRICS_PORT: u16 = 8080;
 
 /// The Service sends calls to a pod for a moment after it was told to stop.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -69,10 +71,14 @@ impl Pod {
         let client = connect().await?;
         crate::extension::dial_services_directly();
         let mut servers = Servers::default();
-        servers.serve_diagnostics(match self.options.diagnostics() {
-            Some(address) => diagnostics::listen(address).await?,
-            None => listen(None, DIAGNOSTICS_PORT, "the probes and metrics").await?,
-        });
+        match self.options.diagnostics() {
+            Some(address) => servers.serve_diagnostics(diagnostics::listen(address).await?),
+            None => {
+                for port in [DIAGNOSTICS_PORT, METRICS_PORT] {
+                    servers.serve_diagnostics(listen(None, port, "the probes and metrics").await?);
+                }
+            }
+        }
         ensure_lease_namespace(&client).await?;
 
         let shares = self.options.shares();

@@ -18,8 +18,6 @@ use crate::runtime::Verbatim;
 /// Not that of the rest of the installation, whose apply of the namespace would take our label off it.
 const FIELD_MANAGER: &str = "capdock-in-cluster";
 
-/// What a daemon on the host would have had from the shell that started it.
-const INHERITED: [&str; 2] = ["CAPDOCK_LOG", "CAPDOCK_OFFLINE"];
 const PROXY: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
 
 /// Fails, having changed nothing, if the daemon could not run in this cluster.
@@ -61,8 +59,8 @@ pub(super) async fn prepare(management: &Management, options: &Options, progress
         load(engine, &image, &nodes).await?;
     }
 
-    let inherit = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
-    let proxy: Vec<_> = PROXY.into_iter().filter_map(inherit).map(|(name, it)| (name, Sensitive::new(it))).collect();
+    let inherit = |name: &str| Some((name.to_owned(), Sensitive::new(std::env::var(name).ok()?)));
+    let proxy: Vec<_> = PROXY.into_iter().filter_map(inherit).collect();
     let salt = install::token::ensure(client, NAMES.namespace).await?;
     let local = Local {
         proxy_digest: Some(digest(&(salt, &proxy))),
@@ -70,7 +68,7 @@ pub(super) async fn prepare(management: &Management, options: &Options, progress
         home_id: Some(settings.id.clone()),
         image_id,
         nodes: eligible(&nodes, settings.shares())?,
-        environment: INHERITED.into_iter().filter_map(inherit).collect(),
+        ..Local::of_this_shell()
     };
     let (daemon, network) = (settings.daemon.clone(), Some(settings.network.clone()));
     let options = provider::Options { image, replicas: options.replicas, daemon, network, local };

@@ -11,7 +11,7 @@ use crate::api::keys::label::NODE_ROLE;
 use crate::api::share::Share;
 use crate::backend::docker::image::is_own;
 use crate::backend::docker::load::in_full;
-use crate::management::daemon::pod::{DIAGNOSTICS_PORT, WEBHOOK_PORT};
+use crate::management::daemon::pod::{DIAGNOSTICS_PORT, METRICS_PORT, WEBHOOK_PORT};
 use crate::management::{VERSION, digest};
 use crate::pki::Sensitive;
 
@@ -154,6 +154,7 @@ fn container(options: &Options, names: Names) -> Value {
         "ports": [
             {"name": "webhook-server", "containerPort": WEBHOOK_PORT},
             {"name": "healthz", "containerPort": DIAGNOSTICS_PORT},
+            {"name": "metrics", "containerPort": METRICS_PORT},
         ],
         "livenessProbe": probe("/healthz", 20),
         "readinessProbe": probe("/readyz", 2),

@@ -48,6 +48,17 @@ pub(crate) struct Local {
     pub(super) proxy_digest: Option<String>,
 }
 
+impl Local {
+    /// With only the variables that a daemon on the host would have had from the shell that started it.
+    pub(crate) fn of_this_shell() -> Self {
+        let set = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
+        Self {
+            environment: ["CAPDOCK_LOG", "CAPDOCK_OFFLINE"].into_iter().filter_map(set).collect(),
+            ..Self::default()
+        }
+    }
+}
+
 /// What one Deployment and its companions are called.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Names {

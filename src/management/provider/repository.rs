@@ -14,6 +14,8 @@ use crate::management::{Error, Result, VERSION, daemon, digest};
 use crate::render::yaml;
 
 const CONTRACT: &str = "v1beta2";
+/// That of the stand-in, which no real release has.
+const CERT_MANAGER_VERSION: &str = "v0.0.1";
 
 macro_rules! template {
     ($file:literal) => {
@@ -84,10 +86,37 @@ pub(super) fn files(options: &Options, layout: Layout, root: &Path) -> BTreeMap<
             files.extend(TEMPLATES.map(|(name, text)| (folder.join(name), text.to_owned())));
         }
     }
+    // In a folder of its own, so that nobody applies it over a real cert-manager along with the components.
+    let stand_in = Path::new("cert-manager").join(CERT_MANAGER_VERSION).join("cert-manager.yaml");
     if let Layout::Local = layout {
-        files.insert("clusterctl.yaml".into(), yaml::write(&json!({"providers": providers})));
+        let cert_manager = json!({"url": root.join(&stand_in).to_string_lossy(), "version": CERT_MANAGER_VERSION});
+        let configuration = json!({"providers": providers, "cert-manager": cert_manager});
+        files.insert("clusterctl.yaml".into(), yaml::write(&configuration));
     }
+    files.insert(stand_in, cert_manager_stand_in());
     files
+}
+
+/// capdock needs no cert-manager, but clusterctl downloads one unless it can create an object of each of these kinds.
+fn cert_manager_stand_in() -> String {
+    let crd = |kind: &str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        let description = "A stand-in that lets clusterctl go on without cert-manager. Nothing acts on it.";
+        let schema =
+            json!({"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": true});
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.cert-manager.io")},
+            "spec": {
+                "group": "cert-manager.io",
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+            },
+        })
+    };
+    yaml::write_all(&["Issuer", "Certificate"].map(crd))
 }
 
 /// It has no variables, so kubectl can apply it as it is.

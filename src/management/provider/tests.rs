@@ -186,8 +186,11 @@ fn a_local_repository_has_a_folder_for_each_provider_and_version() {
         assert!(files.contains_key(&folder.join(file)), "{file}");
     }
     let url = "/repository/infrastructure-docker/v1.14.0/infrastructure-components.yaml";
-    assert_eq!(
-        yaml::read_one(&files[Path::new("clusterctl.yaml")]).unwrap(),
-        json!({"providers": [{"name": "docker", "type": "InfrastructureProvider", "url": url}]})
-    );
+    let configuration = yaml::read_one(&files[Path::new("clusterctl.yaml")]).unwrap();
+    assert_eq!(configuration["providers"], json!([{"name": "docker", "type": "InfrastructureProvider", "url": url}]));
+
+    let stand_in = configuration["cert-manager"]["url"].as_str().unwrap().strip_prefix("/repository/").unwrap();
+    let crds = yaml::read(&files[Path::new(stand_in)]).unwrap();
+    let names: Vec<_> = crds.iter().map(|crd| &crd["metadata"]["name"]).collect();
+    assert_eq!(names, ["issuers.cert-manager.io", "certificates.cert-manager.io"]);
 }

@@ -6,6 +6,7 @@ mod node_sync;
 mod observe;
 mod status;
 
+pub(super) use self::node_sync::AdditionalKeys;
 use self::observe::Observed;
 use crate::api::condition::{Condition, types};
 use crate::api::core::Machine;
@@ -17,6 +18,7 @@ use crate::workload::Workloads;
 pub(super) struct MachineController {
     pub(super) workloads: Workloads,
     pub(super) extensions: Extensions,
+    pub(super) additional: AdditionalKeys,
 }
 
 impl Controller for MachineController {
@@ -36,7 +38,7 @@ impl Controller for MachineController {
             deletion::advance(machine, &seen, pass).await
         } else {
             machine.status.conditions.set(Condition::flag(types::DELETING, false));
-            tend(machine, &mut seen, pass).await.map(|()| Outcome::Idle)
+            tend(machine, &mut seen, &self.additional, pass).await.map(|()| Outcome::Idle)
         };
         let updated = in_place::advance(machine, &seen, &self.extensions, pass).await;
         for deadline in status::judge(machine, &seen, pass.now()) {
@@ -51,7 +53,7 @@ impl Controller for MachineController {
     }
 }
 
-async fn tend(machine: &mut Machine, seen: &mut Observed, pass: &Pass) -> Result<()> {
+async fn tend(machine: &mut Machine, seen: &mut Observed, additional: &AdditionalKeys, pass: &Pass) -> Result<()> {
     let Some(cluster) = &seen.cluster else { return Ok(()) };
     if is_stand_alone(machine) {
         machine.set_owner(cluster.as_owner());
@@ -59,7 +61,7 @@ async fn tend(machine: &mut Machine, seen: &mut Observed, pass: &Pass) -> Result
     adopt_parts(machine, seen, pass).await?;
 
     if let (Ok(workload), Some(node)) = (&seen.workload, &seen.node) {
-        let synced = node_sync::synced(node, machine, seen);
+        let synced = node_sync::synced(node, machine, seen, additional);
         if synced != *node {
             pass.outside("update the Node", workload.update_node(node, &synced)).await??;
         }

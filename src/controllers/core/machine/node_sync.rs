@@ -7,6 +7,7 @@ use super::observe::Observed;
 use crate::api::common::StringMap;
 use crate::api::core::{Machine, MachineTaint, MachineTaintPropagation};
 use crate::api::keys::{annotation, taint};
+use crate::controllers::settings::Patterns;
 use crate::runtime::Object;
 
 // What we copied, so that we remove nothing that others set.
@@ -16,12 +17,19 @@ const COPIED_TAINTS: &str = "cluster.x-k8s.io/taints-from-machine";
 
 const MANAGED_DOMAIN: &str = "node.cluster.x-k8s.io";
 
+/// The keys that reach the Node besides those of the domains that Cluster API manages.
+#[derive(Default)]
+pub(in crate::controllers::core) struct AdditionalKeys {
+    pub(in crate::controllers::core) labels: Patterns,
+    pub(in crate::controllers::core) annotations: Patterns,
+}
+
 /// The Node as it should be.
-pub(super) fn synced(node: &Node, machine: &Machine, seen: &Observed) -> Node {
+pub(super) fn synced(node: &Node, machine: &Machine, seen: &Observed, additional: &AdditionalKeys) -> Node {
     let mut node = node.clone();
     sync_taints(&mut node, machine, seen);
 
-    let mut labels = only(machine.labels(), |domain| {
+    let mut labels = only(machine.labels(), &additional.labels, |domain| {
         domain == "node-role.kubernetes.io"
             || is_within(domain, "node-restriction.kubernetes.io")
             || is_within(domain, MANAGED_DOMAIN)
@@ -29,7 +37,7 @@ pub(super) fn synced(node: &Node, machine: &Machine, seen: &Observed) -> Node {
     if seen.infrastructure.found().is_some_and(|infrastructure| infrastructure.is_interruptible()) {
         labels.insert("cluster.x-k8s.io/interruptible".into(), String::new());
     }
-    let annotations = only(machine.annotations(), |domain| is_within(domain, MANAGED_DOMAIN));
+    let annotations = only(machine.annotations(), &additional.annotations, |domain| is_within(domain, MANAGED_DOMAIN));
     let [earlier_labels, earlier_annotations] =
         [COPIED_LABELS, COPIED_ANNOTATIONS].map(|record| node.annotation(record).unwrap_or_default().to_owned());
     let labels = crate::contract::replace_keys(node.metadata.labels.get_or_insert_default(), &earlier_labels, &labels);
@@ -58,9 +66,9 @@ pub(super) fn synced(node: &Node, machine: &Machine, seen: &Observed) -> Node {
     node
 }
 
-fn only(map: &StringMap, wanted: impl Fn(&str) -> bool) -> StringMap {
+fn only(map: &StringMap, additional: &Patterns, wanted: impl Fn(&str) -> bool) -> StringMap {
     let mut map = map.clone();
-    map.retain(|key, _| wanted(key.split('/').next().unwrap_or_default()));
+    map.retain(|key, _| additional.matches(key) || wanted(key.split('/').next().unwrap_or_default()));
     map
 }
 
@@ -124,8 +132,12 @@ mod tests {
 
     fn sync(node: &Node, machine: Value) -> Node {
         let machine = serde_json::from_value(machine).unwrap();
-        let once = synced(node, &machine, &Observed::example());
-        assert_eq!(synced(&once, &machine, &Observed::example()), once, "a second sync changes nothing");
+        let once = synced(node, &machine, &Observed::example(), &AdditionalKeys::default());
+        assert_eq!(
+            synced(&once, &machine, &Observed::example(), &AdditionalKeys::default()),
+            once,
+            "a second sync changes nothing"
+        );
         once
     }
 

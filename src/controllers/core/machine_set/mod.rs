@@ -16,9 +16,12 @@ use crate::api::keys::{finalizer, label};
 use crate::api::naming::{self, Owner};
 use crate::api::selector;
 use crate::contract::{self, Fleet, MachineParts};
+use crate::controllers::settings::PreflightChecks;
 use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
 
-pub(super) struct MachineSetController;
+pub(super) struct MachineSetController {
+    pub(super) preflight_checks: PreflightChecks,
+}
 
 impl Controller for MachineSetController {
     type Object = MachineSet;
@@ -46,7 +49,7 @@ impl Controller for MachineSetController {
             return owned::delete_children(pass, set, &cluster_name, &machines).await;
         }
         match contract::cluster(pass, &cluster_name).await? {
-            Some(cluster) => scale(set, &cluster, machines, pass).await?,
+            Some(cluster) => scale(set, &cluster, machines, &self.preflight_checks, pass).await?,
             None => report(set, &machines, Some(&format!("Cluster {cluster_name} does not exist"))),
         }
         Ok(Outcome::Idle)
@@ -57,12 +60,18 @@ impl Controller for MachineSetController {
     }
 }
 
-async fn scale(set: &mut MachineSet, cluster: &Cluster, machines: Vec<Machine>, pass: &Pass) -> Result<()> {
+async fn scale(
+    set: &mut MachineSet,
+    cluster: &Cluster,
+    machines: Vec<Machine>,
+    checks: &PreflightChecks,
+    pass: &Pass,
+) -> Result<()> {
     // One that was orphaned keeps the label, and waits to be adopted.
     if set.controller().is_none() && set.label(label::DEPLOYMENT_NAME).is_none() {
         set.set_owner(cluster.as_owner());
     }
-    let mut seen = Observed::of(set, cluster, machines, pass).await?;
+    let mut seen = Observed::of(set, cluster, machines, checks, pass).await?;
     report(set, &seen.machines, seen.parts.as_ref().err().map(String::as_str));
 
     let mut plan = plan::plan(set, &seen, pass.now());

@@ -9,6 +9,7 @@ use crate::api::core::{
 };
 use crate::api::keys::annotation;
 use crate::contract::{self, MachineParts, Role};
+use crate::controllers::settings::PreflightChecks;
 use crate::runtime::{Object, Pass, Result};
 
 pub(super) struct Observed {
@@ -25,29 +26,41 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    pub(super) async fn of(set: &MachineSet, cluster: &Cluster, machines: Vec<Machine>, pass: &Pass) -> Result<Self> {
+    pub(super) async fn of(
+        set: &MachineSet,
+        cluster: &Cluster,
+        machines: Vec<Machine>,
+        checks: &PreflightChecks,
+        pass: &Pass,
+    ) -> Result<Self> {
         let owners = pass.ignoring_status();
         let deployment = contract::resolve_owner::<MachineDeployment>(&owners, set).await?;
         let destination = owners.get::<MachineSet>(handover::destination(set).unwrap_or_default());
         let destination = destination.await?.filter(|other| {
             !other.is_deleting() && deployment.as_ref().is_some_and(|deployment| other.is_controlled_by(deployment))
         });
-        let parts = parts(set, cluster, pass).await?;
+        let parts = parts(set, cluster, checks, pass).await?;
         let replacement_obstacle = parts.as_ref().err().cloned();
         let mut seen =
             Self { machines, deployment, destination, parts, replacement_obstacle, remediations_elsewhere: 0 };
         if seen.machines.iter().any(is_marked) {
-            seen.consider_siblings(set, cluster, pass).await?;
+            seen.consider_siblings(set, cluster, checks, pass).await?;
         }
         Ok(seen)
     }
 
-    async fn consider_siblings(&mut self, set: &MachineSet, cluster: &Cluster, pass: &Pass) -> Result<()> {
+    async fn consider_siblings(
+        &mut self,
+        set: &MachineSet,
+        cluster: &Cluster,
+        checks: &PreflightChecks,
+        pass: &Pass,
+    ) -> Result<()> {
         let Some(deployment) = &self.deployment else { return Ok(()) };
         let mut siblings = pass.ignoring_status().members::<MachineSet>(cluster.name()).await?;
         siblings.retain(|other| other.is_controlled_by(deployment) && other.uid() != set.uid());
         if let Some(successor) = successor(set, &siblings, deployment) {
-            self.replacement_obstacle = parts(successor, cluster, pass).await?.err();
+            self.replacement_obstacle = parts(successor, cluster, checks, pass).await?.err();
         }
         let machines = pass.members::<Machine>(cluster.name()).await?;
         self.remediations_elsewhere = remediations_before(set, &siblings, &machines);
@@ -83,7 +96,12 @@ fn remediations_before(set: &MachineSet, siblings: &[MachineSet], machines: &[Ma
     machines.iter().filter(|machine| is_marked(machine)).filter(comes_first).count()
 }
 
-async fn parts(set: &MachineSet, cluster: &Cluster, pass: &Pass) -> Result<Result<MachineParts, String>> {
+async fn parts(
+    set: &MachineSet,
+    cluster: &Cluster,
+    checks: &PreflightChecks,
+    pass: &Pass,
+) -> Result<Result<MachineParts, String>> {
     let spec = &set.spec.template.spec;
     let infrastructure = template(&spec.infrastructure_ref, cluster, pass).await?;
     let bootstrap = match &spec.bootstrap.config_ref {
@@ -103,7 +121,7 @@ async fn parts(set: &MachineSet, cluster: &Cluster, pass: &Pass) -> Result<Resul
         if let Some(control_plane) = &control_plane {
             let own = set.annotation(annotation::SKIP_PREFLIGHT_CHECKS).filter(|checks| !checks.is_empty());
             let skipped = own.or_else(|| bootstrap.as_ref()?.annotation(annotation::SKIP_PREFLIGHT_CHECKS));
-            preflight::check(spec, cluster, control_plane, skipped.unwrap_or_default())?;
+            preflight::check(spec, cluster, control_plane, checks, skipped.unwrap_or_default())?;
         }
         let instantiate = |template| contract::instantiate(template).map_err(|error| error.to_string());
         Ok(MachineParts {

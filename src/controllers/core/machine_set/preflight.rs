@@ -3,6 +3,7 @@
 use super::super::lookup::Lookup;
 use crate::api::core::{Cluster, MachineSpec};
 use crate::api::version::Version;
+use crate::controllers::settings::PreflightChecks;
 
 /// How many minor releases a kubelet may be behind the API server.
 const MAX_SKEW: u64 = 3;
@@ -12,9 +13,10 @@ pub(super) fn check(
     machine: &MachineSpec,
     cluster: &Cluster,
     control_plane: &Lookup,
+    enabled: &PreflightChecks,
     skipped: &str,
 ) -> Result<(), String> {
-    let is_skipped = |check: &str| skipped.split(',').map(str::trim).any(|name| name == check || name == "All");
+    let is_skipped = |check: &str| !enabled.includes(check) || PreflightChecks::is_listed(skipped, check);
     let failures = failures(machine, cluster, control_plane).into_iter().filter(|(check, _)| !is_skipped(check));
     let failures: Vec<_> = failures.map(|(check, why)| format!("{why} (preflight check {check})")).collect();
     if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
@@ -102,10 +104,18 @@ mod tests {
     #[test]
     fn checks_are_skipped_by_name_or_all_at_once() {
         let (machine, control_plane) = world("v1.33.4", "v1.34.3", None);
-        for (skipped, passes) in
-            [("KubeadmVersionSkew", false), ("KubeadmVersionSkew, ControlPlaneIsStable", true), ("All", true)]
-        {
-            assert_eq!(check(&machine, &Cluster::default(), &control_plane, skipped).is_ok(), passes, "{skipped}");
+        let cases = [
+            ("All", "KubeadmVersionSkew", false),
+            ("All", "KubeadmVersionSkew, ControlPlaneIsStable", true),
+            ("All", "All", true),
+            ("KubeadmVersionSkew", "", false),
+            ("KubeadmVersionSkew", "KubeadmVersionSkew", true),
+            ("", "", true),
+        ];
+        for (enabled, skipped, passes) in cases {
+            let checks = enabled.to_owned().try_into().unwrap();
+            let outcome = check(&machine, &Cluster::default(), &control_plane, &checks, skipped);
+            assert_eq!(outcome.is_ok(), passes, "{enabled} but {skipped}");
         }
     }
 }

@@ -32,6 +32,7 @@ const DATA_SECRET_AVAILABLE: &str = "DataSecretAvailable";
 
 pub(super) struct Configs {
     pub(super) workloads: Workloads,
+    pub(super) token_lifetime: jiff::SignedDuration,
 }
 
 /// The Machine that a config is for, and its Cluster.
@@ -113,7 +114,7 @@ impl Configs {
         if let Some(token) = token::of(&config.spec).filter(|_| seen.is_up && !seen.has_node)
             && let Ok(workload) = self.workloads.connect(pass, cluster).await?
         {
-            token::keep_valid(pass, &workload, &token).await?;
+            token::keep_valid(pass, &workload, &token, self.token_lifetime).await?;
         }
         Ok(())
     }
@@ -136,7 +137,7 @@ impl Configs {
             let token = join_token(&mut config.spec, cluster, &ca.public)?;
             // The token is on record before it is used, so that no crash can leave one that nobody renews.
             pass.save(config).await?;
-            token::keep_valid(pass, &workload, &token).await?;
+            token::keep_valid(pass, &workload, &token, self.token_lifetime).await?;
         }
         Ok(write(Ingredients { spec: &config.spec, host, api }.join(certificates.as_deref()))?)
     }

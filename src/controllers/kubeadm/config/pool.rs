@@ -7,7 +7,6 @@ use k8s_openapi::api::core::v1::Secret;
 
 use super::obstacle::{Halt, Obstacle};
 use super::recipe::Ingredients;
-use super::token::LIFETIME;
 use super::{Configs, displace, join_token, joining_host, report_data, write};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::core::{Cluster, Machine, MachinePool};
@@ -20,8 +19,6 @@ use crate::runtime::{Error, Object, Pass, Result};
 use crate::workload::Workload;
 use crate::workload::tokens::{Standing, Token};
 
-/// A host that has just read the data still has this long to join.
-const RENEW_BELOW: SignedDuration = SignedDuration::from_secs(LIFETIME.as_secs() / 2);
 /// The cluster's Secrets are not watched. Scaling the pool brings a check at once.
 const CHECK_EVERY: Duration = Duration::from_secs(60);
 
@@ -84,7 +81,7 @@ impl Configs {
             let is_new = !has_data || discovery.bootstrap_token.token.is_none();
             let token = join_token(&mut config.spec, cluster, &ca.public)?;
             match self.workloads.connect(pass, cluster).await? {
-                Ok(workload) => tend_token(config, &token, is_new, pool, &workload, pass).await?,
+                Ok(workload) => tend_token(config, &token, is_new, pool, self.token_lifetime, &workload, pass).await?,
                 // The data stays good through an outage, whose end wakes the pass.
                 Err(_) if !is_new => {}
                 Err(why) => return Err(why.into()),
@@ -101,10 +98,11 @@ enum Care {
     Replace,
 }
 
-fn is_due(standing: Standing, now: Timestamp) -> bool {
+/// A host that has just read the data still has half the lifetime to join.
+fn is_due(standing: Standing, now: Timestamp, lifetime: SignedDuration) -> bool {
     match standing {
         Standing::Absent => true,
-        Standing::Expires(at) => at.duration_since(now) < RENEW_BELOW,
+        Standing::Expires(at) => at.duration_since(now) < lifetime / 2,
         Standing::Unmanaged => false,
     }
 }
@@ -123,14 +121,15 @@ async fn tend_token(
     token: &Token,
     is_new: bool,
     pool: &MachinePool,
+    lifetime: SignedDuration,
     workload: &Workload,
     pass: &Pass,
 ) -> Result<()> {
     const ACTION: &str = "renew the join token";
-    let (client, expiry, failed) = (workload.client(), pass.now() + LIFETIME, |cause| Error::api(ACTION, cause));
-    pass.wake_after(CHECK_EVERY);
+    let (client, expiry, failed) = (workload.client(), pass.now() + lifetime, |cause| Error::api(ACTION, cause));
+    pass.wake_after(CHECK_EVERY.min(lifetime.unsigned_abs() / 4));
     let standing = pass.outside(ACTION, token.standing(&client)).await?.map_err(failed)?;
-    if !is_due(standing, pass.now()) {
+    if !is_due(standing, pass.now(), lifetime) {
         return Ok(());
     }
 
@@ -170,7 +169,11 @@ mod tests {
             (Standing::Unmanaged, false, None),
         ];
         for (standing, is_awaited, want) in cases {
-            assert_eq!(is_due(standing, now).then(|| care(standing, is_awaited)), want, "{standing:?}");
+            assert_eq!(
+                is_due(standing, now, SignedDuration::from_mins(15)).then(|| care(standing, is_awaited)),
+                want,
+                "{standing:?}"
+            );
         }
     }
 }

@@ -9,8 +9,6 @@ use crate::runtime::{Error, Pass, Result};
 use crate::workload::Workload;
 use crate::workload::tokens::{Standing, Token};
 
-pub(super) const LIFETIME: SignedDuration = SignedDuration::from_mins(15);
-const RENEW_BELOW: SignedDuration = SignedDuration::from_mins(10);
 /// The cluster's Secrets are not watched, and a node that is joining gives up after five minutes.
 const CHECK_EVERY: Duration = Duration::from_secs(10);
 
@@ -21,13 +19,18 @@ pub(super) fn of(spec: &KubeadmConfigSpec) -> Option<Token> {
 }
 
 /// A token that has gone is registered again rather than replaced, since the machine may have its data already.
-pub(super) async fn keep_valid(pass: &Pass, workload: &Workload, token: &Token) -> Result<()> {
+pub(super) async fn keep_valid(
+    pass: &Pass,
+    workload: &Workload,
+    token: &Token,
+    lifetime: SignedDuration,
+) -> Result<()> {
     const ACTION: &str = "renew the join token";
     let (client, now) = (workload.client(), pass.now());
     let renewal = async {
         match token.standing(&client).await? {
-            Standing::Absent => token.register(&client, now + LIFETIME).await,
-            Standing::Expires(at) if is_due(at, now) => token.extend(&client, now + LIFETIME).await,
+            Standing::Absent => token.register(&client, now + lifetime).await,
+            Standing::Expires(at) if is_due(at, now, lifetime) => token.extend(&client, now + lifetime).await,
             Standing::Expires(_) | Standing::Unmanaged => Ok(()),
         }
     };
@@ -35,6 +38,6 @@ pub(super) async fn keep_valid(pass: &Pass, workload: &Workload, token: &Token) 
     pass.outside(ACTION, renewal).await?.map_err(|cause| Error::api(ACTION, cause))
 }
 
-fn is_due(expiry: Timestamp, now: Timestamp) -> bool {
-    expiry.duration_since(now) < RENEW_BELOW
+fn is_due(expiry: Timestamp, now: Timestamp, lifetime: SignedDuration) -> bool {
+    expiry.duration_since(now) < lifetime * 2 / 3
 }

@@ -74,7 +74,7 @@ fn script(recipe: &Recipe<'_>) -> String {
 fn kubeadm_unit() -> Value {
     let contents = format!(
         "[Unit]\nDescription=Bootstrap this node with kubeadm\nConditionPathExists={DOCUMENTS}\nAfter=network.target\n\
-         [Service]\nType=oneshot\nExecStart={SCRIPT}\n{WANTED_AT_BOOT}"
+         [Service]\nType=oneshot\nExecStart=/bin/bash {SCRIPT}\n{WANTED_AT_BOOT}"
     );
     json!({"name": UNIT, "enabled": true, "contents": contents})
 }
