@@ -228,7 +228,7 @@ impl<C: Controller> Driver<C> {
             let alarm = Alarm::new(RESYNC);
             let reader = Reader::new(self.rest.clone(), &key.namespace, alarm.waker()).ignoring_status();
             let found = reader.get::<C::Object>(&key.name).await;
-            if !found.ok().flatten().is_some_and(|object| object.metadata().generation == generation) {
+            if found.ok().flatten().is_none_or(|object| object.metadata().generation != generation) {
                 return;
             }
             alarm.rung().await;

@@ -103,8 +103,7 @@ impl Survey {
 
 /// Whether the cluster's machines are of a kind that one of these shares serves. One that names no kind has none.
 fn runs_on(cluster: &Object, shares: &[Share]) -> bool {
-    let is_docker = |kind: &str| ["DockerCluster", "DevCluster"].contains(&kind);
-    cluster.infrastructure_ref().is_none_or(|site| is_docker(&site.kind) && shares.contains(&Share::Docker))
+    cluster.infrastructure_ref().is_none_or(|site| site.is_of_docker_provider() && shares.contains(&Share::Docker))
 }
 
 fn owners(parts: Vec<ObjectMeta>) -> Vec<ClusterName> {

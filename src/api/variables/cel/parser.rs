@@ -34,8 +34,8 @@ fn too_deep() -> String {
 }
 
 fn locate(source: &str, offset: usize, fault: &str) -> String {
-    let lines = source.get(..offset).unwrap_or(source).split('\n');
-    format!("at {}:{}: {fault}", lines.clone().count(), lines.last().map_or(0, |line| line.chars().count()) + 1)
+    let mut lines = source.get(..offset).unwrap_or(source).split('\n');
+    format!("at {}:{}: {fault}", lines.clone().count(), lines.next_back().map_or(0, |line| line.chars().count()) + 1)
 }
 
 struct Parser<'a> {

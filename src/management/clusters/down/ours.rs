@@ -33,13 +33,9 @@ async fn infrastructure_of_class(client: &Client, cluster: &Object) -> Result<Op
 }
 
 fn judge(cluster: &Object, infrastructure: &[Reference], daemon: &Options) -> Option<String> {
-    let is_ours = |it: &Reference| {
-        let plural = format!("{}s", it.kind.to_lowercase());
-        Share::Docker.kinds().any(|ours| ours.group == it.group && ours.plural == plural)
-    };
     let is_filtered_out = daemon.namespace.as_ref().is_some_and(|only| only != cluster.namespace())
         || daemon.watch_filter.as_deref().is_some_and(|only| cluster.label(WATCH_FILTER) != Some(only));
-    Some(match infrastructure.iter().find(|it| !is_ours(it)) {
+    Some(match infrastructure.iter().find(|it| !it.is_of_docker_provider()) {
         Some(foreign) => format!("{} {} is another provider's", foreign.kind, foreign.name),
         None if infrastructure.is_empty() => "it names no infrastructure".to_owned(),
         None if !daemon.shares().contains(Share::Docker) => "this home does not run the Docker provider".to_owned(),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Object, Reference};
 use crate::api::core::ClassTemplateReference;
 use crate::api::keys::group;
+use crate::api::share::Share;
 use crate::api::{self, KINDS, Served, conversion};
 use crate::management::clusters::{Error, Result};
 use crate::runtime::Dynamic;
@@ -73,6 +74,12 @@ impl From<Dynamic> for Object {
 impl Reference {
     pub(crate) fn class(name: &str) -> Self {
         Self { group: group::CORE.into(), kind: "ClusterClass".into(), name: name.into() }
+    }
+
+    /// Whether it names a kind of capdock's own infrastructure provider.
+    pub(crate) fn is_of_docker_provider(&self) -> bool {
+        let plural = format!("{}s", self.kind.to_lowercase());
+        Share::Docker.kinds().any(|ours| ours.group == self.group && ours.plural == plural)
     }
 }
 
