@@ -10,12 +10,13 @@ use crate::support::{Object, Value, json};
 static GENERATED_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(demo|-cp|-md|-0|worker)((?:-[b-df-hj-np-tv-z0-9]{5,6})+)\b").unwrap());
 
-/// Fields that must be there in every run, but hold a time, a port, a hash or a key.
+/// Fields that must be there in every run, but hold a time, a port, an ID, a hash or a key.
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-    let fields = r"[Tt]ime$|Date$|timestamp$|lastUpdated$|observedGeneration$|expiry$|remediation-for$|\.uid$|-id$";
+    let fields = r"[Tt]ime$|Date$|timestamp$|lastUpdated$|observedGeneration$|expiry$|remediation-for$|\.uid$";
     let values =
         r"[Ee]ndpoint|\.address$|\.token$|caCertHashes|template-hash$|status\.selector$|^\.data\.|nodeInfo.*ID$";
-    Regex::new(&format!("{fields}|{values}")).unwrap()
+    let identity = r"capdock/identity$|status\.clusterID$";
+    Regex::new(&format!("{fields}|{values}|{identity}")).unwrap()
 });
 
 /// Each fact, and of how many objects it holds.
