@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
 use kube::{Api, Client};
 
 use crate::api::identity::ClusterId;
@@ -31,16 +31,15 @@ impl Owners {
         let clusters = list::objects(client, None, "Cluster").await?;
         let (sites, machines) = futures::try_join!(
             objects(client, [ApiResource::erase::<DockerCluster>(&()), ApiResource::erase::<DevCluster>(&())]),
-            objects(client, [ApiResource::erase::<DockerMachine>(&()), ApiResource::erase::<DevMachine>(&())]),
+            metadata(client, [ApiResource::erase::<DockerMachine>(&()), ApiResource::erase::<DevMachine>(&())]),
         )?;
         let recorded = clusters.iter().filter_map(|it| Some(ClusterId::of(&it.metadata, None)?.to_string()));
-        let machines = machines.into_iter().map(|machine| machine.metadata);
         Ok(Self {
             cluster_ids: recorded.chain(sites.iter().filter_map(served_id)).collect(),
             settled: (clusters.iter().filter(|cluster| !cluster.is_paused()))
                 .map(|cluster| (cluster.namespace().to_owned(), cluster.name().to_owned()))
                 .collect(),
-            machines: machines.filter_map(|it| Some(((it.namespace?, it.name?), it.uid?))).collect(),
+            machines: machines.into_iter().filter_map(|it| Some(((it.namespace?, it.name?), it.uid?))).collect(),
         })
     }
 
@@ -72,6 +71,15 @@ async fn objects(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<Dynamic
     for kind in kinds {
         let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list(&ListParams::default()).await;
         all.extend(listed.doing(|| format!("list {}", kind.plural))?);
+    }
+    Ok(all)
+}
+
+async fn metadata(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<ObjectMeta>> {
+    let mut all = Vec::new();
+    for kind in kinds {
+        let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list_metadata(&ListParams::default()).await;
+        all.extend(listed.doing(|| format!("list {}", kind.plural))?.into_iter().map(|object| object.metadata));
     }
     Ok(all)
 }
