@@ -13,7 +13,7 @@ spec:
       cidrBlocks: ["${SERVICE_CIDR:=10.128.0.0/12}"]
   infrastructureRef:
     apiGroup: infrastructure.cluster.x-k8s.io
-    kind: DockerCluster
+    kind: DevCluster
     name: "${CLUSTER_NAME}"
   controlPlaneRef:
     apiGroup: controlplane.cluster.x-k8s.io
@@ -21,19 +21,19 @@ spec:
     name: "${CLUSTER_NAME}-control-plane"
 ---
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: DockerCluster
+kind: DevCluster
 metadata:
   name: "${CLUSTER_NAME}"
-spec: {}
+spec: {backend: {docker: {}}}
 ---
 # No customImage: each node's image follows its Kubernetes version, through upgrades too.
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta2
-kind: DockerMachineTemplate
+kind: DevMachineTemplate
 metadata:
   name: "${CLUSTER_NAME}-nodes"
 spec:
   template:
-    spec: {}
+    spec: {backend: {docker: {}}}
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlane
@@ -46,7 +46,7 @@ spec:
     spec:
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
-        kind: DockerMachineTemplate
+        kind: DevMachineTemplate
         name: "${CLUSTER_NAME}-nodes"
   kubeadmConfigSpec:
     clusterConfiguration:
@@ -92,5 +92,5 @@ spec:
           name: "${CLUSTER_NAME}-md-0"
       infrastructureRef:
         apiGroup: infrastructure.cluster.x-k8s.io
-        kind: DockerMachineTemplate
+        kind: DevMachineTemplate
         name: "${CLUSTER_NAME}-nodes"

@@ -5,7 +5,7 @@ config='"Entrypoint": ["/usr/local/bin/entrypoint", "/sbin/init"], "StopSignal":
 
 make_rootfs() {
   local packages=(
-    systemd systemd-sysv procps kmod mount ca-certificates curl
+    systemd systemd-sysv procps kmod mount ca-certificates curl jq
     containerd runc containernetworking-plugins
     iproute2 netbase iptables nftables conntrack ethtool
     # For the images that the node holds.

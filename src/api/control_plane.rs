@@ -248,12 +248,12 @@ impl KubeadmControlPlaneSpec {
 }
 
 impl KubeadmControlPlaneRolloutSpec {
-    /// `None` for text that is no number.
+    /// `None` for a percentage. Other text that is no number counts as 0, as upstream, whose own class gives `0"`.
     pub(super) fn max_surge(&self) -> Option<i32> {
         match self.strategy.as_ref().and_then(|strategy| strategy.rolling_update.max_surge.as_ref()) {
             None => Some(1),
             Some(IntOrString::Int(count)) => Some(*count),
-            Some(IntOrString::String(text)) => text.parse().ok(),
+            Some(IntOrString::String(text)) => (!text.ends_with('%')).then(|| text.parse().unwrap_or(0)),
         }
     }
 }

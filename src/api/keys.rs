@@ -129,7 +129,7 @@ pub(crate) mod annotation {
     pub(crate) const PUBLISHED_PORTS: &str = "capdock/published-ports";
     /// On a Cluster until the last object of its flavour exists, so that another `up` can make the rest.
     pub(crate) const UNFINISHED: &str = "capdock/unfinished";
-    /// What a pool wanted when it made an infra machine. The Machine cannot say, as another controller makes that later.
+    /// On a pool's new infra machine: what the pool wanted, until the Machine says the same.
     pub(crate) const POOL_VERSION: &str = "capdock/kubernetes-version";
     pub(crate) const POOL_FAILURE_DOMAIN: &str = "capdock/failure-domain";
 }

@@ -20,11 +20,36 @@ async fn a_job_that_was_written_for_clusterctl_runs_on_kind() {
     kind.assert_a_pod_can_use_the_kubeconfig_of(&cluster).await;
     kinds_commands_work_on(&kind, &cluster).await;
     kind.delete_workload_cluster(&cluster).await;
+    an_extension_is_reached_through_its_service(&home, &kind).await;
 
     kind.delete().await;
     wait_for_the_daemon_to_exit(&home).await;
     kind.sh("capdock uninstall").await;
     assert!(!home.path().exists());
+}
+
+/// The Service's pod only relays to an extension of this process.
+async fn an_extension_is_reached_through_its_service(home: &Home, kind: &Kind) {
+    let ns = containers::namespace(home).await;
+    let format = "{{range .NetworkSettings.Networks}}{{.Gateway}}{{end}}";
+    let gateway = docker(&["inspect", "--format", format, &format!("{}-control-plane", kind.name())]).await;
+    let extension = Extension::for_containers(gateway.trim(), &format!("hooks.{}.svc", ns.name()));
+    let relay = format!("nc -ll -p 9443 -e nc {} {}", extension.address().ip(), extension.address().port());
+    let container =
+        json!({"name": "relay", "image": "busybox:1.37.0", "imagePullPolicy": "Never", "command": ["sh", "-c", relay]});
+    let metadata = json!({"name": "hooks", "labels": {"app": "hooks"}});
+    let pod = json!({"kind": "Pod", "metadata": metadata, "spec": {"containers": [container], "terminationGracePeriodSeconds": 0}});
+    ns.wait_for("the namespace's account", async || ns.find("ServiceAccount", "default").await).await;
+    ns.create(&pod).await;
+    let spec = json!({"selector": {"app": "hooks"}, "ports": [{"port": 443, "targetPort": 9443}]});
+    ns.create(&json!({"kind": "Service", "metadata": metadata, "spec": spec})).await;
+
+    let service = json!({"namespace": ns.name(), "name": "hooks", "path": "/base"});
+    let behind_it = json!({"spec": {"clientConfig": {"url": null, "service": service}}});
+    extension.pass("BeforeClusterCreate").register_with(&[&ns], behind_it).await;
+
+    let config = ns.wait_for_condition("ExtensionConfig", extension.name(), "Discovered").await;
+    assert_eq!(config.text("/status/handlers/0/name"), extension.handler("BeforeClusterCreate"));
 }
 
 #[tokio::test]

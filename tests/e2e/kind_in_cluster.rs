@@ -22,7 +22,19 @@ async fn a_daemon_in_kind_makes_a_cluster() {
     kind.assert_a_pod_can_use_the_kubeconfig_of(&cluster).await;
     assert!(kind.sh("capdock get clusters").await.contains(&cluster));
     kind.delete_workload_cluster(&cluster).await;
+    an_in_memory_cluster_outlasts_the_pod(&kind).await;
     assert_nothing_was_forbidden(&kind).await;
+}
+
+async fn an_in_memory_cluster_outlasts_the_pod(kind: &Kind) {
+    let machines = async || kind.sh("kubectl get machines --output name").await;
+    kind.sh("capdock up simulated --flavor in-memory --workers 1").await;
+    let before = machines().await;
+
+    kind.sh("capdock daemon stop && capdock up simulated --workers 2").await;
+
+    assert_says(&machines().await, &before.lines().collect::<Vec<_>>());
+    kind.sh("capdock down simulated").await;
 }
 
 #[tokio::test]

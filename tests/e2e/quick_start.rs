@@ -28,6 +28,11 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
     wait_for_output(&ns, &workload, "client", "wget -q -T 2 -O - greeter.default.svc.cluster.local", "server").await;
 
     let management = ns.within("default");
+    // Upstream's suite compares them exactly.
+    for host in management.list("DevMachine").await {
+        let mut keys = host["metadata"]["annotations"].as_object().unwrap().keys();
+        assert!(keys.all(|key| key.starts_with("cluster.x-k8s.io/cloned-from-")), "{host:#}");
+    }
     let deployment = format!("{name}-md-0");
     for workers in [2, 1] {
         management.patch("MachineDeployment", &deployment, json!({"spec": {"replicas": workers}})).await;

@@ -51,6 +51,9 @@ async fn a_home_its_clusters_a_snapshot_and_a_move_directory_of_the_last_release
     // The first command of this build takes the home over.
     home.capdock(&["start", "plain", "-n", ns.name()]).await;
     home.capdock(&["up", name]).await;
+    let manifest = home.scratch("flavour.yaml").display().to_string();
+    home.capdock(&["generate", "cluster", name, "--workers", "0", "--write-to", &manifest]).await;
+    home.capdock(&["up", "-f", &manifest]).await;
     simulation_is_untouched().await;
     assert_eq!((&machines(&default).await, container_ids(name).await), (&real_machines, containers));
     assert_eq!(default.get("DockerCluster", name).await.annotation("capdock/cluster-id"), None);

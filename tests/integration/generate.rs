@@ -84,3 +84,23 @@ async fn a_class_is_added_where_the_management_api_lacks_it() {
     ns.create(&json!({"kind": "ConfigMap", "metadata": {"name": "mine"}, "data": {"template": TEMPLATE}})).await;
     assert_says(&run(&format!("--from-config-map mine --from-config-map-namespace {}", ns.name())).await, &["team: a"]);
 }
+
+#[tokio::test]
+async fn a_cluster_of_the_docker_kinds_keeps_them_when_its_flavour_is_applied_again() {
+    let (ns, folder) = (Namespace::shared().await, tempfile::tempdir().unwrap());
+    let generated =
+        async || generate(ns.home(), &folder, &format!("cluster demo -n {}", ns.name()), &[]).await.success();
+    let objects = |manifest: &str| serde_saphyr::from_multiple::<Value>(manifest).unwrap();
+    let new = generated().await;
+    let earlier = new.replace("kind: Dev", "kind: Docker");
+    // With no infrastructure objects, no container is made.
+    let owners = |manifest| objects(manifest).into_iter().filter(|it| !it.text("/apiVersion").starts_with("infra"));
+    ns.apply_all(&owners(&earlier).collect::<Vec<_>>()).await;
+
+    let again = generated().await;
+    assert!(again.contains("kind: DockerMachineTemplate") && !again.contains("kind: Dev"), "{again}");
+    for owner in owners(&new).filter(|it| it.kind() != "KubeadmConfigTemplate") {
+        let refusal = ns.try_patch(owner.kind(), owner.name(), json!({"spec": owner["spec"]})).await.unwrap_err();
+        assert_says(&refusal.to_string(), &["would replace the cluster's machines"]);
+    }
+}

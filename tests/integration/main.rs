@@ -23,6 +23,7 @@ mod health_check;
 mod homes;
 mod host;
 mod identity;
+mod in_memory;
 mod in_place;
 mod infrastructure;
 mod initialisation;

@@ -120,6 +120,10 @@ async fn a_pool_scales_heals_upgrades_and_goes_with_its_cluster() {
     let machines = settled(&ns, 3, &[]).await;
     let domains: BTreeSet<_> = machines.iter().map(|machine| machine.text("/status/failureDomain")).collect();
     assert_eq!(domains, ["a", "b", "c"].into());
+    for machine in &machines {
+        let has_none = |host: &Value| !host["metadata"]["annotations"].to_string().contains("capdock/");
+        ns.wait_until("DevMachine", machine.name(), "has only upstream's annotations", has_none).await;
+    }
 
     for marked in &machines[1..] {
         ns.annotate("Machine", marked.name(), "cluster.x-k8s.io/delete-machine", Some("")).await;

@@ -1,4 +1,4 @@
-//! A runtime extension on loopback, whose answers a test sets.
+//! A runtime extension on this host, whose answers a test sets.
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpListener};
@@ -22,6 +22,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{Home, Namespace, Objects};
 
+const LOOPBACK: &str = "127.0.0.1";
 const API_VERSION: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 
 /// Gives the fields of an answer, or null to stay silent.
@@ -49,12 +50,21 @@ struct Hook {
 
 impl Extension {
     pub fn start() -> Self {
-        Self::listen(false)
+        Self::listen(LOOPBACK, LOOPBACK, false)
     }
 
     /// One that answers only a caller who presents its [`Self::client_certificate`].
     pub fn demanding_a_certificate() -> Self {
-        Self::listen(true)
+        Self::listen(LOOPBACK, LOOPBACK, true)
+    }
+
+    /// One that containers reach at their network's `gateway`, and whose certificate names `host`.
+    pub fn for_containers(gateway: &str, host: &str) -> Self {
+        Self::listen(gateway, host, false)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// The certificate and its key, as PEM.
@@ -62,10 +72,10 @@ impl Extension {
         self.client.clone()
     }
 
-    fn listen(demands_a_certificate: bool) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    fn listen(address: &str, host: &str, demands_a_certificate: bool) -> Self {
+        let listener = TcpListener::bind((address, 0)).unwrap();
         let (address, hooks) = (listener.local_addr().unwrap(), Hooks::default());
-        let (ca, tls, client) = certify(demands_a_certificate);
+        let (ca, tls, client) = certify(host, demands_a_certificate);
         let router = Router::new()
             .route(&format!("/base/{API_VERSION}/discovery"), post(discover))
             .route(&format!("/base/{API_VERSION}/{{hook}}/{{handler}}"), post(handle))
@@ -182,7 +192,7 @@ fn runtime() -> tokio::runtime::Runtime {
 }
 
 /// A new CA as PEM, a server that it vouches for, and the certificate and key of a client that it vouches for.
-fn certify(demands_a_certificate: bool) -> (String, ServerConfig, [String; 2]) {
+fn certify(host: &str, demands_a_certificate: bool) -> (String, ServerConfig, [String; 2]) {
     let mut ca = rcgen::CertificateParams::default();
     ca.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     ca.distinguished_name.push(rcgen::DnType::CommonName, "extension CA");
@@ -191,7 +201,7 @@ fn certify(demands_a_certificate: bool) -> (String, ServerConfig, [String; 2]) {
         let key = rcgen::KeyPair::generate().unwrap();
         (rcgen::CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &ca).unwrap(), key)
     };
-    let ((server, key), (client, client_key)) = (issue("127.0.0.1"), issue("client"));
+    let ((server, key), (client, client_key)) = (issue(host), issue("client"));
 
     let (provider, mut roots) = (Arc::new(rustls::crypto::aws_lc_rs::default_provider()), RootCertStore::empty());
     roots.add(ca.der().clone()).unwrap();

@@ -46,6 +46,9 @@ impl Admit for Cluster {
         ] {
             at.field(name).require(new.is_some() || old.is_none(), "cannot be removed");
         }
+        if let Some((new, old)) = self.spec.infrastructure_ref.as_ref().zip(old.spec.infrastructure_ref.as_ref()) {
+            metadata::validate_kept_kind(new, old, &at.field("spec.infrastructureRef"));
+        }
         topology::validate_change(self, old, at);
     }
 

@@ -34,6 +34,8 @@ impl Admit for KubeadmControlPlane {
     }
 
     fn validate_change(&self, old: &Self, at: &Field<'_>) {
+        let [new_host, old_host] = [self, old].map(|it| &it.spec.machine_template.spec.infrastructure_ref);
+        metadata::validate_kept_kind(new_host, old_host, &at.field("spec.machineTemplate.spec.infrastructureRef"));
         if let (Ok(new), Ok(old)) = (self.spec.version.parse::<Version>(), old.spec.version.parse::<Version>())
             && new.release() > old.next_release()
         {

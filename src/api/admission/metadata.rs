@@ -39,6 +39,22 @@ pub(super) fn validate_reference(reference: &ContractVersionedObjectReference, a
     at.field("name").require(!reference.name.is_empty(), "is needed");
 }
 
+/// A template that has moved to the `Dev*` kinds keeps its names, and may be applied over a cluster that it made before.
+pub(super) fn validate_kept_kind(
+    new: &ContractVersionedObjectReference,
+    old: &ContractVersionedObjectReference,
+    at: &Field<'_>,
+) {
+    let twin = old.kind.strip_prefix("Docker").map(|rest| format!("Dev{rest}"));
+    if twin.as_ref() == Some(&new.kind) && (&new.api_group, &new.name) == (&old.api_group, &old.name) {
+        at.field("kind").refuse(format!(
+            "would replace the cluster's machines: keep {}, as `capdock generate cluster --kubeconfig FILE` does, or \
+             give the {} another name",
+            old.kind, new.kind
+        ));
+    }
+}
+
 pub(super) fn validate_template(metadata: &TemplateMeta, at: &Field<'_>) {
     validate_labels(&metadata.labels, &at.field("metadata.labels"));
     for key in metadata.annotations.keys() {

@@ -18,8 +18,7 @@ use crate::api::power::{self, Power, STOPPED, STOPPING};
 use crate::api::record::Record;
 
 /// A write that drops one of these is never meant, and so must not go unreviewed.
-pub(crate) const NEVER_DROPPED: [&str; 4] =
-    [Identity::ANNOTATION, init_record::ANNOTATION, annotation::POOL_VERSION, annotation::POOL_FAILURE_DOMAIN];
+pub(crate) const NEVER_DROPPED: [&str; 2] = [Identity::ANNOTATION, init_record::ANNOTATION];
 
 /// What a Cluster records of its own state. No manifest knows better.
 const STATE: [&str; 9] = [
@@ -40,12 +39,8 @@ const SETTINGS: [&str; 2] = [HostLinks::ANNOTATION, LoadedImages::ANNOTATION];
 /// Puts into `sent` what it would take from `stored` without meaning to.
 pub(super) fn keep(stored: &Value, sent: &mut Value) {
     let (group, _version) = stored["apiVersion"].as_str().and_then(|text| text.split_once('/')).unwrap_or_default();
-    match (group, stored["kind"].as_str().unwrap_or_default()) {
-        (group::CORE, "Cluster") => keep_of_cluster(stored, sent),
-        (group::INFRASTRUCTURE, "DockerMachine" | "DevMachine") => {
-            fill(stored, sent, &[annotation::POOL_VERSION, annotation::POOL_FAILURE_DOMAIN]);
-        }
-        _ => {}
+    if group == group::CORE && stored["kind"] == "Cluster" {
+        keep_of_cluster(stored, sent);
     }
 }
 
@@ -195,15 +190,5 @@ mod tests {
             keep(&stored, &mut sent);
             assert_eq!(sent, at(expected, identity('a', "own")));
         }
-    }
-
-    #[test]
-    fn a_pools_machine_remembers_what_it_was_made_from() {
-        let bare =
-            json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta2", "kind": "DevMachine", "metadata": {}});
-        let stored = with(&bare, json!({"metadata": {"annotations": {"capdock/kubernetes-version": "v1.34.3"}}}));
-        let mut sent = bare;
-        keep(&stored, &mut sent);
-        assert_eq!(sent, stored);
     }
 }

@@ -88,6 +88,8 @@ impl Admit for MachineDeployment {
 
     fn validate_change(&self, old: &Self, at: &Field<'_>) {
         at.field("spec.clusterName").require_same(&self.spec.cluster_name, &old.spec.cluster_name);
+        let [new_host, old_host] = [self, old].map(|it| &it.spec.template.spec.infrastructure_ref);
+        metadata::validate_kept_kind(new_host, old_host, &at.field("spec.template.spec.infrastructureRef"));
     }
 }
 

@@ -280,6 +280,13 @@ fn a_kubeadm_config_is_refused_where_it_is_ambiguous() {
 }
 
 #[test]
+fn a_surge_with_the_stray_quote_of_upstreams_class_is_no_surge() {
+    let spec = json!({"replicas": 3, "rollout": {"strategy": {"rollingUpdate": {"maxSurge": "0\""}}}});
+    let stored: KubeadmControlPlane = serde_json::from_value(control_plane().create(spec).unwrap()).unwrap();
+    assert_eq!(stored.spec.max_surge(), 0);
+}
+
+#[test]
 fn a_control_plane_changes_only_in_ways_that_a_rollout_can_follow() {
     let plane =
         control_plane().with(json!({"spec": in_cluster_configuration(json!({"dns": {"imageTag": "v1.12.1"}}))}));

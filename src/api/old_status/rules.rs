@@ -195,7 +195,7 @@ fn replicated(seen: &Seen) -> Derived {
     };
     let created = match seen.message(types::SCALING_UP) {
         _ if replicas >= seen.desired() => Some(Verdict::TRUE),
-        held if held.contains("(preflight check ") => Some(Verdict::new(Error, "PreflightCheckFailed", held)),
+        held if held.contains("preflight check failed)") => Some(Verdict::new(Error, "PreflightCheckFailed", held)),
         _ => seen.previous("MachinesCreated").filter(|verdict| *verdict == Verdict::TRUE),
     };
     Derived::default().with("MachinesCreated", created).with("Resized", resized).following(

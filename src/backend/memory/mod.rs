@@ -14,7 +14,7 @@ mod tests;
 mod world;
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,9 +43,9 @@ pub(crate) enum Error {
     Journal(#[from] journal::Error),
     #[error(transparent)]
     Fault(#[from] fault::UnknownFault),
-    #[error("cannot listen on 127.0.0.1 for the cluster's API: {0}")]
+    #[error("cannot listen for the cluster's API: {0}")]
     Listen(#[source] std::io::Error),
-    #[error("the in-memory cluster does not exist in this home")]
+    #[error("the in-memory cluster does not exist where the daemon runs")]
     NoCluster,
     #[error("spec.backend.inMemory needs a startupDuration such as 10s and a startupJitter such as 0.2, not {0:?}")]
     Timing(String),
@@ -55,8 +55,17 @@ pub(crate) struct Memory {
     directory: Directory,
     /// By [`file_name`].
     clusters: Mutex<HashMap<String, Arc<Cluster>>>,
-    /// Why no cluster may be created here.
-    refusal: Option<&'static str>,
+    exposure: Exposure,
+}
+
+/// Where the clusters' APIs are served.
+pub(crate) enum Exposure {
+    /// On 127.0.0.1, and published there.
+    Loopback,
+    /// On a pod's addresses, under a name that outlasts the pod.
+    Pod { address: IpAddr, host: String },
+    /// No cluster is created, for this reason.
+    Nowhere(&'static str),
 }
 
 impl Memory {
@@ -72,20 +81,25 @@ impl Memory {
         files.filter_map(|file| file.split_once('.').map(|(namespace, name)| (namespace.into(), name.into()))).collect()
     }
 
-    /// Resumes the clusters that are stored in `directory`. One that cannot be resumed says so on its objects.
+    /// It touches nothing yet, so pods that wait for the lease can share the leader's directory.
+    pub(crate) fn new(directory: PathBuf, exposure: Exposure) -> Arc<Self> {
+        Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), exposure })
+    }
+
+    /// For a directory that no other process uses.
     pub(crate) fn open(directory: PathBuf) -> Arc<Self> {
-        let memory = Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), refusal: None });
-        for name in memory.directory.clusters() {
-            if let Err(error) = memory.find(&name) {
-                tracing::warn!(cluster = name, %error, "cannot resume an in-memory cluster");
-            }
-        }
+        let memory = Self::new(directory, Exposure::Loopback);
+        memory.resume();
         memory
     }
 
-    /// A backend that creates no cluster, and says why on its objects.
-    pub(crate) fn refusing(directory: PathBuf, why: &'static str) -> Arc<Self> {
-        Arc::new(Self { directory: Directory(directory), clusters: Mutex::default(), refusal: Some(why) })
+    /// Serves the clusters that are stored. One that cannot be resumed says so on its objects.
+    pub(crate) fn resume(&self) {
+        for name in self.directory.clusters() {
+            if let Err(error) = self.find(&name) {
+                tracing::warn!(cluster = name, %error, "cannot resume an in-memory cluster");
+            }
+        }
     }
 
     pub(crate) fn has(&self, cluster: &ClusterRef) -> Result<bool, Error> {
@@ -109,7 +123,11 @@ impl Memory {
     }
 
     fn serve(&self, name: &str, mut world: World) -> Result<Arc<Cluster>, Error> {
-        let (listener, port) = server::listen(world.site.port).map_err(Error::Listen)?;
+        let address = match self.exposure {
+            Exposure::Pod { address, .. } => address,
+            Exposure::Loopback | Exposure::Nowhere(_) => Ipv4Addr::LOCALHOST.into(),
+        };
+        let (listener, port) = server::listen(address, world.site.port).map_err(Error::Listen)?;
         world.site.port = port;
         let cluster = Cluster::start(&self.directory, name, world)?;
         cluster.spawn(server::accept(cluster.clone(), listener));
@@ -119,7 +137,9 @@ impl Memory {
     fn balance(&self, balancer: &BalancerSpec) -> Result<BalancerState, Error> {
         let cluster = match self.find_exact(&balancer.cluster)? {
             Some(cluster) => cluster,
-            None if let Some(why) = self.refusal => return Ok(BalancerState::Unavailable(why.to_owned())),
+            None if let Exposure::Nowhere(why) = self.exposure => {
+                return Ok(BalancerState::Unavailable(why.to_owned()));
+            }
             None if balancer.may_create => self.create(balancer)?,
             None => return Ok(BalancerState::Unavailable(Error::NoCluster.to_string())),
         };
@@ -128,8 +148,11 @@ impl Memory {
             world.site.fault = fault;
             world.site.port
         })?;
-        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-        Ok(BalancerState::Serving(Endpoint { host: address.ip().to_string(), port, published: Some(address) }))
+        let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        Ok(BalancerState::Serving(match &self.exposure {
+            Exposure::Pod { host, .. } => Endpoint { host: host.clone(), port, published: None },
+            _ => Endpoint { host: loopback.ip().to_string(), port, published: Some(loopback) },
+        }))
     }
 
     /// Takes the place of any earlier cluster of the name, whose objects must have been removed by force.
@@ -294,11 +317,12 @@ fn new_machine(spec: &MachineSpec, address: Ipv4Addr, up_at: Timestamp) -> Machi
         started: Started::default(),
         member: None,
         credentials: Credentials::default(),
+        node: None,
     }
 }
 
 fn vanished() -> MachineState {
-    let host = Host::Lost("the machine does not exist in this home".to_owned());
+    let host = Host::Lost("the machine does not exist where the daemon runs".to_owned());
     MachineState { host, is_gone: true, bootstrap: Bootstrap::Unknown, ..MachineState::default() }
 }
 

@@ -140,6 +140,9 @@ pub(crate) struct InPod {
     /// The Docker network for the clusters' containers [default: that of the pod's node]
     #[arg(long, value_name = "NAME")]
     network: Option<String>,
+    /// The name by which other pods reach this one's in-memory clusters [default: it makes none]
+    #[arg(long, value_name = "HOST", value_parser = name)]
+    in_memory_host: Option<String>,
     #[arg(long, value_name = "NAME", env = "POD_NAME", value_parser = name)]
     pod_name: String,
     #[arg(long, value_name = "NAME", env = "POD_NAMESPACE", value_parser = arguments::namespace)]
@@ -160,6 +163,7 @@ impl InPod {
             webhook_address: self.webhook_address,
             owner_id: self.owner_id,
             network: self.network,
+            in_memory_host: self.in_memory_host,
             options: self.daemon.options().or(Options::default()),
         };
         Ok(pod.run().await.map(|()| String::new())?)

@@ -12,9 +12,8 @@ use crate::backend::{ClusterId, ClusterRef, Ranges};
 use crate::contract;
 use crate::runtime::{Kind, Object, Reader, Result};
 
-/// On a control-plane machine: its share of the load balancer's new connections.
+/// On a control-plane machine that is leaving. Upstream's suite allows no annotation on one that stays.
 pub(super) const WEIGHT: &str = "devmachine.infrastructure.cluster.x-k8s.io/weight";
-pub(super) const FULL_WEIGHT: &str = "100";
 pub(super) const NO_WEIGHT: &str = "0";
 
 /// An infrastructure cluster that has an ID.

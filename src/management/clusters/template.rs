@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::input::{self, Source};
 use super::manifest::{self, Manifest};
+use super::view::Object;
 use super::{ClusterName, version};
 use crate::api::version::Version;
 use crate::backend::docker::image::DEFAULT_KUBERNETES_VERSION;
@@ -55,6 +56,16 @@ impl Flavor {
     }
 }
 
+/// The default flavour's template as a cluster of the `Docker*` kinds has it. Other kinds would replace its Machines.
+pub(super) fn fitted_to(existing: Option<&Object>, template: Source) -> Source {
+    let has_docker_kinds = existing.and_then(Object::infrastructure_ref).is_some_and(|it| it.kind == "DockerCluster");
+    if !has_docker_kinds || template.name() != Flavor::Default.template().name() {
+        return template;
+    }
+    let text = template.text().replace("kind: Dev", "kind: Docker").replace("{backend: {docker: {}}}", "{}");
+    Source::new(template.name(), &text)
+}
+
 /// What the user has said about a cluster. The rest takes a default, or stays as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,8 +96,12 @@ impl Shape {
     }
 
     /// The flavour's objects. The environment has no say.
-    pub(crate) fn manifest(&self, cluster: &ClusterName) -> Result<Manifest, manifest::Error> {
-        let templates = self.flavor.unwrap_or_default().templates().into_iter();
+    pub(crate) fn manifest(
+        &self,
+        cluster: &ClusterName,
+        existing: Option<&Object>,
+    ) -> Result<Manifest, manifest::Error> {
+        let templates = self.flavor.unwrap_or_default().templates().into_iter().map(|it| fitted_to(existing, it));
         let filled = templates.map(|template| template.filled(|variable| self.value_of(variable, cluster, |_| None)));
         Manifest::parse(filled.collect::<Result<_, _>>()?, Some(&cluster.namespace))
     }
@@ -166,6 +181,25 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_new_cluster_has_the_dev_kinds_and_one_of_the_docker_kinds_keeps_those() {
+        let infrastructure = |existing| {
+            let manifest = Shape::default().manifest(&cluster("demo"), existing).unwrap();
+            let own = manifest.others.iter().filter(|it| it.resource.group.starts_with("infrastructure"));
+            json!(own.map(|it| (it.kind(), &it.fields["spec"])).collect::<Vec<_>>())
+        };
+        let docker = json!({"backend": {"docker": {}}});
+        assert_eq!(
+            infrastructure(None),
+            json!([["DevCluster", docker], ["DevMachineTemplate", {"template": {"spec": docker}}]])
+        );
+        let earlier = crate::management::clusters::view::fixture::settled().cluster;
+        assert_eq!(
+            infrastructure(Some(&earlier)),
+            json!([["DockerCluster", {}], ["DockerMachineTemplate", {"template": {"spec": {}}}]])
+        );
+    }
+
     #[tokio::test]
     async fn every_flavour_is_whole_and_keeps_a_name_that_yaml_could_misread() {
         for (flavor, name) in [
@@ -174,7 +208,7 @@ mod tests {
             (Flavor::Development, "1e3"),
             (Flavor::DevelopmentMp, "on"),
         ] {
-            let manifest = Shape { flavor: Some(flavor), ..Shape::default() }.manifest(&cluster(name)).unwrap();
+            let manifest = Shape { flavor: Some(flavor), ..Shape::default() }.manifest(&cluster(name), None).unwrap();
             assert_eq!(manifest.name(), cluster(name));
             assert_eq!(manifest.cluster.label("capdock/cni"), Some("builtin"));
             let objects: Vec<_> = manifest.objects().cloned().collect();

@@ -22,7 +22,7 @@ const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 pub(super) struct Backends {
     pub(super) engine: Engine,
     pub(super) docker: DockerOptions,
-    /// Like real machines, the in-memory ones run on whoever leads.
+    /// On a host the in-memory machines run whoever leads, like real ones. Of several pods, only the leader runs them.
     pub(super) memory: Arc<Memory>,
 }
 
@@ -73,6 +73,7 @@ impl Controllers {
             Share::KubeadmControlPlane => controllers::kubeadm::register_control_plane(&mut manager, workloads),
             Share::Docker => {
                 let Some(backends) = &self.backends else { return Error::TaskDied("the connection to Docker") };
+                backends.memory.resume();
                 let docker = Docker::new(backends.engine.clone(), backends.docker.clone());
                 controllers::infrastructure::register(&mut manager, workloads, docker.clone(), backends.memory.clone());
                 return tokio::select! {

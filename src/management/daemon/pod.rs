@@ -1,6 +1,6 @@
 //! The daemon as a Deployment's container. It has no home, and no `init` need have run.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Namespace;
@@ -17,7 +17,7 @@ use super::{Fault, Options, Owner, diagnostics, log};
 use crate::api::share::Share;
 use crate::backend::docker::DockerOptions;
 use crate::backend::docker::engine::{Engine, is_not_found};
-use crate::backend::memory::Memory;
+use crate::backend::memory::{Exposure, Memory};
 use crate::management::error::Doing;
 use crate::management::install::{self, authority, token};
 use crate::management::{Error, Result, VERSION, client, route};
@@ -31,8 +31,11 @@ pub(crate) const METRICS_PORT: u16 = 8080;
 /// The Service sends calls to a pod for a moment after it was told to stop.
 const DRAIN: Duration = Duration::from_secs(5);
 
-const NO_MEMORY: &str = "in-memory clusters need a daemon on the host: in a pod they would be lost with it, \
-    and no other pod could reach them";
+/// Below the temporary folder. A Deployment mounts a folder of the node there.
+pub(crate) const MEMORY_FOLDER: &str = "capdock-memory";
+
+const NO_MEMORY: &str = "the daemon's pod was started without --in-memory-host, so nothing could reach an \
+    in-memory cluster. Apply the manifests of this release's `capdock generate provider`";
 
 pub(crate) struct Pod {
     pub(crate) name: String,
@@ -44,6 +47,8 @@ pub(crate) struct Pod {
     pub(crate) webhook_address: Option<SocketAddr>,
     pub(crate) owner_id: Option<String>,
     pub(crate) network: Option<String>,
+    /// The name by which other pods reach in-memory clusters.
+    pub(crate) in_memory_host: Option<String>,
     pub(crate) options: Options,
 }
 
@@ -114,7 +119,11 @@ impl Pod {
         tracing::info!("clusters are claimed as {home_id}, and join the Docker network {network}");
         let scratch = std::env::temp_dir();
         let docker = DockerOptions { home_id, network, failures_dir: scratch.join("capdock-failures") };
-        Ok(Backends { engine, docker, memory: Memory::refusing(scratch.join("capdock-memory"), NO_MEMORY) })
+        let exposure = match &self.in_memory_host {
+            Some(host) => Exposure::Pod { address: address_behind(host), host: host.clone() },
+            None => Exposure::Nowhere(NO_MEMORY),
+        };
+        Ok(Backends { engine, docker, memory: Memory::new(scratch.join(MEMORY_FOLDER), exposure) })
     }
 }
 
@@ -134,6 +143,13 @@ async fn listen(chosen: Option<SocketAddr>, port: u16, what: &'static str) -> Re
     }
     let address = chosen.unwrap_or((Ipv4Addr::UNSPECIFIED, port).into());
     TcpListener::bind(address).await.map_err(|source| Fault::Listen { what, address, source })
+}
+
+/// A name stands for every address: other pods dial the pod's own, and a port-forward dials its loopback.
+fn address_behind(host: &str) -> IpAddr {
+    let has_ipv6 = || std::net::TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
+    host.parse()
+        .unwrap_or_else(|_| if has_ipv6() { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() })
 }
 
 /// A provider's manifests may hold only its own namespace, so they cannot bring this one.

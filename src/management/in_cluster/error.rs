@@ -24,7 +24,8 @@ nodes:
     NoSocketInKind,
     #[error(
         "no node of this cluster has the Docker socket, which the daemon needs to make machines. Keep it on this \
-         machine with --on-host, or give the cluster's machines a DockerMachineTemplate with this in spec.template.spec:
+         machine with --on-host, or give the cluster's machines a DevMachineTemplate with this in \
+         spec.template.spec.backend.docker, or a DockerMachineTemplate with it in spec.template.spec:
 
 extraMounts:
 - hostPath: /var/run/docker.sock

@@ -1,4 +1,4 @@
-//! The Deployment and its Service.
+//! The Deployment and its Services.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::api::keys::label::NODE_ROLE;
 use crate::api::share::Share;
 use crate::backend::docker::image::is_own;
 use crate::backend::docker::load::in_full;
-use crate::management::daemon::pod::{DIAGNOSTICS_PORT, METRICS_PORT, WEBHOOK_PORT};
+use crate::management::daemon::pod::{DIAGNOSTICS_PORT, MEMORY_FOLDER, METRICS_PORT, WEBHOOK_PORT};
 use crate::management::{VERSION, digest};
 use crate::pki::Sensitive;
 
@@ -23,6 +23,8 @@ pub(in crate::management) const TEMPLATE_DIGEST: &str = "capdock/template-digest
 pub(in crate::management) const VERSION_LABEL: &str = "app.kubernetes.io/version";
 pub(super) const SERVICE_PORT: i32 = 443;
 
+/// On the node, so that in-memory clusters outlast a pod.
+const MEMORY_ON_NODE: &str = "/var/lib/capdock/memory";
 const PROXY_SECRET: &str = "capdock-proxy";
 const HOST_NAME: &str = "kubernetes.io/hostname";
 const NOBODY: u32 = 65532;
@@ -57,6 +59,16 @@ pub(super) fn service(names: Names) -> Value {
             "selector": BTreeMap::from(names.selector()),
             "ports": [{"name": "webhooks", "port": SERVICE_PORT, "targetPort": "webhook-server"}],
         },
+    })
+}
+
+/// Headless, since each in-memory cluster has a port of its own. Of the pods that it names, only the leader listens.
+pub(super) fn in_memory_service(names: Names) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": names.in_memory_service(), "namespace": names.namespace},
+        "spec": {"selector": BTreeMap::from(names.selector()), "clusterIP": "None"},
     })
 }
 
@@ -128,9 +140,13 @@ fn admit_to_docker(pod: &mut Value) {
     pod["volumes"] = json!([
         {"name": "docker-socket", "hostPath": {"path": DOCKER_SOCKET, "type": "Socket"}},
         {"name": "scratch", "emptyDir": {}},
+        {"name": "in-memory", "hostPath": {"path": MEMORY_ON_NODE, "type": "DirectoryOrCreate"}},
     ]);
-    pod["containers"][0]["volumeMounts"] =
-        json!([{"name": "docker-socket", "mountPath": DOCKER_SOCKET}, {"name": "scratch", "mountPath": "/tmp"}]);
+    pod["containers"][0]["volumeMounts"] = json!([
+        {"name": "docker-socket", "mountPath": DOCKER_SOCKET},
+        {"name": "scratch", "mountPath": "/tmp"},
+        {"name": "in-memory", "mountPath": format!("/tmp/{MEMORY_FOLDER}")},
+    ]);
 }
 
 fn container(options: &Options, names: Names) -> Value {
@@ -173,10 +189,12 @@ fn arguments(options: &Options, names: Names) -> Vec<String> {
     // Whatever the shares: by the ID in a lease, a later `init` tells its own pods from another home's daemon.
     arguments.extend(options.local.home_id.iter().map(|id| format!("--owner-id={id}")));
     if options.daemon.shares().contains(Share::Docker) {
-        arguments.extend(options.network.iter().map(|network| format!("--network={network}")));
+        arguments.extend(options.network.iter().map(|network| format!("--network={}", literal(network))));
+        // clusterctl may install into another namespace.
+        arguments.push(format!("--in-memory-host={}.$(POD_NAMESPACE).svc", names.in_memory_service()));
     }
-    arguments.extend(options.daemon.arguments());
-    arguments.iter().map(|argument| literal(argument)).collect()
+    arguments.extend(options.daemon.arguments().iter().map(|argument| literal(argument)));
+    arguments
 }
 
 /// The kubelet would expand `$(NAME)`.

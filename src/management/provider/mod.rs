@@ -88,6 +88,10 @@ impl Names {
         self.with_suffix("manager")
     }
 
+    fn in_memory_service(self) -> String {
+        self.with_suffix("in-memory")
+    }
+
     /// The labels that select the pods.
     pub(super) fn selector(self) -> [(&'static str, &'static str); 2] {
         [label::DAEMON, ("app.kubernetes.io/instance", self.deployment)]
@@ -143,6 +147,7 @@ pub(super) fn workload(options: &Options, names: Names) -> Vec<Value> {
     let mut objects = rbac::objects(shares, names);
     // Only `init` knows of a proxy. It also writes the Secret empty, so that no earlier password stays.
     objects.extend(options.local.home_id.is_some().then(|| deployment::proxy_secret(options, names)));
+    objects.extend(shares.contains(Share::Docker).then(|| deployment::in_memory_service(names)));
     objects.extend([deployment::service(names), deployment::deployment(options, names)]);
     objects.into_iter().map(|object| labelled(object, foremost(shares))).collect()
 }

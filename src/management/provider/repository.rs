@@ -23,11 +23,11 @@ macro_rules! template {
     };
 }
 
-/// All but the in-memory flavour, which a pod cannot serve.
-const TEMPLATES: [(&str, &str); 4] = [
+const TEMPLATES: [(&str, &str); 5] = [
     template!("cluster-template.yaml"),
     template!("cluster-template-development.yaml"),
     template!("cluster-template-development-mp.yaml"),
+    template!("cluster-template-in-memory.yaml"),
     template!("clusterclass-quick-start.yaml"),
 ];
 

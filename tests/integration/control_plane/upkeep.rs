@@ -112,3 +112,20 @@ async fn stripped_owner_references_are_restored_unless_the_control_plane_is_dele
     plane.ns.delete("Machine", &machine).await;
     plane.ns.wait_until_gone("Machine", &machine).await;
 }
+
+#[tokio::test]
+async fn a_new_coredns_gets_a_migrated_corefile_and_the_old_one_is_kept() {
+    let dns = |tag| json!({"kubeadmConfigSpec": {"clusterConfiguration": {"dns": {"imageTag": tag}}}});
+    let plane = Plane::running(cluster(1).with(KCP, json!({"spec": dns("1.6.7")}))).await;
+    let system = plane.ns.workload(&plane.cluster).await.within("kube-system");
+    let before = system.get("ConfigMap", "coredns").await["data"]["Corefile"].take();
+
+    plane.edit(dns("v1.12.1")).await;
+
+    let pod = async || system.get("Deployment", "coredns").await["spec"]["template"]["spec"].take();
+    plane.ns.wait_for("the new image", async || pod().await.text("/containers/0/image").ends_with(":v1.12.1")).await;
+    assert_eq!(pod().await["volumes"][0]["configMap"]["items"], json!([{"key": "Corefile", "path": "Corefile"}]));
+    let data = system.get("ConfigMap", "coredns").await["data"].take();
+    assert_eq!(data["Corefile-backup"], before);
+    assert_says(data.text("/Corefile"), &["max_concurrent 1000"]);
+}

@@ -128,7 +128,7 @@ async fn replicas_need_no_home_renew_their_ca_and_take_over_from_each_other() {
 
 async fn an_in_memory_cluster_is_refused_and_can_be_deleted(ns: &Namespace) {
     ns.apply_all(&Cluster::in_memory("simulated").objects()[..2]).await;
-    let says_why = |site: &Value| site.message("LoadBalancerAvailable").contains("need a daemon on the host");
+    let says_why = |site: &Value| site.message("LoadBalancerAvailable").contains("--in-memory-host");
     ns.wait_until("DevCluster", "simulated", "says why it is refused", says_why).await;
 
     ns.delete("Cluster", "simulated").await;

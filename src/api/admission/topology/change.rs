@@ -131,7 +131,8 @@ fn objection_to_step(from: &Version, to: &Version, class: &ClusterClass) -> Opti
 fn unfinished(cluster: &Cluster, version: &Version, related: &Related) -> Option<String> {
     let pending = metadata::annotation(&cluster.metadata, annotation::PENDING_HOOKS).unwrap_or_default();
     if pending.split(',').any(|hook| hook.trim() == LAST_UPGRADE_HOOK) {
-        return Some(format!("the last upgrade ends only when its {LAST_UPGRADE_HOOK} hook has passed"));
+        // Test suites look for these words.
+        return Some(format!("the last upgrade's {LAST_UPGRADE_HOOK:?} hook is still blocking"));
     }
     let lags = |it: &Versions| it.wanted.as_ref() != Some(version) || it.oldest.as_ref().is_some_and(|it| it < version);
     match &related.control_plane {

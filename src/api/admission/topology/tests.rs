@@ -139,7 +139,7 @@ fn a_version_stays_until_everything_has_reached_it() {
     admit(&new, Some(&old), with_workers(json!({}), "v1.32.0")).unwrap();
 
     let owing = annotated(new, annotation::PENDING_HOOKS, "AfterWorkersUpgrade,AfterClusterUpgrade");
-    assert_refused(admit(&owing, Some(&old), standard(json!({}))), "AfterClusterUpgrade");
+    assert_refused(admit(&owing, Some(&old), standard(json!({}))), r#""AfterClusterUpgrade" hook is still blocking"#);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use tokio_util::io::ReaderStream;
 use super::{gateway, serve_api, serve_tls};
 use crate::backend::memory::cluster::Cluster;
 use crate::backend::memory::store::{Json, Key, Refusal};
-use crate::backend::memory::world::{Power, Reach, Serving, World};
+use crate::backend::memory::world::{Reach, Serving, World};
 
 const ETCD_PORT: u16 = 2379;
 
@@ -39,8 +39,8 @@ pub(super) async fn open(cluster: Arc<Cluster>, pod: &Key, ports: &str, mut head
 fn find_listener(world: &World, key: &Key, port: u16) -> Result<Option<Listener>, Refusal> {
     let pod = world.store.find(key)?;
     let node = pod["spec"]["nodeName"].text();
-    let machine = world.machine(node).filter(|machine| machine.power == Power::On);
-    let machine = machine.ok_or_else(|| Refusal::internal(format_args!("error dialing backend: {node} is down")))?;
+    let machine =
+        world.behind(node).ok_or_else(|| Refusal::internal(format_args!("error dialing backend: {node} is down")))?;
     Ok(match key.name.strip_suffix(node) {
         Some("etcd-") if port == ETCD_PORT => {
             let member = machine.member.filter(|member| world.site.etcd.is_running(*member));

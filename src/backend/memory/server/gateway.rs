@@ -63,7 +63,7 @@ fn member(member: &Member) -> Value {
     match member.state {
         MemberState::Learner => json!({"ID": id, "peerURLs": urls(2380), "isLearner": true}),
         MemberState::Running | MemberState::Down => {
-            json!({"ID": id, "name": member.machine, "peerURLs": urls(2380), "clientURLs": urls(2379)})
+            json!({"ID": id, "name": member.name(), "peerURLs": urls(2380), "clientURLs": urls(2379)})
         }
     }
 }

@@ -1,9 +1,10 @@
-//! A simulated cluster's endpoint: TLS on a loopback port, and the Kubernetes API behind it.
+//! A simulated cluster's endpoint: TLS on a port of its own, and the Kubernetes API behind it.
 
 mod discovery;
 mod forward;
 mod gateway;
 mod objects;
+mod presentation;
 mod protobuf;
 mod route;
 mod table;
@@ -11,7 +12,7 @@ mod watch;
 
 use std::convert::Infallible;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,12 +50,12 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
 
 /// Listens on the remembered port. If there is none, or another program has taken it, any free one does.
-pub(super) fn listen(remembered: u16) -> io::Result<(TcpListener, u16)> {
+pub(super) fn listen(address: IpAddr, remembered: u16) -> io::Result<(TcpListener, u16)> {
     let others = std::iter::repeat_with(|| rand::random_range(PORTS)).take(100);
     for port in [remembered].into_iter().filter(|port| *port != 0).chain(others) {
-        let socket = TcpSocket::new_v4()?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
         socket.set_reuseaddr(true)?;
-        match socket.bind((Ipv4Addr::LOCALHOST, port).into()).and_then(|()| socket.listen(1024)) {
+        match socket.bind((address, port).into()).and_then(|()| socket.listen(1024)) {
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             listening => return Ok((listening?, port)),
         }

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::presentation::Presentation;
+use super::protobuf;
 use super::route::Parameters;
-use super::{protobuf, table};
 use crate::backend::memory::cluster::Cluster;
 use crate::backend::memory::store::{DeleteOptions, Json, Key, Object, Part, Refusal, Selector, strategic};
 use crate::backend::memory::world::World;
@@ -24,30 +25,20 @@ pub(super) struct Call {
     pub(super) part: Part,
     pub(super) parameters: Parameters,
     pub(super) media_type: String,
-    pub(super) as_table: bool,
+    pub(super) presentation: Presentation,
     pub(super) body: Bytes,
 }
 
 impl Call {
     pub(super) fn get(&self) -> Answer {
         let object = self.cluster.read(|world| world.store.find(&self.key))??;
-        Ok(if self.as_table { ok(&table::of_one(self.key.kind, &object)) } else { ok(&object) })
+        Ok(self.present(&object))
     }
 
     pub(super) fn list(&self) -> Answer {
         let (objects, revision) = self.selection()?;
         let objects: Vec<&Value> = objects.iter().map(Arc::as_ref).collect();
-        let (kind, revision) = (self.key.kind, revision.to_string());
-        Ok(ok(&if self.as_table {
-            table::of(kind, &objects, &revision)
-        } else {
-            json!({
-                "apiVersion": kind.api_version(),
-                "kind": kind.name() + "List",
-                "metadata": {"resourceVersion": revision},
-                "items": objects,
-            })
-        }))
+        Ok(ok(&self.presentation.of_list(self.key.kind, &objects, &revision.to_string())))
     }
 
     pub(super) fn selector(&self) -> Result<Selector, Refusal> {
@@ -65,17 +56,14 @@ impl Call {
 
     pub(super) fn create(&self) -> Answer {
         let Key { kind, namespace, .. } = &self.key;
-        let object = match self.media_type.as_str() {
-            protobuf::MEDIA_TYPE => protobuf::read(*kind, &self.body).ok_or_else(|| self.unsupported())?,
-            _ => self.document()?,
-        };
+        let object = self.document()?;
         let created = self.write(false, |world, now| world.store.create(*kind, namespace, object, now))?;
-        Ok((StatusCode::CREATED, ok(&created)).into_response())
+        Ok((StatusCode::CREATED, self.present(&created)).into_response())
     }
 
     pub(super) fn update(&self) -> Answer {
         let object = self.document()?;
-        Ok(ok(&*self.write(false, |world, _| world.store.update(&self.key, object, self.part))?))
+        Ok(self.present(&*self.write(false, |world, _| world.store.update(&self.key, object, self.part))?))
     }
 
     /// An apply is taken for a strategic merge that may create: no field has an owner here.
@@ -103,12 +91,12 @@ impl Call {
             }
             world.store.update(key, object, self.part)
         })?;
-        Ok(ok(&patched))
+        Ok(self.present(&patched))
     }
 
     pub(super) fn delete(&self) -> Answer {
         let options = self.delete_options(&self.document()?)?;
-        Ok(ok(&*self.write(is_dry(&options), |world, now| world.store.delete(&self.key, &options, now))?))
+        Ok(self.present(&*self.write(is_dry(&options), |world, now| world.store.delete(&self.key, &options, now))?))
     }
 
     pub(super) fn delete_all(&self) -> Answer {
@@ -124,6 +112,10 @@ impl Call {
         let options = self.delete_options(&self.document()?["deleteOptions"])?;
         self.write(is_dry(&options), |world, now| world.evict(&self.key, &options, now))?;
         Ok(success(StatusCode::CREATED))
+    }
+
+    fn present(&self, object: &Value) -> Response {
+        ok(&self.presentation.of_one(self.key.kind, object))
     }
 
     /// A request that is refused, like a dry run, leaves nothing behind.
@@ -151,6 +143,8 @@ impl Call {
     fn document(&self) -> Result<Value, Refusal> {
         if self.body.is_empty() {
             Ok(Value::Null)
+        } else if self.media_type == protobuf::MEDIA_TYPE {
+            protobuf::read(&self.body).map_err(Refusal::bad_request)
         } else if self.media_type.ends_with("yaml") {
             let text = str::from_utf8(&self.body).map_err(Refusal::bad_request)?;
             serde_json::from_str(text).or_else(|_| yaml::read_one(text)).map_err(Refusal::bad_request)
@@ -162,10 +156,7 @@ impl Call {
     }
 
     fn unsupported(&self) -> Refusal {
-        let message = format!(
-            "an in-memory cluster cannot read this {}; with kubectl, add `--dry-run=client -o yaml | kubectl apply -f -`",
-            self.media_type
-        );
+        let message = format!("an in-memory cluster cannot read {} in this request", self.media_type);
         Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UnsupportedMediaType", message)
     }
 }

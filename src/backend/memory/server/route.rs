@@ -10,6 +10,7 @@ use http::{Method, Request, StatusCode, header};
 use serde::Deserialize;
 
 use super::objects::Call;
+use super::presentation::Presentation;
 use super::{discovery, forward, read_body, watch};
 use crate::backend::memory::cluster::Cluster;
 use crate::backend::memory::store::{Key, Kind, Part, Refusal};
@@ -67,7 +68,7 @@ pub(super) async fn answer(cluster: Arc<Cluster>, request: Request<Body>) -> Res
     let call = Call {
         body: read_body(body).await?,
         media_type: header(header::CONTENT_TYPE).split(';').next().unwrap_or_default().trim().to_owned(),
-        as_table: header(header::ACCEPT).contains("as=Table"),
+        presentation: Presentation::accepted_by(header(header::ACCEPT)),
         cluster,
         key,
         part,

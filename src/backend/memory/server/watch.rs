@@ -11,7 +11,8 @@ use http::{StatusCode, header};
 use serde_json::{Value, json};
 
 use super::objects::Call;
-use super::{table, until_serving};
+use super::presentation::Presentation;
+use super::until_serving;
 use crate::backend::memory::cluster::Cluster;
 use crate::backend::memory::store::{Change, Json, Kind, Object, Refusal, Selector};
 
@@ -23,7 +24,7 @@ struct Watch {
     kind: Kind,
     namespace: String,
     selector: Selector,
-    as_table: bool,
+    presentation: Presentation,
     /// All changes up to this revision are sent. `None` ends the watch.
     sent: Option<u64>,
 }
@@ -40,7 +41,7 @@ pub(super) fn open(call: &Call) -> Result<Response, Refusal> {
         kind: call.key.kind,
         namespace: call.key.namespace.clone(),
         selector: call.selector()?,
-        as_table: call.as_table,
+        presentation: call.presentation,
         sent: Some(revision),
     };
     let mut opening: String = existing.iter().map(|object| watch.event("ADDED", object)).collect();
@@ -48,7 +49,10 @@ pub(super) fn open(call: &Call) -> Result<Response, Refusal> {
         let annotations = json!({"k8s.io/initial-events-end": "true"});
         let metadata = json!({"resourceVersion": revision.to_string(), "annotations": annotations});
         let bookmark = json!({"apiVersion": watch.kind.api_version(), "kind": watch.kind.name(), "metadata": metadata});
-        opening += &line("BOOKMARK", &bookmark);
+        opening += &match watch.presentation {
+            Presentation::Metadata => watch.event("BOOKMARK", &bookmark),
+            Presentation::Whole | Presentation::Table => line("BOOKMARK", &bookmark),
+        };
     }
 
     let timeout = parameters.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
@@ -104,7 +108,7 @@ impl Watch {
     }
 
     fn event(&self, kind: &str, object: &Value) -> String {
-        if self.as_table { line(kind, &table::of_one(self.kind, object)) } else { line(kind, object) }
+        line(kind, &self.presentation.of_one(self.kind, object))
     }
 }
 

@@ -27,8 +27,11 @@ impl World {
         now: Timestamp,
     ) {
         if self.machine(name).is_some_and(|machine| machine.power == Power::On && machine.run.is_none()) {
+            let node = actions.iter().find_map(Action::node_name).filter(|node| node != name);
             let run = Run { actions: actions.into(), since: now, failure: None };
-            self.edit(name, |machine| (machine.run, machine.credentials) = (Some(run), credentials));
+            self.edit(name, |machine| {
+                (machine.run, machine.credentials, machine.node) = (Some(run), credentials, node)
+            });
         }
     }
 
@@ -78,7 +81,9 @@ impl World {
             machine: name.to_owned(),
             address: machine.address,
             state,
+            node: machine.node.clone(),
         };
+        let node = machine.node.as_deref().unwrap_or(name);
         match (action, machine.fault) {
             (Action::BeginInit(_) | Action::BeginJoin, Some(MachineFault::HoldBootstrap))
             | (Action::AfterLearner, Some(MachineFault::HoldJoin)) => return Err(Stop::Blocked(String::new())),
@@ -92,7 +97,10 @@ impl World {
                     return Err(simulated_failure("join"));
                 }
             }
-            (Action::Discover { token, ca_hashes }, _) => self.discover(token.as_ref(), ca_hashes, now)?,
+            (Action::Discover { token, ca_hashes }, _) => {
+                self.discover(token.as_ref(), ca_hashes, now)?;
+                self.check_vacancy(node)?;
+            }
             (Action::AddLearner, _) => {
                 let learner = member(MemberState::Learner);
                 let id = learner.id;
@@ -101,24 +109,25 @@ impl World {
                 self.record(Event::MemberAdded, name, now);
             }
             (Action::StartKubelet(registration), _) => {
-                nodes::register(&mut self.store, name, machine, registration, now);
+                self.check_vacancy(node)?;
+                nodes::register(&mut self.store, node, machine, registration, now);
                 self.edit(name, |machine| machine.started.kubelet = true);
             }
             (Action::FoundEtcd, _) => {
                 self.site.etcd = Etcd::founded_by(member(MemberState::Running));
                 let id = self.site.etcd.leader;
                 self.edit(name, |machine| (machine.member, machine.started.etcd) = (id, true));
-                kubeadm::start_etcd(&mut self.store, name, now);
+                kubeadm::start_etcd(&mut self.store, node, now);
             }
             (Action::JoinEtcd, _) => {
                 self.site.etcd.promote(machine.member.unwrap_or_default())?;
                 self.record(Event::MemberPromoted, name, now);
                 self.edit(name, |machine| machine.started.etcd = true);
-                kubeadm::start_etcd(&mut self.store, name, now);
+                kubeadm::start_etcd(&mut self.store, node, now);
             }
             (Action::UseExternalEtcd, _) => self.edit(name, |machine| machine.started.etcd = true),
             (Action::StartApiServer, _) => {
-                self.site.version = kubeadm::start_control_plane(&mut self.store, name, &machine.version, now);
+                self.site.version = kubeadm::start_control_plane(&mut self.store, node, &machine.version, now);
                 self.edit(name, |machine| machine.started.api_server = true);
             }
             (Action::FinishInit, _) => self.record(Event::InitSucceeded, name, now),
@@ -165,6 +174,15 @@ impl World {
             return Err(Stop::Failed("kubeadm join: the cluster's CA matches none of caCertHashes".to_owned()));
         }
         Ok(())
+    }
+
+    fn check_vacancy(&self, node: &str) -> Result<(), Stop> {
+        match self.store.get(&Kind::Node.named(node)) {
+            Some(taken) if taken.condition("Ready") == "True" => {
+                Err(Stop::Failed(format!("kubeadm join: the cluster already has a Ready Node called {node}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn accepts(&self, token: &Sensitive, now: Timestamp) -> bool {

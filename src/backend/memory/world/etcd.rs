@@ -17,6 +17,15 @@ pub(crate) struct Member {
     pub(crate) machine: String,
     pub(crate) address: std::net::Ipv4Addr,
     pub(crate) state: MemberState,
+    /// As [`super::Machine::node`]. A member may outlast its machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) node: Option<String>,
+}
+
+impl Member {
+    pub(crate) fn name(&self) -> &str {
+        self.node.as_ref().unwrap_or(&self.machine)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,7 +142,7 @@ mod tests {
     use super::*;
 
     fn member(id: u64, state: MemberState) -> Member {
-        Member { id, machine: id.to_string(), address: std::net::Ipv4Addr::LOCALHOST, state }
+        Member { id, machine: id.to_string(), address: std::net::Ipv4Addr::LOCALHOST, state, node: None }
     }
 
     fn etcd(states: &[MemberState]) -> Etcd {

@@ -28,6 +28,9 @@ pub(crate) struct Machine {
     /// Its etcd member, which may have been removed since.
     pub(crate) member: Option<u64>,
     pub(crate) credentials: Credentials,
+    /// What its Node is called, if kubeadm's configuration chose that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) node: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -161,6 +164,11 @@ impl Machine {
 }
 
 impl Action {
+    pub(super) fn node_name(&self) -> Option<String> {
+        let Self::StartKubelet(registration) = self else { return None };
+        Some(registration["name"].as_str()?.trim().to_lowercase()).filter(|name| !name.is_empty())
+    }
+
     pub(super) fn may_block(&self) -> bool {
         use Action::{AddLearner, AfterLearner, BeginInit, BeginJoin, Discover, JoinEtcd};
         matches!(self, BeginInit(_) | BeginJoin | Discover { .. } | AddLearner | AfterLearner | JoinEtcd)

@@ -80,6 +80,18 @@ impl World {
         self.machines.get(name)
     }
 
+    /// The name of a machine's Node, which its static pods and its etcd member go by too.
+    pub(crate) fn node_of<'a>(&'a self, name: &'a str) -> &'a str {
+        self.machine(name).and_then(|machine| machine.node.as_deref()).unwrap_or(name)
+    }
+
+    /// The machine that runs a Node, unless that is down.
+    pub(crate) fn behind(&self, node: &str) -> Option<&Machine> {
+        let runs = |machine: &&Machine| machine.power == Power::On && machine.started.kubelet;
+        let namesake = self.machine(node).filter(|machine| machine.node.is_none()).filter(runs);
+        namesake.or_else(|| self.machines.values().filter(runs).find(|machine| machine.node.as_deref() == Some(node)))
+    }
+
     pub(crate) fn history(&self) -> &[Record] {
         &self.history
     }
@@ -145,8 +157,10 @@ impl World {
     fn power_off(&mut self, name: &str, now: Timestamp) {
         let Some(&Machine { member, started, .. }) = self.machine(name) else { return };
         self.edit(name, |machine| machine.power = Power::Lost);
-        if started.kubelet {
-            nodes::fall_silent(&mut self.store, name, now);
+        let node = self.node_of(name).to_owned();
+        // A machine that was lost earlier may have left the name to another.
+        if started.kubelet && self.behind(&node).is_none() {
+            nodes::fall_silent(&mut self.store, &node, now);
         }
         if let Some(member) = member {
             let had_quorum = self.site.etcd.leader.is_some();
@@ -162,7 +176,8 @@ impl World {
         let member = self.site.etcd.remove(id).inspect_err(|_| self.record(Event::MemberRemovalRefused, &name, now))?;
         self.record(Event::MemberRemoved, &name, now);
         if member.state == MemberState::Running {
-            pods::crash(&mut self.store, &kubeadm::static_pod_key("etcd", &name), now);
+            let pod = kubeadm::static_pod_key("etcd", member.name());
+            pods::crash(&mut self.store, &pod, now);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Power, World};
+use super::World;
 use crate::backend::memory::store::{DeleteOptions, Json, Key, Kind, Selector, Store, condition, is_finished, time};
 
 impl World {
@@ -15,13 +15,13 @@ impl World {
             if let Some(node) = self.choose_node(&pod).filter(|_| !pod.is_deleting()) {
                 self.store.amend(key, json!({"spec": {"nodeName": node}}));
             }
-        } else if self.has_kubelet(node) && pod.is_deleting() {
+        } else if pod.is_deleting() && self.behind(node).is_some() {
             if !is_finished(&pod) {
                 let ended = json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": time(now)}});
                 report(&mut self.store, key, "Succeeded", &ended, now);
             }
             self.store.delete(key, &DeleteOptions::at_once(), now).ok();
-        } else if self.has_kubelet(node) && is_pending(&pod) {
+        } else if is_pending(&pod) && self.behind(node).is_some() {
             report(&mut self.store, key, "Running", &json!({"running": {"startedAt": time(now)}}), now);
         }
     }
@@ -30,10 +30,6 @@ impl World {
         for key in self.store.keys(Kind::Pod, "", is_pending) {
             self.tend_pod(&key, now);
         }
-    }
-
-    fn has_kubelet(&self, node: &str) -> bool {
-        self.machine(node).is_some_and(|machine| machine.power == Power::On && machine.started.kubelet)
     }
 
     /// The Node with the fewest pods of those that the pod fits.

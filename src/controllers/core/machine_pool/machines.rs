@@ -39,6 +39,10 @@ fn follow_template(machine: &mut Machine, pool: &MachinePool) {
     if let Some(version) = running {
         machine.spec.version = Some(version.to_string());
     }
+    // And where it runs. In the spec, that outlasts a move.
+    if machine.spec.failure_domain.is_none() {
+        machine.spec.failure_domain.clone_from(&machine.status.failure_domain);
+    }
 }
 
 fn metadata(pool: &MachinePool) -> TemplateMeta {

@@ -18,7 +18,8 @@ pub(super) fn check(
 ) -> Result<(), String> {
     let is_skipped = |check: &str| !enabled.includes(check) || PreflightChecks::is_listed(skipped, check);
     let failures = failures(machine, cluster, control_plane).into_iter().filter(|(check, _)| !is_skipped(check));
-    let failures: Vec<_> = failures.map(|(check, why)| format!("{why} (preflight check {check})")).collect();
+    // Test suites look for the words in brackets.
+    let failures: Vec<_> = failures.map(|(check, why)| format!("{why} ({check:?} preflight check failed)")).collect();
     if failures.is_empty() { Ok(()) } else { Err(failures.join("; ")) }
 }
 
@@ -99,6 +100,13 @@ mod tests {
             let failed = failures(&machine, &serde_json::from_value(cluster).unwrap(), &control_plane);
             assert_eq!(Vec::from_iter(failed.into_iter().map(|(check, _)| check)), want, "{worker} {running} {step}");
         }
+    }
+
+    #[test]
+    fn a_failure_names_its_check_as_upstreams_suite_expects() {
+        let (machine, control_plane) = world("v1.33.4", "v1.34.3", Some("v1.34.3"));
+        let why = check(&machine, &Cluster::default(), &control_plane, &PreflightChecks::default(), "").unwrap_err();
+        assert!(why.ends_with(r#"("KubeadmVersionSkew" preflight check failed)"#), "{why}");
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::api::power::STOPPED;
 use crate::backend::{Backend, Farewell, Removal};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::{InfraMachine, On};
-use crate::controllers::infrastructure::site::{self, WEIGHT};
+use crate::controllers::infrastructure::site;
 use crate::controllers::infrastructure::{Context, ask, balancer};
 use crate::runtime::{Object, Outcome, Pass, Result};
 
@@ -93,7 +93,7 @@ pub(super) async fn remove(
     family: &Family,
 ) -> Result<Outcome> {
     let Some(machine) = identify(object) else { return Ok(Outcome::Released) };
-    if object.annotation(WEIGHT).is_some() {
+    if contract::is_control_plane(object) && object.settings().is_docker() {
         leave_the_balancer(context, pass, family).await;
     }
 

@@ -14,7 +14,8 @@ use std::marker::PhantomData;
 use self::certificates::Policy;
 use self::observe::{Family, Wait};
 use super::kinds::{InfraMachine, On};
-use super::site::{self, FULL_WEIGHT, NO_WEIGHT, WEIGHT};
+use super::pool::order::Order;
+use super::site::{self, NO_WEIGHT, WEIGHT};
 use super::{Context, ask, supplies};
 use crate::api::condition::types;
 use crate::api::keys::{finalizer, label};
@@ -73,9 +74,12 @@ impl<B: Backend> Tending<'_, B> {
         if let Some(value) = machine.label(label::CONTROL_PLANE) {
             object.set_label(label::CONTROL_PLANE, value);
         }
-        if role == Role::ControlPlane && object.settings().is_docker() {
-            object.set_annotation(WEIGHT, if machine.is_deleting() { NO_WEIGHT } else { FULL_WEIGHT });
+        if role == Role::ControlPlane && object.settings().is_docker() && machine.is_deleting() {
+            object.set_annotation(WEIGHT, NO_WEIGHT);
+        } else {
+            object.remove_annotation(WEIGHT);
         }
+        Order::drop_if_fulfilled(object, machine);
 
         let spec = self.family.spec(object);
         if let Some(spec) = spec.as_ref().filter(|_| object.status().initialization.provisioned == Some(true))

@@ -10,6 +10,7 @@ use crate::backend::{BootstrapData, MachineRef, MachineSpec, Role};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::controllers::infrastructure::pool::member;
+use crate::controllers::infrastructure::pool::order::Order;
 use crate::controllers::infrastructure::site::{self, Site};
 use crate::controllers::infrastructure::{Context, FAULT};
 use crate::runtime::{Error, Object, Pass, Result};
@@ -63,6 +64,7 @@ impl Family {
 
     pub(super) fn spec(&self, object: &impl InfraMachine) -> Option<MachineSpec> {
         let machine = self.machine.as_ref()?;
+        let order = Order::of(object, Some(machine));
         let with_v = |version: &str| format!("v{}", version.trim_start_matches('v'));
         Some(MachineSpec {
             id: identify(object)?,
@@ -70,11 +72,8 @@ impl Family {
             owner: machine.name().to_owned(),
             cluster_id: self.site.as_ref()?.cluster.id.clone(),
             role: role(machine),
-            version: object.annotation(member::VERSION).or(machine.spec.version.as_deref()).map(with_v),
-            failure_domain: object
-                .annotation(member::FAILURE_DOMAIN)
-                .or(machine.spec.failure_domain.as_deref())
-                .map(str::to_owned),
+            version: order.version.map(with_v),
+            failure_domain: order.failure_domain.map(str::to_owned),
             pool_label: member::container_label(object),
             ranges: site::ranges(self.cluster.as_ref()?),
             addon_images: Vec::new(),

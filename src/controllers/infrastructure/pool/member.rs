@@ -5,9 +5,6 @@ use std::collections::HashMap;
 use super::InfraPool;
 use crate::api::core::Machine;
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool};
-pub(in super::super) use crate::api::keys::annotation::{
-    POOL_FAILURE_DOMAIN as FAILURE_DOMAIN, POOL_VERSION as VERSION,
-};
 use crate::contract;
 use crate::runtime::{Object, Pass, Reader, Result};
 

@@ -7,6 +7,7 @@ mod kinds;
 pub(super) mod member;
 mod mould;
 mod observe;
+pub(super) mod order;
 mod plan;
 mod status;
 

@@ -1,8 +1,8 @@
 //! What a pool's machines should be like, and whether one is.
 
 use super::InfraPool;
-use super::member::{FAILURE_DOMAIN, VERSION};
-use crate::api::core::MachinePool;
+use super::order::Order;
+use crate::api::core::{Machine, MachinePool};
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool, PoolContainer};
 use crate::controllers::infrastructure::FAULT;
 use crate::controllers::infrastructure::kinds::InfraMachine;
@@ -28,24 +28,26 @@ impl<'a> Mould<'a> {
     /// A new machine, still without a name.
     pub(super) fn cast<K: InfraPool>(&self, object: &K, domain: Option<&str>, in_memory: bool) -> K::Machine {
         let mut host = K::new_machine(self.container.clone(), in_memory);
-        for (key, value) in [(VERSION, self.version), (FAILURE_DOMAIN, domain), (FAULT, object.annotation(FAULT))] {
-            if let Some(value) = value {
-                host.set_annotation(key, value);
-            }
+        Order { version: self.version, failure_domain: domain }.attach_to(&mut host);
+        if let Some(fault) = object.annotation(FAULT) {
+            host.set_annotation(FAULT, fault);
         }
         host
     }
 
     /// Why the machine must be replaced. Empty if it is up to date.
-    pub(super) fn misfits<K: InfraPool>(&self, host: &K::Machine) -> Vec<String> {
+    pub(super) fn misfits<K: InfraPool>(&self, host: &K::Machine, machine: Option<&Machine>) -> Vec<String> {
         let (has, wanted) = (K::container_of(host), &self.container);
         let image = |container: &PoolContainer| container.custom_image.clone().filter(|image| !image.is_empty());
         // A custom image decides the version. So a topology, which writes the two apart, replaces a machine once.
         let version_counts = image(wanted).is_none() || !host.settings().is_docker();
-        let domain = host.annotation(FAILURE_DOMAIN);
-        let is_placed = self.domains.is_empty() || self.domains.iter().any(|it| Some(it.as_str()) == domain);
+        let Order { version, failure_domain } = Order::of(host, machine);
+        // One that has served may be without its Machine for a moment, as in a move, and then nothing says its order.
+        let is_known = machine.is_some() || host.provider_id().is_none();
+        let is_listed = self.domains.iter().any(|it| Some(it.as_str()) == failure_domain);
+        let is_placed = self.domains.is_empty() || is_listed || !is_known;
         [
-            differs("version", host.annotation(VERSION), self.version).filter(|_| version_counts),
+            differs("version", version, self.version).filter(|_| version_counts && is_known && self.version.is_some()),
             differs("customImage", image(&has).as_deref(), image(wanted).as_deref()),
             (has.extra_mounts != wanted.extra_mounts).then(|| "extraMounts have changed".to_owned()),
             (has.pre_load_images != wanted.pre_load_images).then(|| "preLoadImages have changed".to_owned()),
@@ -65,16 +67,26 @@ fn differs(field: &str, has: Option<&str>, wanted: Option<&str>) -> Option<Strin
 /// Says of any of a pool's infra machines why the pool would replace it. It says nothing of another provider's kinds.
 ///
 /// A pool lists all its machines, so it is decoded once for all of them.
-pub(crate) fn rollout_reasons(pool: MachinePool, infrastructure: &Dynamic) -> impl Fn(&Dynamic) -> Vec<String> + use<> {
+pub(crate) fn rollout_reasons(
+    pool: MachinePool,
+    infrastructure: &Dynamic,
+) -> impl Fn(&Dynamic, &Machine) -> Vec<String> + use<> {
     fn typed<K: Kind>(object: &Dynamic) -> Option<K> {
         let json = object.encode().ok().filter(|_| object.resource.kind == K::api_resource().kind)?;
         serde_json::from_value(json).ok()
     }
-    fn of<K: InfraPool>(pool: &MachinePool, infrastructure: Option<&K>, machine: &Dynamic) -> Option<Vec<String>> {
-        Some(Mould::of(pool, infrastructure?).misfits::<K>(&typed(machine)?))
+    fn of<K: InfraPool>(
+        pool: &MachinePool,
+        infrastructure: Option<&K>,
+        host: &Dynamic,
+        machine: &Machine,
+    ) -> Option<Vec<String>> {
+        Some(Mould::of(pool, infrastructure?).misfits::<K>(&typed(host)?, Some(machine)))
     }
     let (docker, dev) = (typed::<DockerMachinePool>(infrastructure), typed::<DevMachinePool>(infrastructure));
-    move |machine| of(&pool, docker.as_ref(), machine).or_else(|| of(&pool, dev.as_ref(), machine)).unwrap_or_default()
+    move |host, machine| {
+        of(&pool, docker.as_ref(), host, machine).or_else(|| of(&pool, dev.as_ref(), host, machine)).unwrap_or_default()
+    }
 }
 
 #[cfg(test)]
@@ -114,7 +126,7 @@ mod tests {
             let host = Dynamic::erase(&Mould::of(&pool, &object).cast(&object, Some("a"), in_memory)).unwrap();
             let (pool, object) = pools(&after);
             assert_eq!(
-                rollout_reasons(pool.clone(), &Dynamic::erase(&object).unwrap())(&host).join("; "),
+                rollout_reasons(pool.clone(), &Dynamic::erase(&object).unwrap())(&host, &Machine::default()).join("; "),
                 want,
                 "{after}"
             );

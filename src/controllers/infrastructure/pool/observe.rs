@@ -1,8 +1,9 @@
 //! What a pool's pass reads.
 
 use super::InfraPool;
-use super::member::{self, FAILURE_DOMAIN, Member};
+use super::member::{self, Member};
 use super::mould::Mould;
+use super::order::Order;
 use super::plan::{self, Plan, Replica, Service};
 use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine, MachinePool};
@@ -73,13 +74,13 @@ impl<K: InfraPool> Observed<K> {
         let mould = Mould::of(&self.pool, object);
         let replica = |member @ Member { host, machine }: &Member<K>| {
             let marks = [host.annotations()].into_iter().chain(machine.as_ref().map(Object::annotations));
-            let is_outdated = !mould.misfits::<K>(host).is_empty();
+            let is_outdated = !mould.misfits::<K>(host, machine.as_ref()).is_empty();
             // After a move it has no status for a moment, and must not be given up as one that never came up.
             let may_serve =
                 is_outdated && host.provider_id().is_some() && !host.status().conditions.is_false(types::READY);
             Replica {
                 name: host.name().to_owned(),
-                domain: host.annotation(FAILURE_DOMAIN).map(str::to_owned),
+                domain: Order::of(host, machine.as_ref()).failure_domain.map(str::to_owned),
                 service: match service(member) {
                     Service::None if may_serve => Service::Joined,
                     known => known,

@@ -1,11 +1,11 @@
 //! Keeping kube-proxy and CoreDNS at the images that the spec asks for. An absent add-on is left absent.
 
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
-use k8s_openapi::api::core::v1::PodTemplateSpec;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, DeploymentSpec};
+use k8s_openapi::api::core::v1::{ConfigMap, PodTemplateSpec};
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::kubeadm_config;
+use super::{corefile, kubeadm_config};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::keys::annotation::SKIP_COREDNS;
 use crate::api::version;
@@ -14,6 +14,8 @@ use crate::runtime::{Error, Object, Result};
 const SKIP_KUBE_PROXY: &str = "controlplane.cluster.x-k8s.io/skip-kube-proxy";
 const KUBE_PROXY: &str = "kube-proxy";
 const COREDNS: &str = "coredns";
+const COREFILE: &str = "Corefile";
+const BACKUP: &str = "Corefile-backup";
 
 /// These keep CoreDNS in a folder of its own.
 const KUBERNETES_REGISTRIES: [&str; 2] = ["registry.k8s.io", "k8s.gcr.io"];
@@ -41,7 +43,9 @@ async fn update_kube_proxy(plane: &KubeadmControlPlane, cluster: &kube::Client) 
     let spec = api.get_opt(KUBE_PROXY).await.map_err(failed)?.and_then(|set| set.spec);
     let running = spec.as_ref().and_then(|spec| image_of(&spec.template, KUBE_PROXY));
     if let Some(image) = running.and_then(|running| kube_proxy_image(plane, running)) {
-        api.patch(KUBE_PROXY, &PatchParams::default(), &set_image(KUBE_PROXY, &image)).await.map_err(failed)?;
+        api.patch(KUBE_PROXY, &PatchParams::default(), &pod_patch(with_image(KUBE_PROXY, &image)))
+            .await
+            .map_err(failed)?;
     }
     Ok(())
 }
@@ -49,22 +53,71 @@ async fn update_kube_proxy(plane: &KubeadmControlPlane, cluster: &kube::Client) 
 async fn update_coredns(plane: &KubeadmControlPlane, cluster: &kube::Client) -> Result<()> {
     let api = Api::<Deployment>::namespaced(cluster.clone(), "kube-system");
     let failed = |cause| Error::api("update CoreDNS", cause);
-    let spec = api.get_opt(COREDNS).await.map_err(failed)?.and_then(|deployment| deployment.spec);
-    let Some(running) = spec.as_ref().and_then(|spec| image_of(&spec.template, COREDNS)) else { return Ok(()) };
-    if let Some(image) = coredns_image(plane, running).map_err(Error::other)? {
-        // First, since nothing would bring us back here once the image is right.
-        kubeadm_config::update(plane, cluster).await?;
-        api.patch(COREDNS, &PatchParams::default(), &set_image(COREDNS, &image)).await.map_err(failed)?;
+    let Some(DeploymentSpec { template, .. }) = api.get_opt(COREDNS).await.map_err(failed)?.and_then(|it| it.spec)
+    else {
+        return Ok(());
+    };
+    let Some(running) = image_of(&template, COREDNS) else { return Ok(()) };
+    let Some(image) = coredns_image(plane, running).map_err(Error::other)? else { return Ok(()) };
+
+    // The image goes last, since nothing would bring us back here once it is right.
+    kubeadm_config::update(plane, cluster).await?;
+    let mut pod = with_image(COREDNS, &image);
+    if let [Some(from), Some(to)] = [running, &image].map(|image| version::coredns(Image::parse(image).tag)) {
+        json_patch::merge(&mut pod, &migrate_corefile(cluster, &template, from, to).await?);
     }
-    Ok(())
+    api.patch(COREDNS, &PatchParams::default(), &pod_patch(pod)).await.map(drop).map_err(failed)
+}
+
+/// The old pods may not understand the new Corefile, so they read a backup meanwhile. Returns the patch that ends that.
+async fn migrate_corefile(
+    cluster: &kube::Client,
+    template: &PodTemplateSpec,
+    from: corefile::Release,
+    to: corefile::Release,
+) -> Result<Value> {
+    let (maps, params) = (Api::<ConfigMap>::namespaced(cluster.clone(), "kube-system"), PatchParams::default());
+    let failed = |cause| Error::api("migrate the Corefile", cause);
+    let data = maps.get_opt(COREDNS).await.map_err(failed)?.and_then(|map| map.data).unwrap_or_default();
+    let [on_backup, on_corefile] = [BACKUP, COREFILE].map(|key| reading(template, key));
+    // An earlier pass may have got as far as this.
+    let is_begun = json!({"volumes": template.spec.as_ref().map(|pod| &pod.volumes)}) != on_corefile;
+    let Some(original) = data.get(if is_begun { BACKUP } else { COREFILE }) else { return Ok(json!({})) };
+    let migrated = corefile::migrate(original, from, to).map_err(Error::other)?;
+    if migrated != *original {
+        let write = async |key: &str, text: &str| {
+            maps.patch(COREDNS, &params, &Patch::Merge(json!({"data": {key: text}}))).await
+        };
+        write(BACKUP, original).await.map_err(failed)?;
+        let deployments = Api::<Deployment>::namespaced(cluster.clone(), "kube-system");
+        deployments.patch(COREDNS, &params, &pod_patch(on_backup)).await.map_err(failed)?;
+        write(COREFILE, &migrated).await.map_err(failed)?;
+    }
+    Ok(on_corefile)
+}
+
+/// The pod's volumes, with its Corefile taken from this key of the ConfigMap.
+fn reading(template: &PodTemplateSpec, key: &str) -> Value {
+    let mut volumes = template.spec.as_ref().and_then(|pod| pod.volumes.clone());
+    let maps = volumes.iter_mut().flatten().filter_map(|volume| volume.config_map.as_mut());
+    for item in maps.filter(|map| map.name == COREDNS).flat_map(|map| map.items.iter_mut().flatten()) {
+        if [COREFILE, BACKUP].contains(&item.key.as_str()) {
+            key.clone_into(&mut item.key);
+        }
+    }
+    json!({"volumes": volumes})
 }
 
 fn image_of<'a>(template: &'a PodTemplateSpec, container: &str) -> Option<&'a str> {
     template.spec.as_ref()?.containers.iter().find(|found| found.name == container)?.image.as_deref()
 }
 
-fn set_image(container: &str, image: &str) -> Patch<Value> {
-    Patch::Strategic(json!({"spec": {"template": {"spec": {"containers": [{"name": container, "image": image}]}}}}))
+fn with_image(container: &str, image: &str) -> Value {
+    json!({"containers": [{"name": container, "image": image}]})
+}
+
+fn pod_patch(pod: Value) -> Patch<Value> {
+    Patch::Strategic(json!({"spec": {"template": {"spec": pod}}}))
 }
 
 /// The image to change to, if any.

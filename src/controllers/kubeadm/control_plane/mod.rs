@@ -5,6 +5,7 @@
 mod addons;
 mod adoption;
 mod apply;
+mod corefile;
 mod deletion;
 mod desired;
 mod health;

@@ -14,10 +14,11 @@ use serde_json::Value;
 pub(crate) use self::configuration::Configuration;
 pub(crate) use self::origin::Origin;
 use super::input::{self, Source};
-use super::template::{self, Shape};
+use super::template::{self, Flavor, Shape};
 use super::view::{Object, Reference};
 use super::{ClusterName, DEFAULT_NAMESPACE, manifest};
 use crate::api::keys::group;
+use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 use crate::management::{Home, Progress, Reading};
 use crate::render::yaml;
 
@@ -76,15 +77,21 @@ pub(crate) struct Request<'a> {
     pub(crate) configuration: &'a Configuration,
     /// The management API that the user named.
     pub(crate) api: Option<&'a Client>,
-    /// Its API is asked in the place of that one, about the class of a template of the user's own.
+    /// Its API is asked in the place of that one, about a Cluster of this name or the class of a template of the user's own.
     pub(crate) home: Option<&'a Home>,
 }
 
 impl Request<'_> {
     pub(crate) async fn manifest(&self, progress: &dyn Progress) -> Result<String> {
         manifest::check_name(self.name)?;
+        // Admission cannot tell from a Cluster alone that its DevCluster will make containers.
+        if matches!(self.origin, Origin::BuiltIn(Flavor::Default)) && self.name.len() > MAX_DOCKER_CLUSTER_NAME_LENGTH {
+            return Err(manifest::Error::LongName(self.name.to_owned()).into());
+        }
         let lookup = |variable: &str| self.value(variable, |variable| self.configuration.value(variable));
-        let own = placed(template::fill(self.origin.templates().await?, lookup)?, self.namespace);
+        let existing = self.existing_cluster().await;
+        let templates = self.origin.templates().await?.into_iter().map(|it| template::fitted_to(existing.as_ref(), it));
+        let own = placed(template::fill(templates.collect(), lookup)?, self.namespace);
         let mut documents = Vec::new();
         for (namespace, name) in undefined_classes(&own) {
             if self.lacks_class(namespace, name).await?
@@ -120,6 +127,17 @@ impl Request<'_> {
     fn value(&self, variable: &str, environment: impl Fn(&str) -> Option<String>) -> Option<String> {
         let namespace = self.namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned();
         self.shape.value_of(variable, &ClusterName { namespace, name: self.name.to_owned() }, environment)
+    }
+
+    /// Only the default flavour depends on it. Where it cannot be read, admission refuses the other kinds.
+    async fn existing_cluster(&self) -> Option<Object> {
+        let client = match (&self.origin, self.api) {
+            (Origin::BuiltIn(Flavor::Default), Some(client)) => client.clone(),
+            (Origin::BuiltIn(Flavor::Default), None) => Reading::of_home(self.home?).await.ok()?.client,
+            _ => return None,
+        };
+        let cluster = Reference { group: group::CORE.into(), kind: "Cluster".into(), name: self.name.into() };
+        Object::fetch(&client, self.namespace.unwrap_or(DEFAULT_NAMESPACE), &cluster).await.ok()?
     }
 
     /// A flavour brings its class unless that is known to exist. Any other template only if it is known not to.

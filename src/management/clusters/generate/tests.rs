@@ -1,6 +1,5 @@
 use std::fs;
 
-use super::super::template::Flavor;
 use super::*;
 
 const CLUSTER: &str = "\

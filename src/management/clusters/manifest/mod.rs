@@ -225,7 +225,7 @@ mod tests {
     fn a_name_is_refused_only_if_a_host_name_would_not_fit() {
         let check = |length: usize| {
             let cluster = ClusterName { namespace: "default".into(), name: "a".repeat(length) };
-            Shape::default().manifest(&cluster).unwrap().check_names()
+            Shape::default().manifest(&cluster, None).unwrap().check_names()
         };
         assert!(check(58).is_ok());
         assert!(matches!(check(59), Err(Error::LongName(_))));

@@ -18,7 +18,9 @@ pub(crate) fn pool_rollout_reasons(
     let provider = provider.filter(|provider| provider.served().is_some());
     let reasons = provider
         .and_then(|provider| Some(infrastructure::pool_rollout_reasons(pool.typed().ok()?, &provider.clone().into())));
-    move |member: &Member| Some(reasons.as_ref()?(&member.infrastructure.clone()?.into()))
+    move |member: &Member| {
+        Some(reasons.as_ref()?(&member.infrastructure.clone()?.into(), &member.machine.typed().ok()?))
+    }
 }
 
 pub(super) fn awaited(Pool { machine_pool, infrastructure }: &Pool) -> Option<String> {

@@ -88,7 +88,9 @@ impl Request {
         observer: &dyn Observer,
     ) -> Result<Manifest> {
         let mut manifest = match self {
-            Self::Shaped { cluster, shape } => without_installed_class(shape.manifest(cluster)?, client).await?,
+            Self::Shaped { cluster, shape } => {
+                without_installed_class(shape.manifest(cluster, existing.map(|view| &view.cluster))?, client).await?
+            }
             Self::Manifest { manifest, .. } => Manifest::clone(manifest),
         };
         manifest.check_names()?;
