@@ -1,6 +1,6 @@
 //! Cluster API on your own Docker, in one binary.
 //!
-//! Each module uses only those listed before it. `docs/architecture.md` says why.
+//! Each module uses only those listed before it. `docs/internals/architecture.md` says why.
 
 // What is public is promised.
 #![warn(unreachable_pub)]

@@ -1,7 +1,7 @@
 //! Crash safety: whichever write the daemon dies at, every cluster ends as if nothing had happened.
 //!
 //! The real daemon reaches the real embedded API through a [`proxy`]. Each [`scenario`] runs once cleanly, which
-//! shows its writes and its end state, and then again for each [`case`]. `docs/development.md` lists the variables
+//! shows its writes and its end state, and then again for each [`case`]. `docs/internals/development.md` lists the variables
 //! that choose among them.
 
 // A panic is how a helper fails its test.
@@ -81,6 +81,9 @@ async fn run(seed: u64, only: &str, choose: impl FnOnce(Vec<Case>) -> Vec<Case>)
     let replays: Vec<String> =
         failed.map(|(case, _)| format!("CAPDOCK_CRASH_SEED={seed} CAPDOCK_CRASH_ONLY='{case}' make soak")).collect();
     assert!(replays.is_empty(), "{} runs failed. To replay them:\n{}", replays.len(), replays.join("\n"));
+    // A run may skip a write that the clean one made, but if most strikes miss, the proxy no longer knows the writes.
+    let aimed: usize = results.iter().map(|(case, _)| case.targets().len()).sum();
+    assert!(struck * 2 >= aimed, "only {struck} of {aimed} strikes found their write");
 }
 
 /// Each case, and if it passed, how many of its strikes found their write.

@@ -1,6 +1,6 @@
 //! A management cluster that real kind makes, and the steps of a CI job on it. Needs `kind` and `kubectl` on PATH.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
@@ -83,12 +83,7 @@ impl Kind {
 
     /// Runs a line in the home's scratch folder, where `capdock`, `kind` and `kubectl` all mean this cluster.
     pub async fn try_sh(&self, line: &str) -> Finished {
-        let capdock = self.home.command(&[]);
-        let variables = capdock.as_std().get_envs().filter_map(|(name, value)| Some((name, value?)));
-        let path = format!("{}:{}", self.home.scratch("bin").display(), std::env::var("PATH").unwrap());
-        let mut shell = Command::new("bash");
-        shell.args(["-o", "pipefail", "-c", line]).envs(variables).env("PATH", path);
-        finish(shell.current_dir(self.home.scratch("."))).await
+        self.home.sh(line).await
     }
 
     /// A namespace of the kind cluster, which needs no `init`.
@@ -155,9 +150,7 @@ impl Drop for Kind {
 
 /// Fills the folder that comes first on a job's PATH.
 async fn install_programs(home: &Home, image: &str) {
-    let folder = home.scratch("bin");
-    std::fs::create_dir(&folder).unwrap();
-    symlink(home.command(&[]).as_std().get_program(), folder.join("capdock")).unwrap();
+    let folder = home.programs();
 
     let privileged = ["run", "--rm", "--pull=never", "--privileged", "--network=none", "--entrypoint=true", image];
     if finish(Command::new("docker").args(privileged)).await.code != Some(0) {

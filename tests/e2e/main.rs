@@ -19,6 +19,7 @@ mod host;
 mod kind;
 mod kind_in_cluster;
 mod lifecycle;
+mod manual;
 mod nodes;
 mod parallel;
 mod quick_start;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Cluster, Namespace};
 
-/// The annotation that makes a DevMachine or a DevCluster misbehave. `docs/in-memory.md` lists its values.
+/// The annotation that makes a DevMachine or a DevCluster misbehave. `docs/guides/in-memory.md` lists its values.
 pub const FAULT: &str = "capdock/fault";
 
 /// A patch that gives an object, or a template's objects, a [`FAULT`].

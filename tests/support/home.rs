@@ -105,6 +105,25 @@ impl Home {
         command
     }
 
+    /// The folder that comes first on the PATH of [`Self::sh`]. It holds `capdock`.
+    pub fn programs(&self) -> PathBuf {
+        let folder = self.scratch("bin");
+        if std::fs::create_dir(&folder).is_ok() {
+            std::os::unix::fs::symlink(self.command(&[]).as_std().get_program(), folder.join("capdock")).unwrap();
+        }
+        folder
+    }
+
+    /// Runs a script in the scratch folder, as this home's user.
+    pub async fn sh(&self, script: &str) -> Finished {
+        let capdock = self.command(&[]);
+        let variables = capdock.as_std().get_envs().filter_map(|(name, value)| Some((name, value?)));
+        let path = format!("{}:{}", self.programs().display(), std::env::var("PATH").unwrap());
+        let mut shell = Command::new("bash");
+        shell.args(["-o", "pipefail", "-c", script]).envs(variables).env("PATH", path);
+        finish(shell.current_dir(self.scratch("."))).await
+    }
+
     /// Runs another build of capdock in this home, which must succeed.
     pub async fn run_build(&self, binary: &str, args: &[&str]) -> String {
         finish(Command::from(environment(binary, self.path(), &self.0.scratch)).args(args)).await.success()

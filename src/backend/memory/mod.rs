@@ -1,4 +1,4 @@
-//! Simulated machines, and the clusters that they form. `docs/in-memory.md` describes what users see.
+//! Simulated machines, and the clusters that they form. `docs/guides/in-memory.md` describes what users see.
 //!
 //! A cluster is a [`world`], a plain value. [`cluster`] moves it through time and keeps it in a [`journal`], so that it
 //! outlives the daemon as real machines do, and [`server`] shows it as a Kubernetes API and an etcd.

@@ -37,7 +37,9 @@ extraMounts:
          there. Push the image that `capdock image build --daemon` makes to a registry, and name it with --image"
     )]
     NoContainers,
-    #[error("a pod serves its probes and metrics on port 9440, and nowhere else: pass --diagnostics-address \"\"")]
+    #[error(
+        "a pod serves its probes and metrics on ports 9440 and 8080, and nowhere else: pass --diagnostics-address \"\""
+    )]
     DiagnosticsAddress,
     #[error(
         "the Deployment capdock-system/capdock-controller-manager comes from another home, or from `generate \
