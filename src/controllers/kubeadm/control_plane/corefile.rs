@@ -5,8 +5,10 @@ pub(super) type Release = (u64, u64, u64);
 /// Before it, stub domains and `proxy` need rewriting by hand.
 const OLDEST: Release = (1, 5, 0);
 
+type Change = fn(&mut Corefile);
+
 /// What each release asks of a Corefile that comes from before it. None after 1.8.0 has asked anything.
-const CHANGES: [(Release, fn(&mut Corefile)); 3] = [
+const CHANGES: [(Release, Change); 3] = [
     ((1, 6, 5), |file| file.default_option("health", "lameduck 5s")),
     ((1, 7, 0), |file| {
         file.default_option("forward", "max_concurrent 1000");
