@@ -11,6 +11,12 @@ mod pki;
 
 mod api;
 
+mod object;
+
+mod host;
+
+mod docker;
+
 mod runtime;
 
 mod contract;
@@ -27,7 +33,17 @@ mod topology;
 
 mod controllers;
 
-mod management;
+mod home;
+
+mod install;
+
+mod daemon;
+
+mod setup;
+
+mod client;
+
+mod commands;
 
 mod cli;
 

@@ -163,7 +163,7 @@ impl Conditions {
         self.get(type_).map(|condition| condition.reason.as_str())
     }
 
-    /// Those that say why a controller keeps failing.
+    /// The conditions that say why a controller keeps failing.
     pub(crate) fn reconcile_errors(&self) -> impl Iterator<Item = &Condition> {
         self.0.iter().filter(|condition| condition.reason == reason::RECONCILE_ERROR)
     }

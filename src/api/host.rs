@@ -16,7 +16,7 @@ use super::record::Record;
 /// On an infrastructure cluster whose Cluster has a registry. While it is true, its message begins with the container.
 pub(crate) const REGISTRY_READY: &str = "RegistryReady";
 
-/// Those of the API and of the statistics.
+/// The ports of the API and of the load balancer's statistics.
 const BALANCERS_OWN_PORTS: [u16; 2] = [6443, 8404];
 /// A node does not boot without these.
 const NODES_OWN_FOLDERS: [&str; 13] =
@@ -24,7 +24,7 @@ const NODES_OWN_FOLDERS: [&str; 13] =
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub(crate) struct HostLinks {
+pub(crate) struct HostOptions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) publish: Vec<Port>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -61,7 +61,7 @@ pub(crate) struct RegistryChoice {
     pub(crate) container: Option<String>,
 }
 
-impl Record for HostLinks {
+impl Record for HostOptions {
     const ANNOTATION: &'static str = "capdock/host";
     const VERSION: u64 = 1;
 
@@ -194,7 +194,7 @@ mod tests {
             "registry": {},
             "proxySecret": "demo-proxy-env",
         });
-        let written = read::<HostLinks>(&stored.to_string()).unwrap().to_annotation();
+        let written = read::<HostOptions>(&stored.to_string()).unwrap().to_annotation();
         assert_eq!(written.parse::<serde_json::Value>().unwrap(), stored);
     }
 
@@ -212,7 +212,7 @@ mod tests {
             ("ports", json!([]), "unknown field"),
         ];
         for (field, value, reason) in cases {
-            let error = read::<HostLinks>(&json!({"version": 1, field: value}).to_string()).unwrap_err();
+            let error = read::<HostOptions>(&json!({"version": 1, field: value}).to_string()).unwrap_err();
             assert!(error.contains(reason), "{error}");
         }
     }

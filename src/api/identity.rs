@@ -104,6 +104,15 @@ fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     metadata.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
+/// Names a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ClusterRef {
+    pub(crate) namespace: String,
+    /// The name of the Cluster, not of its infrastructure cluster.
+    pub(crate) name: String,
+    pub(crate) id: ClusterId,
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};

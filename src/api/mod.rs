@@ -23,9 +23,9 @@ pub(crate) mod loaded_images;
 pub(crate) mod naming;
 pub(crate) mod old_status;
 pub(crate) mod power;
+pub(crate) mod provider;
 pub(crate) mod record;
 pub(crate) mod selector;
-pub(crate) mod share;
 pub(crate) mod variables;
 pub(crate) mod version;
 

@@ -1,4 +1,4 @@
-//! That the types and their schemas agree.
+//! Tests that the types and their schemas agree.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,

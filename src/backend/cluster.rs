@@ -5,16 +5,8 @@ use std::net::SocketAddr;
 use ipnet::IpNet;
 
 use crate::api::host::Port;
-pub(crate) use crate::api::identity::ClusterId;
-
-/// Names a cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ClusterRef {
-    pub(crate) namespace: String,
-    /// The name of the Cluster, not of its infrastructure cluster.
-    pub(crate) name: String,
-    pub(crate) id: ClusterId,
-}
+use crate::api::identity::ClusterRef;
+use crate::docker::IpFamily;
 
 /// The address ranges of a cluster's pods and Services.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,13 +34,6 @@ impl Ranges {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum IpFamily {
-    V4,
-    V6,
-    Dual,
-}
-
 /// The load balancer that a cluster should have.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct BalancerSpec {
@@ -62,7 +47,7 @@ pub(crate) struct BalancerSpec {
     pub(crate) published: Option<SocketAddr>,
     /// A Go template that replaces the configuration.
     pub(crate) template: Option<String>,
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: Vec<BalancerMember>,
     pub(crate) ports: Vec<Port>,
     /// The names of the infrastructure machines that `ports` lead to.
     pub(crate) nodes: Vec<String>,
@@ -74,7 +59,7 @@ pub(crate) struct BalancerSpec {
 
 /// A control-plane machine behind the load balancer. It may not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Member {
+pub(crate) struct BalancerMember {
     /// The name of the infrastructure machine.
     pub(crate) machine: String,
     /// Gets no new connections, because it is about to go.

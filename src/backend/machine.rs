@@ -3,7 +3,8 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::{ClusterId, ClusterRef, Ranges, Supplies};
+use super::{NodeOptions, Ranges};
+use crate::api::identity::{ClusterId, ClusterRef};
 
 /// Names a machine by what its infrastructure machine alone says, so it can be removed when all else is gone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +41,7 @@ pub(crate) struct MachineSpec {
     /// The images of kube-proxy and CoreDNS, if the cluster already runs them.
     pub(crate) addon_images: Vec<String>,
     /// Filled in only for a machine that may be created.
-    pub(crate) supplies: Supplies,
+    pub(crate) node_options: NodeOptions,
     /// How long kubeadm's certificates are to last, if the user has left that open. Filled in only for a bootstrap.
     pub(crate) certificate_days: Option<u32>,
     /// The `capdock/fault` annotation, which only the in-memory backend heeds.
@@ -127,10 +128,10 @@ pub(crate) enum Progress {
 
 /// Whether a machine that is removed leaves evidence behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Farewell {
-    Plain,
+pub(crate) enum LogRetention {
+    Discard,
     /// It failed or is being remediated, so someone may want to know why.
-    KeepLogs,
+    Keep,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,19 +5,19 @@
 mod certificates;
 mod cluster;
 mod machine;
-mod supplies;
+mod node_options;
 
-pub(crate) mod cloud_config;
+mod cloud_config;
 pub(crate) mod docker;
 pub(crate) mod memory;
 
+use crate::api::identity::ClusterRef;
+use crate::docker::Removal;
+use crate::runtime::Pass;
 pub(crate) use certificates::*;
 pub(crate) use cluster::*;
 pub(crate) use machine::*;
-pub(crate) use supplies::*;
-
-use crate::render::regex as pattern;
-use crate::runtime::Pass;
+pub(crate) use node_options::*;
 
 /// Where a cluster's machines run.
 ///
@@ -111,18 +111,9 @@ pub(crate) trait Backend: Send + Sync + 'static {
         &self,
         pass: &Pass,
         machine: &MachineRef,
-        farewell: Farewell,
+        retention: LogRetention,
     ) -> impl Future<Output = Result<Removal, Self::Error>> + Send;
 
     /// What one machine offers to pods.
     fn capacity(&self) -> impl Future<Output = Result<Capacity, Self::Error>> + Send;
-}
-
-/// How far a removal has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub(crate) enum Removal {
-    Gone,
-    /// The object is woken when it is worth asking again.
-    Underway,
 }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use crate::api::{duration, naming};
-use crate::management::clusters::DEFAULT_NAMESPACE;
-use crate::management::{ClusterName, Reading};
+use crate::client::{ClusterName, DEFAULT_NAMESPACE};
+use crate::home::Reading;
 
 #[derive(Args)]
 pub(super) struct Namespace {
@@ -53,7 +53,7 @@ impl ManagementCluster {
     }
 
     /// `None` unless a flag names one.
-    pub(super) async fn named(&self) -> crate::management::Result<Option<Reading>> {
+    pub(super) async fn named(&self) -> crate::home::Result<Option<Reading>> {
         if !self.is_named() {
             return Ok(None);
         }

@@ -9,9 +9,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::timeline::Timeline;
-use crate::management::clusters::Observer;
-use crate::management::clusters::status::{State, Step};
-use crate::management::{ClusterName, Progress};
+use crate::client::status::{State, Step};
+use crate::client::{ClusterName, Observer};
+use crate::host::Progress;
 
 /// What a cluster waits for changes many times a second. It is worth explaining once it has stayed this long.
 const LONG_WAIT: Duration = Duration::from_secs(5);

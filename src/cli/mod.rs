@@ -18,8 +18,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::Command;
 use self::console::Console;
-use crate::backend::docker::engine;
-use crate::runtime;
+use crate::docker::engine;
+use crate::object;
 
 /// Cluster API on your own Docker, in one binary
 #[derive(Parser)]
@@ -99,7 +99,7 @@ fn describe(error: &anyhow::Error) -> String {
     let mut text = String::new();
     for cause in error.chain() {
         let of_docker = cause.downcast_ref::<Box<bollard::errors::Error>>().map(|cause| engine::explain(cause));
-        let explained = of_docker.or_else(|| runtime::is_from_client(cause).then(|| runtime::explain(cause)));
+        let explained = of_docker.or_else(|| object::is_from_client(cause).then(|| object::explain(cause)));
         let said = explained.clone().unwrap_or_else(|| cause.to_string());
         if !text.contains(&said) {
             text = if text.is_empty() { said } else { format!("{text}: {said}") };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::time::Duration;
 
-use crate::management::clusters::status::{State, Step};
+use crate::client::status::{State, Step};
 
 const BAR_WIDTH: usize = 40;
 

@@ -2,7 +2,8 @@
 
 use super::may_grow;
 use crate::api::keys::annotation;
-use crate::runtime::{Kind, Object, Pass, Result};
+use crate::object::{Kind, Object};
+use crate::runtime::{Pass, Result};
 
 /// After this many, other owners get their turn, and this one makes sure that it is still to grow.
 const AT_A_STRETCH: usize = 10;

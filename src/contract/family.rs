@@ -10,7 +10,8 @@ use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::{annotation, label};
 use crate::api::power::Power;
-use crate::runtime::{Facet, Kind, Object, Reader, Result};
+use crate::object::{Kind, Object};
+use crate::runtime::{Facet, Reader, Result};
 
 /// The Cluster of that name. Once it is provisioned and initialised, which is for good, its status no longer wakes
 /// the pass: otherwise every change to one Machine would wake all the others.

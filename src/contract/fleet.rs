@@ -6,7 +6,7 @@ use crate::api::condition::{Condition, Conditions, Status, Summary, name_some, t
 use crate::api::core::{Machine, StatusVersion};
 use crate::api::keys::label;
 use crate::api::version::Version;
-use crate::runtime::Object;
+use crate::object::Object;
 
 const BLOCKED: &str = " is blocked: ";
 

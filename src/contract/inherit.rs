@@ -7,7 +7,8 @@ use crate::api::common::{InheritedKeys, StringMap, TemplateMeta};
 use crate::api::core::{Machine, MachineSpec};
 use crate::api::keys::annotation::{INHERITED_ANNOTATIONS, INHERITED_LABELS};
 use crate::api::keys::label;
-use crate::runtime::{Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 
 /// What admission gives a Machine that names none.
 const NODE_DELETION_TIMEOUT_SECONDS: i32 = 10;

@@ -5,7 +5,8 @@ use super::{inherit, owned_by, reference_to, resolve};
 use crate::api::common::{InheritedKeys, TemplateMeta};
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine};
 use crate::api::keys::{finalizer, label};
-use crate::runtime::{Dynamic, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Pass, Result};
 
 /// A Machine's provider objects, still without names.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::api::condition::{Condition, Conditions};
 use crate::api::core::{ApiEndpoint, ClusterReplicaStatus, FailureDomain, MachineAddress, StatusVersion};
 use crate::api::version::Version;
-use crate::runtime::Dynamic;
+use crate::object::Dynamic;
 
 /// A version of the provider contract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +93,7 @@ impl Provided {
         self.text("spec.providerID")
     }
 
-    /// Of a pool's hosts.
+    /// The provider IDs of a pool's machines.
     pub(crate) fn provider_ids(&self) -> Vec<String> {
         self.object.field("spec.providerIDList").unwrap_or_default()
     }
@@ -177,7 +177,7 @@ impl Provided {
 impl Provided {
     /// An object of the current contract.
     pub(crate) fn example(body: &serde_json::Value) -> Self {
-        use crate::runtime::Object;
+        use crate::object::Object;
 
         let resource =
             kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk("example.org", "v1", "Thing"));

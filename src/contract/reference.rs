@@ -7,7 +7,8 @@ use super::provided::Contract;
 use super::{Error, Provided};
 use crate::api::condition::types;
 use crate::api::core::ContractVersionedObjectReference as Reference;
-use crate::runtime::{Dynamic, Kind, Object, Pass, Reader, Result};
+use crate::object::{Dynamic, Kind, Object};
+use crate::runtime::{Pass, Reader, Result};
 
 /// A provider's kind, in the version that the contract label on its CRD names.
 pub(crate) struct Served {

@@ -4,7 +4,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 
 use crate::api::keys::label;
-use crate::runtime::Object;
+use crate::object::Object;
 
 pub(crate) const TYPE: &str = "cluster.x-k8s.io/secret";
 

@@ -7,7 +7,9 @@ use super::{Error, find, resolve};
 use crate::api::common::TemplateMeta;
 use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference};
 use crate::api::keys::annotation;
-use crate::runtime::{Dynamic, Object, Pass, Reader, Result, patch_between};
+use crate::object::patch::between as patch_between;
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Pass, Reader, Result};
 
 /// The template, if it exists. The Cluster becomes an owner, so that the template goes when the Cluster does.
 pub(crate) async fn claim_template(pass: &Pass, cluster: &Cluster, reference: &Reference) -> Result<Option<Dynamic>> {

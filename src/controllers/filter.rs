@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::api::core::Cluster;
 use crate::contract;
-use crate::runtime::{Error, Object, Reader, Remit, Result, Tenure};
+use crate::object::Object;
+use crate::runtime::{Error, ObjectFilter, Reader, Result, Tenure};
 
 pub(crate) const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 
@@ -16,7 +17,7 @@ pub(crate) struct Filter {
 }
 
 #[async_trait::async_trait]
-impl Remit for Filter {
+impl ObjectFilter for Filter {
     async fn covers(&self, reader: &Reader, object: &ObjectMeta) -> Result<bool> {
         // When a process resumes, a pass may begin before the task that keeps the lease has run.
         if !self.tenure.holds() {

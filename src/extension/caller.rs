@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::hooks::{API_VERSION, Question};
 use super::memory::{ANSWER_LIFE, Fingerprint};
 use super::roster::{Handler, Roster};
-use super::transport::{self, Reply, Verdict};
+use super::transport::{self, Reply, Status};
 use super::{Error, Extensions, after_colon};
 use crate::api::common::StringMap;
 use crate::api::extension::{ExtensionConfig, FailurePolicy};
@@ -137,7 +137,7 @@ impl Caller<'_> {
             None => post.await,
         };
         match outcome {
-            Ok(reply) if reply.status == Verdict::Success => Ok(Some(reply)),
+            Ok(reply) if reply.status == Status::Success => Ok(Some(reply)),
             Ok(reply) => Err(Error::Failure { hook, handler: name, message: reply.message }.into()),
             Err(cause) if handler.listed.failure_policy == Some(FailurePolicy::Ignore) => {
                 if let Some(pass) = self.pass {

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 
 use super::memory::{ANSWER_LIFE, Fingerprint};
 use super::roster::{DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, revision};
-use super::transport::{self, Verdict};
+use super::transport::{self, Status};
 use super::{Extensions, after_colon, hooks};
 use crate::api::extension::{ExtensionConfig, ExtensionHandler};
 use crate::api::naming::is_dns_label;
-use crate::runtime::{Error, Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Pass, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HANDLERS: usize = 512;
@@ -28,7 +29,7 @@ impl Extensions {
         let (client, request) = (pass.client(), json!({"apiVersion": hooks::API_VERSION, "kind": "DiscoveryRequest"}));
         let post = transport::post(&client, &config.spec.client_config, "discovery", &request, TIMEOUT);
         let mut reply = pass.outside("discover the extension", post).await?.map_err(Error::other)?;
-        if reply.status == Verdict::Failure {
+        if reply.status == Status::Failure {
             return Err(Error::other(format!("it answered Failure{}", after_colon(&reply.message))));
         }
         let offered = reply.rest.remove("handlers").unwrap_or_else(|| json!([]));

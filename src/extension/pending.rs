@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::api::keys::annotation::PENDING_HOOKS;
-use crate::runtime::Object;
+use crate::object::Object;
 
 pub(crate) fn is_pending(object: &impl Object, hook: &str) -> bool {
     listed(object).any(|listed| listed == hook)

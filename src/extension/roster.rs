@@ -9,7 +9,7 @@ use crate::api::common::StringMap;
 use crate::api::condition::types::{DISCOVERED, PAUSED};
 use crate::api::extension::{ExtensionConfig, ExtensionHandler};
 use crate::api::selector;
-use crate::runtime::Object;
+use crate::object::Object;
 
 pub(super) const DEFAULT_TIMEOUT_SECONDS: i32 = 10;
 pub(super) const MAX_TIMEOUT_SECONDS: i32 = 30;

@@ -65,7 +65,7 @@ pub(crate) enum Error {
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Reply {
-    pub(super) status: Verdict,
+    pub(super) status: Status,
     #[serde(default)]
     pub(super) message: String,
     #[serde(default)]
@@ -75,7 +75,7 @@ pub(super) struct Reply {
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
-pub(super) enum Verdict {
+pub(super) enum Status {
     #[default]
     Success,
     Failure,

@@ -6,6 +6,7 @@ pub(crate) mod pattern;
 pub(crate) mod redact;
 pub(crate) mod shell;
 pub(crate) mod template;
+pub(crate) mod text;
 pub(crate) mod url;
 pub(crate) mod variables;
 pub(crate) mod yaml;

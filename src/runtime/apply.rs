@@ -4,7 +4,8 @@ use kube::core::{ApiResource, GroupVersion};
 use serde_json::{Map, Value};
 
 use super::rest::Part;
-use super::{Dynamic, Error, Object, Pass, Reader, Result, patch};
+use super::{Error, Pass, Reader, Result};
+use crate::object::{Dynamic, Object, patch};
 
 impl Pass {
     /// Makes `intent` all that `manager` has to say about the object, and overrules whoever disagrees.
@@ -21,7 +22,7 @@ impl Pass {
             }
             applied = self.rest.apply(resource, &key, manager, &body).await;
         }
-        Dynamic::decode(resource, &applied?)
+        Ok(Dynamic::decode(resource, &applied?)?)
     }
 }
 
@@ -32,13 +33,13 @@ impl Reader {
         let outcome = self.rest.try_apply(resource, &key, manager, &body).await;
         let emptied = emptied(&outcome, &body);
         if emptied.is_empty() {
-            return Dynamic::decode(resource, &outcome?);
+            return Ok(Dynamic::decode(resource, &outcome?)?);
         }
         // The API server cannot say. This misses other fields that the intent drops, but the object changes anyway.
         let mut estimate = with_empty(self.rest.get_whole(resource, &key).await?, &emptied);
         json_patch::merge(&mut estimate, &body);
         json_patch::merge(&mut estimate, &serde_json::json!({"metadata": {"managedFields": null}}));
-        Dynamic::decode(resource, &estimate.to_string())
+        Ok(Dynamic::decode(resource, &estimate.to_string())?)
     }
 
     /// The fields of the object that `manager` holds, in the API version in which it applied them: an intent that
@@ -59,7 +60,7 @@ impl Reader {
             (field.to_owned(), stored.pointer(&format!("/metadata/{field}")).cloned().unwrap_or_default())
         });
         json_patch::merge(&mut held, &serde_json::json!({"metadata": Map::from_iter(identity)}));
-        Dynamic::decode(&resource, &held.to_string())
+        Ok(Dynamic::decode(&resource, &held.to_string())?)
     }
 }
 

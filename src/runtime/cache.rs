@@ -13,11 +13,11 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::entry::Entry;
-use super::explain;
 use super::rest::Rest;
 use super::store::{Readiness, Store};
 use super::traffic::Traffic;
 use super::{Reader, Waker};
+use crate::object::explain;
 
 const REWATCH_AFTER: Duration = Duration::from_secs(1);
 const DROP_DECODED_EVERY: Duration = Duration::from_secs(2);
@@ -42,11 +42,11 @@ impl GroupBy {
 /// A part of a group that has an index of its own. See [`Reader::only`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Facet {
-    /// Those with an owner of this UID.
+    /// The objects with an owner of this UID.
     OwnedBy(String),
-    /// Those that have no controller.
+    /// The objects that have no controller.
     Uncontrolled,
-    /// Those with the scope's `indexed_label`.
+    /// The objects with the scope's `indexed_label`.
     Labelled,
 }
 

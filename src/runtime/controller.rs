@@ -15,13 +15,15 @@ use tracing::Instrument;
 
 use super::events::Recorder;
 use super::failure::{self, Streak};
-use super::manager::{PauseRule, Remit};
-use super::metrics::{Ending, METRICS};
+use super::manager::{ObjectFilter, PauseRule};
 use super::pass::Slot;
 use super::rest::{Part, Rest};
 use super::wake::Alarm;
-use super::{Error, Key, Kind, Object, Pass, Reader, Result, Waker, cooldown, patch};
+use super::{Error, Pass, Reader, Result, Waker, cooldown};
 use crate::api::condition::{Condition, Conditions, reason, types};
+use crate::host::METRICS;
+use crate::host::metrics::Ending;
+use crate::object::{Key, Kind, Object, patch};
 
 const RESYNC: Duration = Duration::from_secs(600);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
@@ -94,7 +96,7 @@ pub(super) struct Driver<C> {
     pub(super) rest: Rest,
     pub(super) slots: Arc<Semaphore>,
     pub(super) recorder: Recorder,
-    pub(super) remit: Option<Arc<dyn Remit>>,
+    pub(super) filter: Option<Arc<dyn ObjectFilter>>,
     pub(super) pause_rule: PauseRule,
     pub(super) status: StatusFields,
 }
@@ -203,8 +205,8 @@ impl<C: Controller> Driver<C> {
             (Reader::new(self.rest.clone(), &key.namespace, Waker::default()), C::Object::api_resource());
         let telling = async {
             let Some(object) = reader.get_dynamic(&resource, &key.name).await? else { return Ok(()) };
-            if let Some(remit) = &self.remit
-                && !remit.covers(&reader, &object.metadata).await?
+            if let Some(filter) = &self.filter
+                && !filter.covers(&reader, &object.metadata).await?
             {
                 return Ok(());
             }
@@ -236,8 +238,8 @@ impl<C: Controller> Driver<C> {
     }
 
     async fn pass(&self, object: &mut C::Object, reader: Reader, slot: Slot, may_hold: bool) -> Result<Status> {
-        if let Some(remit) = &self.remit
-            && !remit.covers(&reader, object.metadata()).await?
+        if let Some(filter) = &self.filter
+            && !filter.covers(&reader, object.metadata()).await?
         {
             return Ok(Status::Stored);
         }

@@ -79,7 +79,7 @@ fn drop_unset(mapping: &mut Value) {
     }
 }
 
-/// That of the current context.
+/// The client configuration of the kubeconfig's current context.
 pub(crate) fn config(kubeconfig: &Kubeconfig) -> Result<Config, Error> {
     let current = kubeconfig.contexts.iter().find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
     let context = current.and_then(|named| named.context.as_ref()).ok_or(Error::NoServer)?;

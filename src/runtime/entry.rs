@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Error, Facet, Key, Object, Result, Scope};
+use super::{Facet, Result, Scope};
+use crate::object::{Key, Malformed, Object};
 
 /// One object. Its JSON text serves typed and dynamic readers alike.
 pub(super) struct Entry {
@@ -22,7 +23,7 @@ pub(super) struct Entry {
     pub(super) is_in_scope: bool,
     /// A hash of the metadata and the spec, if the object has one.
     all_but_status: Option<u64>,
-    /// The same without the scope's `scale_fields`, if it has any.
+    /// The same digest without the scope's `scale_fields`, if it has any.
     all_but_scale: Option<u64>,
     /// A busy object is read far more often than it changes, and a clone is cheaper than a parse.
     decoded: Mutex<Vec<Box<dyn Any + Send>>>,
@@ -59,9 +60,8 @@ impl Entry {
         if let Some(object) = decoded.iter().find_map(|object| object.downcast_ref::<O>()) {
             return Ok(object.clone());
         }
-        let object = O::decode(resource, &self.json).or_else(|error| {
-            let Error::Malformed { cause, .. } = error else { return Err(error) };
-            let error = Error::Malformed { object: format!("{} {}", resource.kind, self.key), cause };
+        let object = O::decode(resource, &self.json).or_else(|Malformed { cause, .. }| {
+            let error = Malformed { object: format!("{} {}", resource.kind, self.key), cause };
             let Some(object) = self.decode_with_sound_status(resource) else { return Err(error) };
             self.warned.call_once(|| tracing::warn!("{error}. That part of its status is ignored"));
             Ok(object)
@@ -121,8 +121,9 @@ fn hash(metadata: &ObjectMeta, spec: impl Serialize) -> Option<u64> {
 mod tests {
     use k8s_openapi::api::core::v1::Pod;
 
-    use super::super::{GroupBy, Kind};
+    use super::super::GroupBy;
     use super::*;
+    use crate::object::Kind;
 
     const SCOPE: Scope = Scope::grouped_by(GroupBy::Label("team"));
 

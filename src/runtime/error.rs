@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::explain;
+use crate::object::{Malformed, explain};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,8 +12,8 @@ pub(crate) enum Error {
     Api { action: String, cause: Box<kube::Error> },
     #[error("cannot watch {kind}: {cause}")]
     Watch { kind: String, cause: String },
-    #[error("{object} is malformed: {cause}")]
-    Malformed { object: String, cause: serde_json::Error },
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
     #[error("cannot {action}: no answer within {} s", after.as_secs())]
     Timeout { action: String, after: Duration },
     /// A controller's own error.

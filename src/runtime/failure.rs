@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Controller, patch};
+use super::Controller;
 use crate::api::condition::{Condition, Conditions, reason};
+use crate::object::patch;
 
 const TYPE: &str = "Reconciled";
 /// Most errors are over sooner, and are not worth a write.

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::entry::Entry;
 use super::store::Store;
 use super::wake::Alarm;
-use super::{Cache, Kind, Manager, Reader, Scope};
+use super::{Cache, Manager, Reader, Scope};
+use crate::object::Kind;
 
 const NAMESPACE: &str = "default";
 

@@ -11,7 +11,8 @@ use tokio::time::sleep;
 
 use super::fixture::Fixture;
 use super::rest::entry_for;
-use super::{Controller, Facet, GroupBy, Object, Outcome, Pass, Result, Scope};
+use super::{Controller, Facet, GroupBy, Outcome, Pass, Result, Scope};
+use crate::object::Object;
 
 const CHANGES_OF_EACH: usize = 5;
 const BETWEEN_CHANGES: Duration = Duration::from_millis(10);

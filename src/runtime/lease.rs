@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::explain;
+use crate::object::explain;
 
 /// For so long, others must see a lease unchanged before they take it.
 const DURATION_SECONDS: u16 = 30;

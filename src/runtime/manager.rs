@@ -21,7 +21,7 @@ pub(crate) type PauseRule =
 
 /// Says whether an object is this manager's business. If not, it is left exactly as it is.
 #[async_trait::async_trait]
-pub(crate) trait Remit: Send + Sync {
+pub(crate) trait ObjectFilter: Send + Sync {
     async fn covers(&self, reader: &Reader, object: &ObjectMeta) -> Result<bool>;
 }
 
@@ -29,18 +29,18 @@ pub(crate) struct Manager {
     cache: Arc<Cache>,
     concurrency: NonZeroUsize,
     pause_rule: PauseRule,
-    remit: Option<Arc<dyn Remit>>,
+    filter: Option<Arc<dyn ObjectFilter>>,
     work: Vec<BoxFuture<'static, &'static str>>,
 }
 
 impl Manager {
     /// Each controller works on up to `concurrency` objects at a time.
     pub(crate) fn new(cache: Arc<Cache>, concurrency: NonZeroUsize, pause_rule: PauseRule) -> Self {
-        Self { cache, concurrency, pause_rule, remit: None, work: Vec::new() }
+        Self { cache, concurrency, pause_rule, filter: None, work: Vec::new() }
     }
 
-    pub(crate) fn limited_to(self, remit: impl Remit + 'static) -> Self {
-        Self { remit: Some(Arc::new(remit)), ..self }
+    pub(crate) fn limited_to(self, filter: impl ObjectFilter + 'static) -> Self {
+        Self { filter: Some(Arc::new(filter)), ..self }
     }
 
     pub(crate) fn add<C: Controller>(&mut self, controller: C) {
@@ -50,7 +50,7 @@ impl Manager {
             rest: Rest::new(self.cache.clone(), C::NAME),
             slots: Arc::new(Semaphore::new(self.concurrency.get().min(Semaphore::MAX_PERMITS))),
             recorder,
-            remit: self.remit.clone(),
+            filter: self.filter.clone(),
             pause_rule: self.pause_rule,
             status: if C::OWNS_STATUS { StatusFields::of::<C::Object>() } else { StatusFields::default() },
         };

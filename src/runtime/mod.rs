@@ -4,7 +4,6 @@
 //! mappings to keep in step with the code: whatever a pass read wakes the object when it changes.
 
 mod apply;
-pub(crate) mod bounded;
 mod cache;
 mod controller;
 mod cooldown;
@@ -12,7 +11,6 @@ pub(crate) mod direct;
 mod entry;
 mod error;
 mod events;
-mod explanation;
 mod failure;
 #[cfg(test)]
 pub(crate) mod fixture;
@@ -20,10 +18,7 @@ pub(crate) mod fixture;
 mod growth;
 mod lease;
 mod manager;
-mod metrics;
-mod object;
 mod pass;
-mod patch;
 mod reader;
 mod rest;
 mod server;
@@ -36,13 +31,9 @@ pub(crate) use cache::{Cache, Facet, GroupBy, Scope};
 pub(crate) use controller::{Controller, Outcome};
 pub(crate) use cooldown::cooldown;
 pub(crate) use error::{Error, Result};
-pub(crate) use explanation::{explain, is_from_client};
 pub(crate) use lease::{Lease, Loss, Tenure};
-pub(crate) use manager::{Manager, Remit};
-pub(crate) use metrics::{METRICS, Metrics};
-pub(crate) use object::{Dynamic, Key, Kind, Object};
+pub(crate) use manager::{Manager, ObjectFilter};
 pub(crate) use pass::Pass;
-pub(crate) use patch::{Verbatim, between as patch_between, merge_patch};
 pub(crate) use reader::Reader;
 pub(crate) use server::serve_tls;
 pub(crate) use tasks::Tasks;

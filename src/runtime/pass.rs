@@ -14,8 +14,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::events::{Recorder, Severity};
 use super::rest::Part;
-use super::{Error, Object, Reader, Result, patch};
+use super::{Error, Reader, Result};
 use crate::api::old_status::derive as derive_older_status;
+use crate::object::{Object, patch};
 
 const OUTSIDE_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -83,7 +84,7 @@ impl Pass {
     pub(crate) async fn create<O: Object>(&self, mut object: O) -> Result<O> {
         object.metadata_mut().namespace.get_or_insert_with(|| self.namespace().to_owned());
         let resource = object.resource();
-        O::decode(&resource, &self.rest.create(&resource, &object.key(), &object.encode()?).await?)
+        Ok(O::decode(&resource, &self.rest.create(&resource, &object.key(), &object.encode()?).await?)?)
     }
 
     /// Writes what `change` alters, status included, and nothing if it alters nothing.

@@ -8,7 +8,8 @@ use kube::core::ApiResource;
 use super::entry::Entry;
 use super::rest::Rest;
 use super::store::{Interest, Readiness, Selection, Store};
-use super::{Dynamic, Error, Facet, GroupBy, Key, Kind, Object, Result, Waker};
+use super::{Error, Facet, GroupBy, Result, Waker};
+use crate::object::{Dynamic, Key, Kind, Object};
 
 const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
 /// No watch tells of an object outside the cache's scope.

@@ -12,7 +12,8 @@ use serde_json::value::RawValue;
 
 use super::entry::Entry;
 use super::store::{Selection, Store};
-use super::{Cache, Error, Key, Result, Verbatim};
+use super::{Cache, Error, Result};
+use crate::object::{Key, Malformed, Verbatim};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -175,7 +176,7 @@ pub(super) fn entry_for(listed: &str, store: &Store) -> serde_json::Result<Arc<E
 }
 
 fn malformed(resource: &ApiResource, cause: serde_json::Error) -> Error {
-    Error::Malformed { object: format!("a {}", resource.kind), cause }
+    Malformed { object: format!("a {}", resource.kind), cause }.into()
 }
 
 fn collection(resource: &ApiResource, namespace: &str) -> Request {

@@ -9,7 +9,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use super::entry::Entry;
-use super::{Facet, Key, Scope, Wakers};
+use super::{Facet, Scope, Wakers};
+use crate::object::Key;
 
 /// The part of a store that a pass read.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]

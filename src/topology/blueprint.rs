@@ -9,7 +9,7 @@ use crate::api::core::{
 };
 use crate::api::version::Version;
 use crate::contract::Contract;
-use crate::runtime::{Dynamic, Object};
+use crate::object::{Dynamic, Object};
 
 pub(crate) struct Blueprint {
     /// Its variables have their defaults.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::desired::{Desired, Intent, put};
 use super::{Part, Place};
 use crate::api::keys::annotation;
-use crate::runtime::{Dynamic, Object};
+use crate::object::{Dynamic, Object};
 
 /// What existing objects would become if their intents were applied, as the API server says after defaulting and
 /// conversion. An object that is not listed is known to stay as it is.

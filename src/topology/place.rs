@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::api::common::StringMap;
 use crate::api::keys::label;
-use crate::runtime::Dynamic;
+use crate::object::Dynamic;
 
 /// An object that the topology describes, together with what belongs to it. Workers have their names in the topology.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,7 +7,7 @@ use super::upgrade::Standing;
 use super::*;
 use crate::api::keys::{annotation, label};
 use crate::contract::Provided;
-use crate::runtime::{Dynamic, Object};
+use crate::object::{Dynamic, Object};
 
 fn md() -> Unit {
     Unit::Deployment("md".into())

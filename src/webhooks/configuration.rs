@@ -14,7 +14,7 @@ use super::{Hook, Token};
 use crate::api::Served;
 use crate::api::admission::NEVER_DROPPED;
 use crate::api::keys::annotation::DELETE_FOR_MOVE;
-use crate::api::share::{Share, Shares};
+use crate::api::provider::{Provider, Providers};
 
 const TIMEOUT_SECONDS: i32 = 10;
 
@@ -69,26 +69,26 @@ impl Writes {
     }
 }
 
-/// A pair for each share, so that daemons can divide them.
+/// A pair for each provider, so that daemons can divide them.
 ///
 /// `server` says where [`router`](super::router) is served, by a URL with no path or by a Service, and which CA to trust.
 /// With no `token` the paths are left out, for the daemon to write in.
 pub(crate) fn configurations(
-    shares: Shares,
+    providers: Providers,
     server: &WebhookClientConfig,
     token: Option<&Token>,
 ) -> Vec<(MutatingWebhookConfiguration, ValidatingWebhookConfiguration)> {
-    shares.iter().map(|share| pair(share, server, token)).collect()
+    providers.iter().map(|provider| pair(provider, server, token)).collect()
 }
 
-/// The CRDs of `shares`, converted by `server`. Only older versions need it: objects are stored in the newest, which
+/// The CRDs of `providers`, converted by `server`. Only older versions need it: objects are stored in the newest, which
 /// the garbage collector also uses.
 pub(crate) fn crds(
-    shares: Shares,
+    providers: Providers,
     server: &WebhookClientConfig,
     token: Option<&Token>,
 ) -> Vec<CustomResourceDefinition> {
-    let mut crds = shares.crds();
+    let mut crds = providers.crds();
     for crd in crds.iter_mut().filter(|crd| crd.spec.versions.len() > 1) {
         crd.spec.conversion = Some(conversion(with_path(server, token, Hook::Convert)));
     }
@@ -108,15 +108,15 @@ fn conversion(WebhookClientConfig { ca_bundle, service, url }: WebhookClientConf
 }
 
 fn pair(
-    share: Share,
+    provider: Provider,
     server: &WebhookClientConfig,
     token: Option<&Token>,
 ) -> (MutatingWebhookConfiguration, ValidatingWebhookConfiguration) {
-    let metadata = || ObjectMeta { name: Some(share.object_name().to_owned()), ..Default::default() };
+    let metadata = || ObjectMeta { name: Some(provider.object_name().to_owned()), ..Default::default() };
     let mutating = Writes::ALL.map(|writes| MutatingWebhook {
         name: writes.webhook_name("default"),
         client_config: with_path(server, token, Hook::Mutate),
-        rules: Some(share.kinds().map(rule).collect()),
+        rules: Some(provider.kinds().map(rule).collect()),
         match_conditions: Some(vec![writes.condition()]),
         failure_policy: Some(writes.failure_policy()),
         timeout_seconds: Some(TIMEOUT_SECONDS),
@@ -127,7 +127,7 @@ fn pair(
     let validating = Writes::ALL.map(|writes| ValidatingWebhook {
         name: writes.webhook_name("validate"),
         client_config: with_path(server, token, Hook::Validate),
-        rules: Some(share.kinds().map(rule).collect()),
+        rules: Some(provider.kinds().map(rule).collect()),
         match_conditions: Some(vec![writes.condition()]),
         failure_policy: Some(writes.failure_policy()),
         timeout_seconds: Some(TIMEOUT_SECONDS),
@@ -135,7 +135,7 @@ fn pair(
         admission_review_versions: vec!["v1".to_owned()],
         ..Default::default()
     });
-    let classes = share.kinds().find(|kind| kind.plural == "clusterclasses");
+    let classes = provider.kinds().find(|kind| kind.plural == "clusterclasses");
     let deletions = classes.map(|kind| ValidatingWebhook {
         name: Writes::Essential.webhook_name("protect"),
         rules: Some(vec![RuleWithOperations { operations: Some(vec!["DELETE".to_owned()]), ..rule(kind) }]),

@@ -8,7 +8,8 @@ use super::{Unreachable, transport};
 use crate::api::core::Cluster;
 use crate::api::keys::annotation;
 use crate::contract::secrets;
-use crate::runtime::{Object, Reader, Result, direct};
+use crate::object::Object;
+use crate::runtime::{Reader, Result, direct};
 
 /// From where clusters are dialled.
 #[derive(Clone, Copy, Default, PartialEq)]

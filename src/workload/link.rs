@@ -14,7 +14,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Address, Unreachable, Workload};
 use crate::api::core::Cluster;
-use crate::runtime::{Cache, Error, GroupBy, Object, Result, Scope, Waker, Wakers};
+use crate::object::Object;
+use crate::runtime::{Cache, Error, GroupBy, Result, Scope, Waker, Wakers};
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_secs(5);

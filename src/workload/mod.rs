@@ -24,7 +24,8 @@ use self::address::{Address, Vantage};
 use self::link::Link;
 use crate::api::core::Cluster;
 use crate::api::power::Power;
-use crate::runtime::{Error, Key, Object, Reader, Result};
+use crate::object::{Key, Object};
+use crate::runtime::{Error, Reader, Result};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
 

@@ -6,7 +6,8 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 
 use super::Workload;
-use crate::runtime::{Error, Kind, Object, Result, merge_patch};
+use crate::object::{Kind, Object, merge_patch};
+use crate::runtime::{Error, Result};
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Eviction {

@@ -18,7 +18,7 @@ type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// Why an object was not written.
 #[derive(Debug)]
-pub(crate) enum Setback {
+pub(crate) enum WriteError {
     /// The cluster does not serve the object's kind.
     Unserved,
     /// The `message` may quote the object.
@@ -49,19 +49,19 @@ impl Workload {
 
 impl Writer {
     /// An object of a namespaced kind that names no namespace goes to `default`, as with kubectl.
-    pub(crate) async fn write(&mut self, object: &DynamicObject, existing: Existing) -> Result<(), Setback> {
+    pub(crate) async fn write(&mut self, object: &DynamicObject, existing: Existing) -> Result<(), WriteError> {
         let mut object = object.clone();
         let collection = self.place(&mut object).await?;
         let (params, body) = (PostParams::default(), |object: &DynamicObject| json!(object).to_string().into_bytes());
 
         let refusal = match self.send::<Value>(collection.create(&params, body(&object))).await {
-            Err(refusal @ Setback::Refused { .. }) => refusal,
+            Err(refusal @ WriteError::Refused { .. }) => refusal,
             outcome => return outcome.map(drop),
         };
         // "Already exists" is not the only sign: a Service is refused for taking its own address.
         let Some(name) = object.metadata.name.clone() else { return Err(refusal) };
         let found: DynamicObject = match self.send(collection.get(&name, &GetParams::default())).await {
-            Err(Setback::Refused { .. }) => return Err(refusal),
+            Err(WriteError::Refused { .. }) => return Err(refusal),
             outcome => outcome?,
         };
         if existing == Existing::Replace {
@@ -72,7 +72,7 @@ impl Writer {
     }
 
     /// Settles the object's namespace, and finds the collection that it belongs in.
-    async fn place(&mut self, object: &mut DynamicObject) -> Result<Request, Setback> {
+    async fn place(&mut self, object: &mut DynamicObject) -> Result<Request, WriteError> {
         let types = object.types.clone().unwrap_or_default();
         let root = format!("/{}/{}", if types.api_version.contains('/') { "apis" } else { "api" }, types.api_version);
         let find = |served: &HashMap<String, Vec<APIResource>>| {
@@ -83,12 +83,12 @@ impl Writer {
         if find(&self.served).is_none() {
             let request = http::Request::get(&root).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest);
             let list: APIResourceList = match self.send(request).await {
-                Err(Setback::Refused { code: StatusCode::NOT_FOUND, .. }) => return Err(Setback::Unserved),
+                Err(WriteError::Refused { code: StatusCode::NOT_FOUND, .. }) => return Err(WriteError::Unserved),
                 outcome => outcome?,
             };
             self.served.insert(types.api_version.clone(), list.resources);
         }
-        let resource = find(&self.served).ok_or(Setback::Unserved)?;
+        let resource = find(&self.served).ok_or(WriteError::Unserved)?;
 
         let named = object.metadata.namespace.take().filter(|namespace| !namespace.is_empty());
         object.metadata.namespace = resource.namespaced.then(|| named.unwrap_or_else(|| "default".to_owned()));
@@ -97,9 +97,9 @@ impl Writer {
     }
 
     /// Not `Client::request`, which logs refusals and bodies that it cannot parse. They may quote a Secret.
-    async fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, Setback> {
-        let refused = |code, message: &str| Setback::Refused { code, message: message.to_owned() };
-        let unanswered = |cause| Setback::Unanswered(Error::api("reach the cluster's API", cause));
+    async fn send<T: DeserializeOwned>(&self, request: Built) -> Result<T, WriteError> {
+        let refused = |code, message: &str| WriteError::Refused { code, message: message.to_owned() };
+        let unanswered = |cause| WriteError::Unanswered(Error::api("reach the cluster's API", cause));
 
         let request = request.map_err(|_| refused(StatusCode::BAD_REQUEST, "its names do not fit in a URL"))?;
         let response = self.client.send(request.map(Body::from)).await.map_err(unanswered)?;

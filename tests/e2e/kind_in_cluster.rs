@@ -6,7 +6,7 @@ use crate::support::*;
 
 const SOCKET: &str = "/var/run/docker.sock";
 const NAMESPACE: &str = "capdock-system";
-/// Passes through the webhooks of all four shares.
+/// Passes through the webhooks of all four providers.
 const DRY_RUN: &str = "capdock generate cluster probe | kubectl apply --dry-run=server -f -";
 
 #[tokio::test]

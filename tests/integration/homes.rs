@@ -132,7 +132,7 @@ async fn running_clusters_outlast_the_loss_of_their_objects(home: &Home, cluster
     assert_eq!(in_docker(cluster.name()).await, [""; 0]);
 }
 
-/// `tenant` serves every share in the API of `ns`, and is uninstalled afterwards.
+/// `tenant` serves every provider in the API of `ns`, and is uninstalled afterwards.
 pub async fn uninstall_spares_what_others_keep_in_a_cluster_that_the_user_brings(ns: &Namespace, tenant: &Home) {
     let system = ns.within(SYSTEM);
     system.create(&json!({"kind": "ConfigMap", "metadata": {"name": "mine"}})).await;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::condition::types;
-use crate::api::host::HostLinks;
+use crate::api::host::HostOptions;
 use crate::api::identity::Identity;
 use crate::api::init_record::{self, InitRecord};
 use crate::api::keys::{annotation, group};
@@ -34,7 +34,7 @@ const STATE: [&str; 9] = [
 ];
 
 /// Commands write these, and a manifest may too.
-const SETTINGS: [&str; 2] = [HostLinks::ANNOTATION, LoadedImages::ANNOTATION];
+const SETTINGS: [&str; 2] = [HostOptions::ANNOTATION, LoadedImages::ANNOTATION];
 
 /// Puts into `sent` what it would take from `stored` without meaning to.
 pub(super) fn keep(stored: &Value, sent: &mut Value) {

@@ -14,7 +14,7 @@ pub(crate) enum Lookup {
         namespace: String,
         name: String,
     },
-    /// Those of every namespace.
+    /// The Clusters of every namespace.
     Clusters,
     ControlPlane(ContractVersionedObjectReference),
     Workers {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::form::Form;
 use super::path::{get, join, put, steps, take};
 use super::{Error, Lookups};
-use crate::api::schema::{Member, Schema};
+use crate::api::schema::{Extracted, Schema};
 
 /// A dotted path, from the top of the object or of the enclosing block.
 type Path = &'static str;
@@ -151,9 +151,12 @@ pub(super) fn older_schema(rules: &'static [Rule], mut schema: Schema) -> Schema
         match rule {
             Rule::Field(to, from, form) => {
                 let found = schema.take(&join(new, from));
-                moving.extend(found.map(|it| (join(old, to), Member { schema: form.older_schema(it.schema), ..it })));
+                moving
+                    .extend(found.map(|it| (join(old, to), Extracted { schema: form.older_schema(it.schema), ..it })));
             }
-            Rule::Dropped(path, schema) => moving.push((join(old, path), Member { schema: schema(), required: false })),
+            Rule::Dropped(path, schema) => {
+                moving.push((join(old, path), Extracted { schema: schema(), required: false }))
+            }
             Rule::Added(path) => drop(schema.take(&join(new, path))),
             _ => {}
         }
@@ -167,7 +170,7 @@ pub(super) fn older_schema(rules: &'static [Rule], mut schema: Schema) -> Schema
             && let path = join(old, path)
             && let Some(member) = schema.take(&path)
         {
-            schema.put(&path, Member { schema: change(member.schema), ..member });
+            schema.put(&path, Extracted { schema: change(member.schema), ..member });
         }
     }
     schema

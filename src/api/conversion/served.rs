@@ -25,7 +25,7 @@ const IN_MEMORY_MACHINE: Table = &[
     ("backend.inMemory.vm", "provisioning"),
 ];
 
-/// Their paths, each after that of its parent.
+/// The paths of a template's objects, each after that of its parent.
 fn paths(template: &Value) -> Vec<String> {
     let group = template["apiVersion"].as_str().and_then(|it| it.strip_suffix("/v1beta1"));
     let (own, kubeadm): (Table, _) = match group.zip(template["kind"].as_str()) {

@@ -4,16 +4,16 @@
 //! then only moves `status.deprecated.v1beta1` to where v1beta1 has it.
 
 mod rules;
+mod state;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::rules::Seen;
-use self::verdict::Verdict;
+use self::state::OldState;
 use super::condition::{Conditions, types};
 use super::deprecated::OldCondition;
 
@@ -28,7 +28,7 @@ pub(crate) fn derive(object: &Value, status: &mut Value, now: Timestamp) {
     let is_derived = |type_: &str| derived.conditions.iter().any(|(ours, _)| *ours == type_);
     let others = previous.iter().filter(|condition| !is_derived(&condition.type_)).cloned();
     let ours =
-        derived.conditions.iter().filter_map(|(type_, verdict)| Some(dated(type_, verdict.as_ref()?, &previous, now)));
+        derived.conditions.iter().filter_map(|(type_, state)| Some(dated(type_, state.as_ref()?, &previous, now)));
     let mut conditions: Vec<OldCondition> = others.chain(ours).collect();
     conditions.sort_by_key(|condition| (condition.type_ != types::READY, condition.type_.clone()));
 
@@ -40,8 +40,8 @@ pub(crate) fn derive(object: &Value, status: &mut Value, now: Timestamp) {
 }
 
 /// An old condition's time moves whenever any of its fields does.
-fn dated(type_: &str, verdict: &Verdict, previous: &[OldCondition], now: Timestamp) -> OldCondition {
-    let unchanged = previous.iter().find(|old| **old == verdict.as_condition(type_, old.last_transition_time));
+fn dated(type_: &str, state: &OldState, previous: &[OldCondition], now: Timestamp) -> OldCondition {
+    let unchanged = previous.iter().find(|old| **old == state.as_condition(type_, old.last_transition_time));
     let whole_seconds = Timestamp::from_second(now.as_second()).unwrap_or(now);
-    unchanged.cloned().unwrap_or_else(|| verdict.as_condition(type_, whole_seconds))
+    unchanged.cloned().unwrap_or_else(|| state.as_condition(type_, whole_seconds))
 }

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::verdict::Level::{self, Error, Info, Warning};
-use super::verdict::Verdict;
+use super::state::Level::{self, Error, Info, Warning};
+use super::state::OldState;
 use crate::api::addons::RESOURCES_APPLIED;
 use crate::api::condition::{Conditions, Status, deletion_step, reason, types};
 use crate::api::deprecated::OldCondition;
@@ -44,7 +44,7 @@ pub(super) struct Seen<'a> {
 /// Every old condition that capdock keeps on the kind, with `None` for one that is absent now.
 #[derive(Default)]
 pub(super) struct Derived {
-    pub(super) conditions: Vec<(&'static str, Option<Verdict>)>,
+    pub(super) conditions: Vec<(&'static str, Option<OldState>)>,
     pub(super) counts: Vec<(&'static str, i64)>,
 }
 
@@ -75,7 +75,7 @@ pub(super) fn of(seen: &Seen) -> Option<Derived> {
 fn cluster(seen: &Seen) -> Derived {
     let has_control_plane = !seen.object["spec"]["controlPlaneRef"].is_null();
     let control_plane = if seen.is_deleting() {
-        Verdict::new(Info, types::DELETING, "")
+        OldState::new(Info, types::DELETING, "")
     } else {
         seen.flag("controlPlaneInitialized", "WaitingForControlPlane", "ControlPlaneAvailable")
     };
@@ -101,7 +101,7 @@ fn class(seen: &Seen) -> Derived {
 fn machine(seen: &Seen) -> Derived {
     let bootstrap = match seen.object["spec"]["bootstrap"]["dataSecretName"] {
         Value::Null => seen.waiting("BootstrapConfigReady", "WaitingForDataSecret"),
-        _ => Some(Verdict::TRUE),
+        _ => Some(OldState::TRUE),
     };
     let mut derived = Derived::default()
         .with("BootstrapReady", bootstrap)
@@ -119,34 +119,34 @@ fn machine(seen: &Seen) -> Derived {
     ])
 }
 
-fn node_health(seen: &Seen) -> Option<Verdict> {
+fn node_health(seen: &Seen) -> Option<OldState> {
     let health = seen.conditions.get(types::NODE_HEALTHY)?;
     let (level, reason) = match health.status {
         _ if seen.is_deleting() => (Info, types::DELETING),
-        Status::True => return Some(Verdict::TRUE),
+        Status::True => return Some(OldState::TRUE),
         _ if seen.object["spec"]["providerID"].is_null() => (Info, "WaitingForNodeRef"),
         _ if seen.status["nodeRef"].is_null() => (Warning, "NodeProvisioning"),
         _ if health.reason == "NodeDeleted" => (Error, "NodeNotFound"),
         Status::False => (Warning, "NodeConditionsFailed"),
         Status::Unknown => (Level::Unknown, "NodeConditionsFailed"),
     };
-    Some(Verdict::new(level, reason, &health.message))
+    Some(OldState::new(level, reason, &health.message))
 }
 
 /// Absent until deletion reaches the step, False during it, and True afterwards.
-fn deletion_steps(seen: &Seen) -> impl Iterator<Item = (&'static str, Option<Verdict>)> {
+fn deletion_steps(seen: &Seen) -> impl Iterator<Item = (&'static str, Option<OldState>)> {
     let deleting = seen.conditions.get(types::DELETING).filter(|deleting| {
         deleting.status == Status::True && ![BEFORE_DELETION_STEPS, types::PAUSED].contains(&deleting.reason.as_str())
     });
     DELETION_STEPS.into_iter().enumerate().map(move |(step, (type_, reason, _))| {
         let Some(deleting) = deleting else { return (type_, seen.previous(type_)) };
         let current = DELETION_STEPS.iter().position(|(.., current)| *current == deleting.reason);
-        let verdict = match step.cmp(&current.unwrap_or(DELETION_STEPS.len())) {
-            Ordering::Less => Some(Verdict::TRUE),
-            Ordering::Equal => Some(Verdict::new(Info, reason, &deleting.message)),
+        let state = match step.cmp(&current.unwrap_or(DELETION_STEPS.len())) {
+            Ordering::Less => Some(OldState::TRUE),
+            Ordering::Equal => Some(OldState::new(Info, reason, &deleting.message)),
             Ordering::Greater => None,
         };
-        (type_, verdict)
+        (type_, state)
     })
 }
 
@@ -160,8 +160,8 @@ fn machine_set(seen: &Seen) -> Derived {
 
 fn control_plane(seen: &Seen) -> Derived {
     let up_to_date = match seen.conditions.get(types::ROLLING_OUT).filter(|rolling| rolling.status == Status::True) {
-        Some(rolling) => Some(Verdict::new(Warning, "RollingUpdateInProgress", &rolling.message)),
-        None => seen.previous("MachinesSpecUpToDate").map(|_| Verdict::TRUE),
+        Some(rolling) => Some(OldState::new(Warning, "RollingUpdateInProgress", &rolling.message)),
+        None => seen.previous("MachinesSpecUpToDate").map(|_| OldState::TRUE),
     };
     replicated(seen)
         .with("MachinesSpecUpToDate", up_to_date)
@@ -185,18 +185,18 @@ fn control_plane(seen: &Seen) -> Derived {
 /// What a MachineSet and a control plane share.
 fn replicated(seen: &Seen) -> Derived {
     let replicas = seen.count("replicas");
-    let scaling = |type_| Some(Verdict::new(Warning, type_, seen.message(type_)));
+    let scaling = |type_| Some(OldState::new(Warning, type_, seen.message(type_)));
     let resized = match replicas.cmp(&seen.desired()) {
         Ordering::Less => scaling(types::SCALING_UP),
         Ordering::Greater => scaling(types::SCALING_DOWN),
-        Ordering::Equal if seen.count("readyReplicas") == replicas => Some(Verdict::TRUE),
+        Ordering::Equal if seen.count("readyReplicas") == replicas => Some(OldState::TRUE),
         // A resize lasts until every Machine is ready, but one that fails later does not begin another.
         Ordering::Equal => seen.previous("Resized").or_else(|| scaling(types::SCALING_UP)),
     };
     let created = match seen.message(types::SCALING_UP) {
-        _ if replicas >= seen.desired() => Some(Verdict::TRUE),
-        held if held.contains("preflight check failed)") => Some(Verdict::new(Error, "PreflightCheckFailed", held)),
-        _ => seen.previous("MachinesCreated").filter(|verdict| *verdict == Verdict::TRUE),
+        _ if replicas >= seen.desired() => Some(OldState::TRUE),
+        held if held.contains("preflight check failed)") => Some(OldState::new(Error, "PreflightCheckFailed", held)),
+        _ => seen.previous("MachinesCreated").filter(|state| *state == OldState::TRUE),
     };
     Derived::default().with("MachinesCreated", created).with("Resized", resized).following(
         seen,
@@ -207,12 +207,12 @@ fn replicated(seen: &Seen) -> Derived {
 
 fn machine_deployment(seen: &Seen) -> Derived {
     let available = seen.conditions.get(types::AVAILABLE).map(|available| match available.status {
-        Status::True => Verdict::TRUE,
-        _ => Verdict::new(Warning, "WaitingForAvailableMachines", &available.message),
+        Status::True => OldState::TRUE,
+        _ => OldState::new(Warning, "WaitingForAvailableMachines", &available.message),
     });
     let newest_set = match seen.count("upToDateReplicas").cmp(&seen.desired()) {
-        Ordering::Less => Some(Verdict::new(Warning, types::SCALING_UP, "")),
-        Ordering::Greater => Some(Verdict::new(Warning, types::SCALING_DOWN, "")),
+        Ordering::Less => Some(OldState::new(Warning, types::SCALING_UP, "")),
+        Ordering::Greater => Some(OldState::new(Warning, types::SCALING_DOWN, "")),
         Ordering::Equal => seen.like("MachinesReady", Info),
     };
     let wanted = seen.desired().max(seen.count("replicas"));
@@ -233,15 +233,15 @@ fn machine_pool(seen: &Seen) -> Derived {
     let nodes = seen.status["nodeRefs"].as_array().map_or(0, Vec::len).try_into().unwrap_or(i64::MAX);
     let [ready, available] = ["readyReplicas", "availableReplicas"].map(|field| seen.count(field).min(nodes));
     let reached = |flag, reason, explanation| match seen.flag(flag, reason, explanation) {
-        verdict if verdict == Verdict::TRUE => Verdict::new(Level::True, types::READY, ""),
-        verdict => verdict,
+        state if state == OldState::TRUE => OldState::new(Level::True, types::READY, ""),
+        state => state,
     };
     let bootstrap = reached("bootstrapDataSecretCreated", "WaitingForDataSecret", "BootstrapConfigReady");
     let infrastructure = reached("infrastructureProvisioned", "WaitingForInfrastructure", types::INFRASTRUCTURE_READY);
     let replicas = if ready >= seen.desired().max(seen.count("replicas")) {
-        Verdict::TRUE
+        OldState::TRUE
     } else {
-        Verdict::new(Info, "WaitingForReplicasReady", "")
+        OldState::new(Info, "WaitingForReplicasReady", "")
     };
     Derived::default()
         .with("BootstrapReady", Some(bootstrap))
@@ -306,44 +306,44 @@ impl Seen<'_> {
         self.conditions.get(type_).map_or("", |condition| &condition.message)
     }
 
-    fn previous(&self, type_: &str) -> Option<Verdict> {
-        self.previous.iter().find(|condition| condition.type_ == type_).map(Verdict::of)
+    fn previous(&self, type_: &str) -> Option<OldState> {
+        self.previous.iter().find(|condition| condition.type_ == type_).map(OldState::of)
     }
 
-    fn like(&self, type_: &str, severity: Level) -> Option<Verdict> {
-        self.conditions.get(type_).map(|condition| Verdict::like(condition, severity))
+    fn like(&self, type_: &str, severity: Level) -> Option<OldState> {
+        self.conditions.get(type_).map(|condition| OldState::like(condition, severity))
     }
 
     /// True with a current condition, and until then False for the one `reason` that old clients know.
-    fn waiting(&self, type_: &str, reason: &str) -> Option<Verdict> {
+    fn waiting(&self, type_: &str, reason: &str) -> Option<OldState> {
         self.conditions.get(type_).map(|condition| match condition.status {
-            Status::True => Verdict::TRUE,
-            _ => Verdict::new(Info, reason, &condition.message),
+            Status::True => OldState::TRUE,
+            _ => OldState::new(Info, reason, &condition.message),
         })
     }
 
     /// True with a flag of `status.initialization`. Until then, the condition `explanation` says why not.
-    fn flag(&self, name: &str, reason: &str, explanation: &str) -> Verdict {
+    fn flag(&self, name: &str, reason: &str, explanation: &str) -> OldState {
         match self.status["initialization"][name] {
-            Value::Bool(true) => Verdict::TRUE,
-            _ => Verdict::new(Info, reason, self.message(explanation)),
+            Value::Bool(true) => OldState::TRUE,
+            _ => OldState::new(Info, reason, self.message(explanation)),
         }
     }
 
     /// A copy of the provider's `Ready`, so unlike other old conditions it has a reason while True.
-    fn infrastructure(&self) -> Option<Verdict> {
+    fn infrastructure(&self) -> Option<OldState> {
         let current = self.conditions.get(types::INFRASTRUCTURE_READY)?;
         Some(match current.status {
-            Status::True => Verdict::new(Level::True, &current.reason, ""),
-            _ if self.is_deleting() => Verdict::new(Info, types::DELETING, &current.message),
-            _ => Verdict::new(Info, "WaitingForInfrastructure", &current.message),
+            Status::True => OldState::new(Level::True, &current.reason, ""),
+            _ if self.is_deleting() => OldState::new(Info, types::DELETING, &current.message),
+            _ => OldState::new(Info, "WaitingForInfrastructure", &current.message),
         })
     }
 }
 
 impl Derived {
-    fn with(mut self, type_: &'static str, verdict: Option<Verdict>) -> Self {
-        self.conditions.push((type_, verdict));
+    fn with(mut self, type_: &'static str, state: Option<OldState>) -> Self {
+        self.conditions.push((type_, state));
         self
     }
 
@@ -355,7 +355,7 @@ impl Derived {
     /// Adds `Ready`, as the summary of those of `inputs` that are present.
     fn ready_if(self, inputs: &[&str]) -> Self {
         let find = |input: &&str| self.conditions.iter().find(|(type_, _)| type_ == input)?.1.as_ref();
-        let ready = Verdict::summary(inputs.iter().filter_map(find));
+        let ready = OldState::summary(inputs.iter().filter_map(find));
         self.with(types::READY, ready)
     }
 

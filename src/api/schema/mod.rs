@@ -15,7 +15,7 @@ pub(crate) use self::crd::VERSION;
 pub(super) use self::crd::{
     ADDONS, BOOTSTRAP, CONTROL_PLANE, CORE, Column, Definition, INFRASTRUCTURE, IPAM, Kind, RUNTIME, add_older_version,
 };
-pub(super) use self::reshape::Member;
+pub(super) use self::reshape::Extracted;
 
 const CONDITION_TYPE: &str =
     r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$";

@@ -8,19 +8,19 @@ use serde_json::Value;
 use super::Schema;
 
 /// A field that has been taken out of its object.
-pub(in crate::api) struct Member {
+pub(in crate::api) struct Extracted {
     pub(in crate::api) schema: Schema,
     pub(in crate::api) required: bool,
 }
 
 impl Schema {
     /// Removes the field at a dotted path, and the objects that this leaves without any.
-    pub(in crate::api) fn take(&mut self, path: &str) -> Option<Member> {
+    pub(in crate::api) fn take(&mut self, path: &str) -> Option<Extracted> {
         take(&mut self.0, path)
     }
 
     /// Adds a field at a dotted path, and the objects on the way to it.
-    pub(in crate::api) fn put(&mut self, path: &str, member: Member) {
+    pub(in crate::api) fn put(&mut self, path: &str, member: Extracted) {
         let (parents, name) = path.rsplit_once('.').unwrap_or(("", path));
         let parent = parents.split_terminator('.').fold(&mut *self.0, |object, step| {
             object.properties.get_or_insert_default().entry(step.to_owned()).or_insert_with(|| *Self::object().0)
@@ -55,7 +55,7 @@ impl Schema {
     }
 }
 
-fn take(object: &mut JSONSchemaProps, path: &str) -> Option<Member> {
+fn take(object: &mut JSONSchemaProps, path: &str) -> Option<Extracted> {
     let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
     let fields = object.properties.as_mut()?;
     if let Some(rest) = rest {
@@ -69,7 +69,7 @@ fn take(object: &mut JSONSchemaProps, path: &str) -> Option<Member> {
     let schema = Schema(Box::new(fields.remove(name)?));
     let required = object.required.iter().flatten().any(|other| other == name);
     object.required.iter_mut().for_each(|names| names.retain(|other| other != name));
-    Some(Member { schema, required })
+    Some(Extracted { schema, required })
 }
 
 fn loosen(schema: &mut JSONSchemaProps) {

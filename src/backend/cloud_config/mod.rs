@@ -18,7 +18,8 @@ use serde_saphyr::options::DuplicateKeyPolicy;
 pub(crate) use file::File;
 pub(crate) use user::User;
 
-use super::{BootstrapData, pattern};
+use super::BootstrapData;
+use crate::render;
 
 /// It holds keys and tokens, so it has no `Debug`.
 pub(crate) struct CloudConfig {
@@ -109,12 +110,14 @@ impl CloudConfig {
 
 /// Evaluates the Jinja variables that give the host name. Any other `{{ }}` may be meant for another reader.
 fn fill_in_host_name<'a>(text: &'a str, host_name: &str) -> Cow<'a, str> {
-    static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\A##\s*template:\s*jinja"));
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| render::regex(r"(?i)\A##\s*template:\s*jinja"));
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         let name = "(local[_-])?hostname";
         // Inside a quoted YAML scalar, a quote is escaped or doubled.
         let quote = r#"(\\?"|''?)"#;
-        pattern(&format!(r"\{{\{{\s*((ds\.meta_data|v1)(\.{name}|\[{quote}{name}{quote}\])|local_hostname)\s*\}}\}}"))
+        render::regex(&format!(
+            r"\{{\{{\s*((ds\.meta_data|v1)(\.{name}|\[{quote}{name}{quote}\])|local_hostname)\s*\}}\}}"
+        ))
     });
     if HEADER.is_match(text) { VARIABLE.replace_all(text, NoExpand(host_name)) } else { Cow::Borrowed(text) }
 }

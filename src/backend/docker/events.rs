@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use jiff::Timestamp;
 
 use super::Docker;
-use super::ownership::label;
+use crate::docker::ownership::label;
 
 const RECONNECT_AFTER: Duration = Duration::from_secs(2);
 /// How far back a new stream reaches, so that nothing falls between a look at a container and the connection.
@@ -18,7 +18,7 @@ const OVERLAP: Duration = Duration::from_secs(5);
 
 /// These go by name alone, so that the removal of another owner's container wakes whoever waits for its name.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Topic {
+pub(crate) enum Topic {
     Container(String),
     /// Any container of a cluster.
     Cluster(String),

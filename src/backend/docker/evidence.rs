@@ -7,11 +7,11 @@ use std::{fs, io};
 
 use regex::Regex;
 
-use super::bootstrap;
-use super::containers::{Container, Containers, Life};
-use super::error::Result;
-use super::ownership::label;
-use crate::backend::pattern;
+use crate::docker::containers::{Container, Containers, Life};
+use crate::docker::error::Result;
+use crate::docker::ownership::label;
+use crate::docker::records;
+use crate::render;
 use crate::render::redact::redact;
 
 /// The cluster's name follows. Format 1 has none.
@@ -67,7 +67,7 @@ async fn section(title: &str, content: impl Future<Output = Result<String>>) -> 
 }
 
 async fn bootstrap_output(containers: &Containers, node: &Container) -> Result<String> {
-    let directory = bootstrap::directory();
+    let directory = records::bootstrap_directory();
     if node.life != Life::Running {
         return Ok(containers.read_file(node, &format!("{directory}/result")).await?.unwrap_or_default());
     }
@@ -81,7 +81,7 @@ async fn journal(containers: &Containers, node: &Container) -> Result<String> {
 
 /// Whether the file has a name that [`Evidence::keep`] gives. The user may keep others beside it.
 pub(crate) fn is_failure_log(path: &Path) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[a-z0-9-]*\.[\w.-]+\.[0-9a-f]{12}\.log$"));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| render::regex(r"^[a-z0-9-]*\.[\w.-]+\.[0-9a-f]{12}\.log$"));
     path.file_name().and_then(|name| name.to_str()).is_some_and(|name| NAME.is_match(name))
 }
 

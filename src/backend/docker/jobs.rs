@@ -15,10 +15,10 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 /// Tasks whose outcome is remembered: a success for good, and a failure until a later try has ended.
 pub(super) struct Jobs<T> {
     tasks: Tasks<String, Result<T, Progress>>,
-    outcomes: Mutex<HashMap<String, Result<T, Setback>>>,
+    outcomes: Mutex<HashMap<String, Result<T, Failure>>>,
 }
 
-struct Setback {
+struct Failure {
     progress: Progress,
     pause: Duration,
     until: Instant,
@@ -50,7 +50,7 @@ impl<T: Clone + Send + 'static> Jobs<T> {
         let outcome = self.tasks.poll(&key, pass.waker(), start).ok_or(standing)?;
         let setback = |progress| {
             pass.wake_after(pause);
-            Setback { progress, pause, until: Instant::now() + pause }
+            Failure { progress, pause, until: Instant::now() + pause }
         };
         outcomes.insert(key, outcome.clone().map_err(setback));
         outcome

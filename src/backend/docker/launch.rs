@@ -1,22 +1,17 @@
 //! Getting a new container to run. Nodes and load balancers share it.
 
-use std::collections::HashMap;
-use std::net::Ipv4Addr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use bollard::models::{
-    ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig, PortBinding,
-};
+use bollard::models::ContainerCreateBody;
 
 use super::Docker;
-use super::containers::{Container, Life};
-use super::error::{Error, Result};
-use super::image::{Chosen, ImageError};
-use super::inotify;
-use super::network::Network;
-use super::power::{self, REBOOT_LABEL};
-use crate::backend::{Progress, Removal};
+use crate::backend::Progress;
+use crate::docker::boot::BootError;
+use crate::docker::containers::{Container, Life};
+use crate::docker::error::Result;
+use crate::docker::image::{Chosen, ImageError};
+use crate::docker::{Error, Removal, inotify};
 use crate::runtime::Pass;
 
 /// How long a container that did not come up stays, which keeps a hopeless one from being made again and again.
@@ -47,38 +42,6 @@ impl From<Progress> for Halt {
 impl<E: Into<Error>> From<E> for Halt {
     fn from(error: E) -> Self {
         Self::Error(error.into())
-    }
-}
-
-/// What is the same for every container of a cluster. `ports` maps a port inside to one on the host.
-pub(super) fn base_config(
-    name: &str,
-    image: &str,
-    mut labels: HashMap<String, String>,
-    (network, pinned): (&Network, Option<EndpointIpamConfig>),
-    ports: &[(u16, u16)],
-    host: HostConfig,
-) -> ContainerCreateBody {
-    let endpoint = EndpointSettings { ipam_config: pinned, ..Default::default() };
-    let on_loopback =
-        |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
-    let bindings: HashMap<_, _> =
-        ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![on_loopback(outside)]))).collect();
-    labels.insert(REBOOT_LABEL.0.to_owned(), REBOOT_LABEL.1.to_owned());
-    ContainerCreateBody {
-        hostname: Some(name.to_owned()),
-        image: Some(image.to_owned()),
-        labels: Some(labels),
-        exposed_ports: Some(bindings.keys().cloned().collect()),
-        networking_config: Some(NetworkingConfig { endpoints_config: Some([(network.name.clone(), endpoint)].into()) }),
-        host_config: Some(HostConfig {
-            network_mode: Some(network.name.clone()),
-            port_bindings: Some(bindings),
-            restart_policy: Some(power::while_booting()),
-            init: Some(false),
-            ..host
-        }),
-        ..Default::default()
     }
 }
 
@@ -179,4 +142,13 @@ fn exited_early(name: &str, code: i64, console: &str) -> Progress {
     }
     let advice = inotify::advice(console);
     Progress::Failed(format!("{name} exited with code {code} while it booted.{advice}\nIts console ends:\n{console}"))
+}
+
+impl From<BootError> for Progress {
+    fn from(error: BootError) -> Self {
+        match error {
+            BootError::Engine(_) => Self::Underway(error.to_string()),
+            BootError::TimedOut(why) => Self::Failed(why),
+        }
+    }
 }

@@ -3,29 +3,18 @@
 //! All that matters is recorded in Docker and inside the containers. What this module keeps in memory only saves
 //! asking again.
 
-pub(crate) mod engine;
 pub(crate) mod evidence;
-pub(crate) mod handover;
-pub(crate) mod image;
-pub(crate) mod inventory;
-pub(crate) mod network;
-pub(crate) mod power;
-pub(crate) mod records;
-pub(crate) mod registry;
-pub(crate) mod snapshot;
 
 mod balancer;
 mod bootstrap;
-mod containers;
-mod error;
+mod claims;
 mod events;
-mod exec;
-mod inotify;
 mod jobs;
 mod launch;
 mod node;
-mod ownership;
 mod pod_network;
+mod registries;
+pub(crate) mod restarts;
 mod upkeep;
 
 use std::collections::HashMap;
@@ -36,23 +25,21 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 pub(crate) use self::balancer::has_fixed_ports;
-use self::containers::Containers;
-use self::engine::Engine;
-pub(crate) use self::error::Error;
-use self::error::Result;
 use self::events::Topic;
 use self::evidence::Evidence;
 pub(crate) use self::evidence::is_failure_log;
-use self::image::{Chosen, Images};
 use self::jobs::Jobs;
-pub(crate) use self::node::load;
-pub(crate) use self::ownership::label::KIND_CLUSTER as KIND_CLUSTER_LABEL;
-pub(crate) use self::ownership::{owned_containers, remove_owned};
 use super::{
-    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, ClusterRef, Farewell,
-    MachineRef, MachineSpec, MachineState, Removal, Renewal, Role, Step,
+    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, LogRetention,
+    MachineRef, MachineSpec, MachineState, Renewal, Role, Step,
 };
+use crate::api::identity::ClusterRef;
 use crate::api::infrastructure::{DockerLoadBalancer, DockerMachineBackendSpec};
+use crate::docker::containers::Containers;
+use crate::docker::engine::Engine;
+use crate::docker::error::Result;
+use crate::docker::image::{Chosen, Images};
+use crate::docker::{Error, Removal, ownership};
 use crate::runtime::{Pass, Tasks, Wakers};
 
 #[derive(Clone)]
@@ -206,8 +193,8 @@ impl Backend for Docker {
         node::certificates::renew(self, pass, machine, renewals).await
     }
 
-    async fn remove_machine(&self, pass: &Pass, machine: &MachineRef, farewell: Farewell) -> Result<Removal> {
-        node::remove(self, pass, machine, farewell).await
+    async fn remove_machine(&self, pass: &Pass, machine: &MachineRef, retention: LogRetention) -> Result<Removal> {
+        node::remove(self, pass, machine, retention).await
     }
 
     async fn capacity(&self) -> Result<Capacity> {

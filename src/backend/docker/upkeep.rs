@@ -7,8 +7,8 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use super::Docker;
-use super::containers::{Container, Life};
-use super::error::Result;
+use crate::docker::containers::{Container, Life};
+use crate::docker::error::Result;
 use crate::runtime::Pass;
 
 /// No event tells of a change within a node.
@@ -20,7 +20,7 @@ const BOOT_POLL: Duration = Duration::from_secs(1);
 pub(super) struct Setup {
     wanted: String,
     endpoint_id: String,
-    /// Those that it can be given again.
+    /// The addresses that the container can be given again.
     pinned: Vec<IpAddr>,
     at: Instant,
 }

@@ -28,11 +28,13 @@ pub(crate) use self::journal::{FOLDERS, is_own_file};
 use self::script::{Delays, Reader};
 use self::world::{Credentials, Machine, Power, Started, World};
 use super::{
-    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, ClusterRef, Endpoint,
-    Farewell, Host, MachineRef, MachineSpec, MachineState, Removal, Renewal, Role, Step,
+    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, Endpoint, Host,
+    LogRetention, MachineRef, MachineSpec, MachineState, Renewal, Role, Step,
 };
 use crate::api::duration;
+use crate::api::identity::ClusterRef;
 use crate::api::infrastructure::{InMemoryComponentSpec, InMemoryMachineBackendSpec};
+use crate::docker::Removal;
 use crate::runtime::Pass;
 
 const CAPACITY: Capacity = Capacity { cpus: 2, memory_bytes: 4 << 30 };
@@ -119,7 +121,7 @@ impl Memory {
     /// Finds the cluster, but not an earlier one of its name.
     fn find_exact(&self, wanted: &ClusterRef) -> Result<Option<Arc<Cluster>>, Error> {
         let found = self.find(&file_name(&wanted.namespace, &wanted.name))?;
-        Ok(found.filter(|cluster| cluster.read(|world| world.site.id == wanted.id.as_str()).unwrap_or(false)))
+        Ok(found.filter(|cluster| cluster.read(|world| world.cluster.id == wanted.id.as_str()).unwrap_or(false)))
     }
 
     fn serve(&self, name: &str, mut world: World) -> Result<Arc<Cluster>, Error> {
@@ -127,8 +129,8 @@ impl Memory {
             Exposure::Pod { address, .. } => address,
             Exposure::Loopback | Exposure::Nowhere(_) => Ipv4Addr::LOCALHOST.into(),
         };
-        let (listener, port) = server::listen(address, world.site.port).map_err(Error::Listen)?;
-        world.site.port = port;
+        let (listener, port) = server::listen(address, world.cluster.port).map_err(Error::Listen)?;
+        world.cluster.port = port;
         let cluster = Cluster::start(&self.directory, name, world)?;
         cluster.spawn(server::accept(cluster.clone(), listener));
         Ok(cluster)
@@ -145,8 +147,8 @@ impl Memory {
         };
         let fault = balancer.fault.as_deref().map(str::parse).transpose()?;
         let port = cluster.write(|world, _| {
-            world.site.fault = fault;
-            world.site.port
+            world.cluster.fault = fault;
+            world.cluster.port
         })?;
         let loopback = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         Ok(BalancerState::Serving(match &self.exposure {
@@ -159,8 +161,8 @@ impl Memory {
     fn create(&self, balancer: &BalancerSpec) -> Result<Arc<Cluster>, Error> {
         let name = file_name(&balancer.cluster.namespace, &balancer.cluster.name);
         let mut world = World::default();
-        world.site.id = balancer.cluster.id.to_string();
-        world.site.port = balancer.published.map_or(0, |address| address.port());
+        world.cluster.id = balancer.cluster.id.to_string();
+        world.cluster.port = balancer.published.map_or(0, |address| address.port());
 
         let mut clusters = self.clusters.lock();
         clusters.remove(&name).inspect(|earlier| earlier.stop());
@@ -287,7 +289,7 @@ impl Backend for Memory {
         self.tend(pass, spec, |world, _| world.renew_certificates(&spec.id.name, renewals)).map(drop)
     }
 
-    async fn remove_machine(&self, _: &Pass, machine: &MachineRef, _: Farewell) -> Result<Removal, Error> {
+    async fn remove_machine(&self, _: &Pass, machine: &MachineRef, _: LogRetention) -> Result<Removal, Error> {
         if let Some(cluster) = self.find(&file_name(&machine.namespace, &machine.cluster))? {
             cluster.write(|world, now| world.remove_machine(&machine.name, now))?;
         }

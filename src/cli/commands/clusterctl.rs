@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::management::provider_names::{BadProvider, NamedProvider, ProviderType, Providers};
-use crate::management::{NAMESPACE, Progress};
+use crate::host::Progress;
+use crate::install::NAMESPACE;
 use crate::render::shell;
+use crate::setup::providers::{BadProvider, NamedProvider, NamedProviders, ProviderType};
 
 #[derive(Args)]
 #[command(next_help_heading = "As for clusterctl")]
@@ -52,10 +53,10 @@ pub(super) struct InitFlags {
 }
 
 impl InitFlags {
-    pub(super) fn providers(&self) -> Providers {
+    pub(super) fn providers(&self) -> NamedProviders {
         let Self { infrastructure, bootstrap, control_plane, addon, ipam, runtime_extension, .. } = self;
         let lists = [bootstrap, control_plane, infrastructure, ipam, runtime_extension, addon];
-        Providers(self.core.iter().chain(lists.into_iter().flatten()).cloned().collect())
+        NamedProviders(self.core.iter().chain(lists.into_iter().flatten()).cloned().collect())
     }
 
     pub(super) fn timeout(&self) -> Option<Duration> {

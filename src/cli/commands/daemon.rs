@@ -7,19 +7,20 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use crate::api::naming;
-use crate::api::share::Shares;
+use crate::api::provider::Providers;
 use crate::cli::arguments::{self, Output};
 use crate::cli::console::Console;
 use crate::controllers::settings::{Patterns, PreflightChecks, Settings, TokenLifetime};
-use crate::management::Home;
-use crate::management::daemon::pod::Pod;
-use crate::management::daemon::{self, LogFormat, Options};
+use crate::daemon;
+use crate::daemon::pod::Pod;
+use crate::home::{DaemonOptions, Home, LogFormat};
+use crate::setup::{placement, status};
 
 #[derive(Args)]
 pub(crate) struct Flags {
     /// Run only these controllers: core, kubeadm-bootstrap, kubeadm-control-plane, kubeadm (both of those), docker
     #[arg(long, value_name = "LIST")]
-    controllers: Option<Shares>,
+    controllers: Option<Providers>,
     /// How many objects each controller works on at once [default: 10]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
@@ -56,8 +57,8 @@ pub(crate) struct Flags {
 }
 
 impl Flags {
-    pub(super) fn options(self) -> Options {
-        Options {
+    pub(super) fn options(self) -> DaemonOptions {
+        DaemonOptions {
             controllers: self.controllers,
             concurrency: self.concurrency,
             namespace: self.namespace,
@@ -164,7 +165,7 @@ impl InPod {
             owner_id: self.owner_id,
             network: self.network,
             in_memory_host: self.in_memory_host,
-            options: self.daemon.options().or(Options::default()),
+            options: self.daemon.options().or(DaemonOptions::default()),
         };
         Ok(pod.run().await.map(|()| String::new())?)
     }
@@ -175,9 +176,9 @@ impl Daemon {
         // A pod has none.
         let home = Home::locate;
         Ok(match self {
-            Self::Status(output) => output.render(&daemon::report(&home()?).await?, describe)?,
-            Self::Start => describe(&daemon::start(&home()?, console).await?),
-            Self::Stop if daemon::halt(&home()?).await? => "The daemon has stopped.\n".to_owned(),
+            Self::Status(output) => output.render(&placement::report(&home()?).await?, describe)?,
+            Self::Start => describe(&status::start(&home()?, console).await?),
+            Self::Stop if placement::halt(&home()?).await? => "The daemon has stopped.\n".to_owned(),
             Self::Stop => "The daemon is not running.\n".to_owned(),
             Self::Serve => daemon::serve(&home()?).await.map(|()| String::new())?,
             Self::Pod(pod) => pod.run().await?,
@@ -185,7 +186,7 @@ impl Daemon {
     }
 }
 
-fn describe(status: &daemon::Status) -> String {
+fn describe(status: &status::Status) -> String {
     if let Some(deployment) = &status.in_cluster {
         return super::in_cluster::describe(deployment);
     }

@@ -11,9 +11,9 @@ use crate::api::condition::{Condition, Status, types};
 use crate::cli::arguments::{ManagementCluster, Namespace};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age};
-use crate::management::clusters::status::tree::{Detail, Node, Tree};
-use crate::management::clusters::status::{self, Verdict};
-use crate::management::clusters::view::View;
+use crate::client::status::tree::{Detail, Node, Tree};
+use crate::client::status::{self, Readiness};
+use crate::client::view::View;
 
 /// A longer message would wrap, and break the tree. What matters most is given in full below it.
 const MESSAGE_WIDTH: usize = 70;
@@ -108,9 +108,9 @@ fn render(tree: &Tree, colour: bool, now: Timestamp) -> String {
         table = table.split_inclusive('\n').zip(conditions).map(|(line, it)| coloured(line, it)).collect();
     }
     let conclusion = match status::outlook(tree.view, now) {
-        Verdict::Settled => "The cluster is waiting for nothing.".to_owned(),
-        Verdict::Awaiting(awaited) => format!("Waiting for {awaited}"),
-        Verdict::Failed(failure) => format!("Stuck: {failure}"),
+        Readiness::Settled => "The cluster is waiting for nothing.".to_owned(),
+        Readiness::Awaiting(awaited) => format!("Waiting for {awaited}"),
+        Readiness::Failed(failure) => format!("Stuck: {failure}"),
     };
     format!("{table}\n{conclusion}\n")
 }
@@ -173,7 +173,7 @@ fn gist(condition: &Condition) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::management::clusters::view::fixture::settled;
+    use crate::client::view::fixture::settled;
 
     fn described(view: &View) -> String {
         in_detail(view, Detail::default(), false)

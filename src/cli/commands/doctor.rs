@@ -6,8 +6,9 @@ use clap::Args;
 use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::cli::{print, table};
-use crate::management::Home;
-use crate::management::doctor::{self, Finding, Status};
+use crate::client::diagnosis::{Finding, Status};
+use crate::commands::doctor;
+use crate::home::Home;
 
 #[derive(Args)]
 #[command(after_help = "It changes nothing. It exits with 1 if a check fails, and with 0 if there are only warnings.")]

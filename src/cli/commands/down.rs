@@ -5,8 +5,11 @@ use clap::{ArgGroup, Args};
 
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
-use crate::management::clusters::{Session, down};
-use crate::management::{self, ClusterName, Home, Management, Progress};
+use crate::client::{ClusterName, Session};
+use crate::commands::down;
+use crate::home::{Home, Management};
+use crate::host::Progress;
+use crate::setup;
 
 const NOTHING_TO_DO: &str = "There are no clusters.\n";
 
@@ -31,7 +34,7 @@ impl Down {
         if self.all && home.settings()?.is_none() {
             return Ok(NOTHING_TO_DO.to_owned());
         }
-        let Management { client, settings, .. } = management::connect(&home, console).await?;
+        let Management { client, settings, .. } = setup::connect(&home, console).await?;
         let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.timeout };
         let deleted = |cluster: &ClusterName| format!("Cluster {cluster} is deleted.\n");
 

@@ -12,10 +12,10 @@ use clap::{Args, Subcommand};
 use crate::api;
 use crate::cli::arguments::{self, ManagementCluster};
 use crate::cli::console::Console;
-use crate::management::Home;
-use crate::management::clusters::generate::{self, Configuration, Origin, Request, Variables};
-use crate::management::clusters::template::Shape;
-use crate::management::clusters::{DEFAULT_NAMESPACE, version};
+use crate::client::template::Shape;
+use crate::client::{DEFAULT_NAMESPACE, version};
+use crate::commands::generate::{self, Configuration, Origin, Request, Variables};
+use crate::home::Home;
 use crate::render::yaml;
 
 #[derive(Subcommand)]
@@ -33,7 +33,7 @@ pub(crate) enum Generate {
     /// Print the CustomResourceDefinitions of every kind that capdock serves
     Crds,
     /// Print the manifests that run capdock in a cluster, or write a clusterctl provider repository
-    Provider(Box<super::in_cluster::Provider>),
+    Provider(Box<super::in_cluster::ProviderArguments>),
 }
 
 #[derive(Args)]

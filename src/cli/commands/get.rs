@@ -8,9 +8,11 @@ use kube::Client;
 use crate::cli::arguments::{ManagementCluster, Namespace, Output};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age, or_none};
-use crate::management::clusters::kubeconfig;
-use crate::management::clusters::list::{self, ClusterSummary, MachineSummary};
-use crate::management::{self, Home, Progress, Reading, daemon};
+use crate::client::list::{self, ClusterSummary, MachineSummary};
+use crate::client::{self, kubeconfig};
+use crate::home::{Home, Reading};
+use crate::host::Progress;
+use crate::setup::{self, placement};
 
 #[derive(Subcommand)]
 pub(crate) enum Get {
@@ -64,7 +66,7 @@ impl Get {
             Self::Kubeconfig { name: Some(name), namespace, api, .. } => {
                 let api = match api.named().await? {
                     Some(api) => api,
-                    None => management::connect_api(&Home::locate()?, console).await?.client.into(),
+                    None => setup::connect_api(&Home::locate()?, console).await?.client.into(),
                 };
                 Ok(kubeconfig::standalone(&api.client, &namespace.or_that_of(&api).cluster(&name)).await?)
             }
@@ -82,8 +84,8 @@ pub(super) async fn api(flags: &ManagementCluster, console: &Console) -> Result<
 
 /// For a command that only reads. It leaves a stopped daemon stopped, and warns of what that means.
 pub(super) async fn reader(home: &Home, console: &Console) -> Result<Client> {
-    let client = management::connect_api(home, console).await?.client;
-    if !daemon::report(home).await?.running {
+    let client = setup::connect_api(home, console).await?.client;
+    if !placement::report(home).await?.running {
         console.note("The daemon is not running, so this may be out of date. `capdock daemon start` starts it");
     }
     Ok(client)
@@ -97,7 +99,7 @@ impl Listing {
     async fn fetch<T>(
         &mut self,
         console: &Console,
-        list: impl AsyncFnOnce(&Client, Option<&str>) -> management::clusters::Result<Vec<T>>,
+        list: impl AsyncFnOnce(&Client, Option<&str>) -> client::Result<Vec<T>>,
     ) -> Result<Vec<T>> {
         if !self.api.is_named() && Home::locate()?.settings()?.is_none() {
             return Ok(Vec::new());

@@ -5,14 +5,15 @@ use clap::{Args, Subcommand};
 use indicatif::DecimalBytes;
 use jiff::Timestamp;
 
-use crate::backend::docker::image::{DEFAULT_KUBERNETES_VERSION, Listed};
-use crate::backend::docker::load::Source;
 use crate::cli::arguments::{Namespace, Output};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age};
-use crate::management::clusters::load::{self, Loaded};
-use crate::management::clusters::{images, version};
-use crate::management::{self, Home};
+use crate::client::{images, version};
+use crate::commands::image_load::{self, Loaded};
+use crate::docker::image::{DEFAULT_KUBERNETES_VERSION, Listed};
+use crate::docker::load::Source;
+use crate::home::Home;
+use crate::setup;
 
 #[derive(Subcommand)]
 pub(crate) enum Image {
@@ -78,8 +79,8 @@ impl Image {
 impl Load {
     async fn run(self, console: &Console) -> Result<String> {
         let sources: Vec<_> = self.images.into_iter().map(source).collect();
-        let management = management::connect(&Home::locate()?, console).await?;
-        let loaded = load::run(&management, &self.namespace.cluster(&self.cluster), &sources, console).await?;
+        let management = setup::connect(&Home::locate()?, console).await?;
+        let loaded = image_load::run(&management, &self.namespace.cluster(&self.cluster), &sources, console).await?;
         Ok(loaded.iter().map(outcome).collect())
     }
 }

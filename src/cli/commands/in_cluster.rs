@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::backend::docker::image::daemon_name;
-use crate::backend::docker::load::in_full;
 use crate::cli::console::Console;
-use crate::management::in_cluster::{self, Placement};
-use crate::management::provider::{self, repository};
+use crate::docker::image::daemon_name;
+use crate::docker::load::in_full;
+use crate::home;
+use crate::install::manifests;
+use crate::install::manifests::repository;
 use crate::render::yaml;
+use crate::setup::in_cluster::{self, Placement};
 
 #[derive(Args)]
 pub(crate) struct Whereabouts {
@@ -32,7 +34,7 @@ pub(crate) struct Whereabouts {
 impl Whereabouts {
     pub(super) fn placement(self) -> Option<Placement> {
         let Self { in_cluster, on_host, image, replicas } = self;
-        let options = in_cluster::Options { image, replicas: replicas.unwrap_or(NonZeroU16::MIN) };
+        let options = home::DeploymentOptions { image, replicas: replicas.unwrap_or(NonZeroU16::MIN) };
         if in_cluster { Some(Placement::InCluster(options)) } else { on_host.then_some(Placement::Host) }
     }
 }
@@ -49,7 +51,7 @@ pub(super) fn describe(status: &in_cluster::Status) -> String {
 }
 
 #[derive(Args)]
-pub(crate) struct Provider {
+pub(crate) struct ProviderArguments {
     /// The daemon's image [default: the one that `capdock image build --daemon` makes]
     #[arg(long, value_parser = image)]
     image: Option<String>,
@@ -75,11 +77,11 @@ pub(crate) struct Provider {
     force: bool,
 }
 
-impl Provider {
+impl ProviderArguments {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let Self { image, replicas, network, daemon, inventory, repository, local, force } = self;
         let daemon = daemon.options().or(Default::default());
-        provider::check(&daemon)?;
+        crate::setup::in_cluster::check_options(&daemon)?;
         let image = match image {
             Some(image) => image,
             None => daemon_name().await.inspect(|image| {
@@ -88,8 +90,10 @@ impl Provider {
                 ));
             })?,
         };
-        let options = provider::Options { image, replicas, daemon, network, local: provider::Local::of_this_shell() };
-        let Some(directory) = repository else { return Ok(yaml::write_all(&provider::manifests(&options, inventory))) };
+        let options = manifests::Options { image, replicas, daemon, network, local: manifests::Local::of_this_shell() };
+        let Some(directory) = repository else {
+            return Ok(yaml::write_all(&manifests::manifests(&options, inventory)));
+        };
         let layout = if local { repository::Layout::Local } else { repository::Layout::Release };
         Ok(repository::write(&options, layout, &directory, force)?
             .iter()

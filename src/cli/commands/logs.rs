@@ -7,8 +7,9 @@ use clap::Args;
 
 use crate::cli::arguments::{ManagementCluster, Namespace};
 use crate::cli::console::Console;
-use crate::management::logs::{self, Saved};
-use crate::management::{Home, Progress};
+use crate::commands::logs::{self, Saved};
+use crate::home::Home;
+use crate::host::Progress;
 
 #[derive(Args)]
 #[command(after_help = "A broken cluster is no error: whatever cannot be collected is listed, and the rest is saved.")]

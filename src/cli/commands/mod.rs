@@ -25,7 +25,7 @@ use clap_complete::Shell;
 
 use super::Cli;
 use super::console::Console;
-use crate::backend::docker::image::DEFAULT_KUBERNETES_VERSION;
+use crate::docker::image::DEFAULT_KUBERNETES_VERSION;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

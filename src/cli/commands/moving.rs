@@ -9,10 +9,11 @@ use crate::api::condition::name_some;
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
 use crate::cli::table;
-use crate::management::clusters::DEFAULT_NAMESPACE;
-use crate::management::clusters::kubeconfig::Contexts;
-use crate::management::moving::{self, Report, Restoration};
-use crate::management::{self, Home, Reading, prune};
+use crate::client::kubeconfig::Contexts;
+use crate::client::{DEFAULT_NAMESPACE, leftovers};
+use crate::commands::moving::{self, Report, Restoration};
+use crate::home::{Home, Reading};
+use crate::setup;
 
 const TARGET: [&str; 2] = ["to_kubeconfig", "to_kubeconfig_context"];
 
@@ -54,7 +55,7 @@ pub(crate) struct Move {
 impl Move {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = Home::locate()?;
-        let _no_pruning = prune::postpone(&home).await?;
+        let _no_pruning = leftovers::postpone(&home).await?;
         let (contexts, timeout) = (&Contexts::locate(&home), self.timeout.timeout);
         let mover = moving::Move { progress: console, contexts, timeout, dry_run: self.dry_run };
         let target = named(self.to_kubeconfig.as_ref(), self.to_kubeconfig_context.as_ref()).await?;
@@ -85,8 +86,8 @@ impl Move {
     /// Only a write needs the daemon.
     async fn of_home(&self, home: &Home, console: &Console) -> Result<kube::Client> {
         Ok(match self.dry_run {
-            true => management::connect_api(home, console).await?.client,
-            false => management::connect(home, console).await?.client,
+            true => setup::connect_api(home, console).await?.client,
+            false => setup::connect(home, console).await?.client,
         })
     }
 

@@ -9,10 +9,11 @@ use similar::{DiffTag, TextDiff};
 
 use crate::cli::arguments::{Namespace, Output};
 use crate::cli::console::Console;
-use crate::management::clusters::input;
-use crate::management::plan::{self, Action, Change, Departure, Files, Upgrade};
-use crate::management::{self, ClusterName, Home};
+use crate::client::{ClusterName, input};
+use crate::commands::plan::{self, Action, Change, Departure, Files, Upgrade};
+use crate::home::Home;
 use crate::render::yaml;
+use crate::setup;
 
 /// How many unchanged lines stand around a changed one.
 const CONTEXT: usize = 3;
@@ -43,7 +44,7 @@ impl Plan {
                 home.settings()?.is_some(),
                 "there is no management API to compare with\n`capdock plan --offline` needs none, and `capdock init` sets one up."
             );
-            let management = management::connect(&home, console).await?;
+            let management = setup::connect(&home, console).await?;
             management.settings.daemon.identify_to_extensions();
             plan::online(&management.client, files).await?
         };
@@ -164,7 +165,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::management::clusters::template::Flavor;
+    use crate::client::template::Flavor;
 
     #[tokio::test]
     async fn the_built_in_class_renders_offline() {

@@ -5,8 +5,10 @@ use clap::Args;
 
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
-use crate::management::clusters::{self, Session, power};
-use crate::management::{self, ClusterName, Home};
+use crate::client::{self, ClusterName, Session, power};
+use crate::commands::stop;
+use crate::home::Home;
+use crate::setup;
 
 #[derive(Args)]
 pub(crate) struct Switch {
@@ -20,7 +22,7 @@ pub(crate) struct Switch {
 
 impl Switch {
     pub(super) async fn stop(self, console: &Console) -> Result<String> {
-        let cluster = self.run(console, power::stop).await?;
+        let cluster = self.run(console, stop::stop).await?;
         Ok(format!("Cluster {cluster} is stopped. `capdock start {}` brings it back.\n", cluster.arguments()))
     }
 
@@ -31,10 +33,10 @@ impl Switch {
     async fn run(
         self,
         console: &Console,
-        switch: impl AsyncFnOnce(&Session<'_>, &ClusterName) -> clusters::Result<()>,
+        switch: impl AsyncFnOnce(&Session<'_>, &ClusterName) -> client::Result<()>,
     ) -> Result<ClusterName> {
         let (home, cluster) = (Home::locate()?, self.namespace.cluster(&self.name));
-        let client = management::connect(&home, console).await?.client;
+        let client = setup::connect(&home, console).await?.client;
         let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.timeout };
         switch(&session, &cluster).await?;
         Ok(cluster)

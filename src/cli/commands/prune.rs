@@ -8,8 +8,9 @@ use clap::Args;
 use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::cli::table;
-use crate::management::prune::{Leftover, Pruning, Stranger, Survey};
-use crate::management::{Home, Progress};
+use crate::client::leftovers::{Leftover, Pruning, Stranger, Survey};
+use crate::home::Home;
+use crate::host::Progress;
 
 #[derive(Args)]
 #[command(after_help = "Without --yes it asks first or, where there is no terminal, only lists.")]

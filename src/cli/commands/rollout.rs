@@ -5,9 +5,11 @@ use clap::{Args, Subcommand};
 
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
-use crate::management::clusters::Session;
-use crate::management::clusters::rollout::{Rollout, Target};
-use crate::management::{self, Home, Progress};
+use crate::client::Session;
+use crate::commands::rollout::{Rollout, Target};
+use crate::home::Home;
+use crate::host::Progress;
+use crate::setup;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -39,7 +41,7 @@ impl Command {
         let (Self::Status { subject, .. } | Self::Restart(subject) | Self::Pause(subject) | Self::Resume(subject)) =
             &self;
         let home = Home::locate()?;
-        let client = management::connect(&home, console).await?.client;
+        let client = setup::connect(&home, console).await?.client;
         let rollout = Rollout::find(&client, subject.namespace.or_default(), subject.target.clone()).await?;
         let mut owners: Vec<_> = rollout.owners().collect();
         let state = match self {

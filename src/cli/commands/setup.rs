@@ -7,10 +7,13 @@ use clap::Args;
 
 use super::clusterctl;
 use crate::cli::console::Console;
-use crate::management::clusters::kubeconfig::Contexts;
-use crate::management::in_cluster::Placement;
-use crate::management::{self, ApiChoice, Home, InitOptions, ManagementApi, Progress, daemon};
+use crate::client::kubeconfig::Contexts;
+use crate::commands::uninstall::uninstall;
+use crate::home::{Home, ManagementApi};
+use crate::host::Progress;
 use crate::render::shell;
+use crate::setup::in_cluster::Placement;
+use crate::setup::{self, ApiChoice, InitOptions};
 
 #[derive(Args)]
 #[command(after_help = "These choices are remembered in CAPDOCK_HOME. Without any, the embedded API is used. \
@@ -55,7 +58,7 @@ impl Init {
     pub(super) async fn in_background(self, console: &Console) -> Result<String> {
         let (home, (options, clusterctl)) = (Home::locate()?, self.options());
         clusterctl.explain(console);
-        let api = management::init(&home, &options, console).await?.settings.api;
+        let api = setup::init(&home, &options, console).await?.settings.api;
         let kubeconfig = home.kubeconfig_path();
         let next = match clusterctl.command_for_the_rest(&kubeconfig) {
             Some(command) => other_providers(&command, &api),
@@ -78,7 +81,7 @@ impl Init {
         if let Some(command) = clusterctl.command_for_the_rest(&home.kubeconfig_path()) {
             console.note(&format!("Once the daemon runs, add the other providers with: {command}"));
         }
-        daemon::run(&home, &options, console).await?;
+        setup::run(&home, &options, console).await?;
         Ok(String::new())
     }
 }
@@ -107,7 +110,7 @@ impl Uninstall {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = Home::locate()?;
         let contexts = Contexts::locate(&home);
-        let deleted = management::uninstall(&home, self.force, console).await?;
+        let deleted = uninstall(&home, self.force, console).await?;
         contexts.remove_all().await?;
         let clusters: String = deleted.iter().map(|cluster| format!("Cluster {cluster} is deleted.\n")).collect();
         Ok(format!("{clusters}capdock is uninstalled from {}. Its images stay in Docker.\n", home.path().display()))

@@ -8,8 +8,11 @@ use jiff::Timestamp;
 use crate::cli::arguments::{Namespace, Output, Timeout};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age, or_none};
-use crate::management::snapshot::{self, IfAnother, IfExists, Request, Summary, Tag};
-use crate::management::{ClusterName, Home, Progress};
+use crate::client::ClusterName;
+use crate::client::snapshots::Tag;
+use crate::commands::snapshot::{self, IfAnother, IfExists, Request, Summary};
+use crate::home::Home;
+use crate::host::Progress;
 
 #[derive(Subcommand)]
 pub(crate) enum Snapshot {

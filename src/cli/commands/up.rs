@@ -10,11 +10,11 @@ use crate::api::host::{Mount, Port, RegistryChoice};
 use crate::backend::Proxy;
 use crate::cli::arguments::{self, Namespace, Timeout};
 use crate::cli::console::Console;
-use crate::management::Home;
-use crate::management::clusters::manifest::Manifest;
-use crate::management::clusters::template::{Flavor, Shape};
-use crate::management::clusters::up::{self, Request, Wishes};
-use crate::management::clusters::{input, version};
+use crate::client::manifest::Manifest;
+use crate::client::template::{Flavor, Shape};
+use crate::client::{input, version};
+use crate::commands::up::{self, HostFlags, Request};
+use crate::home::Home;
 
 pub(super) const DEFAULT_NAME: &str = "capdock";
 
@@ -73,8 +73,8 @@ fn published(text: &str) -> Result<Published, String> {
 }
 
 impl Host {
-    fn wishes(self) -> Wishes {
-        Wishes {
+    fn flags(self) -> HostFlags {
+        HostFlags {
             publish: (!self.publish.is_empty()).then(|| self.publish.iter().filter_map(|port| port.0).collect()),
             mounts: Some(self.mount).filter(|mounts| !mounts.is_empty()),
             registry: self.registry.map(|container| RegistryChoice { container }),
@@ -106,7 +106,7 @@ impl Up {
             manifest.expect_name(name.as_deref())?;
             Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
         };
-        let advice = how_to_use(&up::run(&Home::locate()?, request, &host.wishes(), timeout.timeout, console).await?)?;
+        let advice = how_to_use(&up::run(&Home::locate()?, request, &host.flags(), timeout.timeout, console).await?)?;
         Ok(if timings { format!("{}\n{advice}", console.timings()) } else { advice })
     }
 }

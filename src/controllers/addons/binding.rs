@@ -8,7 +8,8 @@ use crate::api::core::Cluster;
 use crate::api::init_record;
 use crate::api::keys::annotation;
 use crate::contract;
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workloads;
 use crate::workload::objects::Existing;
 

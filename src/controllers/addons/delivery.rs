@@ -8,7 +8,7 @@ use super::manifest::{self, Item};
 use super::source::Source;
 use crate::runtime::{Pass, Result};
 use crate::workload::Workload;
-use crate::workload::objects::{Existing, Setback, Writer};
+use crate::workload::objects::{Existing, WriteError, Writer};
 
 /// With several API servers, a new kind is held back for 5 s.
 const SERVED_WITHIN: Duration = Duration::from_secs(10);
@@ -36,9 +36,11 @@ impl Delivery {
             let action = format!("apply {}", source.reference);
             match pass.outside(&action, self.write(&item, existing)).await? {
                 Ok(()) => self.accepted.push((item, Instant::now())),
-                Err(Setback::Unanswered(error)) => return Err(error),
-                Err(Setback::Unserved) => faults.push(format!("the cluster does not serve the kind of {}", item.title)),
-                Err(Setback::Refused { code, message }) => {
+                Err(WriteError::Unanswered(error)) => return Err(error),
+                Err(WriteError::Unserved) => {
+                    faults.push(format!("the cluster does not serve the kind of {}", item.title))
+                }
+                Err(WriteError::Refused { code, message }) => {
                     let cause = if source.is_confidential() { code.to_string() } else { message };
                     faults.push(format!("{} was refused: {cause}", item.title));
                 }
@@ -51,11 +53,11 @@ impl Delivery {
     }
 
     /// Gives a kind that has just been defined the time to be served.
-    async fn write(&mut self, item: &Item, existing: Existing) -> Result<(), Setback> {
+    async fn write(&mut self, item: &Item, existing: Existing) -> Result<(), WriteError> {
         let defined_at = self.accepted.iter().find(|(earlier, _)| earlier.defines(item)).map(|(_, time)| *time);
         loop {
             match self.writer.write(&item.object, existing).await {
-                Err(Setback::Unserved) if defined_at.is_some_and(|time| time.elapsed() < SERVED_WITHIN) => {}
+                Err(WriteError::Unserved) if defined_at.is_some_and(|time| time.elapsed() < SERVED_WITHIN) => {}
                 outcome => return outcome,
             }
             sleep(ASK_EVERY).await;

@@ -10,7 +10,7 @@ use crate::api::addons::{
 use crate::api::core::Cluster;
 use crate::api::keys::label;
 use crate::api::selector;
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// A binding has no status, so an annotation for each set tells it of a failure.
 const FAILURE_PREFIX: &str = "failure.addons.capdock/";

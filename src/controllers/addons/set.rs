@@ -7,7 +7,8 @@ use crate::api::condition::{Condition, name_some};
 use crate::api::core::Cluster;
 use crate::api::keys::finalizer;
 use crate::contract;
-use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Outcome, Pass, Result};
 
 /// The other failures are likely to say the same.
 const MAX_FAILURES_SHOWN: usize = 3;

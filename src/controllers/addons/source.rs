@@ -6,7 +6,8 @@ use aws_lc_rs::digest::{Context, SHA256};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use crate::api::addons::{ClusterResourceSet, ResourceKind, ResourceRef, SECRET_TYPE};
-use crate::runtime::{Dynamic, Object, Reader, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Reader, Result};
 
 /// One resource that exists. It has no `Debug`, as it may hold a Secret's content.
 pub(super) struct Source {

@@ -6,7 +6,7 @@
 //! 4. The destination, which until then would neither count nor delete the Machine, begins the update.
 
 use crate::api::core::{Machine, MachineSet};
-use crate::runtime::Object;
+use crate::object::Object;
 
 const DESTINATION: &str = "in-place-updates.internal.cluster.x-k8s.io/move-machines-to-machineset";
 const ACKNOWLEDGED: &str = "in-place-updates.internal.cluster.x-k8s.io/acknowledged-move";

@@ -3,7 +3,8 @@
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference};
 use crate::contract::{self, Provided, Role};
-use crate::runtime::{Dynamic, Pass, Reader, Result};
+use crate::object::Dynamic;
+use crate::runtime::{Pass, Reader, Result};
 
 pub(super) struct Lookup {
     pub(super) reference: Reference,

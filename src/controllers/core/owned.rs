@@ -2,7 +2,8 @@
 
 use crate::api::selector::{self, LabelSelector};
 use crate::contract;
-use crate::runtime::{Facet, Kind, Object, Outcome, Pass, Result};
+use crate::object::{Kind, Object};
+use crate::runtime::{Facet, Outcome, Pass, Result};
 
 /// The owner's children, after it has taken those that match its selector and have no controller.
 pub(super) async fn adopt<K: Kind>(

@@ -4,7 +4,7 @@ use crate::api::condition::types;
 use crate::api::core::{Machine, MachineSetDeletionOrder as Order};
 use crate::api::keys::annotation;
 use crate::extension::in_place::Stage;
-use crate::runtime::Object;
+use crate::object::Object;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {

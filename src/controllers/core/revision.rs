@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::api::core::{ContractVersionedObjectReference as Reference, MachineDeployment, MachineSet, MachineSpec};
 use crate::api::keys::{annotation, label};
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// The first stored format has this in place of the [`rollout_mark`].
 const MADE_FOR_ROLLOUT: &str = "capdock/made-for-rollout";

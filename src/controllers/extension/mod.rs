@@ -8,7 +8,8 @@ use crate::api::extension::ExtensionConfig;
 use crate::api::keys::annotation::INJECT_CA_FROM_SECRET;
 use crate::api::naming::is_subdomain;
 use crate::extension::Extensions;
-use crate::runtime::{Controller, Error, Manager, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Manager, Outcome, Pass, Result};
 
 const CA_KEY: &str = "ca.crt";
 

@@ -6,15 +6,16 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::kinds::On;
-use super::site::{self, Resident, Site};
+use super::members::{self, AnyInfraCluster, AnyInfraMachine};
 use super::{Context, ask};
 use crate::api::core::Cluster;
-use crate::api::host::{HostLinks, Port};
+use crate::api::host::{HostOptions, Port};
 use crate::api::identity::Identity;
 use crate::api::keys::annotation::{PUBLISHED_ENDPOINT, PUBLISHED_PORTS};
 use crate::api::record::Record;
-use crate::backend::{Backend, BalancerSpec, BalancerState, Endpoint, Member};
-use crate::runtime::{Object, Pass, Result};
+use crate::backend::{Backend, BalancerMember, BalancerSpec, BalancerState, Endpoint};
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 
 /// A ConfigMap without the cluster's label is not watched.
 const REREAD_TEMPLATE_AFTER: Duration = Duration::from_secs(15);
@@ -24,25 +25,25 @@ pub(super) async fn ensure(
     context: &Context,
     pass: &Pass,
     cluster: &Cluster,
-    site: &Site,
+    infra_cluster: &AnyInfraCluster,
     may_create: bool,
 ) -> Result<BalancerState> {
     let published = cluster.annotation(PUBLISHED_ENDPOINT).and_then(|address| address.parse().ok());
     let served_at = published.and(Identity::confirmed(&cluster.metadata)).and_then(|identity| identity.address);
     let mut spec = BalancerSpec {
-        cluster: site.cluster.clone(),
-        ranges: site::ranges(cluster),
-        host: served_at.or_else(|| site.endpoint.host.clone()),
-        port: site.endpoint.port.and_then(|port| port.try_into().ok()),
+        cluster: infra_cluster.cluster.clone(),
+        ranges: members::ranges(cluster),
+        host: served_at.or_else(|| infra_cluster.endpoint.host.clone()),
+        port: infra_cluster.endpoint.port.and_then(|port| port.try_into().ok()),
         published,
         template: None,
         members: Vec::new(),
         ports: Vec::new(),
         nodes: Vec::new(),
         may_create,
-        fault: site.fault.clone(),
+        fault: infra_cluster.fault.clone(),
     };
-    let On::Docker(settings) = &site.settings else {
+    let On::Docker(settings) = &infra_cluster.settings else {
         return ask(pass, ACTION, context.memory.ensure_balancer(pass, &spec, &())).await;
     };
 
@@ -59,37 +60,39 @@ pub(super) async fn ensure(
             )));
         }
     }
-    spec.ports = match HostLinks::of(&cluster.metadata) {
+    spec.ports = match HostOptions::of(&cluster.metadata) {
         Ok(links) => links.unwrap_or_default().publish,
         Err(unreadable) => return Ok(BalancerState::Unavailable(unreadable.to_string())),
     };
-    let residents = site::residents(pass, &site.cluster.name).await?;
-    spec.members = members(&residents);
-    spec.nodes = residents.into_iter().map(|resident| resident.name).collect();
+    let infra_machines = members::infra_machines(pass, &infra_cluster.cluster.name).await?;
+    spec.members = members(&infra_machines);
+    spec.nodes = infra_machines.into_iter().map(|infra_machine| infra_machine.name).collect();
     ask(pass, ACTION, context.docker.ensure_balancer(pass, &spec, settings)).await
 }
 
 /// Records on the Cluster where its balancer serves, and that it has the ports which the Cluster asks for.
-pub(super) fn record(cluster: &mut Cluster, site: &Site, endpoint: &Endpoint) {
+pub(super) fn record(cluster: &mut Cluster, infra_cluster: &AnyInfraCluster, endpoint: &Endpoint) {
     if let Some(published) = endpoint.published {
         cluster.set_annotation(PUBLISHED_ENDPOINT, published.to_string());
     }
-    let links = HostLinks::of(&cluster.metadata).ok().flatten().filter(|_| site.settings.is_docker());
+    let links = HostOptions::of(&cluster.metadata).ok().flatten().filter(|_| infra_cluster.settings.is_docker());
     match links.and_then(|links| Port::list(&links.publish)) {
         Some(ports) => cluster.set_annotation(PUBLISHED_PORTS, ports),
         None => cluster.remove_annotation(PUBLISHED_PORTS),
     }
-    if let Some(identity) = Identity::confirmed(&cluster.metadata).filter(|_| site.endpoint.host.is_none()) {
+    if let Some(identity) = Identity::confirmed(&cluster.metadata).filter(|_| infra_cluster.endpoint.host.is_none()) {
         let identity = Identity { address: Some(endpoint.host.clone()), ..identity };
         cluster.set_annotation(Identity::ANNOTATION, identity.to_annotation());
     }
 }
 
 /// A machine that is leaving is drained only if another can take over, since its own drain still needs the API.
-fn members(residents: &[Resident]) -> Vec<Member> {
-    let planes = || residents.iter().filter(|resident| resident.is_control_plane);
+fn members(infra_machines: &[AnyInfraMachine]) -> Vec<BalancerMember> {
+    let planes = || infra_machines.iter().filter(|infra_machine| infra_machine.is_control_plane);
     let one_stays = planes().any(|plane| plane.is_bootstrapped && !plane.is_leaving);
-    planes().map(|plane| Member { machine: plane.name.clone(), draining: plane.is_leaving && one_stays }).collect()
+    planes()
+        .map(|plane| BalancerMember { machine: plane.name.clone(), draining: plane.is_leaving && one_stays })
+        .collect()
 }
 
 #[cfg(test)]
@@ -98,18 +101,19 @@ mod tests {
 
     #[test]
     fn a_leaving_machine_is_drained_only_when_another_serves() {
-        let joining = |name: &str| Resident { name: name.into(), is_control_plane: true, ..Resident::default() };
-        let serving = |name| Resident { is_bootstrapped: true, ..joining(name) };
-        let leaving = |name| Resident { is_leaving: true, ..serving(name) };
-        let worker = |name| Resident { is_control_plane: false, ..serving(name) };
+        let joining =
+            |name: &str| AnyInfraMachine { name: name.into(), is_control_plane: true, ..AnyInfraMachine::default() };
+        let serving = |name| AnyInfraMachine { is_bootstrapped: true, ..joining(name) };
+        let leaving = |name| AnyInfraMachine { is_leaving: true, ..serving(name) };
+        let worker = |name| AnyInfraMachine { is_control_plane: false, ..serving(name) };
         let cases = [
             ("rollout", vec![leaving("a"), serving("b")], vec![("a", true), ("b", false)]),
             ("the other still joins", vec![leaving("a"), joining("b")], vec![("a", false), ("b", false)]),
             ("all leave", vec![leaving("a"), leaving("b")], vec![("a", false), ("b", false)]),
             ("only a worker stays", vec![leaving("a"), worker("b")], vec![("a", false)]),
         ];
-        for (case, residents, expected) in cases {
-            let members = members(&residents);
+        for (case, infra_machines, expected) in cases {
+            let members = members(&infra_machines);
             let found: Vec<_> = members.iter().map(|member| (member.machine.as_str(), member.draining)).collect();
             assert_eq!(found, expected, "{case}");
         }

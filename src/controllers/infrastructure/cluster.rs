@@ -5,18 +5,20 @@ use std::marker::PhantomData;
 use kube::api::ObjectMeta;
 
 use super::kinds::{InfraCluster, On};
-use super::site::{self, Resident, Site};
+use super::members::{self, AnyInfraCluster, AnyInfraMachine};
 use super::{Context, ask, balancer, power};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Summary, name_some, types};
 use crate::api::core::{Cluster, Machine};
-use crate::api::identity::{self, Identity};
+use crate::api::identity::{self, ClusterId, Identity};
 use crate::api::keys::{annotation, finalizer, label};
 use crate::api::power::{Power, STARTING, STOPPED};
 use crate::api::record::Record;
-use crate::backend::{Backend, BalancerState, ClusterId, Endpoint, Removal};
+use crate::backend::{Backend, BalancerState, Endpoint};
 use crate::contract;
-use crate::runtime::{Controller, Object, Outcome, Pass, Reader, Result};
+use crate::docker::Removal;
+use crate::object::Object;
+use crate::runtime::{Controller, Outcome, Pass, Reader, Result};
 
 const LOAD_BALANCER_AVAILABLE: &str = "LoadBalancerAvailable";
 /// The fault by which an in-memory cluster's API stops answering.
@@ -53,8 +55,8 @@ impl<K: InfraCluster> Controller for Clusters<K> {
             object.endpoint_mut().host = None;
         }
         object.status_mut().cluster_id = Some(id.to_string());
-        let site = Site::new(object, cluster.name(), id);
-        serve(&self.0, object, pass, &cluster, site).await?;
+        let infra_cluster = AnyInfraCluster::new(object, cluster.name(), id);
+        serve(&self.0, object, pass, &cluster, infra_cluster).await?;
         Ok(Outcome::Idle)
     }
 }
@@ -64,18 +66,18 @@ async fn serve(
     object: &mut impl InfraCluster,
     pass: &Pass,
     cluster: &Cluster,
-    mut site: Site,
+    mut infra_cluster: AnyInfraCluster,
 ) -> Result<()> {
-    power::follow(context, pass, cluster, &site, &mut object.status_mut().conditions).await?;
-    if site.is_managed_externally {
+    power::follow(context, pass, cluster, &infra_cluster, &mut object.status_mut().conditions).await?;
+    if infra_cluster.is_managed_externally {
         return Ok(());
     }
     object.status_mut().failure_domains = object.failure_domains().to_vec();
     let power = Power::of(&cluster.metadata);
     if power == Power::Stopped {
-        if !site.settings.is_docker() {
-            site.fault = Some(NO_API.to_owned());
-            balancer::ensure(context, pass, cluster, &site, false).await?;
+        if !infra_cluster.settings.is_docker() {
+            infra_cluster.fault = Some(NO_API.to_owned());
+            balancer::ensure(context, pass, cluster, &infra_cluster, false).await?;
         }
         report_stop(object);
         return Ok(());
@@ -84,9 +86,9 @@ async fn serve(
     let may_create = !cluster.is_deleting() && !object.is_deleting();
 
     let unavailable = |reason, message: String| Condition::no(LOAD_BALANCER_AVAILABLE, reason).because(message);
-    let condition = match balancer::ensure(context, pass, cluster, &site, may_create).await {
+    let condition = match balancer::ensure(context, pass, cluster, &infra_cluster, may_create).await {
         Ok(BalancerState::Serving(endpoint)) => {
-            pass.edit(&mut cluster.clone(), |cluster| balancer::record(cluster, &site, &endpoint)).await?;
+            pass.edit(&mut cluster.clone(), |cluster| balancer::record(cluster, &infra_cluster, &endpoint)).await?;
             publish(object, endpoint);
             Condition::yes(LOAD_BALANCER_AVAILABLE, "Available")
         }
@@ -139,7 +141,9 @@ async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) 
     let own = contract::reference_to(object);
     let records = cluster.as_ref().filter(|it| it.spec.infrastructure_ref.as_ref() == Some(&own)).map(Object::metadata);
     let recorded = ClusterId::of(records.unwrap_or(&ObjectMeta::default()), Some(object.metadata()));
-    let Some(site) = Site::of(object).or_else(|| Some(Site::new(object, name, recorded?))) else {
+    let Some(infra_cluster) =
+        AnyInfraCluster::of(object).or_else(|| Some(AnyInfraCluster::new(object, name, recorded?)))
+    else {
         return Ok(Outcome::Released);
     };
 
@@ -151,7 +155,7 @@ async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) 
         let lives_on = cluster.as_ref().filter(|cluster| !cluster.is_deleting()).map(Object::name);
         object.status_mut().conditions.set(awaited.explain(lives_on));
         if let Some(cluster) = cluster {
-            serve(context, object, pass, &cluster, site).await?;
+            serve(context, object, pass, &cluster, infra_cluster).await?;
         }
         return Ok(Outcome::Idle);
     }
@@ -162,9 +166,9 @@ async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) 
         .set(Condition::yes(types::DELETING, "Deleting").because("Removing the load balancer"));
     report(object, Condition::no(LOAD_BALANCER_AVAILABLE, "Deleting"));
     let action = "remove the load balancer";
-    let removal = match site.settings {
-        On::Docker(_) => ask(pass, action, context.docker.remove_cluster(pass, &site.cluster)).await?,
-        On::InMemory(()) => ask(pass, action, context.memory.remove_cluster(pass, &site.cluster)).await?,
+    let removal = match infra_cluster.settings {
+        On::Docker(_) => ask(pass, action, context.docker.remove_cluster(pass, &infra_cluster.cluster)).await?,
+        On::InMemory(()) => ask(pass, action, context.memory.remove_cluster(pass, &infra_cluster.cluster)).await?,
     };
     Ok(if removal == Removal::Gone { Outcome::Released } else { Outcome::Idle })
 }
@@ -172,7 +176,7 @@ async fn delete(context: &Context, object: &mut impl InfraCluster, pass: &Pass) 
 /// What must be gone before the load balancer may go.
 struct Awaited {
     machines: Vec<Machine>,
-    residents: Vec<Resident>,
+    infra_machines: Vec<AnyInfraMachine>,
 }
 
 impl Awaited {
@@ -180,17 +184,19 @@ impl Awaited {
         let reader = reader.ignoring_status();
         Ok(Self {
             machines: reader.members(cluster_name).await?,
-            residents: site::residents(&reader, cluster_name).await?,
+            infra_machines: members::infra_machines(&reader, cluster_name).await?,
         })
     }
 
     fn is_empty(&self) -> bool {
-        self.machines.is_empty() && self.residents.is_empty()
+        self.machines.is_empty() && self.infra_machines.is_empty()
     }
 
     fn explain(&self, live_cluster: Option<&str>) -> Condition {
-        let who = match self.residents.first() {
-            Some(first) if self.machines.is_empty() => name_some(&first.kind, self.residents.iter().map(|it| &it.name)),
+        let who = match self.infra_machines.first() {
+            Some(first) if self.machines.is_empty() => {
+                name_some(&first.kind, self.infra_machines.iter().map(|it| &it.name))
+            }
             _ => name_some("Machine", self.machines.iter().map(Object::name)),
         };
         let mut message = format!("Waiting for {who} to be deleted");

@@ -15,7 +15,7 @@ use crate::api::infrastructure::{DevCluster, DockerCluster};
 use crate::api::keys::annotation;
 use crate::backend::docker::Docker;
 use crate::contract;
-use crate::runtime::Kind;
+use crate::object::Kind;
 
 /// It has watches of its own, since clusterctl marks, deletes and releases an object faster than a pass is sure to run.
 pub(crate) async fn follow_departures(client: &Client, docker: &Docker) -> Infallible {

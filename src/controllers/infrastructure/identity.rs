@@ -10,13 +10,13 @@ use super::kinds::InfraCluster;
 use super::{Context, ask};
 use crate::api::common::ApiEndpoint;
 use crate::api::core::{Cluster, Machine};
-use crate::api::identity::{ClusterId, Identity};
+use crate::api::identity::{ClusterId, ClusterRef, Identity};
 use crate::api::keys::annotation::{CLUSTER_ID, PUBLISHED_ENDPOINT, PUBLISHED_PORTS};
 use crate::api::record::Record;
 use crate::api::{init_record, power};
-use crate::backend::ClusterRef;
 use crate::contract;
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 
 pub(super) struct Identities<K>(pub(super) Context, pub(super) PhantomData<K>);
 

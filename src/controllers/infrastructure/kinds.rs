@@ -2,7 +2,7 @@
 
 use crate::api::common::{ApiEndpoint, FailureDomain};
 use crate::api::infrastructure::*;
-use crate::runtime::Kind;
+use crate::object::Kind;
 
 /// A choice of backend, with that backend's settings.
 #[derive(Clone, Debug)]

@@ -6,12 +6,12 @@ mod departure;
 mod identity;
 mod kinds;
 mod machine;
+mod members;
+mod node_options;
 mod pod_network;
 mod pool;
 mod power;
 mod registry;
-mod site;
-mod supplies;
 mod template;
 
 use std::marker::PhantomData;

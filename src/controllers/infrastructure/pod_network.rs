@@ -10,13 +10,14 @@ use ipnet::IpNet;
 use k8s_openapi::api::core::v1::Node;
 
 use super::kinds::InfraCluster;
-use super::site::{self, Site};
+use super::members::{self, AnyInfraCluster};
 use super::{Context, ask};
 use crate::api::condition::Condition;
 use crate::api::condition::reason::FAILED;
 use crate::api::core::Cluster;
 use crate::api::keys::label;
-use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Outcome, Pass, Result};
 use crate::workload::Unreachable;
 
 const POD_NETWORK_READY: &str = "PodNetworkReady";
@@ -32,8 +33,12 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
-        let Some(site) = Site::of(object).filter(|site| site.settings.is_docker()) else { return Ok(Outcome::Idle) };
-        let cluster = pass.ignoring_status().get::<Cluster>(&site.cluster.name).await?;
+        let Some(infra_cluster) =
+            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.settings.is_docker())
+        else {
+            return Ok(Outcome::Idle);
+        };
+        let cluster = pass.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?;
         let asks = |cluster: &Cluster| cluster.label(label::CNI) == Some(label::CNI_BUILTIN) && !cluster.is_deleting();
         let Some(cluster) = cluster.filter(asks) else {
             object.status_mut().conditions.remove(POD_NETWORK_READY);
@@ -51,9 +56,9 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
             }
         };
 
-        let (ranges, nodes) = (site::ranges(&cluster), workload.ignoring_status().nodes().await?);
+        let (ranges, nodes) = (members::ranges(&cluster), workload.ignoring_status().nodes().await?);
         let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
-        let connect = self.0.docker.connect_pods(pass, &site.cluster, &ranges, &pod_ranges);
+        let connect = self.0.docker.connect_pods(pass, &infra_cluster.cluster, &ranges, &pod_ranges);
         let connected = ask(pass, "set up the pod network", connect).await;
 
         let hopeless_at = nodes.iter().map(|node| node.created_at() + ALLOCATION_TIME).min();

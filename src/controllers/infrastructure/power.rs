@@ -4,14 +4,15 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 
-use super::site::Site;
+use super::members::AnyInfraCluster;
 use super::{Context, ask};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Conditions, types};
 use crate::api::core::{Cluster, Machine};
 use crate::api::power::{self, Power, STARTING, STOPPED, STOPPING};
-use crate::backend::docker::power::Activity;
-use crate::runtime::{Object, Pass, Result};
+use crate::backend::docker::restarts::Activity;
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 use crate::workload::Unreachable;
 
 /// Nodes that are not Ready by this long after their API answers may never be, as with no pod network.
@@ -24,14 +25,16 @@ pub(super) async fn follow(
     context: &Context,
     pass: &Pass,
     cluster: &Cluster,
-    site: &Site,
+    infra_cluster: &AnyInfraCluster,
     conditions: &mut Conditions,
 ) -> Result<()> {
     match Power::of(&cluster.metadata) {
         Power::On => conditions.remove(STOPPED),
         Power::Stopped => {
-            let activity = match site.settings.is_docker() {
-                true => ask(pass, "look at the containers", context.docker.activity(pass, &site.cluster)).await?,
+            let activity = match infra_cluster.settings.is_docker() {
+                true => {
+                    ask(pass, "look at the containers", context.docker.activity(pass, &infra_cluster.cluster)).await?
+                }
                 false => Activity::Still,
             };
             conditions.set(match activity {
@@ -42,12 +45,12 @@ pub(super) async fn follow(
         }
         Power::Starting => {
             if conditions.reason(STOPPED) != Some(STARTING) {
-                // Its time must be that of the start.
+                // The condition is made anew, so that its time is that of the start.
                 conditions.remove(STOPPED);
             }
             conditions.set(Condition::no(STOPPED, STARTING).because("Waiting for the Nodes to report"));
             let began = conditions.get(STOPPED).and_then(Condition::since).unwrap_or(pass.now());
-            match awake_at(context, pass, cluster, site, began).await? {
+            match awake_at(context, pass, cluster, infra_cluster, began).await? {
                 Some(time) if time <= pass.now() => {
                     pass.edit(&mut cluster.clone(), |cluster| cluster.remove_annotation(power::ANNOTATION)).await?;
                 }
@@ -64,7 +67,7 @@ async fn awake_at(
     context: &Context,
     pass: &Pass,
     cluster: &Cluster,
-    site: &Site,
+    infra_cluster: &AnyInfraCluster,
     began: Timestamp,
 ) -> Result<Option<Timestamp>> {
     let workload = match context.workloads.connect(pass, cluster).await? {
@@ -74,7 +77,7 @@ async fn awake_at(
         Err(Unreachable::NoKubeconfig(_) | Unreachable::BadKubeconfig { .. }) => return Ok(Some(pass.now())),
     };
     // Simulated kubelets send no heartbeats.
-    let nodes = if site.settings.is_docker() { workload.nodes().await? } else { Vec::new() };
+    let nodes = if infra_cluster.settings.is_docker() { workload.nodes().await? } else { Vec::new() };
     let machines = pass.members::<Machine>(cluster.name()).await?;
     let is_back = nodes.iter().all(|node| has_reported(node, began)) && machines.iter().all(is_back);
     Ok(Some(if is_back { pass.now() } else { workload.connected_since() + PATIENCE_WITH_NODES }))

@@ -10,14 +10,15 @@ use kube::Api;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 
 use super::kinds::InfraCluster;
+use super::members::AnyInfraCluster;
 use super::pod_network::container_of;
-use super::site::Site;
 use super::{Context, ask};
 use crate::api::condition::Condition;
 use crate::api::core::Cluster;
-use crate::api::host::{HostLinks, REGISTRY_READY, RegistryChoice};
+use crate::api::host::{HostOptions, REGISTRY_READY, RegistryChoice};
 use crate::api::record::Record;
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workload;
 
 /// Where Tilt, Skaffold and others look for a cluster's local registry.
@@ -34,17 +35,22 @@ impl<K: InfraCluster> Controller for LocalRegistries<K> {
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
-        let Some(site) = Site::of(object).filter(|site| site.settings.is_docker()) else { return Ok(Outcome::Idle) };
-        let cluster = pass.ignoring_status().get::<Cluster>(&site.cluster.name).await?.filter(|it| !it.is_deleting());
+        let Some(infra_cluster) =
+            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.settings.is_docker())
+        else {
+            return Ok(Outcome::Idle);
+        };
+        let cluster =
+            pass.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?.filter(|it| !it.is_deleting());
         // The load balancer's condition tells of a record that cannot be read.
-        let choice = cluster.as_ref().and_then(|cluster| HostLinks::of(&cluster.metadata).ok()??.registry);
+        let choice = cluster.as_ref().and_then(|cluster| HostOptions::of(&cluster.metadata).ok()??.registry);
         let (Some(cluster), Some(choice)) = (cluster, choice) else {
             object.status_mut().conditions.remove(REGISTRY_READY);
             return Ok(Outcome::Idle);
         };
         let Ok(workload) = self.0.workloads.connect(pass, &cluster).await? else { return Ok(Outcome::Idle) };
 
-        let served = serve(&self.0, pass, &site, &choice, &workload).await;
+        let served = serve(&self.0, pass, &infra_cluster, &choice, &workload).await;
         let failure = |error: &Error| Condition::no(REGISTRY_READY, "InternalError").because(error.to_string());
         object.status_mut().conditions.set(served.as_ref().map_or_else(failure, Condition::clone));
         served.map(|_| Outcome::Idle)
@@ -54,12 +60,12 @@ impl<K: InfraCluster> Controller for LocalRegistries<K> {
 async fn serve(
     context: &Context,
     pass: &Pass,
-    site: &Site,
+    infra_cluster: &AnyInfraCluster,
     choice: &RegistryChoice,
     workload: &Workload,
 ) -> Result<Condition> {
     let nodes: Vec<_> = workload.ignoring_status().nodes().await?.iter().map(container_of).collect();
-    let serving = context.docker.serve_registry(pass, &site.cluster, choice, &nodes);
+    let serving = context.docker.serve_registry(pass, &infra_cluster.cluster, choice, &nodes);
     let registry = match ask(pass, "set up the registry", serving).await? {
         Ok(registry) => registry,
         Err(why) => return Ok(Condition::no(REGISTRY_READY, "NotReady").because(why)),

@@ -12,8 +12,9 @@ use crate::api::bootstrap::{ClusterConfiguration, EncryptionAlgorithm};
 use crate::api::core::Cluster;
 use crate::api::init_record::{self, InitRecord};
 use crate::contract::secrets;
+use crate::object::Object;
 use crate::pki::{self, Authority, Certificate, KeyAlgorithm, Sensitive, ServiceAccountKeys};
-use crate::runtime::{Error, Object, Pass, Reader, Result};
+use crate::runtime::{Error, Pass, Reader, Result};
 
 const CERT: &str = "tls.crt";
 const KEY: &str = "tls.key";

@@ -9,7 +9,8 @@ use crate::api::core::{
 };
 use crate::api::keys::{finalizer, label};
 use crate::contract;
-use crate::runtime::{Controller, Kind, Object, Outcome, Pass, Reader, Result};
+use crate::object::{Kind, Object};
+use crate::runtime::{Controller, Outcome, Pass, Reader, Result};
 use crate::topology::{Part, Unit};
 
 /// A kind that refers to a bootstrap template and a machine template.

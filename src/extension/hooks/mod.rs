@@ -17,7 +17,8 @@ pub(crate) use self::lifecycle::{Arrival, Lifecycle, Move};
 pub(crate) use self::patch::Patch;
 pub(crate) use self::upgrade_plan::Plans;
 use crate::api::keys::annotation;
-use crate::runtime::{Object, Result};
+use crate::object::Object;
+use crate::runtime::Result;
 
 pub(super) const API_VERSION: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 

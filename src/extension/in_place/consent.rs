@@ -7,7 +7,8 @@ use super::super::caller::unusable;
 use super::super::hooks::{CanUpdateMachine, CanUpdateMachineSet, MachineObjects, MachineSetObjects, Patch, Question};
 use crate::api::common::StringMap;
 use crate::api::core::{Machine, MachineSet};
-use crate::runtime::{Dynamic, Object, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::Result;
 
 /// Where a kind says what a Machine is like. The rest of it is no concern of the extension.
 const SPEC: &str = "/spec";

@@ -5,7 +5,8 @@ use super::super::pending;
 use crate::api::condition::{reason, types};
 use crate::api::core::Machine;
 use crate::api::keys::annotation::UPDATE_IN_PROGRESS;
-use crate::runtime::{Dynamic, Error, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Error, Pass, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {

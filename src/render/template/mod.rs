@@ -54,10 +54,10 @@ pub(crate) fn render_strict(text: &str, data: &Json) -> Result<String, Error> {
     run(&parse(text, &[])?, Value::from_json(data), MissingKey::Fails, Rendering::default())
 }
 
-/// Renders the template of a ClusterClass's patch. What looks random depends only on the Cluster, and on `site`.
-pub(crate) fn render_patch(text: &str, variables: &Json, site: &str) -> Result<String, Error> {
+/// Renders the template of a ClusterClass's patch. What looks random depends only on the Cluster, and on `place`.
+pub(crate) fn render_patch(text: &str, variables: &Json, place: &str) -> Result<String, Error> {
     let cluster = &variables["builtin"]["cluster"];
-    let rendering = Rendering::seeded(format!("{}{}{site}", cluster["namespace"], cluster["name"]).as_bytes());
+    let rendering = Rendering::seeded(format!("{}{}{place}", cluster["namespace"], cluster["name"]).as_bytes());
     run(&parse(text, sprig::FAMILIES)?, Value::decoded(variables), MissingKey::HasNoValue, rendering)
 }
 

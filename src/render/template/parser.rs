@@ -6,7 +6,7 @@ use super::call::{Function, Outcome};
 use super::syntax::{Located, Node, Template};
 use super::value::{Text, lossy};
 
-/// Of control structures and parentheses together.
+/// How deep control structures and parentheses may nest, counted together.
 const MAX_NESTING: usize = 64;
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 

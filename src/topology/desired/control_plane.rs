@@ -8,7 +8,7 @@ use super::outline::Outline;
 use crate::api::common::TemplateMeta;
 use crate::api::core::{ControlPlaneClass, ControlPlaneTopology};
 use crate::contract::Contract;
-use crate::runtime::Dynamic;
+use crate::object::Dynamic;
 
 pub(super) fn complete(
     plane: &mut Dynamic,

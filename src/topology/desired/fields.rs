@@ -6,7 +6,7 @@ use super::super::Unit;
 use crate::api::core::MachineDeletionSpec;
 use crate::api::duration;
 use crate::contract::Contract;
-use crate::runtime::Dynamic;
+use crate::object::Dynamic;
 
 /// Sets the field at a dotted path, and makes the objects on the way to it.
 pub(in crate::topology) fn put(object: &mut Dynamic, path: &str, value: Value) {

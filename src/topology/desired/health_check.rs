@@ -8,7 +8,7 @@ use crate::api::core::{
     MachineDeploymentTopologyRemediation, MachineHealthCheck, MachineHealthCheckRemediation, MachineHealthCheckSpec,
 };
 use crate::api::keys::label;
-use crate::runtime::Dynamic;
+use crate::object::Dynamic;
 
 /// There is one if it is defined and not disabled. A definition in the topology replaces the class's as a whole.
 pub(super) fn of(outline: &Outline<'_>) -> Option<Dynamic> {

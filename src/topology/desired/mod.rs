@@ -18,7 +18,7 @@ use super::upgrade::Turn;
 use super::{Blueprint, Current, Error, Part, Place, Recipe, Unit, Versions};
 use crate::api::keys::annotation;
 use crate::contract;
-use crate::runtime::{Dynamic, Object};
+use crate::object::{Dynamic, Object};
 
 #[derive(Debug, Default)]
 pub(crate) struct Desired {

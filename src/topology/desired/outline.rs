@@ -15,7 +15,7 @@ use crate::api::keys::{annotation, label};
 use crate::api::naming;
 use crate::api::version::Version;
 use crate::contract;
-use crate::runtime::{Dynamic, Kind, Object};
+use crate::object::{Dynamic, Kind, Object};
 
 pub(super) struct Outline<'a> {
     pub(super) blueprint: &'a Blueprint,

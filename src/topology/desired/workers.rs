@@ -10,7 +10,7 @@ use crate::api::core::{
     MachinePool, MachinePoolClass, MachinePoolSpec, MachinePoolTopology, MachineSpec, MachineTemplateSpec,
 };
 use crate::api::keys::finalizer;
-use crate::runtime::Dynamic;
+use crate::object::Dynamic;
 
 pub(super) fn deployment(
     outline: &Outline<'_>,

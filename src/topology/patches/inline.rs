@@ -26,9 +26,9 @@ pub(super) fn apply(
     }
     let variables = variables.merged(target);
     if let Some(condition) = &patch.enabled_if {
-        let site = series.site(target, &patch.name, "enabledIf", 0);
-        let verdict =
-            evaluate(condition, &variables, &site).map_err(|cause| format!("enabledIf, for the {target}: {cause}"))?;
+        let infra_cluster = series.infra_cluster(target, &patch.name, "enabledIf", 0);
+        let verdict = evaluate(condition, &variables, &infra_cluster)
+            .map_err(|cause| format!("enabledIf, for the {target}: {cause}"))?;
         if verdict != true {
             return Ok(());
         }
@@ -37,8 +37,8 @@ pub(super) fn apply(
     for (outer, definition) in selecting {
         for (inner, operation) in definition.json_patches.iter().enumerate() {
             let turn = turns.entry(&operation.path).and_modify(|turn| *turn += 1).or_insert(0);
-            let site = series.site(target, &patch.name, &operation.path, *turn);
-            perform(operation, &variables, &site, &mut target.template)
+            let infra_cluster = series.infra_cluster(target, &patch.name, &operation.path, *turn);
+            perform(operation, &variables, &infra_cluster, &mut target.template)
                 .map_err(|cause| format!("definitions[{outer}].jsonPatches[{inner}], for the {target}: {cause}"))?;
         }
     }
@@ -58,14 +58,14 @@ fn selects(selector: &PatchSelector, target: &Target) -> bool {
         }
 }
 
-fn perform(operation: &JsonPatch, variables: &Value, site: &str, template: &mut Value) -> Result<(), String> {
+fn perform(operation: &JsonPatch, variables: &Value, infra_cluster: &str, template: &mut Value) -> Result<(), String> {
     let JsonPatch { op, path, value, value_from } = operation;
     let value = match value_from {
         _ if *op == JsonPatchOp::Remove => Value::Null,
         Some(JsonPatchValue { variable: Some(name), .. }) => {
             look_up(variables, name).ok_or_else(|| format!("the variable {name} has no value"))?.clone()
         }
-        Some(JsonPatchValue { template: Some(text), .. }) => evaluate(text, variables, site)?,
+        Some(JsonPatchValue { template: Some(text), .. }) => evaluate(text, variables, infra_cluster)?,
         _ => value.clone().unwrap_or_default(),
     };
     if *op == JsonPatchOp::Add {
@@ -89,7 +89,7 @@ fn look_up<'a>(variables: &'a Value, path: &str) -> Option<&'a Value> {
 }
 
 /// A template's output is YAML.
-fn evaluate(text: &str, variables: &Value, site: &str) -> Result<Value, String> {
-    let output = template::render_patch(text, variables, site).map_err(|error| error.to_string())?;
+fn evaluate(text: &str, variables: &Value, infra_cluster: &str) -> Result<Value, String> {
+    let output = template::render_patch(text, variables, infra_cluster).map_err(|error| error.to_string())?;
     template::read_output(&output).map_err(|error| format!("the template gives {error}"))
 }

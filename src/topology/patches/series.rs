@@ -34,7 +34,7 @@ impl Series {
     /// What tells one series from the others. `turn` counts the patch's earlier operations on the same path.
     ///
     /// No position in the class is part of it, so adding or moving a patch changes no other.
-    pub(super) fn site(self, target: &Target, patch: &str, path: &str, turn: usize) -> String {
+    pub(super) fn infra_cluster(self, target: &Target, patch: &str, path: &str, turn: usize) -> String {
         match self {
             Self::PerSite => json!([target.holder.kind, target.to_string(), patch, path, turn]).to_string(),
             Self::PerCluster => String::new(),

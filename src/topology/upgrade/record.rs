@@ -5,7 +5,7 @@ use crate::api::keys::annotation;
 use crate::api::version::Version;
 use crate::extension::hooks::Lifecycle;
 use crate::extension::pending;
-use crate::runtime::Object;
+use crate::object::Object;
 
 const AFTER_CLUSTER: &str = "AfterClusterUpgrade";
 const AFTER_CONTROL_PLANE: &str = "AfterControlPlaneUpgrade";

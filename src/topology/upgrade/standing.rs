@@ -7,14 +7,14 @@ use crate::api::core::{Machine, StatusVersion};
 use crate::api::keys::annotation;
 use crate::api::version::Version;
 use crate::contract::Provided;
-use crate::runtime::Object;
+use crate::object::Object;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Standing {
     pub(crate) target: Version,
     pub(crate) record: Record,
     pub(super) control_plane: Option<Plane>,
-    /// Those that exist and stay, in the topology's order.
+    /// The workers that exist and stay, in the topology's order.
     pub(super) workers: Vec<Worker>,
     /// The workers that have yet to be created.
     pub(super) unborn: Vec<Unit>,
@@ -120,7 +120,7 @@ impl Standing {
         self.control_plane.as_ref().map(|plane| &plane.version)
     }
 
-    /// Of the workers that lack the target.
+    /// The oldest version among the workers that have not reached the target.
     pub(crate) fn oldest_worker_version(&self) -> Option<&Version> {
         self.workers.iter().map(|worker| &worker.version).filter(|version| **version != self.target).min()
     }

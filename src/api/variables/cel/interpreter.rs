@@ -24,7 +24,7 @@ struct Interpreter<'a, 'b> {
 }
 
 /// The key or index of an item, and the item.
-type Turn = (Value, Value);
+type Entry = (Value, Value);
 
 impl<'a> Interpreter<'a, '_> {
     fn value(&mut self, expression: &'a Expr) -> Outcome {
@@ -145,7 +145,7 @@ impl<'a> Interpreter<'a, '_> {
         })
     }
 
-    fn within(&mut self, it: &'a Loop, (place, item): &Turn, expression: &'a Expr) -> Outcome {
+    fn within(&mut self, it: &'a Loop, (place, item): &Entry, expression: &'a Expr) -> Outcome {
         self.budget.spend(1)?;
         let outer = self.variables.len();
         for (name, value) in it.names.iter().rev().zip([item, place]) {
@@ -157,7 +157,7 @@ impl<'a> Interpreter<'a, '_> {
     }
 }
 
-fn turns<'v>(range: &'v Value, it: &Loop) -> Outcome<Box<dyn Iterator<Item = Turn> + 'v>> {
+fn turns<'v>(range: &'v Value, it: &Loop) -> Outcome<Box<dyn Iterator<Item = Entry> + 'v>> {
     let is_optional = matches!(it.kind, LoopKind::OptMap | LoopKind::OptFlatMap);
     Ok(match range {
         _ if is_optional => Box::new(content(range)?.into_iter().map(|value| (Value::Null, value))),

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Map, json};
 
 use crate::backend::docker::node::API_PORT;
-use crate::backend::pattern;
+use crate::render;
 use crate::render::template::{self, Call, Outcome};
 
 const DEFAULT_TEMPLATE: &str = include_str!("haproxy.cfg.tmpl");
@@ -29,7 +29,7 @@ impl Config {
     /// Gives a custom template the values and the function that CAPD gives it.
     pub(super) fn render(&self, custom: Option<&str>) -> Result<String, template::Error> {
         // CAPD's template has this typo, users have copied it, and HAProxy 3 no longer overlooks it.
-        static STRAY_SEMICOLON: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([ \t]*bind[ \t]+\S*:\d+);"));
+        static STRAY_SEMICOLON: LazyLock<Regex> = LazyLock::new(|| render::regex(r"(?m)^([ \t]*bind[ \t]+\S*:\d+);"));
 
         let describe =
             |server: &Server| json!({"Address": server.address, "Weight": if server.draining { 0 } else { 100 }});

@@ -10,11 +10,11 @@ use bollard::models::{ContainerCreateBody, PortBinding};
 
 use crate::api::host::Port;
 use crate::backend::docker::Docker;
-use crate::backend::docker::containers::{Container, Containers};
-use crate::backend::docker::engine::Engine;
-use crate::backend::docker::error::Result;
-use crate::backend::docker::network::Network;
 use crate::backend::{BalancerSpec, Progress};
+use crate::docker::containers::{Container, Containers};
+use crate::docker::engine::Engine;
+use crate::docker::error::Result;
+use crate::docker::network::Network;
 
 /// On a balancer that publishes any: their [`Port::list`].
 const LABEL: &str = "capdock.published-ports";

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::{CONFIG_PATH, MAX_CONNECTIONS};
 use crate::backend::docker::Docker;
-use crate::backend::docker::containers::{Container, Containers};
-use crate::backend::docker::error::{Error, Result};
 use crate::backend::docker::launch::Halt;
+use crate::docker::Error;
+use crate::docker::containers::{Container, Containers};
+use crate::docker::error::Result;
 
 const CANDIDATE_PATH: &str = "/usr/local/etc/haproxy/candidate.cfg";
 const SIGNALS: usize = 4;

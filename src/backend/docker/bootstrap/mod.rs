@@ -13,14 +13,15 @@ mod tests;
 use std::time::Duration;
 
 use super::Docker;
-use super::containers::{Container, Containers, Life};
-use super::error::{Error, Result};
-use super::exec::Exec;
-use super::node::STATE_DIR;
 use crate::api::duration;
 use crate::api::infrastructure::DockerMachineBackendSpec;
 use crate::backend::cloud_config::{Action, CloudConfig};
 use crate::backend::{Bootstrap, BootstrapData};
+use crate::docker::Error;
+use crate::docker::containers::{Container, Containers, Life};
+use crate::docker::error::Result;
+use crate::docker::exec::Exec;
+use crate::docker::records::bootstrap_directory;
 use crate::render::redact::redact;
 use crate::runtime::Pass;
 
@@ -28,12 +29,8 @@ const RUNNER: &str = include_str!("runner.sh");
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
-pub(super) fn directory() -> String {
-    format!("{STATE_DIR}/bootstrap")
-}
-
 fn runner<'a>(containers: &'a Containers, node: &'a Container, action: &'a str, verb: &str, more: &[&str]) -> Exec<'a> {
-    containers.exec(node, action, &[&["sh", "-c", RUNNER, "runner", verb, &directory()], more].concat())
+    containers.exec(node, action, &[&["sh", "-c", RUNNER, "runner", verb, &bootstrap_directory()], more].concat())
 }
 
 /// Starts the bootstrap unless it has been started. Says what is wrong, if the data or the settings cannot be run.
@@ -82,13 +79,13 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
     let report = match node.life {
         Life::Running => Some(runner(&docker.containers, node, "check the bootstrap", "status", &[]).run().await?),
         // It may have finished, and then stopped, while the daemon was down.
-        _ => docker.containers.read_file(node, &format!("{}/result", directory())).await?,
+        _ => docker.containers.read_file(node, &format!("{}/result", bootstrap_directory())).await?,
     };
     let Some(report) = report else { return Ok(Bootstrap::Unknown) };
     let mut state = report::parse(&report).ok_or_else(|| Error::UnknownRecord(node.name.clone()))?;
 
     if let Bootstrap::Failed(message) = &mut state {
-        message.push_str(super::inotify::advice_for(&docker.containers, node).await);
+        message.push_str(crate::docker::inotify::advice_for(&docker.containers, node).await);
         if let Some(path) = docker.evidence.keep(&docker.containers, node).await {
             message.push_str(&format!("\nThe node's logs are kept in {}", path.display()));
         }

@@ -2,10 +2,10 @@
 //!
 //! The other nodes are the source, since the archive may be gone and the engine's tag may have moved on.
 
-use super::load::{Shipment, Store};
 use crate::api::loaded_images::LoadedImage;
-use crate::backend::docker::containers::Container;
-use crate::backend::docker::error::Result;
+use crate::docker::containers::Container;
+use crate::docker::error::Result;
+use crate::docker::load::{Shipment, Store};
 
 /// Returns the names of those that are nowhere to be had. They hold nothing back, or no node could ever join again.
 pub(super) async fn fetch(store: Store<'_>, wanted: &[LoadedImage], peers: &[Container]) -> Result<Vec<String>> {

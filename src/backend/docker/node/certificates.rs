@@ -8,9 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{find, name};
 use crate::backend::docker::Docker;
-use crate::backend::docker::containers::{Container, Life};
-use crate::backend::docker::error::Result;
 use crate::backend::{CertificateFile, MachineSpec, Renewal};
+use crate::docker::containers::{Container, Life};
+use crate::docker::error::Result;
 use crate::pki::Sensitive;
 use crate::render::shell::quote;
 use crate::runtime::Pass;

@@ -5,14 +5,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigCgroupnsModeEnum, MountType};
 
-use super::{API_PORT, proxy};
+use super::{API_PORT, labels, proxy};
 use crate::api::host;
 use crate::api::infrastructure::{DockerMachineBackendSpec, Mount};
-use crate::backend::docker::engine::Facts;
-use crate::backend::docker::launch::{Halt, PRIVILEGED_LABEL, base_config};
-use crate::backend::docker::network::{Network, free_port};
-use crate::backend::docker::{Docker, ownership};
-use crate::backend::{IpFamily, MachineSpec, Role};
+use crate::backend::docker::Docker;
+use crate::backend::docker::launch::{Halt, PRIVILEGED_LABEL};
+use crate::backend::{MachineSpec, Role};
+use crate::docker::IpFamily;
+use crate::docker::config::base_config;
+use crate::docker::engine::Facts;
+use crate::docker::network::{Network, free_port};
 
 pub(super) async fn for_node(
     docker: &Docker,
@@ -24,8 +26,8 @@ pub(super) async fn for_node(
     let facts = docker.engine.facts();
     let binds = settings.extra_mounts.iter().map(|mount| bind(mount, facts.selinux));
     let mut host = host_config(facts, machine.ranges.family(), binds.collect::<Result<_, _>>().map_err(Halt::failed)?);
-    machine.supplies.mounts.iter().for_each(|mount| add_mount(&mut host, mount, facts.selinux));
-    let mut labels = ownership::node_labels(&docker.home_id, machine);
+    machine.node_options.mounts.iter().for_each(|mount| add_mount(&mut host, mount, facts.selinux));
+    let mut labels = labels::node_labels(&docker.home_id, machine);
     if docker.privileged_refused.load(Relaxed) {
         grant_all_but_resource_limits(&mut host);
     } else {
@@ -36,7 +38,7 @@ pub(super) async fn for_node(
 
     let network = Network::ensure(&docker.engine, &docker.network_of(&machine.cluster()).await?).await?;
     let pinned = network.free_address(&docker.engine).await?;
-    let mut env = proxy::environment(&machine.supplies.proxy, &proxy::bypassed(machine, &network, name));
+    let mut env = proxy::environment(&machine.node_options.proxy, &proxy::bypassed(machine, &network, name));
     let mut ports = Vec::new();
     if machine.role == Role::ControlPlane {
         env.push("KUBECONFIG=/etc/kubernetes/admin.conf".to_owned());

@@ -5,17 +5,19 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use super::catch_up;
-use super::load::{LoadError, Shipment, Source, Store};
 use crate::api::host::RegistryChoice;
+use crate::api::identity::ClusterRef;
 use crate::api::infrastructure::DockerMachineBackendSpec;
 use crate::api::loaded_images::LoadedImage;
 use crate::backend::docker::Docker;
-use crate::backend::docker::containers::{Container, Containers, Life};
-use crate::backend::docker::error::{Error, Result};
-use crate::backend::docker::exec::Input;
-use crate::backend::docker::ownership::{self, label};
-use crate::backend::docker::registry::{self, Registries};
-use crate::backend::{ClusterRef, MachineSpec, Progress, Role};
+use crate::backend::{MachineSpec, Progress, Role};
+use crate::docker::Error;
+use crate::docker::containers::{Container, Containers, Life};
+use crate::docker::error::Result;
+use crate::docker::exec::Input;
+use crate::docker::load::{LoadError, Shipment, Source, Store};
+use crate::docker::ownership::{self, label};
+use crate::docker::registry::{self, Registries};
 use crate::runtime::Pass;
 
 const DEADLINE: Duration = Duration::from_secs(300);
@@ -67,9 +69,9 @@ impl Wanted {
             cluster: machine.cluster(),
             role: machine.role,
             from_host: settings.pre_load_images.clone(),
-            loaded: machine.supplies.images.clone(),
+            loaded: machine.node_options.images.clone(),
             addons: machine.addon_images.clone(),
-            registry: machine.supplies.registry.clone(),
+            registry: machine.node_options.registry.clone(),
         }
     }
 

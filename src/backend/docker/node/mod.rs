@@ -4,32 +4,33 @@
 //! `setsid`, `getent`, `groupadd`, `useradd`, `grep`, `sed`, `containerd`, `ctr`, `systemctl`, `journalctl`, `ip`,
 //! `iptables` and the paths below.
 
-mod boot;
 mod catch_up;
 pub(super) mod certificates;
 mod config;
 mod images;
-pub(crate) mod load;
+mod labels;
 mod proxy;
 
+use futures::TryFutureExt;
+
 pub(super) use self::images::Stocked;
-use super::containers::{Container, Life};
-use super::error::Result;
 use super::events::Topic;
 use super::launch::{Halt, log_image_step};
-use super::ownership::{self, label};
 use super::{Docker, bootstrap};
 use crate::api::infrastructure::DockerMachineBackendSpec as Settings;
 use crate::backend::{
-    Backend, Bootstrap, BootstrapData, Farewell, Host, MachineRef, MachineSpec, MachineState, Progress, Removal, Step,
+    Backend, Bootstrap, BootstrapData, Host, LogRetention, MachineRef, MachineSpec, MachineState, Progress, Step,
 };
+use crate::docker::Removal;
+use crate::docker::boot::{self, BootError};
+use crate::docker::containers::{Container, Life};
+use crate::docker::error::Result;
+use crate::docker::ownership::{self, label};
 use crate::runtime::Pass;
 
 pub(super) const API_PORT: u16 = 6443;
 pub(super) const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
 pub(super) const CNI_CONFIG: &str = "/etc/cni/net.d/10-capdock.conflist";
-/// On the node's volume, so it survives a restart.
-pub(super) const STATE_DIR: &str = "/var/lib/capdock";
 
 /// The limit of a Node's `kubernetes.io/hostname` label. The kernel's is one more.
 const MAX_HOST_NAME: usize = crate::api::naming::MAX_LABEL_LENGTH;
@@ -59,7 +60,12 @@ pub(super) async fn prepare(docker: &Docker, pass: &Pass, machine: &MachineSpec,
 }
 
 fn booted(docker: &Docker, pass: &Pass, node: &Container) -> Result<(), Progress> {
-    docker.boots.poll(pass, &node.id, "Booting", || boot::wait(docker.containers.clone(), node.clone()))
+    docker.boots.poll(pass, &node.id, "Booting", || {
+        boot::wait(docker.containers.clone(), node.clone()).map_err(|error| match error {
+            BootError::Engine(error) => Progress::Underway(error.to_string()),
+            BootError::TimedOut(advice) => Progress::Failed(advice),
+        })
+    })
 }
 
 pub(super) async fn provision(
@@ -158,7 +164,7 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, machine: &MachineSpec)
         Life::Running => MachineState { bootstrap, ..running(machine, &node) },
         Life::NeverStarted | Life::Stopped => {
             docker.known(&node.id, |known| known.certificates = None);
-            let advice = super::inotify::advice_for(&docker.containers, &node).await;
+            let advice = crate::docker::inotify::advice_for(&docker.containers, &node).await;
             lost(format!("the container {name} is stopped{advice}"), bootstrap)
         }
     })
@@ -180,13 +186,18 @@ pub(super) async fn bootstrap(
     observe(docker, pass, machine).await
 }
 
-pub(super) async fn remove(docker: &Docker, pass: &Pass, machine: &MachineRef, farewell: Farewell) -> Result<Removal> {
+pub(super) async fn remove(
+    docker: &Docker,
+    pass: &Pass,
+    machine: &MachineRef,
+    retention: LogRetention,
+) -> Result<Removal> {
     docker.wakers.subscribe(Topic::Cluster(machine.cluster.clone()), pass.waker());
     docker.image_choices.forget(&job_key(machine));
-    let nodes = ownership::nodes_of(&docker.containers, &docker.home_id, machine).await?;
+    let nodes = labels::nodes_of(&docker.containers, &docker.home_id, machine).await?;
     for node in &nodes {
         docker.forget(&node.id);
-        if farewell == Farewell::KeepLogs
+        if retention == LogRetention::Keep
             && let Some(path) = docker.evidence.keep(&docker.containers, node).await
         {
             pass.note("LogsKept", format!("The logs of {} are in {}", node.name, path.display()));

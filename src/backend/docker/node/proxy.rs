@@ -1,7 +1,7 @@
 //! A node's proxy variables.
 
-use crate::backend::docker::network::Network;
 use crate::backend::{MachineSpec, Proxy, Ranges};
+use crate::docker::network::Network;
 
 /// `NAME=value` for each variable, in both cases, because programs differ in which they read.
 pub(super) fn environment(proxy: &Proxy, bypassed: &[String]) -> Vec<String> {
@@ -22,7 +22,7 @@ pub(super) fn bypassed(machine: &MachineSpec, network: &Network, name: &str) -> 
     let containers = [name.to_owned(), format!("{}-lb", machine.id.cluster), format!(".{}", network.name)];
     let fixed = ["localhost", "127.0.0.1", "::1", ".svc", ".svc.cluster", ".svc.cluster.local", ".cluster.local"];
     let others = services.into_iter().chain(fixed).map(String::from);
-    ranges.chain(containers).chain(others).chain(machine.supplies.own_names.clone()).collect()
+    ranges.chain(containers).chain(others).chain(machine.node_options.own_names.clone()).collect()
 }
 
 #[cfg(test)]

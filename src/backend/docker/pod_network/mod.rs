@@ -7,13 +7,15 @@ use std::collections::BTreeMap;
 use ipnet::IpNet;
 
 use self::script::Peer;
-use super::containers::Container;
-use super::error::Result;
 use super::events::Topic;
-use super::{Docker, ownership, upkeep};
-use crate::backend::{ClusterRef, Ranges};
+use super::{Docker, upkeep};
+use crate::api::identity::ClusterRef;
+use crate::backend::Ranges;
+use crate::docker::containers::Container;
+use crate::docker::error::Result;
+use crate::docker::ownership;
+use crate::host::bounded::join_all;
 use crate::runtime::Pass;
-use crate::runtime::bounded::join_all;
 
 impl Docker {
     /// Connects the running nodes that have pod ranges. `pod_ranges` is by container name.

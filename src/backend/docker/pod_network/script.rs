@@ -6,7 +6,8 @@ use ipnet::IpNet;
 use serde_json::json;
 
 use crate::backend::Ranges;
-use crate::backend::docker::node::{CNI_CONFIG, STATE_DIR};
+use crate::backend::docker::node::CNI_CONFIG;
+use crate::docker::records::STATE_DIR;
 use crate::render::shell::quote;
 
 /// A node that has been given pod ranges.

@@ -43,7 +43,7 @@ fn find_listener(world: &World, key: &Key, port: u16) -> Result<Option<Listener>
         world.behind(node).ok_or_else(|| Refusal::internal(format_args!("error dialing backend: {node} is down")))?;
     Ok(match key.name.strip_suffix(node) {
         Some("etcd-") if port == ETCD_PORT => {
-            let member = machine.member.filter(|member| world.site.etcd.is_running(*member));
+            let member = machine.member.filter(|member| world.cluster.etcd.is_running(*member));
             member.zip(machine.credentials.etcd.clone()).map(|(member, serving)| Listener::Etcd { member, serving })
         }
         // Its port is the user's choice.

@@ -34,25 +34,25 @@ fn call(
     arguments: &Value,
     now: Timestamp,
 ) -> Result<Option<Value>, EtcdError> {
-    if !world.site.etcd.is_running(asked) {
+    if !world.cluster.etcd.is_running(asked) {
         return Err(EtcdError::Stopped);
     }
     let id = |field: &str| arguments[field].as_u64().or_else(|| arguments[field].text().parse().ok()).unwrap_or(0);
-    let members = |world: &World| json!({"members": world.site.etcd.members.iter().map(member).collect::<Vec<_>>()});
+    let members = |world: &World| json!({"members": world.cluster.etcd.members.iter().map(member).collect::<Vec<_>>()});
     let mut reply = match path {
         "/v3/cluster/member/list" => members(world),
         "/v3/cluster/member/remove" => world.remove_member(id("ID"), now).map(|()| members(world))?,
         "/v3/maintenance/alarm" => json!({}),
-        "/v3/maintenance/status" => json!({"leader": world.site.etcd.leader.unwrap_or(0).to_string()}),
+        "/v3/maintenance/status" => json!({"leader": world.cluster.etcd.leader.unwrap_or(0).to_string()}),
         "/v3/maintenance/transfer-leadership" => {
-            world.site.etcd.move_leader(asked, id("targetID")).map(|()| json!({}))?
+            world.cluster.etcd.move_leader(asked, id("targetID")).map(|()| json!({}))?
         }
         _ => return Ok(None),
     };
     reply.merge(json!({"header": {
-        "cluster_id": world.site.etcd.cluster_id.to_string(),
+        "cluster_id": world.cluster.etcd.cluster_id.to_string(),
         "member_id": asked.to_string(),
-        "raft_term": world.site.etcd.term.to_string(),
+        "raft_term": world.cluster.etcd.term.to_string(),
     }}));
     Ok(Some(reply))
 }

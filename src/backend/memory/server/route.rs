@@ -38,7 +38,9 @@ pub(super) async fn answer(cluster: Arc<Cluster>, request: Request<Body>) -> Res
     let kinds = || cluster.read(|world| world.store.kinds());
     let (group, version, rest) = match segments.as_slice() {
         ["healthz" | "livez" | "readyz"] => return Ok("ok".into_response()),
-        ["version"] => return Ok(Json(cluster.read(|world| discovery::version(&world.site.version))?).into_response()),
+        ["version"] => {
+            return Ok(Json(cluster.read(|world| discovery::version(&world.cluster.version))?).into_response());
+        }
         ["api", "v1", rest @ ..] if !rest.is_empty() => ("", "v1", rest),
         ["apis", group, version, rest @ ..] if !rest.is_empty() => (*group, *version, rest),
         other => {

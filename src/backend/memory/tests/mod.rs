@@ -17,7 +17,8 @@ use tempfile::TempDir;
 use super::fault::MachineFault;
 use super::world::Event;
 use super::*;
-use crate::backend::{ClusterId, Ranges};
+use crate::api::identity::ClusterId;
+use crate::backend::Ranges;
 use crate::pki::{Authority, Certificate, KeyAlgorithm, Kubeconfig};
 use crate::render::yaml;
 
@@ -91,7 +92,7 @@ impl Lab {
             pool_label: None,
             ranges: Ranges::default(),
             addon_images: Vec::new(),
-            supplies: Default::default(),
+            node_options: Default::default(),
             fault: None,
         };
         self.write(|world, now| world.add_machine(name, |address| new_machine(&spec, address, now), now));
@@ -155,7 +156,7 @@ impl Lab {
     }
 
     async fn client_signed_by(&self, issuer: &Authority) -> Client {
-        let server = format!("https://127.0.0.1:{}", self.write(|world, _| world.site.port));
+        let server = format!("https://127.0.0.1:{}", self.write(|world, _| world.cluster.port));
         let text = Kubeconfig::admin("lab", &server, issuer).unwrap().to_yaml();
         let kubeconfig = kube::config::Kubeconfig::from_yaml(text.expose()).unwrap();
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();

@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Action, Credentials, Etcd, EtcdError, Event, Machine, Member, MemberState, Power, Reach, Run, World};
-use super::{kubeadm, nodes};
+use super::{
+    Action, Credentials, Etcd, EtcdError, Event, Machine, Member, MemberState, Power, Reach, Run, World, kubeadm, nodes,
+};
 use crate::backend::memory::fault::MachineFault;
 use crate::backend::memory::store::{Json, Kind};
 use crate::pki::{Certificate, Sensitive};
@@ -104,7 +105,7 @@ impl World {
             (Action::AddLearner, _) => {
                 let learner = member(MemberState::Learner);
                 let id = learner.id;
-                self.site.etcd.add_learner(learner)?;
+                self.cluster.etcd.add_learner(learner)?;
                 self.edit(name, |machine| machine.member = Some(id));
                 self.record(Event::MemberAdded, name, now);
             }
@@ -114,20 +115,20 @@ impl World {
                 self.edit(name, |machine| machine.started.kubelet = true);
             }
             (Action::FoundEtcd, _) => {
-                self.site.etcd = Etcd::founded_by(member(MemberState::Running));
-                let id = self.site.etcd.leader;
+                self.cluster.etcd = Etcd::founded_by(member(MemberState::Running));
+                let id = self.cluster.etcd.leader;
                 self.edit(name, |machine| (machine.member, machine.started.etcd) = (id, true));
                 kubeadm::start_etcd(&mut self.store, node, now);
             }
             (Action::JoinEtcd, _) => {
-                self.site.etcd.promote(machine.member.unwrap_or_default())?;
+                self.cluster.etcd.promote(machine.member.unwrap_or_default())?;
                 self.record(Event::MemberPromoted, name, now);
                 self.edit(name, |machine| machine.started.etcd = true);
                 kubeadm::start_etcd(&mut self.store, node, now);
             }
             (Action::UseExternalEtcd, _) => self.edit(name, |machine| machine.started.etcd = true),
             (Action::StartApiServer, _) => {
-                self.site.version = kubeadm::start_control_plane(&mut self.store, node, &machine.version, now);
+                self.cluster.version = kubeadm::start_control_plane(&mut self.store, node, &machine.version, now);
                 self.edit(name, |machine| machine.started.api_server = true);
             }
             (Action::FinishInit, _) => self.record(Event::InitSucceeded, name, now),
@@ -144,10 +145,10 @@ impl World {
         fault: Option<MachineFault>,
         now: Timestamp,
     ) -> Result<(), Stop> {
-        self.site.inits += 1;
+        self.cluster.inits += 1;
         self.record(Event::InitStarted, name, now);
         let fails = match fault {
-            Some(MachineFault::FailFirstInits(count)) => self.site.inits <= count,
+            Some(MachineFault::FailFirstInits(count)) => self.cluster.inits <= count,
             fault => fault == Some(MachineFault::FailBootstrap),
         };
         if fails {
@@ -157,7 +158,7 @@ impl World {
         {
             return Err(Stop::Failed(format!("kubeadm init would split the cluster: {other} runs its control plane")));
         }
-        self.site.etcd = Etcd::default();
+        self.cluster.etcd = Etcd::default();
         self.store.clear();
         kubeadm::initialize(&mut self.store, configuration, now);
         Ok(())

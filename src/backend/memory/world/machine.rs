@@ -14,7 +14,7 @@ use crate::pki::{Identity, Sensitive};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Machine {
-    /// Of the infrastructure machine that asked for it.
+    /// The UID of the infrastructure machine that asked for this one.
     pub(crate) uid: String,
     pub(crate) control_plane: bool,
     pub(crate) version: String,

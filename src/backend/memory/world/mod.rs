@@ -31,7 +31,7 @@ const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 
 #[derive(Default)]
 pub(crate) struct World {
-    pub(crate) site: Site,
+    pub(crate) cluster: ClusterState,
     pub(crate) store: Store,
     machines: BTreeMap<String, Machine>,
     /// The machines that are booting or in a bootstrap, and those with an API server. A change looks at no others.
@@ -40,13 +40,13 @@ pub(crate) struct World {
     history: Vec<Record>,
     /// The machines changed since the last commit.
     touched: BTreeSet<String>,
-    committed_site: Site,
+    committed_cluster: ClusterState,
     committed_records: usize,
 }
 
 /// All that belongs to the cluster as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Site {
+pub(crate) struct ClusterState {
     pub(crate) id: String,
     pub(crate) port: u16,
     pub(crate) fault: Option<ClusterFault>,
@@ -61,7 +61,8 @@ pub(crate) struct Site {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Delta {
     revision: u64,
-    site: Option<Site>,
+    #[serde(rename = "site")]
+    cluster: Option<ClusterState>,
     pub(crate) machines: Vec<(String, Option<Machine>)>,
     objects: Vec<(Key, Option<Value>)>,
     pub(crate) history: Vec<Record>,
@@ -98,14 +99,14 @@ impl World {
 
     /// A machine whose API server works, which takes an etcd member of its own that has a leader.
     pub(crate) fn api_server(&self) -> Option<&Serving> {
-        let etcd = &self.site.etcd;
+        let etcd = &self.cluster.etcd;
         let has_storage = |member: Option<u64>| member.is_none_or(|id| etcd.is_running(id) && etcd.leader.is_some());
         let serves = |machine: &&Machine| machine.power == Power::On && has_storage(machine.member);
         self.servers.iter().filter_map(|name| self.machine(name)).find(serves)?.credentials.api_server.as_ref()
     }
 
     pub(crate) fn reach(&self) -> Reach {
-        match (self.api_server(), self.site.fault) {
+        match (self.api_server(), self.cluster.fault) {
             (None, _) | (_, Some(ClusterFault::DropApi)) => Reach::Closed,
             (Some(_), Some(ClusterFault::HangApi)) => Reach::Hanging,
             (Some(_), None) => Reach::Serving,
@@ -120,8 +121,8 @@ impl World {
     /// `make` is given the machine's address.
     pub(crate) fn add_machine(&mut self, name: &str, make: impl FnOnce(Ipv4Addr) -> Machine, now: Timestamp) {
         self.remove_machine(name, now);
-        let address = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits().wrapping_add(self.site.machines_made));
-        self.site.machines_made += 1;
+        let address = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits().wrapping_add(self.cluster.machines_made));
+        self.cluster.machines_made += 1;
         self.machines.insert(name.to_owned(), make(address));
         self.index(name);
         self.touched.insert(name.to_owned());
@@ -163,9 +164,9 @@ impl World {
             nodes::fall_silent(&mut self.store, &node, now);
         }
         if let Some(member) = member {
-            let had_quorum = self.site.etcd.leader.is_some();
-            self.site.etcd.stop(member);
-            if had_quorum && self.site.etcd.leader.is_none() {
+            let had_quorum = self.cluster.etcd.leader.is_some();
+            self.cluster.etcd.stop(member);
+            if had_quorum && self.cluster.etcd.leader.is_none() {
                 self.record(Event::QuorumLost, name, now);
             }
         }
@@ -173,7 +174,8 @@ impl World {
 
     pub(crate) fn remove_member(&mut self, id: u64, now: Timestamp) -> Result<(), EtcdError> {
         let name = self.machine_of(id).ok_or(EtcdError::MemberNotFound)?;
-        let member = self.site.etcd.remove(id).inspect_err(|_| self.record(Event::MemberRemovalRefused, &name, now))?;
+        let member =
+            self.cluster.etcd.remove(id).inspect_err(|_| self.record(Event::MemberRemovalRefused, &name, now))?;
         self.record(Event::MemberRemoved, &name, now);
         if member.state == MemberState::Running {
             let pod = kubeadm::static_pod_key("etcd", member.name());
@@ -183,13 +185,13 @@ impl World {
     }
 
     fn machine_of(&self, id: u64) -> Option<String> {
-        self.site.etcd.members.iter().find(|member| member.id == id).map(|member| member.machine.clone())
+        self.cluster.etcd.members.iter().find(|member| member.id == id).map(|member| member.machine.clone())
     }
 
     /// Does all that machines, kubelets and Kubernetes' controllers would have done by `now`.
     pub(crate) fn settle(&mut self, now: Timestamp) {
         while self.advance_machines(now) {}
-        let new_leader = self.site.etcd.leader.filter(|leader| Some(*leader) != self.committed_site.etcd.leader);
+        let new_leader = self.cluster.etcd.leader.filter(|leader| Some(*leader) != self.committed_cluster.etcd.leader);
         if let Some(machine) = new_leader.and_then(|leader| self.machine_of(leader)) {
             self.record(Event::LeaderMoved, &machine, now);
         }
@@ -258,33 +260,33 @@ impl World {
     pub(crate) fn commit(&mut self) -> Option<Delta> {
         let keys: BTreeSet<_> = self.store.pending().iter().map(|change| change.key.clone()).collect();
         let history = self.history.get(self.committed_records..).unwrap_or_default().to_vec();
-        let site = (self.site != self.committed_site).then(|| self.site.clone());
-        if keys.is_empty() && self.touched.is_empty() && history.is_empty() && site.is_none() {
+        let cluster = (self.cluster != self.committed_cluster).then(|| self.cluster.clone());
+        if keys.is_empty() && self.touched.is_empty() && history.is_empty() && cluster.is_none() {
             return None;
         }
         self.store.commit();
-        self.committed_site = self.site.clone();
+        self.committed_cluster = self.cluster.clone();
         self.committed_records = self.history.len();
         let touched = std::mem::take(&mut self.touched);
-        Some(self.delta(site, touched.iter(), keys.iter(), history))
+        Some(self.delta(cluster, touched.iter(), keys.iter(), history))
     }
 
     /// One delta that rebuilds the whole world.
     pub(crate) fn snapshot(&self) -> Delta {
         let keys = self.store.all().map(|(key, _)| key);
-        self.delta(Some(self.site.clone()), self.machines.keys(), keys, self.history.clone())
+        self.delta(Some(self.cluster.clone()), self.machines.keys(), keys, self.history.clone())
     }
 
     fn delta<'a>(
         &self,
-        site: Option<Site>,
+        cluster: Option<ClusterState>,
         machines: impl Iterator<Item = &'a String>,
         keys: impl Iterator<Item = &'a Key>,
         history: Vec<Record>,
     ) -> Delta {
         Delta {
             revision: self.store.revision(),
-            site,
+            cluster,
             machines: machines.map(|name| (name.clone(), self.machine(name).cloned())).collect(),
             objects: keys.map(|key| (key.clone(), self.store.get(key).map(|object| Value::clone(object)))).collect(),
             history,
@@ -293,9 +295,9 @@ impl World {
 
     pub(crate) fn replay(&mut self, delta: Delta) {
         self.store.restore(delta.revision, delta.objects);
-        if let Some(site) = delta.site {
-            self.committed_site = site.clone();
-            self.site = site;
+        if let Some(cluster) = delta.cluster {
+            self.committed_cluster = cluster.clone();
+            self.cluster = cluster;
         }
         for (name, machine) in delta.machines {
             match machine {

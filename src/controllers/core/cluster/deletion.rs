@@ -5,7 +5,8 @@ use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference, Machine};
 use crate::api::keys::annotation;
 use crate::contract::{self, Fleet};
-use crate::runtime::{Kind, Object, Outcome, Pass, Result};
+use crate::object::{Kind, Object};
+use crate::runtime::{Outcome, Pass, Result};
 
 /// Takes the next step, and gives the `Deleting` condition that tells of it.
 pub(super) async fn advance(cluster: &Cluster, seen: &Observed, pass: &Pass) -> Result<(Condition, Outcome)> {

@@ -9,7 +9,8 @@ use self::observe::Observed;
 use crate::api::condition::{Condition, types};
 use crate::api::core::Cluster;
 use crate::api::keys::{finalizer, label};
-use crate::runtime::{Controller, Key, Object, Outcome, Pass, Result};
+use crate::object::{Key, Object};
+use crate::runtime::{Controller, Outcome, Pass, Result};
 use crate::workload::Workloads;
 
 pub(super) struct ClusterController {

@@ -3,7 +3,8 @@
 use super::super::lookup::Lookup;
 use crate::api::core::{Cluster, ClusterClass, ConditionGate, Machine, MachineDeployment, MachinePool, MachineSet};
 use crate::contract::{self, Role};
-use crate::runtime::{Object, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Reader, Result};
 use crate::workload::{Unreachable, Workloads};
 
 pub(super) struct Observed {

@@ -4,7 +4,7 @@ use super::observe::{Members, Observed};
 use crate::api::condition::{Condition, Conditions, Status, Summary, reason, types};
 use crate::api::core::{Cluster, ClusterPhase, ClusterReplicaStatus, ClusterStatus, MachinePoolStatus};
 use crate::contract::{self, Fleet};
-use crate::runtime::Object;
+use crate::object::Object;
 use crate::workload::Unreachable;
 
 const CONTROL_PLANE_AVAILABLE: &str = "ControlPlaneAvailable";

@@ -7,7 +7,8 @@ use crate::api::condition::Condition;
 use crate::api::core::{EXTERNALLY_REMEDIATED, Machine, RemediationTemplateReference};
 use crate::api::keys::label;
 use crate::contract;
-use crate::runtime::{Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 
 /// Makes sure that the Machine has a request, or says on the Machine why it has none.
 pub(super) async fn request(

@@ -2,12 +2,12 @@
 
 mod clock;
 mod external;
+mod health;
 mod limit;
 mod observe;
 mod plan;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
 use self::clock::Awake;
 use self::limit::Allowance;
@@ -17,7 +17,8 @@ use crate::api::condition::{Condition, Status, types};
 use crate::api::core::{Cluster, Machine, MachineHealthCheck};
 use crate::api::keys::label;
 use crate::api::power::STOPPED;
-use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Manager, Outcome, Pass, Result};
 use crate::workload::{Unreachable, Workloads};
 
 const REMEDIATION_ALLOWED: &str = "RemediationAllowed";

@@ -6,7 +6,8 @@ use k8s_openapi::api::core::v1::NodeCondition;
 use crate::api::core::{Cluster, Machine, MachineHealthCheck};
 use crate::api::keys::annotation;
 use crate::api::selector;
-use crate::runtime::{Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 use crate::workload::Workload;
 
 pub(super) struct Observed {

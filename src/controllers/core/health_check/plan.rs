@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
+use super::health::{MachineHealth, judge};
 use super::limit::{Allowance, allowance};
 use super::observe::{Observed, Target, selects};
-use super::verdict::{Verdict, judge};
 use crate::api::condition::{Condition, types};
 use crate::api::core::MachineHealthCheck;
-use crate::runtime::Object;
+use crate::object::Object;
 
 #[derive(Debug)]
 pub(super) struct Plan {
@@ -40,21 +40,21 @@ pub(super) fn plan(check: &MachineHealthCheck, seen: &Observed, now: Timestamp) 
     let verdicts: Vec<_> = seen.targets.iter().map(|target| judge(&check.spec.checks, target, seen, now)).collect();
     let count = |counted: usize| i32::try_from(counted).unwrap_or(i32::MAX);
     let expected = count(verdicts.len());
-    let healthy = count(verdicts.iter().filter(|&verdict| *verdict == Verdict::Healthy).count());
+    let healthy = count(verdicts.iter().filter(|&verdict| *verdict == MachineHealth::Healthy).count());
     let allowance = allowance(&check.spec.remediation.trigger_if, expected, expected - healthy);
 
     let steps = seen.targets.iter().zip(&verdicts).map(|(target, verdict)| Step {
         condition: joint_condition(check, target, seen, now),
         remedy: match (verdict, &allowance) {
-            (Verdict::Healthy, _) => Remedy::Unneeded,
-            (Verdict::Open(_), _) => Remedy::Undecided,
-            (Verdict::Unhealthy(_), Allowance::Within { .. }) => Remedy::Needed,
-            (Verdict::Unhealthy(_), Allowance::Outside(_)) => Remedy::Withheld,
+            (MachineHealth::Healthy, _) => Remedy::Unneeded,
+            (MachineHealth::Open(_), _) => Remedy::Undecided,
+            (MachineHealth::Unhealthy(_), Allowance::Within { .. }) => Remedy::Needed,
+            (MachineHealth::Unhealthy(_), Allowance::Outside(_)) => Remedy::Withheld,
         },
     });
     let deadlines = verdicts.iter().filter_map(|verdict| match verdict {
-        Verdict::Open(deadline) => *deadline,
-        Verdict::Healthy | Verdict::Unhealthy(_) => None,
+        MachineHealth::Open(deadline) => *deadline,
+        MachineHealth::Healthy | MachineHealth::Unhealthy(_) => None,
     });
     Plan {
         steps: steps.collect(),
@@ -75,9 +75,9 @@ fn joint_condition(check: &MachineHealthCheck, target: &Target, seen: &Observed,
     let mut condition = Some(Condition::flag(types::HEALTH_CHECK_SUCCEEDED, true));
     for check in checks {
         match judge(&check.spec.checks, target, seen, now) {
-            Verdict::Healthy => {}
-            Verdict::Open(_) => condition = None,
-            Verdict::Unhealthy(failure) => return Some(failure),
+            MachineHealth::Healthy => {}
+            MachineHealth::Open(_) => condition = None,
+            MachineHealth::Unhealthy(failure) => return Some(failure),
         }
     }
     condition

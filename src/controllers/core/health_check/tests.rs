@@ -6,13 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::health::{MachineHealth, TIME_TO_REPORT, judge};
 use super::observe::{NodeState, Observed, Target};
 use super::plan::{Remedy, plan};
-use super::verdict::{TIME_TO_REPORT, Verdict, judge};
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, Machine, MachineHealthCheck};
 use crate::api::keys::{annotation, label};
-use crate::runtime::Object;
+use crate::object::Object;
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -54,10 +54,10 @@ fn seen(targets: impl IntoIterator<Item = Target>) -> Observed {
 /// The verdict on the first target, in a word.
 fn verdict(check: &MachineHealthCheck, seen: &Observed, now: i64) -> String {
     match judge(&check.spec.checks, &seen.targets[0], seen, at(now)) {
-        Verdict::Healthy => "healthy".into(),
-        Verdict::Open(None) => "open".into(),
-        Verdict::Open(Some(deadline)) => format!("until {}", deadline.as_second()),
-        Verdict::Unhealthy(condition) => condition.reason,
+        MachineHealth::Healthy => "healthy".into(),
+        MachineHealth::Open(None) => "open".into(),
+        MachineHealth::Open(Some(deadline)) => format!("until {}", deadline.as_second()),
+        MachineHealth::Unhealthy(condition) => condition.reason,
     }
 }
 

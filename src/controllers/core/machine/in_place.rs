@@ -8,7 +8,8 @@ use crate::contract;
 use crate::extension::Extensions;
 use crate::extension::hooks::{MachineObjects, portrait};
 use crate::extension::in_place::{self, Stage};
-use crate::runtime::{Dynamic, Error, Pass, Result};
+use crate::object::Dynamic;
+use crate::runtime::{Error, Pass, Result};
 
 /// Calls `UpdateMachine` if that is owed, and sets `Updating`.
 pub(super) async fn advance(

@@ -8,7 +8,7 @@ use crate::api::common::StringMap;
 use crate::api::core::{Machine, MachineTaint, MachineTaintPropagation};
 use crate::api::keys::{annotation, taint};
 use crate::controllers::settings::Patterns;
-use crate::runtime::Object;
+use crate::object::Object;
 
 // What we copied, so that we remove nothing that others set.
 const COPIED_LABELS: &str = "cluster.x-k8s.io/labels-from-machine";

@@ -11,7 +11,7 @@ use crate::api::core::{Machine, MachineDeployment, MachineNodeReference, Machine
 use crate::api::keys::annotation;
 use crate::contract;
 use crate::extension::in_place::Stage;
-use crate::runtime::Object;
+use crate::object::Object;
 use crate::workload::Unreachable;
 
 /// For this long into an outage, a Machine keeps what was last known of its Node.

@@ -7,7 +7,8 @@ use crate::api::core::{ContractVersionedObjectReference as Reference, MachineDep
 use crate::contract;
 use crate::extension::Extensions;
 use crate::extension::in_place::{Subject, Updater};
-use crate::runtime::{Dynamic, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Pass, Result};
 
 /// What an extension offers to do for a rollout.
 #[derive(Debug, PartialEq)]

@@ -15,7 +15,8 @@ use crate::api::keys::{annotation, finalizer};
 use crate::api::naming;
 use crate::contract;
 use crate::extension::Extensions;
-use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Outcome, Pass, Result};
 
 #[derive(Default)]
 pub(super) struct MachineDeploymentController {

@@ -10,7 +10,8 @@ use crate::api::condition::types;
 use crate::api::core::{Machine, MachineDeployment, MachineSet};
 use crate::contract;
 use crate::extension::in_place::Stage;
-use crate::runtime::{Object, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Reader, Result};
 
 pub(super) struct Observed {
     /// Oldest first.

@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::super::handover;
-use super::super::revision;
+use super::super::{handover, revision};
 use super::in_place::Offer;
 use super::observe::Observed;
 use super::rollout::{self, Goal, Strategy};
@@ -11,7 +10,7 @@ use crate::api::common::TemplateMeta;
 use crate::api::core::{MachineDeployment, MachineSet};
 use crate::api::keys::{annotation, finalizer, label};
 use crate::contract;
-use crate::runtime::Object;
+use crate::object::Object;
 
 const REVISION_HISTORY: &str = "machinedeployment.clusters.x-k8s.io/revision-history";
 const DESIRED_REPLICAS: &str = "machinedeployment.clusters.x-k8s.io/desired-replicas";

@@ -8,7 +8,7 @@ use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::{MachineDeployment, MachineDeploymentPhase as Phase};
 use crate::api::selector;
 use crate::contract::Fleet;
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// `obstacle` says why no MachineSet can be made, or why the rollout cannot go on.
 pub(super) fn update(deployment: &mut MachineDeployment, seen: &Observed, obstacle: Option<&str>) {

@@ -9,7 +9,8 @@ use super::{nodes, rival};
 use crate::api::condition::{Condition, types};
 use crate::api::core::MachinePool;
 use crate::contract::{self, Fleet};
-use crate::runtime::{Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Outcome, Pass, Result};
 
 pub(super) async fn advance(pool: &mut MachinePool, seen: &Observed, pass: &Pass) -> Result<Outcome> {
     let (reason, message, outcome) = match take_step(pool, seen, pass).await? {

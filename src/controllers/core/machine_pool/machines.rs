@@ -11,7 +11,8 @@ use crate::api::core::{Bootstrap, Machine, MachinePool, MachineSpec};
 use crate::api::keys::{finalizer, label};
 use crate::api::version::Version;
 use crate::contract;
-use crate::runtime::{Dynamic, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Pass, Result};
 
 /// A Machine that never joins is kept for this long, so that a pool whose hosts all fail at once does not churn.
 const LEAST_LIFE: SignedDuration = SignedDuration::from_mins(2);

@@ -12,7 +12,8 @@ use self::observe::Observed;
 use crate::api::condition::{Condition, types};
 use crate::api::core::MachinePool;
 use crate::api::keys::{finalizer, label};
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workloads;
 
 pub(super) struct MachinePoolController {

@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::{Node, ObjectReference};
 use super::observe::Observed;
 use crate::api::core::MachinePool;
 use crate::api::keys::{annotation, taint};
-use crate::runtime::{Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 
 pub(super) async fn tend(pool: &mut MachinePool, seen: &Observed, pass: &Pass) -> Result<()> {
     let Some((workload, nodes)) = &seen.workload else { return Ok(()) };

@@ -5,7 +5,8 @@ use k8s_openapi::api::core::v1::Node;
 use super::super::lookup::Lookup;
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::contract::{self, Role};
-use crate::runtime::{Object, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Reader, Result};
 use crate::workload::{Workload, Workloads};
 
 pub(super) struct Observed {

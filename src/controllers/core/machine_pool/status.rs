@@ -10,7 +10,7 @@ use crate::api::condition::{Condition, types};
 use crate::api::core::{MachinePool, MachinePoolPhase as Phase};
 use crate::api::keys::annotation;
 use crate::contract::{self, Fleet};
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// Copies what the providers report. Unlike a Machine's, a pool's infrastructure may stop being ready.
 pub(super) fn follow(pool: &mut MachinePool, seen: &Observed) {

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::api::condition::types;
 use crate::api::core::{JoinFailures, Machine, MachineSet};
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// Where the first stored format has the record.
 const ANNOTATION: &str = "capdock/join-failures";

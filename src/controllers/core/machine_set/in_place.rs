@@ -4,7 +4,8 @@ use super::super::handover;
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine, MachineSet};
 use crate::contract::{self, MachineParts};
 use crate::extension::in_place::{self, Rewrite};
-use crate::runtime::{Dynamic, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Pass, Result};
 
 /// One write changes its owner and its labels, and makes it count as unavailable.
 pub(super) async fn hand_over(machine: &mut Machine, to: &MachineSet, pass: &Pass) -> Result<()> {

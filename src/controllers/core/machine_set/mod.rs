@@ -7,7 +7,7 @@ mod plan;
 mod preflight;
 
 use self::observe::Observed;
-use self::plan::{Plan, Verdict};
+use self::plan::{Decision, Plan};
 use super::owned;
 use crate::api::common::{InheritedKeys, TemplateMeta};
 use crate::api::condition::{Condition, types};
@@ -17,7 +17,8 @@ use crate::api::naming::{self, Owner};
 use crate::api::selector;
 use crate::contract::{self, Fleet, MachineParts};
 use crate::controllers::settings::PreflightChecks;
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 
 pub(super) struct MachineSetController {
     pub(super) preflight_checks: PreflightChecks,
@@ -96,26 +97,26 @@ async fn apply(set: &mut MachineSet, plan: Plan, seen: Observed, pass: &Pass) ->
     let batch = plan.create.min(contract::batch_size(seen.machines.len()));
     for mut machine in seen.machines {
         match plan.verdicts.get(machine.name()) {
-            Some(Verdict::ScaleDown) => {
+            Some(Decision::ScaleDown) => {
                 pass.delete(&machine).await?;
                 pass.note("SuccessfulDelete", format!("Deleted Machine {}", machine.name()));
             }
-            Some(Verdict::HandOver) => {
+            Some(Decision::HandOver) => {
                 if let Some(destination) = &seen.destination {
                     in_place::hand_over(&mut machine, destination, pass).await?;
                 }
             }
-            Some(Verdict::Update) => {
+            Some(Decision::Update) => {
                 if let Ok(parts) = &seen.parts {
                     in_place::begin(&machine, set, parts, pass).await?;
                 }
             }
-            Some(Verdict::Remediate) => pass.delete(&machine).await?,
-            Some(Verdict::Explain { reason, message }) => {
+            Some(Decision::Remediate) => pass.delete(&machine).await?,
+            Some(Decision::Explain { reason, message }) => {
                 let condition = Condition::no(types::OWNER_REMEDIATED, reason).because(message);
                 pass.edit(&mut machine, |machine| machine.status.conditions.set(condition)).await?;
             }
-            Some(Verdict::Recovered) => {
+            Some(Decision::Recovered) => {
                 pass.edit(&mut machine, |machine| machine.status.conditions.remove(types::OWNER_REMEDIATED)).await?;
             }
             None => {}

@@ -10,7 +10,8 @@ use crate::api::core::{
 use crate::api::keys::annotation;
 use crate::contract::{self, MachineParts, Role};
 use crate::controllers::settings::PreflightChecks;
-use crate::runtime::{Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 
 pub(super) struct Observed {
     pub(super) machines: Vec<Machine>,

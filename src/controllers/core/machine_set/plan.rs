@@ -12,19 +12,19 @@ use crate::api::condition::types;
 use crate::api::core::{JoinFailures, Machine, MachineDeployment, MachineSet};
 use crate::api::keys::annotation;
 use crate::extension::in_place::Stage;
-use crate::runtime::Object;
+use crate::object::Object;
 
 #[derive(Debug, Default)]
 pub(super) struct Plan {
     pub(super) create: usize,
     /// By Machine name.
-    pub(super) verdicts: BTreeMap<String, Verdict>,
+    pub(super) verdicts: BTreeMap<String, Decision>,
     pub(super) failures: Option<JoinFailures>,
     pub(super) retry_at: Option<Timestamp>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
+pub(super) enum Decision {
     ScaleDown,
     /// Give it to the set in which it will be updated in place.
     HandOver,
@@ -42,7 +42,7 @@ pub(super) enum Verdict {
 
 impl Plan {
     pub(super) fn changes_machines(&self) -> bool {
-        let is_remark = |verdict: &Verdict| matches!(verdict, Verdict::Explain { .. } | Verdict::Recovered);
+        let is_remark = |verdict: &Decision| matches!(verdict, Decision::Explain { .. } | Decision::Recovered);
         self.create > 0 || !self.verdicts.values().all(is_remark)
     }
 }
@@ -65,24 +65,24 @@ pub(super) fn plan(set: &MachineSet, seen: &Observed, now: Timestamp) -> Plan {
     plan_remediation(&mut plan, seen, now);
     // An update waits for the same preflight checks as a new Machine.
     for machine in kept.iter().filter(|machine| seen.parts.is_ok() && Stage::of(machine) == Some(Stage::Chosen)) {
-        plan.verdicts.entry(machine.name().to_owned()).or_insert(Verdict::Update);
+        plan.verdicts.entry(machine.name().to_owned()).or_insert(Decision::Update);
     }
     plan
 }
 
 /// What becomes of a Machine that the set has too many. Only a sound one is worth updating.
-fn give_up(machine: &Machine, seen: &Observed) -> Option<Verdict> {
+fn give_up(machine: &Machine, seen: &Observed) -> Option<Decision> {
     let is_unwanted = removal_order::is_unhealthy(machine)
         || [annotation::DELETE_MACHINE, annotation::REMEDIATE_MACHINE]
             .iter()
             .any(|key| machine.annotation(key).is_some());
     match Stage::of(machine) {
         _ if machine.is_deleting() => None,
-        _ if is_unwanted || seen.destination.is_none() => Some(Verdict::ScaleDown),
-        Some(Stage::Failing) => Some(Verdict::ScaleDown),
+        _ if is_unwanted || seen.destination.is_none() => Some(Decision::ScaleDown),
+        Some(Stage::Failing) => Some(Decision::ScaleDown),
         // Its next update follows this one.
         Some(Stage::Running) => None,
-        Some(Stage::Chosen) | None => Some(Verdict::HandOver),
+        Some(Stage::Chosen) | None => Some(Decision::HandOver),
     }
 }
 
@@ -97,14 +97,14 @@ fn plan_remediation(plan: &mut Plan, seen: &Observed, now: Timestamp) {
     let limit = seen.deployment.as_ref().and_then(max_in_flight);
     let mut in_flight = seen.remediations_elsewhere + marked.iter().filter(|machine| machine.is_deleting()).count();
     let earlier = plan.failures.clone();
-    let explain = |reason, message: &str| Verdict::Explain { reason, message: message.to_owned() };
+    let explain = |reason, message: &str| Decision::Explain { reason, message: message.to_owned() };
 
     for machine in marked {
         let never_joined = machine.status.node_ref.is_none();
         let verdict = if machine.is_deleting() {
             explain("MachineDeleting", "The Machine is being deleted")
         } else if !machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED) {
-            Verdict::Recovered
+            Decision::Recovered
         } else if let Some(obstacle) = &seen.replacement_obstacle {
             explain("RemediationDeferred", &format!("No replacement can be created: {obstacle}"))
         } else if let Some(limit) = limit.filter(|&limit| in_flight >= limit) {
@@ -118,7 +118,7 @@ fn plan_remediation(plan: &mut Plan, seen: &Observed, now: Timestamp) {
             if never_joined {
                 plan.failures = Some(JoinFailures::one_more(earlier.as_ref(), machine, now));
             }
-            Verdict::Remediate
+            Decision::Remediate
         };
         plan.verdicts.insert(machine.name().to_owned(), verdict);
     }
@@ -174,7 +174,7 @@ mod tests {
 
     fn outline(plan: &Plan) -> String {
         let verdicts = plan.verdicts.iter().map(|(name, verdict)| match verdict {
-            Verdict::Explain { reason, .. } => format!(" {name}:{reason}"),
+            Decision::Explain { reason, .. } => format!(" {name}:{reason}"),
             other => format!(" {name}:{other:?}"),
         });
         format!("+{}{}", plan.create, verdicts.collect::<String>())
@@ -254,7 +254,7 @@ mod tests {
             super::super::failures::store(replacing.failures.as_ref(), &mut set);
 
             let waiting = plan(&set, &seen, now);
-            let Verdict::Explain { message, .. } = &waiting.verdicts["n0"] else { panic!("{waiting:?}") };
+            let Decision::Explain { message, .. } = &waiting.verdicts["n0"] else { panic!("{waiting:?}") };
             assert!(message.contains(&format!("so far: {count},")) && message.ends_with("no Node"), "{message}");
             now += SignedDuration::from_secs(seconds);
             assert_eq!(waiting.retry_at, Some(now));

@@ -10,20 +10,21 @@ use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::Machine;
 use crate::api::keys::{annotation, finalizer};
 use crate::api::power::STOPPED;
-use crate::backend::{Backend, Farewell, Removal};
+use crate::backend::{Backend, LogRetention};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::{InfraMachine, On};
-use crate::controllers::infrastructure::site;
-use crate::controllers::infrastructure::{Context, ask, balancer};
-use crate::runtime::{Object, Outcome, Pass, Result};
+use crate::controllers::infrastructure::{Context, ask, balancer, members};
+use crate::docker::Removal;
+use crate::object::Object;
+use crate::runtime::{Outcome, Pass, Result};
 
 /// All that the order of deletion depends on.
 #[derive(Debug, Default)]
-struct Turn {
+struct DeletionOrder {
     owner: Owner,
     /// The Cluster or its namespace is being deleted, so every Machine will be.
     all_must_go: bool,
-    /// Of a control-plane machine only.
+    /// The workers that remain. Only a control-plane machine waits for them.
     workers: Vec<String>,
 }
 
@@ -36,7 +37,7 @@ enum Owner {
     Done,
 }
 
-impl Turn {
+impl DeletionOrder {
     fn wait(&self) -> Option<Condition> {
         let waiting = |reason, message| Some(Condition::yes(types::DELETING, reason).because(message));
         match &self.owner {
@@ -71,21 +72,23 @@ pub(super) async fn hold(pass: &Pass, object: &impl InfraMachine, family: &Famil
     if object.provider_id().is_none() {
         return Ok(None);
     }
-    let mut turn = Turn { owner: family.machine.as_ref().map(owner).unwrap_or_default(), ..Turn::default() };
-    let Some(cluster) = &family.cluster else { return Ok(turn.wait()) };
+    let mut order =
+        DeletionOrder { owner: family.machine.as_ref().map(owner).unwrap_or_default(), ..DeletionOrder::default() };
+    let Some(cluster) = &family.cluster else { return Ok(order.wait()) };
 
-    turn.all_must_go = cluster.is_deleting() || {
+    order.all_must_go = cluster.is_deleting() || {
         let namespace = pass.within("").live().get::<Namespace>(pass.namespace()).await?;
         namespace.is_some_and(|namespace| namespace.is_deleting())
     };
-    if turn.all_must_go && contract::is_control_plane(object) {
-        let residents = site::residents(&pass.ignoring_status(), cluster.name()).await?;
-        turn.workers = residents.into_iter().filter(|other| !other.is_control_plane).map(|other| other.name).collect();
+    if order.all_must_go && contract::is_control_plane(object) {
+        let infra_machines = members::infra_machines(&pass.ignoring_status(), cluster.name()).await?;
+        order.workers =
+            infra_machines.into_iter().filter(|other| !other.is_control_plane).map(|other| other.name).collect();
     }
-    Ok(turn.wait())
+    Ok(order.wait())
 }
 
-/// Needs nothing but the object itself.
+/// A removal needs no other object, so it works whatever is gone already.
 pub(super) async fn remove(
     context: &Context,
     object: &mut impl InfraMachine,
@@ -97,28 +100,28 @@ pub(super) async fn remove(
         leave_the_balancer(context, pass, family).await;
     }
 
-    let farewell = farewell(object, family.machine.as_ref());
+    let retention = log_retention(object, family.machine.as_ref());
     object.status_mut().conditions.set(Condition::yes(types::DELETING, "Deleting").because("Removing the machine"));
     let action = "remove the machine";
     let removal = match object.settings() {
-        On::Docker(_) => ask(pass, action, context.docker.remove_machine(pass, &machine, farewell)).await?,
-        On::InMemory(_) => ask(pass, action, context.memory.remove_machine(pass, &machine, farewell)).await?,
+        On::Docker(_) => ask(pass, action, context.docker.remove_machine(pass, &machine, retention)).await?,
+        On::InMemory(_) => ask(pass, action, context.memory.remove_machine(pass, &machine, retention)).await?,
     };
     Ok(if removal == Removal::Gone { Outcome::Released } else { Outcome::Idle })
 }
 
 /// The cluster controller has as a rule done this already. A balancer that is gone or broken holds nothing up.
 async fn leave_the_balancer(context: &Context, pass: &Pass, family: &Family) {
-    let (Some(cluster), Some(site)) = (&family.cluster, &family.site) else { return };
-    if cluster.is_deleting() || site.is_managed_externally {
+    let (Some(cluster), Some(infra_cluster)) = (&family.cluster, &family.infra_cluster) else { return };
+    if cluster.is_deleting() || infra_cluster.is_managed_externally {
         return;
     }
-    if let Err(error) = balancer::ensure(context, pass, cluster, site, false).await {
+    if let Err(error) = balancer::ensure(context, pass, cluster, infra_cluster, false).await {
         pass.warn("LoadBalancerNotUpdated", error.to_string());
     }
 }
 
-fn farewell(object: &impl InfraMachine, machine: Option<&Machine>) -> Farewell {
+fn log_retention(object: &impl InfraMachine, machine: Option<&Machine>) -> LogRetention {
     let conditions = &object.status().conditions;
     let is_lost = conditions.is_false(types::CONTAINER_PROVISIONED) && conditions.reason(types::READY) != Some(STOPPED);
     let failed =
@@ -127,7 +130,7 @@ fn farewell(object: &impl InfraMachine, machine: Option<&Machine>) -> Farewell {
         machine.status.conditions.is_false(types::HEALTH_CHECK_SUCCEEDED)
             || machine.annotation(annotation::REMEDIATE_MACHINE).is_some()
     });
-    if failed || remediated { Farewell::KeepLogs } else { Farewell::Plain }
+    if failed || remediated { LogRetention::Keep } else { LogRetention::Discard }
 }
 
 #[cfg(test)]
@@ -147,7 +150,7 @@ mod tests {
             ("the last to go", Owner::Done, true, vec![], None),
         ];
         for (case, owner, all_must_go, workers, reason) in cases {
-            let wait = Turn { owner, all_must_go, workers }.wait();
+            let wait = DeletionOrder { owner, all_must_go, workers }.wait();
             assert_eq!(wait.as_ref().map(|condition| condition.reason.as_str()), reason, "{case}");
         }
     }

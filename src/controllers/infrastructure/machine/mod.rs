@@ -14,15 +14,16 @@ use std::marker::PhantomData;
 use self::certificates::Policy;
 use self::observe::{Family, Wait};
 use super::kinds::{InfraMachine, On};
+use super::members::{self, NO_WEIGHT, WEIGHT};
 use super::pool::order::Order;
-use super::site::{self, NO_WEIGHT, WEIGHT};
-use super::{Context, ask, supplies};
+use super::{Context, ask, node_options};
 use crate::api::condition::types;
 use crate::api::keys::{finalizer, label};
 use crate::api::power::Power;
 use crate::backend::{Backend, Bootstrap, Host, MachineSpec, MachineState, Role};
 use crate::contract;
-use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Outcome, Pass, Result};
 
 pub(super) struct Machines<K>(pub(super) Context, pub(super) PhantomData<K>);
 
@@ -42,10 +43,10 @@ impl<K: InfraMachine> Controller for Machines<K> {
         }
         match object.settings() {
             On::Docker(settings) => {
-                Tending { context, pass, family, backend: &*context.docker, settings }.run(object).await?
+                Reconciliation { context, pass, family, backend: &*context.docker, settings }.run(object).await?
             }
             On::InMemory(settings) => {
-                Tending { context, pass, family, backend: &*context.memory, settings }.run(object).await?
+                Reconciliation { context, pass, family, backend: &*context.memory, settings }.run(object).await?
             }
         }
         Ok(Outcome::Idle)
@@ -57,7 +58,7 @@ impl<K: InfraMachine> Controller for Machines<K> {
 }
 
 /// One pass over a machine that is to stay, for now.
-struct Tending<'a, B: Backend> {
+struct Reconciliation<'a, B: Backend> {
     context: &'a Context,
     pass: &'a Pass,
     family: Family,
@@ -65,7 +66,7 @@ struct Tending<'a, B: Backend> {
     settings: B::MachineSettings,
 }
 
-impl<B: Backend> Tending<'_, B> {
+impl<B: Backend> Reconciliation<'_, B> {
     async fn run(&self, object: &mut impl InfraMachine) -> Result<()> {
         let Some(machine) = &self.family.machine else { return Ok(()) };
         let role = observe::role(machine);
@@ -107,7 +108,7 @@ impl<B: Backend> Tending<'_, B> {
     /// Boots a container ahead of its bootstrap data. Nothing shows of it, so the machine reads as upstream's would.
     async fn prepare(&self, object: &mut impl InfraMachine, mut spec: MachineSpec) -> Result<()> {
         if object.settings().is_docker() && !self.would_hinder(&spec).await? && self.may_create(object, &spec).await? {
-            self.supply(object, &mut spec).await?;
+            self.add_node_options(object, &mut spec).await?;
             ask(self.pass, "create the machine", self.backend.prepare_machine(self.pass, &spec, &self.settings))
                 .await?;
         }
@@ -120,12 +121,12 @@ impl<B: Backend> Tending<'_, B> {
             return Ok(false);
         }
         let control_plane = self.pass.ignoring_status().only([contract::CONTROL_PLANE]);
-        Ok(site::residents(&control_plane, &spec.id.cluster).await?.iter().any(|other| !other.has_booted))
+        Ok(members::infra_machines(&control_plane, &spec.id.cluster).await?.iter().any(|other| !other.has_booted))
     }
 
-    async fn supply(&self, object: &mut impl InfraMachine, spec: &mut MachineSpec) -> Result<()> {
+    async fn add_node_options(&self, object: &mut impl InfraMachine, spec: &mut MachineSpec) -> Result<()> {
         let Some(cluster) = &self.family.cluster else { return Ok(()) };
-        spec.supplies = supplies::read(self.pass, cluster).await.inspect_err(|error| {
+        spec.node_options = node_options::read(self.pass, cluster).await.inspect_err(|error| {
             status::wait(object.status_mut(), B::steps(spec.role), &Wait::Error(error.to_string()));
         })?;
         Ok(())
@@ -146,7 +147,7 @@ impl<B: Backend> Tending<'_, B> {
         if let Some(cluster) = self.family.cluster.as_ref().filter(|_| object.settings().is_docker()) {
             let Some(images) = observe::addon_images(self.context, pass, cluster).await? else { return Ok(()) };
             spec.addon_images = images;
-            self.supply(object, &mut spec).await?;
+            self.add_node_options(object, &mut spec).await?;
         }
 
         let provision = self.backend.provision_machine(pass, &spec, &self.settings);

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::observe::Family;
 use crate::backend::MachineState;
 use crate::controllers::infrastructure::Context;
-use crate::runtime::{Error, Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Pass, Result};
 use crate::workload::Workload;
 
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";

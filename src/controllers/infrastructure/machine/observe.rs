@@ -9,11 +9,12 @@ use crate::api::keys::label;
 use crate::backend::{BootstrapData, MachineRef, MachineSpec, Role};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::InfraMachine;
+use crate::controllers::infrastructure::members::{self, AnyInfraCluster};
 use crate::controllers::infrastructure::pool::member;
 use crate::controllers::infrastructure::pool::order::Order;
-use crate::controllers::infrastructure::site::{self, Site};
 use crate::controllers::infrastructure::{Context, FAULT};
-use crate::runtime::{Error, Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Pass, Result};
 use crate::workload::Unreachable;
 
 /// The objects around an infrastructure machine. Any of them may be gone.
@@ -22,7 +23,7 @@ pub(super) struct Family {
     /// It holds the bootstrap data of its Machines.
     pool: Option<MachinePool>,
     pub(super) cluster: Option<Cluster>,
-    pub(super) site: Option<Site>,
+    pub(super) infra_cluster: Option<AnyInfraCluster>,
 }
 
 /// Why a machine is not created now.
@@ -55,11 +56,11 @@ impl Family {
         };
         let name = machine.as_ref().map(|machine| machine.spec.cluster_name.as_str());
         let cluster = contract::cluster(pass, name.or(object.label(label::CLUSTER_NAME)).unwrap_or_default()).await?;
-        let site = match &cluster {
-            Some(cluster) => Site::find(pass, cluster).await?,
+        let infra_cluster = match &cluster {
+            Some(cluster) => AnyInfraCluster::find(pass, cluster).await?,
             None => None,
         };
-        Ok(Self { machine, pool, cluster, site })
+        Ok(Self { machine, pool, cluster, infra_cluster })
     }
 
     pub(super) fn spec(&self, object: &impl InfraMachine) -> Option<MachineSpec> {
@@ -70,27 +71,28 @@ impl Family {
             id: identify(object)?,
             uid: object.uid().to_owned(),
             owner: machine.name().to_owned(),
-            cluster_id: self.site.as_ref()?.cluster.id.clone(),
+            cluster_id: self.infra_cluster.as_ref()?.cluster.id.clone(),
             role: role(machine),
             version: order.version.map(with_v),
             failure_domain: order.failure_domain.map(str::to_owned),
             pool_label: member::container_label(object),
-            ranges: site::ranges(self.cluster.as_ref()?),
+            ranges: members::ranges(self.cluster.as_ref()?),
             addon_images: Vec::new(),
-            supplies: Default::default(),
+            node_options: Default::default(),
             certificate_days: None,
             fault: object.annotation(FAULT).map(str::to_owned),
         })
     }
 
     pub(super) fn wait(&self, object: &impl InfraMachine) -> Option<Wait> {
-        let (Some(machine), Some(cluster), Some(site)) = (&self.machine, &self.cluster, &self.site) else {
+        let (Some(machine), Some(cluster), Some(infra_cluster)) = (&self.machine, &self.cluster, &self.infra_cluster)
+        else {
             return Some(Wait::Infrastructure);
         };
         let reached = &cluster.status.initialization;
         if self.is_ending() {
             Some(Wait::Deletion)
-        } else if site.settings.is_docker() != object.settings().is_docker() {
+        } else if infra_cluster.settings.is_docker() != object.settings().is_docker() {
             Some(Wait::OtherBackend)
         } else if reached.infrastructure_provisioned != Some(true) {
             Some(Wait::Infrastructure)

@@ -3,7 +3,7 @@
 use crate::api::condition::Conditions;
 use crate::api::infrastructure::*;
 use crate::controllers::infrastructure::kinds::InfraMachine;
-use crate::runtime::Kind;
+use crate::object::Kind;
 
 /// The fields that the controller writes.
 pub(in super::super) struct Report<'a> {

@@ -6,14 +6,15 @@ use super::InfraPool;
 use crate::api::core::Machine;
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool};
 use crate::contract;
-use crate::runtime::{Object, Pass, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Reader, Result};
 
-pub(super) struct Member<K: InfraPool> {
+pub(super) struct PoolMachine<K: InfraPool> {
     pub(super) host: K::Machine,
     pub(super) machine: Option<Machine>,
 }
 
-impl<K: InfraPool> Member<K> {
+impl<K: InfraPool> PoolMachine<K> {
     pub(super) fn is_leaving(&self) -> bool {
         self.host.is_deleting() || self.machine.as_ref().is_some_and(Object::is_deleting)
     }
@@ -27,14 +28,14 @@ impl<K: InfraPool> Member<K> {
     }
 }
 
-pub(super) async fn owned_by<K: InfraPool>(pool: &K, reader: &Reader) -> Result<Vec<Member<K>>> {
+pub(super) async fn owned_by<K: InfraPool>(pool: &K, reader: &Reader) -> Result<Vec<PoolMachine<K>>> {
     let mut hosts = reader.list::<K::Machine>().await?;
     hosts.retain(|host| host.is_owned_by(pool));
     Ok(pair(hosts, &reader.list().await?))
 }
 
 /// By reference and not by owner, which a Machine sets only in its first pass.
-pub(super) fn pair<K: InfraPool>(hosts: Vec<K::Machine>, machines: &[Machine]) -> Vec<Member<K>> {
+pub(super) fn pair<K: InfraPool>(hosts: Vec<K::Machine>, machines: &[Machine]) -> Vec<PoolMachine<K>> {
     let mut by_host_name = HashMap::<_, Vec<_>>::new();
     for machine in machines {
         by_host_name.entry(machine.spec.infrastructure_ref.name.as_str()).or_default().push(machine);
@@ -42,7 +43,7 @@ pub(super) fn pair<K: InfraPool>(hosts: Vec<K::Machine>, machines: &[Machine]) -
     let member = |host: K::Machine| {
         let reference = contract::reference_to(&host);
         let mut candidates = by_host_name.get(host.name()).into_iter().flatten().copied();
-        Member { machine: candidates.find(|it| it.spec.infrastructure_ref == reference).cloned(), host }
+        PoolMachine { machine: candidates.find(|it| it.spec.infrastructure_ref == reference).cloned(), host }
     };
     hosts.into_iter().map(member).collect()
 }

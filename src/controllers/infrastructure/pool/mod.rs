@@ -5,26 +5,27 @@
 
 mod kinds;
 pub(super) mod member;
-mod mould;
 mod observe;
 pub(super) mod order;
 mod plan;
 mod status;
+mod template;
 
 use std::marker::PhantomData;
 
 pub(super) use self::kinds::InfraPool;
-use self::member::Member;
-use self::mould::Mould;
-pub(crate) use self::mould::rollout_reasons;
+use self::member::PoolMachine;
 use self::observe::Observed;
 use self::plan::Plan;
+use self::template::PoolTemplate;
+pub(crate) use self::template::rollout_reasons;
 use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::{MachineNamingSpec, MachinePool};
 use crate::api::keys::{finalizer, label};
 use crate::api::naming::{self, MAX_LABEL_LENGTH, Owner};
 use crate::contract;
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 
 pub(super) struct Pools<K>(pub(super) PhantomData<K>);
 
@@ -60,7 +61,7 @@ impl<K: InfraPool> Controller for Pools<K> {
 /// The references of the others are kept up to date.
 async fn adopt<K: InfraPool>(object: &K, seen: &mut Observed<K>, pass: &Pass) -> Result<()> {
     let ours = object.as_owner();
-    for Member { host, .. } in &mut seen.members {
+    for PoolMachine { host, .. } in &mut seen.members {
         pass.edit(host, |host| {
             host.retain_owners(|owner| owner.kind != ours.kind || owner.uid == ours.uid);
             host.set_owner(ours.clone());
@@ -87,7 +88,7 @@ async fn apply<K: InfraPool>(object: &K, seen: &Observed<K>, pass: &Pass) -> Res
             pass.note("SuccessfulDelete", format!("Deleted machine {}: {why}", member.host.name()));
         }
     }
-    let mould = Mould::of(&seen.pool, object);
+    let template = PoolTemplate::of(&seen.pool, object);
     for (made, domain) in plan.create.iter().take(contract::batch_size(seen.members.len())).enumerate() {
         let size = pass.ignoring_status().get::<MachinePool>(seen.pool.name()).await?.map(|pool| pool.spec.replicas);
         if size != Some(seen.pool.spec.replicas)
@@ -95,7 +96,7 @@ async fn apply<K: InfraPool>(object: &K, seen: &Observed<K>, pass: &Pass) -> Res
         {
             break;
         }
-        let mut host = mould.cast(object, domain.as_deref(), seen.is_in_memory);
+        let mut host = template.new_machine(object, domain.as_deref(), seen.is_in_memory);
         host.metadata_mut().name = Some(new_name(&seen.pool)?);
         host.metadata_mut().finalizers = Some(vec![finalizer::INFRA_MACHINE.to_owned()]);
         host.set_label(label::CLUSTER_NAME, &seen.pool.spec.cluster_name);

@@ -1,22 +1,23 @@
 //! What a pool's pass reads.
 
 use super::InfraPool;
-use super::member::{self, Member};
-use super::mould::Mould;
+use super::member::{self, PoolMachine};
 use super::order::Order;
 use super::plan::{self, Plan, Replica, Service};
+use super::template::PoolTemplate;
 use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::keys::{annotation, label};
 use crate::api::version::Version;
 use crate::contract;
 use crate::controllers::infrastructure::kinds::InfraMachine;
-use crate::controllers::infrastructure::site::Site;
-use crate::runtime::{Object, Reader, Result};
+use crate::controllers::infrastructure::members::AnyInfraCluster;
+use crate::object::Object;
+use crate::runtime::{Reader, Result};
 
 pub(super) struct Observed<K: InfraPool> {
     pub(super) pool: MachinePool,
-    pub(super) members: Vec<Member<K>>,
+    pub(super) members: Vec<PoolMachine<K>>,
     pub(super) is_in_memory: bool,
     /// Why no machine can be made now.
     pub(super) obstacle: Option<String>,
@@ -44,8 +45,10 @@ impl<K: InfraPool> Observed<K> {
         if pool.is_deleting() || cluster.is_deleting() {
             return Ok(Err(Wait::Deletion));
         }
-        let Some(site) = Site::find(reader, &cluster).await? else { return Ok(Err(Wait::Infrastructure)) };
-        let is_in_memory = !site.settings.is_docker();
+        let Some(infra_cluster) = AnyInfraCluster::find(reader, &cluster).await? else {
+            return Ok(Err(Wait::Infrastructure));
+        };
+        let is_in_memory = !infra_cluster.settings.is_docker();
         if is_in_memory && !K::CAN_SIMULATE {
             return Ok(Err(Wait::OtherBackend));
         }
@@ -65,16 +68,16 @@ impl<K: InfraPool> Observed<K> {
     }
 
     pub(super) fn plan(&self, object: &K) -> Plan {
-        let plan = plan::plan(self.desired(), Mould::of(&self.pool, object).domains, self.replicas(object));
+        let plan = plan::plan(self.desired(), PoolTemplate::of(&self.pool, object).domains, self.replicas(object));
         if self.obstacle.is_some() { Plan { create: Vec::new(), ..plan } } else { plan }
     }
 
     /// The members that are not leaving.
     pub(super) fn replicas(&self, object: &K) -> Vec<Replica> {
-        let mould = Mould::of(&self.pool, object);
-        let replica = |member @ Member { host, machine }: &Member<K>| {
+        let template = PoolTemplate::of(&self.pool, object);
+        let replica = |member @ PoolMachine { host, machine }: &PoolMachine<K>| {
             let marks = [host.annotations()].into_iter().chain(machine.as_ref().map(Object::annotations));
-            let is_outdated = !mould.misfits::<K>(host, machine.as_ref()).is_empty();
+            let is_outdated = !template.misfits::<K>(host, machine.as_ref()).is_empty();
             // After a move it has no status for a moment, and must not be given up as one that never came up.
             let may_serve =
                 is_outdated && host.provider_id().is_some() && !host.status().conditions.is_false(types::READY);
@@ -102,7 +105,7 @@ async fn skew(pool: &MachinePool, cluster: &Cluster, reader: &Reader) -> Result<
     Ok(behind.map(|oldest| format!("No machine of {wanted} is created while the control plane runs {oldest}")))
 }
 
-fn service<K: InfraPool>(Member { host, machine }: &Member<K>) -> Service {
+fn service<K: InfraPool>(PoolMachine { host, machine }: &PoolMachine<K>) -> Service {
     let own = &host.status().conditions;
     match machine {
         _ if own.is_true(types::GONE) => Service::Gone,

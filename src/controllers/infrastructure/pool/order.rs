@@ -5,7 +5,7 @@
 
 use crate::api::core::Machine;
 use crate::api::keys::annotation::{POOL_FAILURE_DOMAIN, POOL_VERSION};
-use crate::runtime::Object;
+use crate::object::Object;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(in super::super) struct Order<'a> {

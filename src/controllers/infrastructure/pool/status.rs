@@ -6,7 +6,7 @@ use super::plan::Service;
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Status, Summary, types};
 use crate::controllers::infrastructure::kinds::InfraMachine;
-use crate::runtime::{Kind, Object};
+use crate::object::{Kind, Object};
 
 const REPLICAS_READY: &str = "ReplicasReady";
 

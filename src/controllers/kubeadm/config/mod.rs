@@ -23,8 +23,9 @@ use crate::api::condition::{Condition, Summary, types};
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::init_record;
 use crate::contract;
+use crate::object::Object;
 use crate::pki::Sensitive;
-use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::runtime::{Controller, Outcome, Pass, Result};
 use crate::workload::Workloads;
 use crate::workload::tokens::Token;
 

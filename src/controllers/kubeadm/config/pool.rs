@@ -14,8 +14,9 @@ use crate::api::init_record;
 use crate::contract;
 use crate::controllers::kubeadm::certificates::{self, Purpose};
 use crate::controllers::kubeadm::documents::KubeadmApi;
+use crate::object::Object;
 use crate::pki::Sensitive;
-use crate::runtime::{Error, Object, Pass, Result};
+use crate::runtime::{Error, Pass, Result};
 use crate::workload::Workload;
 use crate::workload::tokens::{Standing, Token};
 

@@ -9,9 +9,9 @@ use crate::api::core::Cluster;
 use crate::api::keys::taint;
 use crate::controllers::kubeadm::certificates::{Pair, Purpose};
 use crate::controllers::kubeadm::documents::{self, KubeadmApi};
+use crate::object::Object;
 use crate::pki::Sensitive;
 use crate::render::yaml;
-use crate::runtime::Object;
 
 /// Exists once kubeadm has succeeded. Infrastructure providers know this path.
 pub(super) const SENTINEL: &str = "/run/cluster-api/bootstrap-success.complete";

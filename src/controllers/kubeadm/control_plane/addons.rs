@@ -9,7 +9,8 @@ use super::{corefile, kubeadm_config};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::keys::annotation::SKIP_COREDNS;
 use crate::api::version;
-use crate::runtime::{Error, Object, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Result};
 
 const SKIP_KUBE_PROXY: &str = "controlplane.cluster.x-k8s.io/skip-kube-proxy";
 const KUBE_PROXY: &str = "kube-proxy";

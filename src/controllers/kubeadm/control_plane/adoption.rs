@@ -7,7 +7,8 @@ use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::keys::label;
 use crate::api::version::Version;
 use crate::contract;
-use crate::runtime::{Object, Pass, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Pass, Reader, Result};
 
 /// Why the control plane does nothing at all: with a Machine that is not its own, it cannot judge etcd.
 #[derive(Debug, PartialEq, thiserror::Error)]

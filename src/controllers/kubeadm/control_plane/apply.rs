@@ -17,8 +17,9 @@ use crate::api::naming;
 use crate::contract::{self, MachineParts};
 use crate::extension::Extensions;
 use crate::extension::in_place::{Stage, begin};
+use crate::object::{Dynamic, Object};
 use crate::pki;
-use crate::runtime::{Dynamic, Error, Object, Pass, Result};
+use crate::runtime::{Error, Pass, Result};
 use crate::workload::etcd::{Etcd, MemberId};
 use crate::workload::{Workloads, tunnel};
 

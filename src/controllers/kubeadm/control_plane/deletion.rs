@@ -10,7 +10,8 @@ use crate::api::core::{Cluster, Machine};
 use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::keys::label;
 use crate::contract::{self, Fleet};
-use crate::runtime::{Object, Outcome, Pass, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Outcome, Pass, Reader, Result};
 
 pub(crate) async fn wind_down(
     pass: &Pass,

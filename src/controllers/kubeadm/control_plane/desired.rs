@@ -7,7 +7,7 @@ use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{ConditionGate, MachineSpec};
 use crate::api::keys::label;
 use crate::api::version::Version;
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// Points each kubelet at its own API server, which is never older than it, as one behind the balancer may be.
 const LOCAL_KUBELET_GATE: &str = "ControlPlaneKubeletLocalMode";

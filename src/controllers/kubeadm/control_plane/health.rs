@@ -10,7 +10,7 @@ use crate::api::bootstrap::KubeadmConfig;
 use crate::api::condition::{Condition, Conditions};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::keys::label::NODE_ROLE;
-use crate::runtime::Object;
+use crate::object::Object;
 use crate::workload::Unreachable;
 use crate::workload::nodes::is_unreachable;
 

@@ -7,7 +7,8 @@ use crate::api::control_plane::KubeadmControlPlane;
 use crate::contract;
 use crate::extension::Extensions;
 use crate::extension::in_place::{Rewrite, Subject, Updater};
-use crate::runtime::{Dynamic, Pass, Result};
+use crate::object::Dynamic;
+use crate::runtime::{Pass, Result};
 
 /// The changes to the Machine's parts, if an extension has agreed to them. `template` is the infrastructure's.
 pub(crate) async fn negotiate(

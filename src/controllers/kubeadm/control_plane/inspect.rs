@@ -7,7 +7,8 @@ use super::observe::Instance;
 use super::plan::Host;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Cluster;
-use crate::runtime::{Error, Object, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Pass, Result};
 use crate::workload::etcd::{self, Etcd, MemberId, Membership, Survey};
 use crate::workload::{Unreachable, Workload, Workloads};
 

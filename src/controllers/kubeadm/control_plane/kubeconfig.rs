@@ -5,8 +5,9 @@ use k8s_openapi::api::core::v1::Secret;
 use super::super::certificates::{self, Purpose};
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::contract::secrets;
+use crate::object::Object;
 use crate::pki::{Authority, Kubeconfig};
-use crate::runtime::{Error, Object, Pass, Result};
+use crate::runtime::{Error, Pass, Result};
 
 const KEY: &str = "value";
 

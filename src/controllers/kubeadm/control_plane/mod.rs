@@ -34,7 +34,8 @@ use crate::api::core::{Cluster, Machine};
 use crate::api::keys::finalizer;
 use crate::contract;
 use crate::extension::Extensions;
-use crate::runtime::{Controller, Manager, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Manager, Outcome, Pass, Result};
 use crate::workload::{Unreachable, Workloads};
 
 /// No watch reports on etcd's members. Their pods' readiness nearly does, so these are fallbacks.

@@ -18,7 +18,8 @@ use crate::api::init_record::{self, InitRecord};
 use crate::api::keys::annotation;
 use crate::contract;
 use crate::extension::in_place::Stage;
-use crate::runtime::{Dynamic, Error, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Error, Pass, Result};
 use crate::workload::{Unreachable, Workloads};
 
 const DEFAULT_MIN_HEALTHY_SECONDS: i32 = 3600;

@@ -9,7 +9,7 @@ use crate::api::bootstrap::{JoinConfiguration, JoinControlPlane, KubeadmConfigSp
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Machine;
 use crate::api::keys::annotation;
-use crate::runtime::{Dynamic, Object};
+use crate::object::{Dynamic, Object};
 
 /// Why the Machine must be replaced, if it must. A config or infra machine that is missing counts as current.
 pub(crate) fn reasons(plane: &KubeadmControlPlane, instance: &Instance, now: Timestamp) -> Vec<String> {

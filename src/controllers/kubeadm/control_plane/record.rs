@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::runtime::Object;
+use crate::object::Object;
 
 /// On the control plane, from before a Machine is deleted until its replacement exists.
 pub(crate) const IN_PROGRESS: &str = "controlplane.cluster.x-k8s.io/remediation-in-progress";

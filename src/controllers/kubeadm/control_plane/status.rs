@@ -10,12 +10,11 @@ use crate::api::condition::{Condition, Status, Summary, name_some, reason, types
 use crate::api::control_plane::{KubeadmControlPlane, LastRemediationStatus};
 use crate::api::core::Machine;
 use crate::api::init_record::{Attempt, InitRecord};
-use crate::api::keys::label;
-use crate::api::keys::label::NODE_ROLE;
+use crate::api::keys::label::{self, NODE_ROLE};
 use crate::api::power;
 use crate::contract::Fleet;
 use crate::extension::in_place::Stage;
-use crate::runtime::Object;
+use crate::object::Object;
 use crate::workload::Unreachable;
 
 const COMPONENTS_HEALTHY: &str = "ControlPlaneComponentsHealthy";

@@ -20,7 +20,8 @@ use crate::api::core::{Cluster, ContractVersionedObjectReference, Machine};
 use crate::api::init_record::{Attempt, InfraMachine, InitRecord};
 use crate::api::keys::{annotation, label};
 use crate::contract;
-use crate::runtime::{Controller, Error, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workloads;
 
 /// Nothing announces that a new API server has begun to answer.

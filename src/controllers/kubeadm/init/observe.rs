@@ -8,7 +8,8 @@ use crate::api::condition::{Status, reason, types};
 use crate::api::core::{Cluster, ContractVersionedObjectReference, Machine};
 use crate::api::init_record::{InfraMachine, InitRecord};
 use crate::contract::{self, Provided, Role};
-use crate::runtime::{Error, Object, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Reader, Result};
 
 pub(super) async fn observe(reader: &Reader, cluster: &Cluster) -> Result<Observed> {
     let record = InitRecord::of(&cluster.metadata).map_err(Error::other)?;

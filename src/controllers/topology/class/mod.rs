@@ -7,7 +7,8 @@ use crate::api::core::{ClassTemplateReference, ClassVariable, Cluster, ClusterCl
 use crate::api::keys::finalizer;
 use crate::contract;
 use crate::extension::Extensions;
-use crate::runtime::{Controller, Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Controller, Outcome, Pass, Result};
 
 #[derive(Default)]
 pub(super) struct ClassController {

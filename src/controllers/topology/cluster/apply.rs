@@ -4,7 +4,8 @@ use super::MANAGER;
 use super::forecast::{self, Agreements};
 use crate::api::core::Cluster;
 use crate::contract;
-use crate::runtime::{Dynamic, Error, Object, Pass, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Error, Pass, Result};
 use crate::topology::{self, Action, Change, Current, Desired, Part, Place, Unit};
 
 /// False if the pass has missed a change to the Cluster, which will wake it.

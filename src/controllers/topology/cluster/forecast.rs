@@ -6,7 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::MANAGER;
 use crate::api::common::StringMap;
 use crate::api::keys::annotation;
-use crate::runtime::{Dynamic, Object, Reader, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Reader, Result};
 use crate::topology::{self, Desired, Forecasts, Place};
 
 /// For each object of one cluster, the last intent that it was known to satisfy.

@@ -6,7 +6,8 @@ use crate::api::keys::annotation;
 use crate::api::version::Version;
 use crate::extension::hooks::Lifecycle;
 use crate::extension::{Blocked, Caller, pending};
-use crate::runtime::{Error, Object, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Result};
 use crate::topology::upgrade::{self, Standing};
 use crate::topology::{Blueprint, Route, Versions};
 

@@ -23,7 +23,8 @@ use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, ClusterClass};
 use crate::api::keys::{annotation, label};
 use crate::extension::{Caller, Extensions};
-use crate::runtime::{Controller, Error, Key, Object, Outcome, Pass, Result};
+use crate::object::{Key, Object};
+use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::topology::{self, Blueprint, Current, Desired, Draft, MANAGER, Versions, upgrade};
 
 #[derive(Default)]

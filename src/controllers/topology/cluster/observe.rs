@@ -11,7 +11,8 @@ use crate::api::identity::Identity;
 use crate::api::init_record;
 use crate::api::keys::label;
 use crate::contract;
-use crate::runtime::{Dynamic, Error, Kind, Object, Reader, Result};
+use crate::object::{Dynamic, Kind, Object};
+use crate::runtime::{Error, Reader, Result};
 use crate::topology::upgrade::Standing;
 use crate::topology::{Blueprint, Current, Part, Unit};
 

@@ -4,13 +4,14 @@ use super::forecast::{self, Agreements};
 use super::{completed, desire, hooks, observe};
 use crate::api::core::{Cluster, ClusterClass};
 use crate::extension::Caller;
-use crate::runtime::{Dynamic, Reader, Result};
+use crate::object::Dynamic;
+use crate::runtime::{Reader, Result};
 use crate::topology::{self, Change, Route, Versions};
 
 pub(crate) struct Preview {
     /// With everything at the topology's version, however many steps that takes.
     pub(crate) changes: Vec<Change>,
-    /// Those steps.
+    /// The versions that an upgrade would go through.
     pub(crate) route: Route,
 }
 

@@ -7,7 +7,8 @@ use super::super::templates;
 use super::observe;
 use crate::api::core::Cluster;
 use crate::contract;
-use crate::runtime::{Dynamic, Object, Pass, Reader, Result};
+use crate::object::{Dynamic, Object};
+use crate::runtime::{Pass, Reader, Result};
 use crate::topology::Blueprint;
 
 pub(super) async fn templates(pass: &Pass, cluster: &Cluster, blueprint: &Blueprint) -> Result<()> {

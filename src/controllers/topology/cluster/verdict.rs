@@ -2,7 +2,8 @@
 
 use crate::api::condition::{Condition, reason, types};
 use crate::api::core::{Cluster, ClusterClass};
-use crate::runtime::{Error, Object, Result};
+use crate::object::Object;
+use crate::runtime::{Error, Result};
 
 pub(super) fn record(cluster: &mut Cluster, outcome: &Result<Option<Condition>>) {
     let condition = match outcome {

@@ -95,7 +95,7 @@ fn derive_password(call: &mut Call<'_>) -> Outcome {
     /// A template can afford two.
     const STEPS: usize = 100_000;
     let counter = u32::try_from(call.int()?).map_err(|_| "the counter does not fit in 32 bits")?;
-    let (strength, password, user, site) = (call.string()?, call.text()?, call.text()?, call.text()?);
+    let (strength, password, user, place) = (call.string()?, call.text()?, call.text()?, call.text()?);
     let Some(shapes) = shapes(&strength) else { return ok(format!("cannot find password template {strength}")) };
     call.rendering.step(STEPS)?;
 
@@ -103,7 +103,7 @@ fn derive_password(call: &mut Call<'_>) -> Outcome {
     let mut key = [0; 64];
     let cost = scrypt::Params::new(15, 8, 2, key.len()).map_err(|error| error.to_string())?;
     scrypt::scrypt(&password, &scoped(&user), &cost, &mut key).map_err(|error| error.to_string())?;
-    let seed = sign(&key, &[scoped(&site).as_slice(), &counter.to_be_bytes()].concat());
+    let seed = sign(&key, &[scoped(&place).as_slice(), &counter.to_be_bytes()].concat());
     let mut choices = seed.as_ref().iter().map(|&byte| usize::from(byte));
     let shape = choices.next().and_then(|choice| shapes.split(',').cycle().nth(choice)).unwrap_or_default();
     ok(shape

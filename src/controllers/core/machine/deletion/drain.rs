@@ -11,8 +11,9 @@ use super::pods::{self, Residents, Treatment};
 use super::{Awaited, WORKLOAD_DEADLINE, look_again_soon};
 use crate::api::condition::name_some;
 use crate::api::core::{Machine, MachineDrainRule};
-use crate::runtime::bounded::try_join_all;
-use crate::runtime::{Object, Pass, Result};
+use crate::host::bounded::try_join_all;
+use crate::object::Object;
+use crate::runtime::{Pass, Result};
 use crate::workload::Workload;
 use crate::workload::nodes::Eviction;
 
@@ -50,10 +51,10 @@ async fn evict(node: &Node, rules: Vec<MachineDrainRule>, workload: &Workload, n
     if node.spec.as_ref().and_then(|spec| spec.unschedulable) != Some(true) {
         workload.cordon(node.name()).await?;
     }
-    let residents = Residents::of(node, rules, workload).await?;
-    let grace_seconds = residents.node_is_unreachable.then_some(1);
+    let infra_machines = Residents::of(node, rules, workload).await?;
+    let grace_seconds = infra_machines.node_is_unreachable.then_some(1);
 
-    let mut waves = residents.waves(now);
+    let mut waves = infra_machines.waves(now);
     let states = waves.next().into_iter().flatten().map(|(pod, treatment)| async move {
         let state = if treatment == Treatment::AwaitCompletion {
             "waiting for completion".to_owned()

@@ -19,7 +19,8 @@ use super::observe::Observed;
 use crate::api::condition::{Condition, deletion_step, types};
 use crate::api::core::Machine;
 use crate::contract::{self, Fleet};
-use crate::runtime::{Object, Outcome, Pass, Result};
+use crate::object::Object;
+use crate::runtime::{Outcome, Pass, Result};
 use crate::workload::Unreachable;
 
 const WORKLOAD_DEADLINE: Duration = Duration::from_secs(10);

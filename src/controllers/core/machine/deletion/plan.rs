@@ -8,7 +8,7 @@ use crate::api::condition::deletion_step;
 use crate::api::core::{ContractVersionedObjectReference as Reference, Machine, MachineDeletionStatus};
 use crate::api::keys::annotation;
 use crate::contract;
-use crate::runtime::Object;
+use crate::object::Object;
 
 pub(super) const SKIP_DRAIN: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
 const SKIP_VOLUMES: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";

@@ -9,7 +9,8 @@ use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
 use crate::api::common::StringMap;
 use crate::api::core::{Cluster, Machine, MachineDrainRule, MachineDrainRuleDrainBehavior as Behavior};
 use crate::api::selector::{self, LabelSelector};
-use crate::runtime::{Object, Result};
+use crate::object::Object;
+use crate::runtime::Result;
 use crate::workload::Workload;
 use crate::workload::nodes::is_unreachable;
 
@@ -29,7 +30,7 @@ pub(super) struct Residents {
     pub(super) pods: Vec<Pod>,
     /// No kubelet is there to confirm that a pod has stopped.
     pub(super) node_is_unreachable: bool,
-    /// Those that apply to the Machine, by name.
+    /// The drain rules that apply to the Machine, sorted by name.
     rules: Vec<MachineDrainRule>,
     daemon_sets: Vec<DaemonSet>,
     namespaces: Vec<Namespace>,
@@ -151,7 +152,7 @@ mod tests {
     #[test]
     fn the_first_matching_reason_decides_a_pod_s_fate() {
         let of_daemon_set = |name| json!({"ownerReferences": [{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": name, "uid": ""}]});
-        let residents = Residents {
+        let infra_machines = Residents {
             node_is_unreachable: true,
             rules: vec![rule("db", json!({"behavior": "Drain", "order": 5})), rule("db", json!({"behavior": "Skip"}))],
             daemon_sets: vec![parse(json!({"metadata": {"namespace": "apps", "name": "proxy"}}))],
@@ -174,7 +175,7 @@ mod tests {
             (json!({"labels": {"app": "db", DRAIN_LABEL: "Drain"}}), "Running", Treatment::Evict { order: 5 }),
         ];
         for (metadata, phase, want) in cases {
-            assert_eq!(residents.treatment(&pod(metadata.clone(), phase), NOW), want, "{metadata} {phase}");
+            assert_eq!(infra_machines.treatment(&pod(metadata.clone(), phase), NOW), want, "{metadata} {phase}");
         }
     }
 
@@ -183,9 +184,9 @@ mod tests {
         let app = |name| pod(json!({"name": name, "labels": {"app": name}}), "Running");
         let rules =
             vec![rule("first", json!({"behavior": "Drain", "order": -1})), rule("stays", json!({"behavior": "Skip"}))];
-        let residents = Residents { pods: ["stays", "web", "first"].map(app).into(), rules, ..Default::default() };
+        let infra_machines = Residents { pods: ["stays", "web", "first"].map(app).into(), rules, ..Default::default() };
         let waves: Vec<Vec<_>> =
-            residents.waves(NOW).map(|wave| wave.iter().map(|(pod, _)| pod.name()).collect()).collect();
+            infra_machines.waves(NOW).map(|wave| wave.iter().map(|(pod, _)| pod.name()).collect()).collect();
         assert_eq!(waves, [["first"], ["web"]]);
     }
 

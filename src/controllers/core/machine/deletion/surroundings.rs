@@ -5,7 +5,8 @@ use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::Machine;
 use crate::api::power::Power;
 use crate::contract::{self, CONTROL_PLANE};
-use crate::runtime::{Object, Reader, Result};
+use crate::object::Object;
+use crate::runtime::{Reader, Result};
 use crate::workload::Unreachable;
 
 #[derive(Default)]

@@ -11,7 +11,8 @@ use super::pods::{self, Residents, Treatment};
 use super::{Awaited, WORKLOAD_DEADLINE, look_again_soon};
 use crate::api::condition::name_some;
 use crate::api::core::{Machine, MachineDrainRule};
-use crate::runtime::{Key, Object, Pass, Result};
+use crate::object::{Key, Object};
+use crate::runtime::{Pass, Result};
 use crate::workload::Workload;
 use crate::workload::nodes::is_unreachable;
 
@@ -52,8 +53,8 @@ async fn blocking(
     if attached.is_empty() {
         return Ok(attached);
     }
-    let residents = Residents::of(node, rules, workload).await?;
-    let staying = residents.pods.iter().filter(|pod| residents.treatment(pod, now) == Treatment::Skip);
+    let infra_machines = Residents::of(node, rules, workload).await?;
+    let staying = infra_machines.pods.iter().filter(|pod| infra_machines.treatment(pod, now) == Treatment::Skip);
     Ok(without_those_of(staying, attached, &workload.fetch_all().await?))
 }
 

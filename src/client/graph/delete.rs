@@ -1,0 +1,49 @@
+//! Deleting a graph's objects, and nothing that they stand for.
+
+use kube::Client;
+use kube::api::{DeleteParams, Preconditions};
+
+use super::objects::{annotate, each, edit};
+use super::{Graph, Result, Role};
+use crate::api::keys::annotation;
+use crate::client::Doing;
+use crate::client::view::Object;
+
+/// It tells the daemon that this is not clusterctl, which leaves claims to it.
+const SIGNATURE: &str = "capdock";
+
+impl Graph {
+    /// The graph must be paused. An object goes before its owners, so that their pause holds to the end, and so that
+    /// what is left after a failure can be collected again.
+    pub(crate) async fn delete(&self, client: &Client) -> Result<()> {
+        for layer in self.layers().rev() {
+            let own = layer.iter().filter(|item| item.role != Role::Shared);
+            each(own, async |item| delete(client, &item.object).await).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn delete(client: &Client, object: &Object) -> Result<()> {
+    let is_it = |found: &Object| found.metadata.uid == object.metadata.uid;
+    // Other providers' webhooks let a deletion through on seeing this.
+    let announce = |found: &mut Object| {
+        if is_it(found) {
+            annotate(found, annotation::DELETE_FOR_MOVE, SIGNATURE);
+        }
+    };
+    edit(client, object, announce).await?;
+
+    let this_one = Preconditions { uid: object.metadata.uid.clone(), resource_version: None };
+    match object.api(client).delete(object.name(), &DeleteParams::background().preconditions(this_one)).await {
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => return Ok(()),
+        deleted => deleted.doing(|| format!("delete {object}"))?,
+    };
+    // Only now: a controller puts its finalizer back on an object that is not being deleted.
+    let release = |found: &mut Object| {
+        if is_it(found) {
+            found.metadata.finalizers = None;
+        }
+    };
+    edit(client, object, release).await
+}

@@ -1,0 +1,33 @@
+//! What the commands share: a view of a cluster and its status, its object graph, manifests, and the kubeconfig.
+
+pub(crate) mod diagnosis;
+mod error;
+pub(crate) mod graph;
+pub(crate) mod images;
+pub(crate) mod input;
+pub(crate) mod kubeconfig;
+pub(crate) mod leftovers;
+pub(crate) mod list;
+pub(crate) mod manifest;
+mod name;
+pub(crate) mod power;
+mod refusal;
+pub(crate) mod resolver;
+pub(crate) mod secrets;
+pub(crate) mod session;
+pub(crate) mod snapshots;
+pub(crate) mod status;
+pub(crate) mod submit;
+pub(crate) mod sweep;
+pub(crate) mod template;
+pub(crate) mod upgrade;
+pub(crate) mod version;
+pub(crate) mod view;
+
+pub(crate) const DEFAULT_NAMESPACE: &str = "default";
+/// Under this name the API server records which fields a command has set.
+pub(crate) const FIELD_MANAGER: &str = "capdock-cli";
+pub(crate) use self::error::{Doing, Error, Result};
+pub(crate) use self::name::ClusterName;
+pub(crate) use self::refusal::Refusal;
+pub(crate) use self::session::{Observer, Session};

@@ -1,0 +1,55 @@
+//! What a command refuses to do to a cluster.
+
+use std::net::SocketAddr;
+
+use super::ClusterName;
+use crate::api::version::Version;
+
+/// Why a cluster cannot take the shape that was asked for.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("cluster {0} exists with another flavour\nRemove it with `capdock down {args}`, or choose another name.", args = .0.arguments())]
+    OtherFlavor(ClusterName),
+    #[error("cluster {0} has no control plane object to change\nEdit its Machines with kubectl.")]
+    NoControlPlane(ClusterName),
+    #[error(
+        "cluster {cluster} has {deployments} MachineDeployments and {pools} MachinePools, so --workers does not say which to scale\nEdit the manifest, and run `capdock up -f`."
+    )]
+    NotOneGroup { cluster: ClusterName, deployments: usize, pools: usize },
+    #[error(
+        "{0} cannot be restarted: a pool's provider replaces its machines\nDelete its Machines with kubectl, and new ones come."
+    )]
+    PoolRestart(String),
+    #[error("{owner} runs {from}, and kubeadm cannot go back to {to}\nFor an older release, create another cluster.")]
+    Downgrade { owner: String, from: Box<Version>, to: Box<Version> },
+    #[error("{place}: {refusal}\nTo apply the rest of the file, correct its versions.")]
+    InFile { place: String, refusal: Box<Refusal> },
+    #[error(
+        "{object} exists, and {whose}\nGive the new cluster or its objects other names, or delete that one with kubectl."
+    )]
+    Taken { object: String, whose: String },
+    #[error("{owner} runs {from}, and kubeadm cannot skip a release on the way to {to}\nUpgrade to v{}.{} first.", from.major(), from.minor() + 1)]
+    Leap { owner: String, from: Box<Version>, to: Box<Version> },
+    #[error(
+        "{template} fixes the image at {image}, so a new version would not reach the nodes\nChange both in the manifest, with a new name for the template, and run `capdock up -f`."
+    )]
+    FixedImage { template: String, image: String },
+    #[error("the machines of cluster {cluster} are not containers of capdock's, so it cannot take {option}")]
+    NoContainers { cluster: ClusterName, option: &'static str },
+    #[error(
+        "the endpoint of cluster {0} is managed by someone else, so it has no load balancer to publish ports\nLeave out --publish."
+    )]
+    NoBalancer(ClusterName),
+    #[error("{0}")]
+    HostOptions(String),
+    #[error("cannot publish {address}: {why}\nChoose another in --publish.")]
+    Unpublishable { address: SocketAddr, why: &'static str },
+    #[error(
+        "the ports of cluster {0} cannot change: on a network that capdock did not make, a new load balancer might get another address\nLeave out --publish, or create the cluster anew."
+    )]
+    FixedPorts(ClusterName),
+    #[error(
+        "cluster {0} exists with other mounts, and a node's are fixed\nLeave out --mount, or create the cluster anew."
+    )]
+    OtherMounts(ClusterName),
+}

@@ -1,0 +1,70 @@
+//! Why a snapshot command failed. The first line says what happened, and the last what to do.
+
+use std::path::PathBuf;
+
+use super::Tag;
+use crate::client::{self, ClusterName, graph};
+use crate::docker::engine::EngineError;
+use crate::docker::snapshot;
+use crate::home;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Management(#[from] home::Error),
+    #[error(transparent)]
+    Clusters(#[from] client::Error),
+    #[error(transparent)]
+    Objects(#[from] graph::Error),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Containers(#[from] snapshot::Error),
+
+    #[error("{0:?} is not the name of a cluster")]
+    BadName(String),
+    #[error("cluster {cluster} has no snapshot {tag}\n{hint}")]
+    NotFound { cluster: ClusterName, tag: Tag, hint: String },
+    #[error("cluster {0} has a snapshot {1} already\nChoose another tag, or pass --force to replace it.")]
+    Exists(ClusterName, Tag),
+    #[error("{} is damaged: {why}", path.display())]
+    Damaged { path: PathBuf, why: String },
+
+    #[error("cluster {0} is in memory, and snapshots are for clusters of containers")]
+    InMemory(ClusterName),
+    #[error("cluster {0} runs on another provider's infrastructure, and snapshots are for clusters of containers")]
+    Foreign(ClusterName),
+    #[error("cluster {0} has not come up yet\n`capdock up {args}` waits for it.", args = .0.arguments())]
+    NotUp(ClusterName),
+    #[error("cluster {0} is its own management cluster, so a restore would destroy the API that it needs")]
+    SelfHosted(ClusterName),
+    #[error(
+        "Machine {0} has no container that this home owns, so the cluster cannot be saved whole\n\
+         If the container was removed, replace the Machine."
+    )]
+    NoContainer(String),
+    #[error("cluster {0} is paused for an unfinished {1}\nRun that command again first.")]
+    Unfinished(ClusterName, String),
+
+    #[error(
+        "cluster {0} is not the one that was saved, but another of its name\n\
+         Delete it with `capdock down {args}`, or pass --force to destroy it.",
+        args = .0.arguments()
+    )]
+    Another(ClusterName),
+    #[error(
+        "objects that are no part of the cluster have the names of saved ones:\n  {}\n\
+         Delete them, or pass --force to overwrite them.",
+        .0.join("\n  ")
+    )]
+    Displaced(Vec<String>),
+
+    #[error("snapshot {0} is saved, but the cluster has not answered since")]
+    SavedButSilent(Tag, #[source] Box<client::Error>),
+    #[error("cannot restore snapshot {0}, and nothing was changed")]
+    NotRestored(Tag, #[source] Box<Self>),
+    #[error("{0}\nThe restore is unfinished, and the cluster may be paused. The same command starts it over.")]
+    HalfRestored(Box<Self>),
+}

@@ -1,0 +1,188 @@
+//! A cluster's objects as a tree, each with the condition that says most about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::Client;
+use kube::api::ListParams;
+
+use crate::api::addons::RESOURCES_APPLIED;
+use crate::api::condition::{Condition, types};
+use crate::api::keys::label;
+use crate::client::Result;
+use crate::client::list::Replicas;
+use crate::client::view::{Group, MachineView, Object, Reference, View};
+
+#[derive(Debug, Default)]
+pub(crate) struct Node {
+    pub(crate) title: String,
+    pub(crate) replicas: Option<Replicas>,
+    pub(crate) condition: Option<Condition>,
+    /// Empty unless they were asked for.
+    pub(crate) all_conditions: Vec<Condition>,
+    pub(crate) children: Vec<Node>,
+}
+
+/// What to show beyond the usual.
+#[derive(Debug, Default)]
+pub(crate) struct Detail {
+    /// Whose conditions: `all`, `KIND` or `KIND/NAME`.
+    pub(crate) conditions: Vec<String>,
+    pub(crate) machine_sets: bool,
+    pub(crate) templates: bool,
+    /// Whether to show the resources of add-ons.
+    pub(crate) resources: bool,
+    /// Infrastructure and bootstrap objects, though their owner's condition repeats what they say.
+    pub(crate) echo: bool,
+    pub(crate) ungrouped: bool,
+}
+
+pub(crate) struct Tree<'a> {
+    pub(crate) view: &'a View,
+    pub(crate) detail: Detail,
+    /// A view has none of these.
+    pub(crate) bootstraps: BTreeMap<Reference, Object>,
+}
+
+impl<'a> Tree<'a> {
+    pub(crate) async fn load(client: &Client, view: &'a View, detail: Detail) -> Result<Self> {
+        let pools = view.pools.iter().map(|pool| &pool.machine_pool);
+        let references =
+            view.machines.iter().map(|member| &member.machine).chain(pools).filter_map(Object::bootstrap_ref);
+        let may_show = detail.echo || !detail.conditions.is_empty();
+        let kinds: BTreeSet<_> = references.filter(|_| may_show).map(|it| (it.group, it.kind)).collect();
+        let members = ListParams::default().labels(&format!("{}={}", label::CLUSTER_NAME, view.cluster.name()));
+        let mut bootstraps = BTreeMap::new();
+        for (group, kind) in kinds {
+            let found = Object::select(client, view.cluster.namespace(), &group, &kind, &members).await?;
+            bootstraps.extend(found.into_iter().map(|object| (object.to_reference(), object)));
+        }
+        Ok(Self { view, detail, bootstraps })
+    }
+
+    pub(crate) fn root(&self) -> Node {
+        let view = self.view;
+        let infrastructure =
+            view.infrastructure.iter().map(|it| self.node(it, types::READY).headed("ClusterInfrastructure"));
+        let control_plane = view.control_plane_group().map(|plane| self.group(&plane).headed("ControlPlane"));
+        let workers = folder("Workers", view.worker_groups().map(|workers| self.group(&workers)).collect());
+        let others = folder("Other", self.machines(view.loners()));
+        let add_ons = folder("Add-ons", view.add_ons.iter().map(|set| self.add_on(set)).collect());
+        let parts = infrastructure.chain(control_plane).chain(workers).chain(others).chain(add_ons);
+        let children = topology(&view.cluster).into_iter().chain(parts).collect();
+        Node { children, ..self.node(&view.cluster, types::AVAILABLE) }
+    }
+
+    fn group(&self, Group { owner, members }: &Group) -> Node {
+        let mut children = match self.view.pool(owner) {
+            Some(pool) => self.parts(owner, pool.infrastructure.as_ref(), "MachinePoolInfrastructure"),
+            None if self.detail.templates => templates(owner),
+            None => Vec::new(),
+        };
+        let mut members = members.clone();
+        for set in self.view.sets.iter().filter(|set| self.detail.machine_sets && is_set_of(set, owner)) {
+            let machines = self.machines(members.extract_if(.., |member| member.machine.is_owned_by(set)).collect());
+            children.push(Node { replicas: replicas(set), children: machines, ..self.node(set, "MachinesReady") });
+        }
+        children.extend(self.machines(members));
+        Node { replicas: replicas(owner), children, ..self.node(owner, types::AVAILABLE) }
+    }
+
+    /// Siblings that say the same, and have nothing more to show, become one node.
+    fn machines(&self, members: Vec<&MachineView>) -> Vec<Node> {
+        let mut alike: Vec<(Node, Vec<&str>)> = Vec::new();
+        let mut places = BTreeMap::new();
+        for MachineView { machine, infrastructure } in members {
+            let children = self.parts(machine, infrastructure.as_ref(), "MachineInfrastructure");
+            let node = Node { children, ..self.node(machine, types::READY) };
+            let is_bare = node.children.is_empty() && node.all_conditions.is_empty();
+            let place = (is_bare && !self.detail.ungrouped).then(|| *places.entry(node.words()).or_insert(alike.len()));
+            match place.and_then(|place| alike.get_mut(place)) {
+                Some((_, names)) => names.push(machine.name()),
+                None => alike.push((node, vec![machine.name()])),
+            }
+        }
+        alike.into_iter().map(|(first, names)| first.standing_for(&names)).collect()
+    }
+
+    /// The infrastructure and bootstrap objects of a Machine or a pool, if they are to be shown.
+    fn parts(&self, owner: &Object, infrastructure: Option<&Object>, role: &str) -> Vec<Node> {
+        let bootstrap = owner.bootstrap_ref().and_then(|wanted| self.bootstraps.get(&wanted));
+        let parts = [(bootstrap, "BootstrapConfig"), (infrastructure, role)].into_iter();
+        let shown =
+            parts.filter_map(|(part, role)| Some((part.filter(|it| self.detail.echo || self.is_named(it))?, role)));
+        shown.map(|(part, role)| self.node(part, types::READY).headed(role)).collect()
+    }
+
+    fn add_on(&self, set: &Object) -> Node {
+        let resources = set.add_on_resources().filter(|_| self.detail.resources).map(|resource| {
+            let applied = Condition::flag("Applied", self.view.has_applied(set, &resource));
+            Node { condition: Some(applied), ..mention(&resource) }
+        });
+        Node { children: resources.collect(), ..self.node(set, RESOURCES_APPLIED) }
+    }
+
+    fn node(&self, object: &Object, summary: &str) -> Node {
+        let conditions = &object.conditions;
+        let unusual = [types::PAUSED, types::DELETING].into_iter().find(|type_| conditions.is_true(type_));
+        let shows_all = self.is_named(object) || self.detail.conditions.iter().any(|it| it.eq_ignore_ascii_case("all"));
+        Node {
+            condition: conditions.reconcile_errors().next().or(conditions.get(unusual.unwrap_or(summary))).cloned(),
+            all_conditions: conditions.iter().filter(|_| shows_all).cloned().collect(),
+            ..mention(&object.to_reference())
+        }
+    }
+
+    fn is_named(&self, object: &Object) -> bool {
+        let names = [object.kind().to_owned(), format!("{}/{}", object.kind(), object.name())];
+        self.detail.conditions.iter().any(|asked| names.iter().any(|name| name.eq_ignore_ascii_case(asked.trim())))
+    }
+}
+
+impl Node {
+    fn headed(self, role: &str) -> Self {
+        Self { title: format!("{role} - {}", self.title), ..self }
+    }
+
+    fn words(&self) -> Option<(String, u8, String, String)> {
+        self.condition.clone().map(|it| (it.type_, it.status as u8, it.reason, it.message))
+    }
+
+    fn standing_for(mut self, machines: &[&str]) -> Self {
+        let [first, second, rest @ ..] = machines else { return self };
+        if let Some(condition) = self.condition.as_mut().filter(|condition| condition.message.is_empty()) {
+            condition.message = format!("See {first}, {second}{}", if rest.is_empty() { "" } else { ", ..." });
+        }
+        Self { title: format!("{} Machines...", machines.len()), ..self }
+    }
+}
+
+fn mention(Reference { kind, name, .. }: &Reference) -> Node {
+    Node { title: format!("{kind}/{name}"), ..Node::default() }
+}
+
+fn topology(cluster: &Object) -> Option<Node> {
+    let condition = cluster.conditions.get(types::TOPOLOGY_RECONCILED).cloned();
+    Some(
+        Node { condition, ..mention(&Reference::class(cluster.text("/spec/topology/classRef/name")?)) }
+            .headed("Topology"),
+    )
+}
+
+fn folder(title: &str, children: Vec<Node>) -> Option<Node> {
+    (!children.is_empty()).then(|| Node { title: title.to_owned(), children, ..Node::default() })
+}
+
+fn templates(owner: &Object) -> Vec<Node> {
+    let bootstrap = owner.bootstrap_ref().map(|it| mention(&it).headed("BootstrapConfigTemplate"));
+    let infrastructure = owner.infrastructure_ref().map(|it| mention(&it).headed("MachineInfrastructureTemplate"));
+    bootstrap.into_iter().chain(infrastructure).collect()
+}
+
+fn is_set_of(set: &Object, owner: &Object) -> bool {
+    owner.is_core("MachineDeployment") && set.label(label::DEPLOYMENT_NAME) == Some(owner.name())
+}
+
+fn replicas(owner: &Object) -> Option<Replicas> {
+    let ready = owner.count("/status/readyReplicas").unwrap_or_default();
+    owner.count("/spec/replicas").map(|desired| Replicas { ready, desired })
+}

@@ -1,0 +1,218 @@
+//! The cluster templates that are built in, and the variables that shape a cluster.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::input::{self, Source};
+use super::manifest::{self, Manifest};
+use super::view::Object;
+use super::{ClusterName, version};
+use crate::api::version::Version;
+use crate::docker::image::DEFAULT_KUBERNETES_VERSION;
+
+const CLUSTER_NAME: &str = "CLUSTER_NAME";
+const NAMESPACE: &str = "NAMESPACE";
+const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
+const CONTROL_PLANES: &str = "CONTROL_PLANE_MACHINE_COUNT";
+const WORKERS: &str = "WORKER_MACHINE_COUNT";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Flavor {
+    /// Real nodes, in Docker containers
+    #[default]
+    Default,
+    /// Simulated nodes, with no containers
+    InMemory,
+    /// Real nodes from the ClusterClass quick-start, with a MachineDeployment
+    Development,
+    /// The same with a MachinePool
+    DevelopmentMp,
+}
+
+macro_rules! built_in {
+    ($file:literal) => {
+        Source::new(concat!("the built-in ", $file), include_str!(concat!("../../templates/", $file)))
+    };
+}
+
+impl Flavor {
+    /// The flavour's templates, with its class first if it has one.
+    pub(crate) fn templates(self) -> Vec<Source> {
+        self.class().into_iter().chain([self.template()]).collect()
+    }
+
+    pub(crate) fn class(self) -> Option<Source> {
+        matches!(self, Self::Development | Self::DevelopmentMp).then(|| built_in!("clusterclass-quick-start.yaml"))
+    }
+
+    pub(crate) fn template(self) -> Source {
+        match self {
+            Self::Default => built_in!("cluster-template.yaml"),
+            Self::InMemory => built_in!("cluster-template-in-memory.yaml"),
+            Self::Development => built_in!("cluster-template-development.yaml"),
+            Self::DevelopmentMp => built_in!("cluster-template-development-mp.yaml"),
+        }
+    }
+}
+
+/// The default flavour's template as a cluster of the `Docker*` kinds has it. Other kinds would replace its Machines.
+pub(crate) fn fitted_to(existing: Option<&Object>, template: Source) -> Source {
+    let has_docker_kinds = existing.and_then(Object::infrastructure_ref).is_some_and(|it| it.kind == "DockerCluster");
+    if !has_docker_kinds || template.name() != Flavor::Default.template().name() {
+        return template;
+    }
+    let text = template.text().replace("kind: Dev", "kind: Docker").replace("{backend: {docker: {}}}", "{}");
+    Source::new(template.name(), &text)
+}
+
+/// What the user has said about a cluster. The rest takes a default, or stays as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Shape {
+    pub(crate) flavor: Option<Flavor>,
+    pub(crate) control_planes: Option<u16>,
+    pub(crate) workers: Option<u16>,
+    /// With its `v`. It may be a release with no patch.
+    pub(crate) kubernetes_version: Option<String>,
+}
+
+impl Shape {
+    /// The version that is asked for. A release means the first of those that are `present` to be of it.
+    pub(crate) fn version_among(&self, present: [Option<&str>; 2]) -> Option<Version> {
+        let asked = self.kubernetes_version.as_ref()?;
+        let full = version::complete(asked).ok()?.parse().ok()?;
+        Some(if version::is_release(asked) { version::meeting(&full, present) } else { full })
+    }
+
+    /// Takes what is not said here from `earlier`.
+    pub(crate) fn or(self, earlier: Self) -> Self {
+        Self {
+            flavor: self.flavor.or(earlier.flavor),
+            control_planes: self.control_planes.or(earlier.control_planes),
+            workers: self.workers.or(earlier.workers),
+            kubernetes_version: self.kubernetes_version.or(earlier.kubernetes_version),
+        }
+    }
+
+    /// The flavour's objects. The environment has no say.
+    pub(crate) fn manifest(
+        &self,
+        cluster: &ClusterName,
+        existing: Option<&Object>,
+    ) -> Result<Manifest, manifest::Error> {
+        let templates = self.flavor.unwrap_or_default().templates().into_iter().map(|it| fitted_to(existing, it));
+        let filled = templates.map(|template| template.filled(|variable| self.value_of(variable, cluster, |_| None)));
+        Manifest::parse(filled.collect::<Result<_, _>>()?, Some(&cluster.namespace))
+    }
+
+    /// A variable's value comes from this shape, else `environment`, else the defaults.
+    pub(crate) fn value_of(
+        &self,
+        variable: &str,
+        cluster: &ClusterName,
+        environment: impl Fn(&str) -> Option<String>,
+    ) -> Option<String> {
+        let set = || environment(variable).filter(|value| !value.is_empty());
+        let count = |given: Option<u16>| given.map(|count| count.to_string()).or_else(set).unwrap_or("1".to_owned());
+        Some(match variable {
+            CLUSTER_NAME => cluster.name.clone(),
+            NAMESPACE => cluster.namespace.clone(),
+            CONTROL_PLANES => count(self.control_planes),
+            WORKERS => count(self.workers),
+            KUBERNETES_VERSION => {
+                let asked =
+                    self.kubernetes_version.clone().or_else(set).unwrap_or(DEFAULT_KUBERNETES_VERSION.to_owned());
+                version::complete(&asked).unwrap_or(asked)
+            }
+            // Scripts for these flavours give a list, and our other flavours take one range.
+            "POD_CIDR" | "SERVICE_CIDR" if matches!(self.flavor, Some(Flavor::Development | Flavor::DevelopmentMp)) => {
+                set().map(|ranges| if ranges.starts_with('[') { ranges } else { json!([ranges]).to_string() })?
+            }
+            _ => return environment(variable),
+        })
+    }
+}
+
+/// The documents of templates, with their variables filled in.
+pub(crate) fn fill(
+    templates: Vec<Source>,
+    lookup: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<Value>, input::Error> {
+    let filled = templates.into_iter().map(|template| template.filled(&lookup)).collect::<Result<Vec<_>, _>>()?;
+    Ok(input::documents(filled)?.into_iter().map(|document| document.value).collect())
+}
+
+#[cfg(test)]
+impl Flavor {
+    /// The objects of a cluster `demo`, with every default.
+    pub(crate) fn demo(self) -> Vec<Value> {
+        let cluster = ClusterName { namespace: super::DEFAULT_NAMESPACE.into(), name: "demo".into() };
+        fill(self.templates(), |variable| Shape::default().value_of(variable, &cluster, |_| None)).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::client::resolver::Resolver;
+
+    fn cluster(name: &str) -> ClusterName {
+        ClusterName { namespace: "team".into(), name: name.into() }
+    }
+
+    #[test]
+    fn a_flag_beats_the_environment_which_beats_the_default() {
+        let shape = Shape { workers: Some(0), ..Shape::default() };
+        let environment = |name: &str| name.ends_with("COUNT").then(|| "3".to_owned());
+        let template = "${NAMESPACE} ${WORKER_MACHINE_COUNT} ${CONTROL_PLANE_MACHINE_COUNT} ${KUBERNETES_VERSION}";
+        let filled = fill(vec![Source::new("t", template)], |name| shape.value_of(name, &cluster("demo"), environment));
+        assert_eq!(filled.unwrap(), [format!("team 0 3 {DEFAULT_KUBERNETES_VERSION}")]);
+    }
+
+    #[test]
+    fn a_flavour_with_a_class_takes_one_range_or_a_list() {
+        let shape = Shape { flavor: Some(Flavor::Development), ..Shape::default() };
+        for given in ["10.1.0.0/16", "[10.1.0.0/16]", r#"["10.1.0.0/16"]"#] {
+            let environment = |name: &str| (name == "POD_CIDR").then(|| given.to_owned());
+            let lookup = |name: &str| shape.value_of(name, &cluster("demo"), environment);
+            let cluster = fill(Flavor::Development.templates(), lookup).unwrap().pop().unwrap();
+            assert_eq!(cluster["spec"]["clusterNetwork"]["pods"]["cidrBlocks"], json!(["10.1.0.0/16"]), "{given}");
+        }
+    }
+
+    #[test]
+    fn a_new_cluster_has_the_dev_kinds_and_one_of_the_docker_kinds_keeps_those() {
+        let infrastructure = |existing| {
+            let manifest = Shape::default().manifest(&cluster("demo"), existing).unwrap();
+            let own = manifest.others.iter().filter(|it| it.resource.group.starts_with("infrastructure"));
+            json!(own.map(|it| (it.kind(), &it.fields["spec"])).collect::<Vec<_>>())
+        };
+        let docker = json!({"backend": {"docker": {}}});
+        assert_eq!(
+            infrastructure(None),
+            json!([["DevCluster", docker], ["DevMachineTemplate", {"template": {"spec": docker}}]])
+        );
+        let earlier = crate::client::view::fixture::settled().cluster;
+        assert_eq!(
+            infrastructure(Some(&earlier)),
+            json!([["DockerCluster", {}], ["DockerMachineTemplate", {"template": {"spec": {}}}]])
+        );
+    }
+
+    #[tokio::test]
+    async fn every_flavour_is_whole_and_keeps_a_name_that_yaml_could_misread() {
+        for (flavor, name) in [
+            (Flavor::Default, "007"),
+            (Flavor::InMemory, "no"),
+            (Flavor::Development, "1e3"),
+            (Flavor::DevelopmentMp, "on"),
+        ] {
+            let manifest = Shape { flavor: Some(flavor), ..Shape::default() }.manifest(&cluster(name), None).unwrap();
+            assert_eq!(manifest.name(), cluster(name));
+            assert_eq!(manifest.cluster.label("capdock/cni"), Some("builtin"));
+            let objects: Vec<_> = manifest.objects().cloned().collect();
+            Resolver { files: &objects, client: None }.check_references(&objects, &manifest.origins).await.unwrap();
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Taking a snapshot.
+//!
+//! Nothing is written to the management API, so there is no pause that an interrupted save could leave behind. The
+//! objects are read while the containers stand still, and a cluster that is not at rest then is refused.
+
+use jiff::Timestamp;
+use kube::Client;
+
+use super::Request;
+use crate::api::identity::ClusterRef;
+use crate::api::keys::annotation::PAUSED_FOR;
+use crate::client::graph::Graph;
+use crate::client::snapshots::record::{FORMAT, Record};
+use crate::client::snapshots::{Error, Folder, Result, Store};
+use crate::client::view::{Backend, Object, View};
+use crate::client::{ClusterName, Session, power};
+use crate::docker::snapshot::Originals;
+use crate::home::{Home, external, settings};
+use crate::setup;
+
+/// What becomes of an earlier snapshot with the same tag.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfExists {
+    Refuse,
+    /// It goes once the new one is whole.
+    Replace,
+}
+
+/// Returns when the cluster's API answers again, unless a container was stopped to begin with.
+pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<()> {
+    let Request { home, cluster, tag, timeout, observer } = *request;
+    let folder = Folder::of(home, cluster)?;
+    let management = setup::connect(home, observer).await?;
+    let client = &management.client;
+    let view = View::load(client, cluster).await?;
+    let infra_cluster = infra_cluster_of(&view)?;
+
+    let store = Store::open(home, folder, &management.engine, observer).await?;
+    if store.folder.has(tag) {
+        if if_exists == IfExists::Refuse {
+            return Err(Error::Exists(cluster.clone(), tag.clone()));
+        }
+        store.folder.check_removable(tag)?;
+    }
+    let originals = store.disks.originals(&infra_cluster).await?;
+    if management_port(home).is_some_and(|port| originals.publishes(port)) {
+        return Err(Error::SelfHosted(cluster.clone()));
+    }
+    // A cluster that would be refused is not frozen for nothing.
+    objects(client, cluster, &originals).await?;
+
+    observer.step(&format!("Saving cluster {cluster}"));
+    let taken = async {
+        let (id, created) = (settings::random_id(), Timestamp::now());
+        let (saved, graph) = store.disks.save(&id, &originals, objects(client, cluster, &originals)).await?;
+        let objects_digest = store.folder.write_objects(&id, &graph?)?;
+        let kubernetes_version = view.machines.first().and_then(|member| member.machine.version()).map(str::to_owned);
+        store.folder.write(tag, &Record { format: FORMAT, created, kubernetes_version, objects_digest, saved })
+    };
+    let taken = taken.await;
+    store.tidy(observer).await;
+    taken?;
+
+    if originals.all_run() {
+        let session = Session { home, client, observer, timeout };
+        power::until_it_answers(&session, cluster)
+            .await
+            .map_err(|error| Error::SavedButSilent(tag.clone(), error.into()))?;
+    }
+    Ok(())
+}
+
+pub(super) fn infra_cluster_of(view: &View) -> Result<ClusterRef> {
+    check_backend(view)?;
+    let ClusterName { namespace, name } = view.name();
+    Ok(ClusterRef { namespace, name, id: view.cluster_id().ok_or_else(|| Error::NotUp(view.name()))? })
+}
+
+/// Refuses a cluster that is not made of containers.
+pub(super) fn check_backend(view: &View) -> Result<()> {
+    match view.infrastructure.as_ref().map(Object::backend) {
+        Some(Backend::InMemory) => Err(Error::InMemory(view.name())),
+        Some(Backend::Foreign) => Err(Error::Foreign(view.name())),
+        Some(Backend::Docker(_)) | None => Ok(()),
+    }
+}
+
+/// The port of this machine behind which the management API answers, if it is on this machine.
+fn management_port(home: &Home) -> Option<u16> {
+    external::Context::of(home).ok()?.local_port()
+}
+
+/// The cluster's objects, provided that they are at rest and that each Machine has its container.
+async fn objects(client: &Client, cluster: &ClusterName, originals: &Originals) -> Result<Graph> {
+    let graph = Graph::of_cluster(client, cluster).await?;
+    if let Some(command) = graph.objects().filter(|it| it.is_core("Cluster")).find_map(|it| it.annotation(PAUSED_FOR)) {
+        return Err(Error::Unfinished(cluster.clone(), command.to_owned()));
+    }
+    graph.check_settled()?;
+    let is_lost =
+        |machine: &&Object| machine.infrastructure_ref().is_none_or(|host| !originals.has_node_of(&host.name));
+    let lost = graph.objects().filter(|object| object.is_core("Machine")).find(is_lost).map(|it| it.name().to_owned());
+    lost.map_or(Ok(graph), |machine| Err(Error::NoContainer(machine)))
+}

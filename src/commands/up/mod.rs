@@ -1,0 +1,240 @@
+//! From nothing, or from what there is, to a cluster whose Nodes are Ready.
+//!
+//! All that is wanted is written before the wait begins, so the daemon finishes the job if the command does not.
+
+mod apply;
+mod class;
+mod host;
+mod reshape;
+mod reshape_topology;
+mod vacancy;
+
+use std::time::Duration;
+
+use kube::Client;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::apply::Application;
+use self::host::PreparedHost;
+pub(crate) use self::host::{HostFlags, parse_mount};
+use self::vacancy::Author;
+use crate::api::condition::types;
+use crate::api::host::Port;
+use crate::api::keys::annotation::UNFINISHED;
+use crate::api::keys::{group, label};
+use crate::client::images::{self, Need};
+use crate::client::kubeconfig::{Added, Contexts};
+use crate::client::manifest::{self, Manifest, PodNetwork};
+use crate::client::resolver::Resolver;
+use crate::client::status::{self, Goal};
+use crate::client::template::Shape;
+use crate::client::view::{ADD_ON_KIND, MachineView, Object, View};
+use crate::client::{ClusterName, Observer, Result, Session, diagnosis, sweep, upgrade};
+use crate::home::Home;
+use crate::setup;
+
+const UNFINISHED_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Unfinished {
+    version: u32,
+    shape: Shape,
+}
+
+pub(crate) enum Request {
+    /// A cluster from a flavour, or a change to one that exists.
+    Shaped { cluster: ClusterName, shape: Shape },
+    /// `builtin_network` allows capdock's pod network, if the manifest brings none.
+    Manifest { manifest: Box<Manifest>, builtin_network: bool },
+}
+
+/// A cluster that is up.
+pub(crate) struct Up {
+    pub(crate) cluster: ClusterName,
+    /// `None` if the user has no kubeconfig to write to.
+    pub(crate) context: Option<Added>,
+    /// False while the Nodes wait for a pod network.
+    pub(crate) nodes_ready: bool,
+    /// Its only nodes are those of a kubeadm control plane, with their taint.
+    pub(crate) only_control_plane: bool,
+    pub(crate) ports: Vec<Port>,
+    /// What the names of the images in its local registry begin with.
+    pub(crate) registry: Option<String>,
+}
+
+impl Request {
+    fn cluster(&self) -> ClusterName {
+        match self {
+            Self::Shaped { cluster, .. } => cluster.clone(),
+            Self::Manifest { manifest, .. } => manifest.name(),
+        }
+    }
+
+    fn is_in_memory(&self) -> bool {
+        match self {
+            Self::Shaped { shape, .. } => shape.flavor == Some(crate::client::template::Flavor::InMemory),
+            Self::Manifest { manifest, .. } => manifest.is_in_memory(),
+        }
+    }
+
+    /// Fails if a cluster could not be made of this request, or the `existing` one changed to it. Gets its images.
+    async fn prepare(
+        &self,
+        client: Option<&Client>,
+        existing: Option<&View>,
+        observer: &dyn Observer,
+    ) -> Result<Manifest> {
+        let mut manifest = match self {
+            Self::Shaped { cluster, shape } => {
+                without_installed_class(shape.manifest(cluster, existing.map(|view| &view.cluster))?, client).await?
+            }
+            Self::Manifest { manifest, .. } => Manifest::clone(manifest),
+        };
+        manifest.check_names()?;
+        let Manifest { cluster, others, origins } = &mut manifest;
+        if let Some(refusal) = existing.and_then(|view| upgrade::fit(view, others.iter_mut().chain([cluster]), origins))
+        {
+            return Err(refusal.into());
+        }
+        let objects: Vec<_> = manifest.objects().cloned().collect();
+        Resolver { files: &objects, client }.check_references(&objects, &manifest.origins).await?;
+        images::ensure(&Need::of(&manifest, client).await?, observer).await?;
+        Ok(manifest)
+    }
+}
+
+/// A flavour brings its class only to a namespace that has none of that name: others may have changed and use it.
+async fn without_installed_class(mut manifest: Manifest, client: Option<&Client>) -> Result<Manifest> {
+    if let (Some(client), Some(class)) = (client, manifest.class())
+        && Object::fetch(client, class.namespace(), &class.to_reference()).await?.is_some()
+    {
+        manifest.take_shared();
+    }
+    Ok(manifest)
+}
+
+pub(crate) async fn run(
+    home: &Home,
+    request: Request,
+    flags: &HostFlags,
+    timeout: Duration,
+    observer: &dyn Observer,
+) -> Result<Up> {
+    let cluster = request.cluster();
+    manifest::check_name(&cluster.name)?;
+    let contexts = Contexts::locate(home);
+    contexts.check()?;
+    if !request.is_in_memory() {
+        diagnosis::before_up(home, &cluster.name, observer).await?;
+    }
+    if home.settings()?.is_none() {
+        // The cluster must be new. If it cannot be made, no management API is left behind for it.
+        host::plan(&request, flags, None)?;
+        request.prepare(None, None, observer).await?;
+    }
+    let management = setup::connect_or_init(home, observer).await?;
+    let client = management.client.clone();
+    let session = Session { home, client: &client, observer, timeout };
+
+    let existing = crate::client::power::awake(&session, &cluster).await?;
+    let links = host::prepare(&management, &request, flags, existing.as_ref(), observer).await?;
+    let goal = write(&session, request, &links, existing).await?;
+    let view = session.until_settled(&cluster, &goal).await?;
+    host::check_fit(&view, flags)?;
+
+    let context = contexts.adopt(&client, &view).await?;
+    let nodes_ready = view.machines.iter().all(|member| member.machine.conditions.is_true(types::NODE_READY));
+    let taints = |plane: &Object| {
+        plane.fields.pointer("/spec/kubeadmConfigSpec/initConfiguration/nodeRegistration/taints").is_none()
+    };
+    let only_control_plane =
+        view.machines.iter().all(MachineView::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
+    let (ports, registry) = (links.ports(), links.registry.map(|registry| registry.host()));
+    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry })
+}
+
+/// Makes the management API say what the request does.
+async fn write(session: &Session<'_>, request: Request, links: &PreparedHost, existing: Option<View>) -> Result<Goal> {
+    if let Some(failure) = existing.as_ref().and_then(status::deleting) {
+        return Err(failure.into());
+    }
+    let unfinished = existing.as_ref().and_then(unfinished);
+    match (request, &existing, unfinished) {
+        (Request::Shaped { shape, .. }, Some(view), None) => {
+            links.write(session, view).await?;
+            reshape::run(session, view, &shape).await?;
+        }
+        (Request::Shaped { cluster, shape }, _, earlier) => {
+            let earlier = earlier.map(|earlier| Shape { flavor: Some(earlier.flavor.unwrap_or_default()), ..earlier });
+            reshape::check_flavor(&cluster, shape.flavor, earlier.as_ref().and_then(|earlier| earlier.flavor))?;
+            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), links, existing.as_ref())
+                .await?;
+        }
+        (request @ Request::Manifest { builtin_network, .. }, _, _) => {
+            let mut manifest = request.prepare(Some(session.client), existing.as_ref(), session.observer).await?;
+            links.add_to(&mut manifest);
+            return apply_manifest(session, manifest, builtin_network, existing.as_ref()).await;
+        }
+    }
+    Ok(Goal::default())
+}
+
+async fn create_from_flavor(
+    session: &Session<'_>,
+    cluster: ClusterName,
+    shape: Shape,
+    links: &PreparedHost,
+    existing: Option<&View>,
+) -> Result<()> {
+    let record = json!(Unfinished { version: UNFINISHED_VERSION, shape: shape.clone() });
+    let mut manifest =
+        Request::Shaped { cluster, shape }.prepare(Some(session.client), existing, session.observer).await?;
+    manifest.cluster.metadata.annotations.get_or_insert_default().insert(UNFINISHED.into(), record.to_string());
+    links.add_to(&mut manifest);
+    let cluster = apply(session, manifest, existing.is_some(), Author::Flavor).await?;
+    cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await
+}
+
+async fn apply_manifest(
+    session: &Session<'_>,
+    mut manifest: Manifest,
+    builtin_network: bool,
+    existing: Option<&View>,
+) -> Result<Goal> {
+    let add_ons = Object::list(session.client, manifest.cluster.namespace(), group::ADDONS, ADD_ON_KIND).await?;
+    let network = manifest.pod_network(&add_ons);
+    // A cluster that began without capdock's network may have been given another since.
+    let had_builtin = existing.map(|view| view.cluster.label(label::CNI) == Some(label::CNI_BUILTIN));
+    // And one that has it keeps it, though an add-on has come since: that may be anything.
+    let keeps_builtin = had_builtin == Some(true) && !manifest.cluster.has_network_label();
+    if builtin_network && (network == PodNetwork::Missing && had_builtin.is_none() || keeps_builtin) {
+        let labels = manifest.cluster.metadata.labels.get_or_insert_default();
+        labels.insert(label::CNI.into(), label::CNI_BUILTIN.into());
+        if existing.is_none() && !manifest.is_in_memory() {
+            session.observer.note("The manifest brings no pod network, so it gets capdock's. --no-cni prevents that");
+        }
+    }
+    if network == PodNetwork::Brought && existing.is_none() && !manifest.cluster.has_network_label() {
+        session.observer.note(
+            "Its add-on or control plane must bring the pod network. The label `capdock/cni: builtin` asks for capdock's",
+        );
+    }
+    apply(session, manifest, existing.is_some(), Author::User).await?;
+    Ok(Goal { expects_network: network == PodNetwork::Brought, only: None })
+}
+
+async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool, author: Author) -> Result<Object> {
+    let cluster = manifest.name();
+    session.observer.step(&format!("{} cluster {cluster}", if exists { "Updating" } else { "Creating" }));
+    if !exists {
+        sweep::sweep(session, &cluster).await?;
+    }
+    vacancy::check(session.client, &manifest, author).await?;
+    Application::check(session, manifest).await?.commit().await
+}
+
+fn unfinished(view: &View) -> Option<Shape> {
+    let record: Unfinished = serde_json::from_str(view.cluster.annotation(UNFINISHED)?).ok()?;
+    (record.version == UNFINISHED_VERSION).then_some(record.shape)
+}

@@ -1,0 +1,110 @@
+//! The life of a home's daemon, from taking the lock to SIGTERM.
+
+use super::certificate::Certificate;
+use super::configuration::Configuration;
+use super::controllers::{Backends, Controllers};
+use super::diagnostics;
+use super::injection::Destination;
+use super::leadership::Leadership;
+use super::lock::{self, DaemonLock};
+use super::log::Log;
+use super::process::{Process, Servers, StopSignals};
+use super::record::Record;
+use crate::api::provider::Provider;
+use crate::backend::docker::DockerOptions;
+use crate::backend::memory::Memory;
+use crate::docker::engine::Engine;
+use crate::home::{Entry, Home, Management, Result, connection, embedded, external};
+use crate::host::VERSION;
+use crate::install;
+use crate::workload::Workloads;
+
+/// Is the daemon of a home that `init` has prepared, until SIGTERM or SIGINT. Installs nothing.
+pub(crate) async fn serve(home: &Home) -> Result<()> {
+    let settings = home.require_settings()?;
+    let log = Log::open(home)?;
+    if log.is_standard_error() {
+        // Started in the background, it must outlive the terminal. This fails only if it leads a group already.
+        let _ = rustix::process::setsid();
+    }
+    log.install(settings.daemon.log_format.unwrap_or_default());
+    Daemon::start(home).await?.run(home).await
+}
+
+/// A daemon that answers webhooks, and has yet to lead.
+pub(crate) struct Daemon {
+    process: Process,
+    stop: StopSignals,
+    engine: Engine,
+    home_id: String,
+    lock: DaemonLock,
+}
+
+impl Daemon {
+    pub(crate) async fn start(home: &Home) -> Result<Self> {
+        let lock = lock::acquire(home)?;
+        home.remove(Entry::DaemonRecord)?;
+        let settings = home.require_settings()?;
+        let kubeconfig = super::chosen_kubeconfig().unwrap_or_else(|| home.kubeconfig_path());
+        let (engine, client) = (Engine::connect().await?, connection::from_file(&kubeconfig).await?);
+        let management = Management { engine, client, settings };
+        let configuration = Configuration::read(home, &management).await?;
+        let route = &configuration.route;
+
+        let listener = route.listen().await?;
+        let mut process = assemble(home, &management, &configuration)?;
+        process.serve_webhooks(listener);
+        if let Some(address) = management.settings.daemon.diagnostics() {
+            process.servers.serve_diagnostics(diagnostics::listen(address).await?);
+        }
+
+        let stop = StopSignals::listen()?;
+        home.store(Entry::DaemonRecord, &Record::of_this_process(&configuration))?;
+        tracing::info!(pid = std::process::id(), "capdock {VERSION} serves webhooks on {}", route.listen);
+        Ok(Self { process, stop, engine: management.engine, home_id: management.settings.id, lock })
+    }
+
+    pub(crate) async fn run(mut self, home: &Home) -> Result<()> {
+        let end = async {
+            tokio::select! {
+                () = self.stop.received() => {}
+                () = external::cluster_deleted(home, &self.engine) => {
+                    tracing::info!("the management cluster has been deleted");
+                }
+                removed = self.lock.removed() => return Err(removed),
+            }
+            Ok(())
+        };
+        let ended = self.process.run_until(end).await;
+        if self.lock.is_deleted() {
+            embedded::stop_if_wiped(home, &self.engine, &self.home_id).await?;
+        }
+        ended?;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+fn assemble(home: &Home, management: &Management, configuration: &Configuration) -> Result<Process> {
+    let Management { client, settings, .. } = management;
+    let Configuration { route, webhook_authority, webhook_token, .. } = configuration;
+    let providers = settings.providers();
+    let backends = providers.contains(Provider::Docker).then(|| backends(home, management)).transpose()?;
+    // The lock proves that this home's last daemon is dead, so a lease in the home's name is ours at once.
+    let leadership = Leadership::new(client, &settings.id, providers, backends.as_ref().map(Backends::owner));
+    let controllers = Controllers::new(client.clone(), Workloads::default(), settings.daemon.clone(), backends);
+    let destination = Destination::Url { url: route.url(), host: route.host.clone() };
+    let (issuer, token) = (webhook_authority.clone(), webhook_token.clone());
+    let certificate =
+        Certificate::new(controllers.reader(), providers, install::NAMESPACE, destination, issuer, token)?;
+    Ok(Process { controllers, leadership, certificate, servers: Servers::default() })
+}
+
+fn backends(home: &Home, Management { engine, settings, .. }: &Management) -> Result<Backends> {
+    let docker = DockerOptions {
+        home_id: settings.id.clone(),
+        network: settings.network.clone(),
+        failures_dir: home.directory(Entry::Failures)?,
+    };
+    Ok(Backends { engine: engine.clone(), docker, memory: Memory::open(home.directory(Entry::Memory)?) })
+}

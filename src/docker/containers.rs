@@ -1,0 +1,289 @@
+//! The engine's calls on containers, in this backend's terms.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Read;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use bollard::errors::Error as DockerError;
+use bollard::models::{
+    ContainerCreateBody, ContainerInspectResponse, ContainerState, ContainerSummary, ContainerSummaryStateEnum as State,
+};
+use bollard::query_parameters::{
+    CreateContainerOptionsBuilder, DownloadFromContainerOptionsBuilder, KillContainerOptionsBuilder,
+    ListContainersOptions, LogsOptionsBuilder, RemoveContainerOptionsBuilder, StopContainerOptionsBuilder,
+    UploadToContainerOptionsBuilder,
+};
+use futures::{Stream, TryStreamExt};
+use jiff::Timestamp;
+
+use super::engine::{Engine, is_conflict, is_not_found};
+use super::error::{Result, failed_to};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Container {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) labels: HashMap<String, String>,
+    pub(crate) life: Life,
+    pub(crate) is_paused: bool,
+    pub(crate) created: Timestamp,
+    /// The one that it was created on.
+    pub(crate) network: Option<String>,
+    /// IPv4 first. Those of a stopped container are the ones that it will come back with, if they are pinned.
+    pub(crate) addresses: Vec<IpAddr>,
+    pub(crate) is_pinned: bool,
+    /// Its link to that network, which is a new one after each start and each `docker network connect`.
+    pub(crate) endpoint_id: Option<String>,
+    /// By the port inside.
+    pub(crate) published: HashMap<u16, SocketAddr>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Life {
+    #[default]
+    NeverStarted,
+    /// Also while it is paused.
+    Running,
+    Stopped,
+}
+
+impl Container {
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn addresses_of(&self, family: IpFamily) -> impl Iterator<Item = IpAddr> {
+        let of_family =
+            move |address: &IpAddr| family == IpFamily::Dual || address.is_ipv4() == (family == IpFamily::V4);
+        self.addresses.iter().copied().filter(of_family)
+    }
+}
+
+impl From<ContainerSummary> for Container {
+    fn from(summary: ContainerSummary) -> Self {
+        let name = summary.names.iter().flatten().next().map(|name| name.trim_start_matches('/').to_owned());
+        // The network that it was created on, even if a user has connected it to more.
+        let network = summary.host_config.and_then(|config| config.network_mode);
+        let endpoint = network.as_ref().and_then(|network| summary.network_settings?.networks?.remove(network));
+        let endpoint = endpoint.unwrap_or_default();
+        let parsed = |addresses: [Option<String>; 2]| -> Vec<IpAddr> {
+            addresses.into_iter().filter_map(|address| address?.parse().ok()).collect()
+        };
+        let pinned = endpoint.ipam_config.map(|it| parsed([it.ipv4_address, it.ipv6_address])).unwrap_or_default();
+        let life = match summary.state {
+            Some(State::CREATED) => Life::NeverStarted,
+            Some(State::RUNNING | State::PAUSED) => Life::Running,
+            _ => Life::Stopped,
+        };
+        let published =
+            summary.ports.into_iter().flatten().filter_map(|port| {
+                Some((port.private_port, SocketAddr::new(port.ip?.parse().ok()?, port.public_port?)))
+            });
+        Self {
+            id: summary.id.unwrap_or_default(),
+            name: name.unwrap_or_default(),
+            labels: summary.labels.unwrap_or_default(),
+            life,
+            is_paused: summary.state == Some(State::PAUSED),
+            created: summary.created.and_then(|second| Timestamp::from_second(second).ok()).unwrap_or_default(),
+            network,
+            is_pinned: !pinned.is_empty(),
+            endpoint_id: endpoint.endpoint_id.filter(|id| !id.is_empty()),
+            addresses: match life {
+                Life::Stopped => pinned,
+                Life::NeverStarted | Life::Running => parsed([endpoint.ip_address, endpoint.global_ipv6_address]),
+            },
+            published: published.collect(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Containers {
+    pub(crate) docker: bollard::Docker,
+}
+
+impl Containers {
+    pub(crate) fn new(engine: &Engine) -> Self {
+        Self { docker: engine.docker().clone() }
+    }
+
+    /// A list answers at once, where an inspection waits for a container that is starting or stopping.
+    pub(crate) async fn named(&self, name: &str) -> Result<Option<Container>> {
+        let found = self.list("name", vec![format!("^/{}$", regex::escape(name))]).await?;
+        Ok(found.into_iter().find(|container| container.name == name))
+    }
+
+    /// Those that have all of the labels, by name. A label is `key` or `key=value`.
+    pub(crate) async fn labelled(&self, labels: Vec<String>) -> Result<Vec<Container>> {
+        self.list("label", labels).await
+    }
+
+    pub(crate) async fn list(&self, filter: &str, values: Vec<String>) -> Result<Vec<Container>> {
+        let filters = Some(HashMap::from([(filter.to_owned(), values)]));
+        let options = ListContainersOptions { all: true, filters, ..Default::default() };
+        let listed = self.docker.list_containers(Some(options)).await.map_err(failed_to("list containers"))?;
+        let mut containers: Vec<_> = listed.into_iter().map(Container::from).collect();
+        containers.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(containers)
+    }
+
+    pub(crate) async fn inspect(&self, container: &Container) -> Result<ContainerInspectResponse> {
+        let inspected = self.docker.inspect_container(&container.id, None).await;
+        inspected.map_err(failed_to(format!("inspect {}", container.name)))
+    }
+
+    pub(crate) async fn state(&self, container: &Container) -> Result<ContainerState> {
+        Ok(self.inspect(container).await?.state.unwrap_or_default())
+    }
+
+    pub(crate) async fn create(&self, name: &str, config: ContainerCreateBody) -> Result<Container> {
+        let options = CreateContainerOptionsBuilder::new().name(name).build();
+        let labels = config.labels.clone().unwrap_or_default();
+        let created = self.docker.create_container(Some(options), config).await;
+        let id = created.map_err(failed_to(format!("create {name}")))?.id;
+        Ok(Container { id, name: name.to_owned(), labels, created: Timestamp::now(), ..Container::default() })
+    }
+
+    pub(crate) async fn start(&self, container: &Container) -> Result<()> {
+        self.docker.start_container(&container.id, None).await.map_err(failed_to(format!("start {}", container.name)))
+    }
+
+    pub(crate) async fn unpause(&self, container: &Container) -> Result<()> {
+        self.docker.unpause_container(&container.id).await.map_err(failed_to(format!("unpause {}", container.name)))
+    }
+
+    /// Asks the container to stop, and kills it after `grace`. One that is stopped or gone is no error.
+    pub(crate) async fn stop(&self, container: &Container, grace: Duration) -> Result<()> {
+        let options = StopContainerOptionsBuilder::new().t(grace.as_secs().try_into().unwrap_or(i32::MAX)).build();
+        match self.docker.stop_container(&container.id, Some(options)).await {
+            Err(error) if !is_not_found(&error) => Err(failed_to(format!("stop {}", container.name))(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The engine takes this for a stop by hand. [`Self::signal`] allows for that.
+    pub(crate) async fn signal_through_engine(&self, container: &Container, signal: &str) -> Result<()> {
+        let options = KillContainerOptionsBuilder::new().signal(signal).build();
+        let sent = self.docker.kill_container(&container.id, Some(options)).await;
+        sent.map_err(failed_to(format!("send {signal} to {}", container.name)))
+    }
+
+    /// Takes its volumes along. By ID, so never a later container of the name.
+    pub(crate) async fn remove(&self, container: &Container) -> Result<Removal> {
+        let options = RemoveContainerOptionsBuilder::new().force(true).v(true).build();
+        match self.docker.remove_container(&container.id, Some(options)).await {
+            Err(error) if is_conflict(&error) && error.to_string().contains("in progress") => Ok(Removal::Underway),
+            Err(error) if !is_not_found(&error) => Err(failed_to(format!("remove {}", container.name))(error)),
+            _ => Ok(Removal::Gone),
+        }
+    }
+
+    pub(crate) async fn process_ids(&self, container: &Container) -> Result<BTreeSet<String>> {
+        let top = self.top(container).await?;
+        let column = top.titles.iter().flatten().position(|title| title == "PID").unwrap_or(1);
+        Ok(top.processes.into_iter().flatten().filter_map(|row| row.into_iter().nth(column)).collect())
+    }
+
+    /// Whether the command line of any process has this in it. It starts none in the container.
+    pub(crate) async fn runs(&self, container: &Container, program: &str) -> Result<bool> {
+        let processes = self.top(container).await?.processes;
+        Ok(processes.into_iter().flatten().flatten().any(|column| column.contains(program)))
+    }
+
+    async fn top(&self, container: &Container) -> Result<bollard::models::ContainerTopResponse> {
+        let top = self.docker.top_processes(&container.id, None).await;
+        top.map_err(failed_to(format!("list the processes of {}", container.name)))
+    }
+
+    /// The container's console from its first line on, until it stops.
+    pub(crate) fn follow_console(&self, container: &Container) -> impl Stream<Item = Result<String>> + use<> {
+        self.logs(container, LogsOptionsBuilder::new().follow(true))
+    }
+
+    pub(crate) async fn console_tail(&self, container: &Container, lines: usize) -> Result<String> {
+        let text: String =
+            self.logs(container, LogsOptionsBuilder::new().tail(&lines.to_string())).try_collect().await?;
+        Ok(text.replace('\r', "").trim_end().to_owned())
+    }
+
+    fn logs(&self, container: &Container, options: LogsOptionsBuilder) -> impl Stream<Item = Result<String>> + use<> {
+        let action = format!("read the log of {}", container.name);
+        let chunks = self.docker.logs(&container.id, Some(options.stdout(true).stderr(true).build()));
+        chunks.map_ok(|chunk| chunk.to_string()).map_err(move |cause| failed_to(&action)(cause))
+    }
+
+    /// Needs no program in the container, but cannot reach a tmpfs.
+    pub(crate) async fn write_file(&self, container: &Container, path: &str, content: &str) -> Result<()> {
+        let upload = async {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(content.len() as u64);
+            header.set_mode(0o644);
+            let mut archive = tar::Builder::new(Vec::new());
+            archive.append_data(&mut header, path.trim_start_matches('/'), content.as_bytes())?;
+            let body = bollard::body_full(archive.into_inner()?.into());
+            let options = UploadToContainerOptionsBuilder::new().path("/").build();
+            self.docker.upload_to_container(&container.id, Some(options), body).await
+        };
+        upload.await.map_err(failed_to(format!("write {path} in {}", container.name)))
+    }
+
+    /// Works on a stopped container too. Only for files that are known to be small.
+    pub(crate) async fn read_file(&self, container: &Container, path: &str) -> Result<Option<String>> {
+        let download = async {
+            let options = DownloadFromContainerOptionsBuilder::new().path(path).build();
+            let chunks: Vec<_> =
+                self.docker.download_from_container(&container.id, Some(options)).try_collect().await?;
+            let mut content = Vec::new();
+            if let Some(file) = tar::Archive::new(chunks.concat().as_slice()).entries()?.next() {
+                file?.read_to_end(&mut content)?;
+            }
+            Ok::<_, DockerError>(String::from_utf8_lossy(&content).into_owned())
+        };
+        match download.await {
+            Err(error) if is_not_found(&error) => Ok(None),
+            outcome => outcome.map(Some).map_err(failed_to(format!("read {path} in {}", container.name))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum IpFamily {
+    V4,
+    V6,
+    Dual,
+}
+
+/// How far a removal has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum Removal {
+    Gone,
+    /// The object is woken when it is worth asking again.
+    Underway,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stopped_container_has_the_address_that_it_will_come_back_with() {
+        let pinned = json!({"IPAMConfig": {"IPv4Address": "172.29.0.2"}, "IPAddress": ""});
+        let cases = [
+            ("exited", pinned.clone(), vec!["172.29.0.2"], true),
+            ("created", pinned, vec![], true),
+            ("exited", json!({"IPAddress": ""}), vec![], false),
+            ("running", json!({"IPAddress": "172.18.0.3"}), vec!["172.18.0.3"], false),
+        ];
+        for (state, endpoint, addresses, is_pinned) in cases {
+            let networks = json!({"Networks": {"home": endpoint}});
+            let summary = json!({"State": state, "HostConfig": {"NetworkMode": "home"}, "NetworkSettings": networks});
+            let container = Container::from(serde_json::from_value::<ContainerSummary>(summary).unwrap());
+            assert_eq!((json!(container.addresses), container.is_pinned), (json!(addresses), is_pinned), "{state}");
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Running a command in a container.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bollard::container::LogOutput;
+use bollard::errors::Error as DockerError;
+use bollard::exec::StartExecResults;
+use bollard::models::ExecConfig;
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt};
+use tokio::io::AsyncWriteExt;
+
+use super::Error;
+use super::containers::{Container, Containers};
+use super::error::{Result, failed_to};
+
+/// The engine closes a command's output a moment before it records the exit code.
+const EXIT_CODE_POLL: Duration = Duration::from_millis(10);
+
+pub(crate) type Input<'a> = BoxStream<'a, Result<Bytes, DockerError>>;
+
+/// A command, and what it is for, in words that complete "cannot ...".
+pub(crate) struct Exec<'a> {
+    containers: &'a Containers,
+    container: &'a Container,
+    action: &'a str,
+    argv: Vec<String>,
+}
+
+impl Containers {
+    pub(crate) fn exec<'a>(&'a self, container: &'a Container, action: &'a str, argv: &[&str]) -> Exec<'a> {
+        Exec { containers: self, container, action, argv: argv.iter().map(|&word| word.to_owned()).collect() }
+    }
+}
+
+impl Exec<'_> {
+    /// Gives the standard output, or an error unless the exit code is 0.
+    pub(crate) async fn run(self) -> Result<String> {
+        self.finish(None).await
+    }
+
+    pub(crate) async fn send(self, input: String) -> Result<String> {
+        self.pipe(stream::iter([Ok(input.into())]).boxed()).await
+    }
+
+    pub(crate) async fn pipe(self, input: Input<'_>) -> Result<String> {
+        self.finish(Some(input)).await
+    }
+
+    /// The standard output as it comes. If the command fails, it merely ends early.
+    pub(crate) async fn stream(self) -> Result<Input<'static>> {
+        let (_, attached) = self.start(false).await.map_err(self.failure())?;
+        let StartExecResults::Attached { output, .. } = attached else { return Ok(stream::empty().boxed()) };
+        let standard_output =
+            |chunk| async move { Ok(if let LogOutput::StdOut { message } = chunk { Some(message) } else { None }) };
+        Ok(output.try_filter_map(standard_output).boxed())
+    }
+
+    async fn finish(self, input: Option<Input<'_>>) -> Result<String> {
+        let (code, stdout, stderr) = self.converse(input).await.map_err(self.failure())?;
+        if code == 0 {
+            return Ok(stdout);
+        }
+        let output = if stderr.trim().is_empty() { stdout } else { stderr }.trim().to_owned();
+        Err(Error::Command { action: self.action.to_owned(), container: self.container.name.clone(), code, output })
+    }
+
+    fn failure(&self) -> impl FnOnce(DockerError) -> Error + use<> {
+        failed_to(format!("{} in {}", self.action, self.container.name))
+    }
+
+    async fn start(&self, with_input: bool) -> Result<(String, StartExecResults), DockerError> {
+        let config = ExecConfig {
+            cmd: Some(self.argv.clone()),
+            attach_stdin: Some(with_input),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            ..ExecConfig::default()
+        };
+        let id = self.containers.docker.create_exec(&self.container.id, config).await?.id;
+        let attached = self.containers.docker.start_exec(&id, None).await?;
+        Ok((id, attached))
+    }
+
+    async fn converse(&self, input: Option<Input<'_>>) -> Result<(i64, String, String), DockerError> {
+        let (id, attached) = self.start(input.is_some()).await?;
+        let (mut stdout, mut stderr) = Default::default();
+        if let StartExecResults::Attached { output, input: mut sink } = attached {
+            let feed = async {
+                let Some(mut input) = input else { return Ok(()) };
+                // A command that stops reading explains itself by its exit code.
+                while let Some(chunk) = input.try_next().await? {
+                    if sink.write_all(&chunk).await.is_err() {
+                        break;
+                    }
+                }
+                let _ = sink.shutdown().await;
+                Ok::<_, DockerError>(())
+            };
+            // Once the command has ended, the engine neither takes more input nor refuses it.
+            let mut gathering = pin!(gather(output));
+            (stdout, stderr) = tokio::select! {
+                gathered = &mut gathering => gathered?,
+                fed = feed => {
+                    fed?;
+                    gathering.await?
+                }
+            };
+        }
+        loop {
+            let exec = self.containers.docker.inspect_exec(&id).await?;
+            if exec.running != Some(true) {
+                return Ok((exec.exit_code.unwrap_or(-1), stdout, stderr));
+            }
+            tokio::time::sleep(EXIT_CODE_POLL).await;
+        }
+    }
+}
+
+async fn gather(output: impl Stream<Item = Result<LogOutput, DockerError>>) -> Result<(String, String), DockerError> {
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let mut output = pin!(output);
+    while let Some(chunk) = output.try_next().await? {
+        match chunk {
+            LogOutput::StdErr { message } => stderr.extend(message),
+            other => stdout.extend(other.into_bytes()),
+        }
+    }
+    Ok((String::from_utf8_lossy(&stdout).into_owned(), String::from_utf8_lossy(&stderr).into_owned()))
+}

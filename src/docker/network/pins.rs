@@ -1,0 +1,162 @@
+//! Picking addresses and host ports that a container keeps for life.
+//!
+//! The engine forgets what a stopped container held, so its settings are consulted instead. Between the pick and the
+//! creation of a container nothing records the pick; a [`Cursor`] keeps this process from offering it again.
+
+use std::{
+    collections::{HashMap, HashSet},
+    net::{Ipv4Addr, TcpListener, UdpSocket},
+    ops::Range,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
+
+use bollard::{
+    models::{ContainerSummary, EndpointIpamConfig},
+    query_parameters::ListContainersOptions,
+};
+
+use super::{Network, NetworkError, failed_to, subnets};
+use crate::docker::engine::{Engine, is_not_found};
+use crate::docker::snapshot::Reserved;
+
+/// Below the ports that the kernel and the engine give out by themselves, and below those of in-memory clusters.
+const PORTS: Range<u32> = 11_000..20_000;
+/// Between the pick and the start of a container, an image may have to be pulled or built.
+const EARMARK_LIFE: Duration = Duration::from_secs(600);
+
+static NEXT_ADDRESS: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
+static NEXT_PORT: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
+
+impl Network {
+    /// Addresses that no container, running, stopped or saved, has on this network. `None` if it allows no pinning.
+    pub(crate) async fn free_address(&self, engine: &Engine) -> Result<Option<EndpointIpamConfig>, NetworkError> {
+        if !self.ours {
+            return Ok(None);
+        }
+        let mut taken = addresses_on(&self.name, &containers(engine, &[]).await?);
+        taken.extend(reserved(engine).await?.addresses.iter().map(ToString::to_string));
+        let ipv4_at = |position| subnets::address_at(self.ipv4.range, position).to_string();
+        let position = NEXT_ADDRESS
+            .lap(subnets::PINNED)
+            .find(|position| !taken.contains(&ipv4_at(*position)))
+            .ok_or_else(|| NetworkError::NoFreeAddress(self.name.clone()))?;
+        Ok(Some(EndpointIpamConfig {
+            ipv4_address: Some(ipv4_at(position)),
+            ipv6_address: self.ipv6.map(|subnet| subnets::address_at(subnet.range, position).to_string()),
+            link_local_ips: None,
+        }))
+    }
+}
+
+/// A port on 127.0.0.1 that nothing listens on and no stopped container or snapshot will want back.
+pub(crate) async fn free_port(engine: &Engine) -> Result<u16, NetworkError> {
+    let mut promised = ports_of_stopped_containers(engine).await?;
+    promised.extend(reserved(engine).await?.ports);
+    NEXT_PORT
+        .lap(PORTS)
+        .filter_map(|port| u16::try_from(port).ok())
+        .find(|port| !promised.contains(port) && earmark(*port))
+        .ok_or(NetworkError::NoFreePort)
+}
+
+async fn reserved(engine: &Engine) -> Result<Reserved, NetworkError> {
+    Reserved::read(engine).await.map_err(failed_to("list volumes"))
+}
+
+/// Whether nothing listens on the port and no other process has just picked it. Holding the UDP port of the same
+/// number tells the others, is in nobody's way, and ends with this process.
+fn earmark(port: u16) -> bool {
+    let address = (Ipv4Addr::LOCALHOST, port);
+    let Ok(marker) = UdpSocket::bind(address) else { return false };
+    tokio::spawn(async move {
+        tokio::time::sleep(EARMARK_LIFE).await;
+        drop(marker);
+    });
+    TcpListener::bind(address).is_ok()
+}
+
+/// The containers in one of `states`, or all if none is given.
+async fn containers(engine: &Engine, states: &[&str]) -> Result<Vec<ContainerSummary>, NetworkError> {
+    let by_state = || HashMap::from([("status".into(), states.iter().map(ToString::to_string).collect())]);
+    let options =
+        ListContainersOptions { all: true, filters: (!states.is_empty()).then(by_state), ..Default::default() };
+    engine.docker().list_containers(Some(options)).await.map_err(failed_to("list containers"))
+}
+
+fn addresses_on(network: &str, containers: &[ContainerSummary]) -> HashSet<String> {
+    containers
+        .iter()
+        .filter_map(|container| container.network_settings.as_ref()?.networks.as_ref()?.get(network))
+        .flat_map(|endpoint| {
+            let pinned = endpoint.ipam_config.as_ref().and_then(|pinned| pinned.ipv4_address.clone());
+            [pinned, endpoint.ip_address.clone()]
+        })
+        .flatten()
+        .collect()
+}
+
+async fn ports_of_stopped_containers(engine: &Engine) -> Result<HashSet<u16>, NetworkError> {
+    let mut ports = HashSet::new();
+    let stopped = containers(engine, &["created", "restarting", "exited"]).await?;
+    for id in stopped.into_iter().filter_map(|container| container.id) {
+        let container = match engine.docker().inspect_container(&id, None).await {
+            Err(error) if is_not_found(&error) => continue,
+            result => result.map_err(failed_to(format!("inspect the container {id}")))?,
+        };
+        let bindings = container.host_config.and_then(|config| config.port_bindings).unwrap_or_default();
+        ports.extend(bindings.into_values().flatten().flatten().filter_map(|to| to.host_port?.parse::<u16>().ok()));
+    }
+    Ok(ports)
+}
+
+/// Goes round a range, carrying on where its last user stopped. It starts at random, to miss other processes.
+struct Cursor(AtomicU32);
+
+impl Cursor {
+    fn anywhere() -> Self {
+        Self(AtomicU32::new(rand::random::<u16>().into()))
+    }
+
+    fn lap(&self, range: Range<u32>) -> impl Iterator<Item = u32> {
+        let (first, length) = (range.start, range.end - range.start);
+        range.map(move |_| first + self.0.fetch_add(1, Ordering::Relaxed) % length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stopped_container_still_holds_its_address() {
+        let on = |network: &str, endpoint| json!({"NetworkSettings": {"Networks": {network: endpoint}}});
+        let containers: Vec<ContainerSummary> = serde_json::from_value(json!([
+            on("home", json!({"IPAMConfig": {"IPv4Address": "172.29.0.2"}})),
+            on("home", json!({"IPAddress": "172.29.2.1"})),
+            on("other", json!({"IPAddress": "172.29.4.2"})),
+        ]))
+        .unwrap();
+        assert_eq!(addresses_on("home", &containers), HashSet::from(["172.29.0.2".into(), "172.29.2.1".into()]));
+    }
+
+    #[tokio::test]
+    async fn a_port_is_earmarked_once_and_can_still_be_listened_on() {
+        let port = (11_000..20_000).find(|port| earmark(*port)).unwrap();
+        assert!(!earmark(port));
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
+    }
+
+    #[test]
+    fn a_pick_is_not_offered_again_until_all_others_were() {
+        let cursor = Cursor::anywhere();
+        let mut picks: Vec<_> = (0..5).filter_map(|_| cursor.lap(10..15).next()).collect();
+        picks.sort_unstable();
+        assert_eq!(picks, [10, 11, 12, 13, 14]);
+    }
+}

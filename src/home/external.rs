@@ -1,0 +1,155 @@
+//! A management cluster that the user brings.
+
+use std::path::Path;
+use std::time::Duration;
+
+use bollard::models::ContainerSummary;
+use bollard::query_parameters::ListContainersOptions;
+use kube::config::Kubeconfig;
+
+use super::connection::{self, unusable};
+use super::error::Doing;
+use super::{Error, Home, Result, kubeconfigs};
+use crate::docker::engine::Engine;
+use crate::docker::ownership::label::KIND_CLUSTER as KIND_CLUSTER_LABEL;
+use crate::runtime::direct;
+
+const DELETION_CHECK: Duration = Duration::from_secs(2);
+
+/// One context, cut out of the user's kubeconfig, so that later changes to that file do not move the home elsewhere.
+pub(crate) struct Context {
+    pub(crate) name: String,
+    pub(crate) kubeconfig: Kubeconfig,
+}
+
+impl Context {
+    /// Follows kubectl: without a file, `$KUBECONFIG` or `~/.kube/config`; without a name, the current context.
+    pub(crate) fn read(file: Option<&Path>, name: Option<&str>) -> Result<Self> {
+        Self::cut(file.map_or_else(|| kubeconfigs::read_all(&kubeconfigs::of_user()), kubeconfigs::read)?, name)
+    }
+
+    /// The copy that a home keeps.
+    pub(crate) fn of(home: &Home) -> Result<Self> {
+        Self::read(Some(&home.kubeconfig_path()), None)
+    }
+
+    fn cut(mut kubeconfig: Kubeconfig, name: Option<&str>) -> Result<Self> {
+        let name = name.or(kubeconfig.current_context.as_deref()).filter(|name| !name.is_empty());
+        let name = name.ok_or(Error::NoCurrentContext)?.to_owned();
+        kubeconfig.contexts.retain(|context| context.name == name);
+        let context = kubeconfig.contexts.first().and_then(|named| named.context.clone());
+        let context = context.ok_or_else(|| Error::NoSuchContext(name.clone()))?;
+        kubeconfig.clusters.retain(|cluster| cluster.name == context.cluster);
+        kubeconfig.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
+        kubeconfig.current_context = Some(name.clone());
+        Ok(Self { name, kubeconfig })
+    }
+
+    pub(crate) fn to_yaml(&self) -> Result<String> {
+        Ok(crate::render::yaml::write(&serde_json::to_value(&self.kubeconfig).map_err(unusable)?))
+    }
+
+    pub(crate) fn server(&self) -> Option<http::Uri> {
+        direct::server(self.kubeconfig.clusters.first()?.cluster.as_ref()?).ok()
+    }
+
+    /// The port of this machine behind which its API server answers. Through a proxy, loopback is another machine's.
+    pub(crate) fn local_port(&self) -> Option<u16> {
+        let is_direct = self.kubeconfig.clusters.first()?.cluster.as_ref()?.proxy_url.is_none();
+        self.server().filter(|url| is_direct && connection::is_loopback(url))?.port_u16()
+    }
+
+    /// A client of its API server, once that has answered.
+    pub(crate) async fn connect(&self) -> Result<kube::Client> {
+        let client = connection::from_kubeconfig(self.kubeconfig.clone()).await?;
+        connection::ping(&client, &self.name).await.map(|()| client)
+    }
+
+    /// The network of the container that publishes the API server.
+    pub(crate) async fn network(&self, engine: &Engine) -> Result<Option<String>> {
+        let publisher = self.publisher(engine).await?;
+        let networks = publisher.and_then(|container| container.network_settings?.networks).unwrap_or_default();
+        Ok(networks.into_keys().filter(|name| !super::route::is_built_in(name)).min())
+    }
+
+    /// The container that publishes the API server, as one of kind's does.
+    async fn publisher(&self, engine: &Engine) -> Result<Option<ContainerSummary>> {
+        let Some(port) = self.local_port() else {
+            return Ok(None);
+        };
+        let running = engine.docker().list_containers(None::<ListContainersOptions>).await.doing("list containers")?;
+        let publishes = |container: &ContainerSummary| {
+            container.ports.iter().flatten().any(|published| published.public_port == Some(port))
+        };
+        Ok(running.into_iter().find(publishes))
+    }
+}
+
+/// A client of the cluster that a home remembers, once that has answered.
+pub(crate) async fn connect(home: &Home) -> Result<kube::Client> {
+    Context::of(home)?.connect().await.map_err(|error| match error {
+        Error::Unreachable { context, source } => Error::HomeUnreachable { context, source },
+        other => other,
+    })
+}
+
+/// Returns once the kind cluster that holds a home's API has been deleted, and for any other API never.
+///
+/// An API that is silent may come back. Containers that are gone do not, though others may take their names.
+pub(crate) async fn cluster_deleted(home: &Home, engine: &Engine) {
+    let Some(nodes) = kind_nodes(home, engine).await else { return std::future::pending().await };
+    while !container_ids(engine, "id", nodes.clone()).await.is_ok_and(|left| left.is_empty()) {
+        tokio::time::sleep(DELETION_CHECK).await;
+    }
+}
+
+async fn kind_nodes(home: &Home, engine: &Engine) -> Option<Vec<String>> {
+    let publisher = Context::of(home).ok()?.publisher(engine).await.ok()??;
+    let cluster = publisher.labels?.remove(KIND_CLUSTER_LABEL)?;
+    let nodes = container_ids(engine, "label", vec![format!("{KIND_CLUSTER_LABEL}={cluster}")]).await.ok()?;
+    Some(nodes.into_iter().chain(publisher.id).collect())
+}
+
+/// Stopped containers count too.
+async fn container_ids(engine: &Engine, filter: &str, values: Vec<String>) -> Result<Vec<String>> {
+    let options =
+        ListContainersOptions { all: true, filters: Some([(filter.into(), values)].into()), ..Default::default() };
+    let listed = engine.docker().list_containers(Some(options)).await.doing("list containers")?;
+    Ok(listed.into_iter().filter_map(|container| container.id).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TWO_CONTEXTS: &str = "
+        current-context: work
+        contexts:
+        - {name: work, context: {cluster: production, user: employee}}
+        - {name: kind, context: {cluster: local, user: admin}}
+        clusters:
+        - {name: production, cluster: {server: 'https://production.invalid'}}
+        - {name: local, cluster: {server: 'https://127.0.0.1:40001'}}
+        users:
+        - {name: employee, user: {token: production-token}}
+        - {name: admin, user: {token: local-token}}";
+
+    fn cut(name: Option<&str>) -> Result<Context> {
+        Context::cut(Kubeconfig::from_yaml(TWO_CONTEXTS).unwrap(), name)
+    }
+
+    #[test]
+    fn a_home_copies_nothing_of_the_other_contexts() {
+        let copy = cut(Some("kind")).unwrap().to_yaml().unwrap();
+
+        assert!(copy.contains("local-token") && !copy.contains("production"), "{copy}");
+        assert_eq!(Kubeconfig::from_yaml(&copy).unwrap().current_context.as_deref(), Some("kind"));
+    }
+
+    #[test]
+    fn the_context_is_the_current_one_unless_named() {
+        assert_eq!(cut(None).unwrap().name, "work");
+        assert!(matches!(cut(Some("typo")), Err(Error::NoSuchContext(_))));
+        assert!(matches!(Context::cut(Kubeconfig::default(), None), Err(Error::NoCurrentContext)));
+    }
+}
