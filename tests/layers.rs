@@ -15,7 +15,8 @@ fn source() -> PathBuf {
 fn files_below(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect(),
-        Err(_) => path.extension().filter(|it| *it == "rs").map(|_| path.to_owned()).into_iter().collect(),
+        Err(_) if path.is_file() && path.extension().is_some_and(|it| it == "rs") => vec![path.to_owned()],
+        Err(_) => Vec::new(),
     }
 }
 
@@ -30,8 +31,8 @@ fn named_by(file: &Path, parent: &[&str]) -> Vec<String> {
     let depth = file.strip_prefix(source()).unwrap().iter().count() - usize::from(file.ends_with("mod.rs"));
     let from_root: String = parent.iter().map(|module| format!("{module}::")).collect();
     let climb = "super::".repeat(depth - parent.len());
-    let path = Regex::new(&format!(r"[^:\w](?:crate::{from_root}|{climb})(\w+|\{{[^;]*;)")).unwrap();
-    let first_segment = Regex::new(r"(?:^\{?|,)\s*(\w+)").unwrap();
+    let path = Regex::new(&format!(r"[^[:word:]:](?:crate::{from_root}|{climb})([[:word:]]+|\{{[^;]*;)")).unwrap();
+    let first_segment = Regex::new(r"(?:^\{?|,)[ \n]*([[:word:]]+)").unwrap();
     let nested = Regex::new(r"::\{[^{}]*\}").unwrap();
 
     let text = fs::read_to_string(file).unwrap();
