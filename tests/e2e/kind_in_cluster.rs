@@ -28,10 +28,12 @@ async fn a_daemon_in_kind_makes_a_cluster() {
 
 async fn an_in_memory_cluster_outlasts_the_pod(kind: &Kind) {
     let machines = async || kind.sh("kubectl get machines --output name").await;
-    kind.sh("capdock up simulated --flavor in-memory --workers 1").await;
+    // `up` makes the new cluster's context the current one.
+    let back_to_kind = format!("kubectl config use-context {}", kind.sh("kubectl config current-context").await.trim());
+    kind.sh(&format!("capdock up simulated --flavor in-memory --workers 1 && {back_to_kind}")).await;
     let before = machines().await;
 
-    kind.sh("capdock daemon stop && capdock up simulated --workers 2").await;
+    kind.sh(&format!("capdock daemon stop && capdock up simulated --workers 2 && {back_to_kind}")).await;
 
     assert_says(&machines().await, &before.lines().collect::<Vec<_>>());
     kind.sh("capdock down simulated").await;
