@@ -12,7 +12,7 @@ use crate::install::leases::leases;
 use crate::install::{Owner, owner};
 use crate::runtime::{Lease, Loss};
 
-/// A daemon's bid for its shares.
+/// A daemon's bid for its providers.
 pub(crate) struct Leadership {
     leases: Vec<(Provider, Lease)>,
 }

@@ -6,8 +6,8 @@ use std::num::NonZeroU16;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::DaemonOptions;
 use crate::api::provider::Providers;
-use crate::home;
 use crate::host::VERSION;
 
 /// The choices that `init` made.
@@ -27,7 +27,7 @@ pub(crate) struct Settings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) webhook_port: Option<u16>,
     #[serde(flatten)]
-    pub(crate) daemon: home::DaemonOptions,
+    pub(crate) daemon: DaemonOptions,
     /// Left out, the daemon runs on this machine.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) in_cluster: Option<DeploymentOptions>,
@@ -55,7 +55,7 @@ impl Settings {
             network,
             network_is_borrowed: false,
             webhook_port: None,
-            daemon: home::DaemonOptions::default(),
+            daemon: DaemonOptions::default(),
             in_cluster: None,
             components: None,
             installed: None,

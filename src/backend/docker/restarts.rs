@@ -27,9 +27,7 @@ impl Docker {
         let runs = originals(&self.containers, cluster).await?.iter().any(|member| member.life == Life::Running);
         Ok(if runs { Activity::Running } else { Activity::Still })
     }
-}
 
-impl Docker {
     /// Has the engine restart a container that works, unless a user has chosen another policy for it.
     pub(in crate::backend::docker) async fn keep_over_restarts(&self, container: &Container) -> Result<()> {
         if container.life != Life::Running || self.known(&container.id, |known| known.is_kept) {

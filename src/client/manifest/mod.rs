@@ -67,6 +67,11 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
     if naming::is_subdomain(name) { Ok(()) } else { Err(Error::BadName(name.to_owned())) }
 }
 
+/// Fails unless a cluster's name leaves room for the host names of its containers.
+pub(crate) fn check_name_length(name: &str) -> Result<(), Error> {
+    if name.len() > MAX_DOCKER_CLUSTER_NAME_LENGTH { Err(Error::LongName(name.to_owned())) } else { Ok(()) }
+}
+
 impl Manifest {
     /// Objects that name no namespace get the Cluster's, which is its own, else `namespace`, else the default.
     pub(crate) fn parse(sources: Vec<Source>, namespace: Option<&str>) -> Result<Self, Error> {
@@ -112,9 +117,7 @@ impl Manifest {
     pub(crate) fn check_names(&self) -> Result<(), Error> {
         let cluster = self.cluster.name();
         check_name(cluster)?;
-        if cluster.len() > MAX_DOCKER_CLUSTER_NAME_LENGTH {
-            return Err(Error::LongName(cluster.to_owned()));
-        }
+        check_name_length(cluster)?;
         let too_long = |maker: &Object| {
             let machine = machine_name(maker, cluster)?;
             let host = if machine.starts_with(cluster) { machine } else { format!("{cluster}-{machine}") };

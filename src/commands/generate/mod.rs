@@ -14,7 +14,6 @@ use serde_json::Value;
 pub(crate) use self::configuration::Configuration;
 pub(crate) use self::origin::Origin;
 use crate::api::keys::group;
-use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 use crate::client::input::{self, Source};
 use crate::client::template::{self, Flavor, Shape};
 use crate::client::view::{Object, Reference};
@@ -86,8 +85,8 @@ impl Request<'_> {
     pub(crate) async fn manifest(&self, progress: &dyn Progress) -> Result<String> {
         manifest::check_name(self.name)?;
         // Admission cannot tell from a Cluster alone that its DevCluster will make containers.
-        if matches!(self.origin, Origin::BuiltIn(Flavor::Default)) && self.name.len() > MAX_DOCKER_CLUSTER_NAME_LENGTH {
-            return Err(manifest::Error::LongName(self.name.to_owned()).into());
+        if matches!(self.origin, Origin::BuiltIn(Flavor::Default)) {
+            manifest::check_name_length(self.name)?;
         }
         let lookup = |variable: &str| self.value(variable, |variable| self.configuration.value(variable));
         let existing = self.existing_cluster().await;

@@ -1,5 +1,7 @@
 //! The forms in which a client can ask for objects.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::table;
@@ -26,11 +28,11 @@ impl Presentation {
         }
     }
 
-    pub(super) fn of_one(self, kind: Kind, object: &Value) -> Value {
+    pub(super) fn of_one(self, kind: Kind, object: &Value) -> Cow<'_, Value> {
         match self {
-            Self::Whole => object.clone(),
-            Self::Table => table::of_one(kind, object),
-            Self::Metadata => json!({"apiVersion": META, "kind": PARTIAL, "metadata": object["metadata"]}),
+            Self::Whole => Cow::Borrowed(object),
+            Self::Table => Cow::Owned(table::of_one(kind, object)),
+            Self::Metadata => Cow::Owned(json!({"apiVersion": META, "kind": PARTIAL, "metadata": object["metadata"]})),
         }
     }
 
@@ -40,10 +42,12 @@ impl Presentation {
             Self::Table => return table::of(kind, objects, revision),
             Self::Metadata => (META.to_owned(), PARTIAL.to_owned()),
         };
-        let items: Value = objects.iter().map(|object| self.of_one(kind, object)).collect();
-        let mut list =
-            json!({"apiVersion": api_version, "kind": name + "List", "metadata": {"resourceVersion": revision}});
-        list["items"] = items;
-        list
+        let items: Vec<_> = objects.iter().map(|object| self.of_one(kind, object)).collect();
+        json!({
+            "apiVersion": api_version,
+            "kind": name + "List",
+            "metadata": {"resourceVersion": revision},
+            "items": items,
+        })
     }
 }
