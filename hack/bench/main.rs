@@ -45,6 +45,7 @@ async fn main() {
             }
         }
         println!("{}", report::table(&samples));
+        report::print_misses(&samples);
         if may_publish && wants("real") && wants("simulated") {
             report::publish(&samples).await;
         }

@@ -1,4 +1,4 @@
-//! The figures as a table and a chart.
+//! The figures as a table.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -10,33 +10,33 @@ use crate::support::docker;
 const MARK: &str = "<!-- make bench -->\n";
 const SCALE_MARK: &str = "<!-- make bench ONLY=scale -->\n";
 
-const LABEL_WIDTH: f64 = 350.0;
-/// The length of a bar that just meets its target.
-const TARGET_WIDTH: f64 = 150.0;
-const LONGEST_BAR: f64 = 2.5;
-const ROW_HEIGHT: usize = 24;
-
+/// A time is its ratio to the yardstick, and in seconds that ratio of the yardstick's median.
 pub fn table(samples: &Samples) -> String {
-    let mut text = "| What | Median | Range | Target | Met |\n|---|---|---|---|---|\n".to_owned();
-    let [least, median, most] = spread(&samples.yardsticks);
-    writeln!(text, "| The yardstick | {median:.1} s | {least:.1} to {most:.1} | | |").unwrap();
+    let mut text = "| What | Seconds | Median | Range |\n|---|---|---|---|\n".to_owned();
+    let [least, peer, most] = spread(&samples.yardsticks);
+    writeln!(text, "| The peer: 1+1 with plain kubeadm | {peer:.0} | {peer:.1} s | {least:.1} to {most:.1} |").unwrap();
     for (figure, values) in &samples.figures {
-        let ((what, unit, target), [least, median, most]) = (figure.row(), spread(values));
-        let verdict = match target {
-            Some(target) => format!("{} | {} |", amount(target, unit), if median <= target { "yes" } else { "no" }),
-            None => "| |".to_owned(),
-        };
+        let ((what, unit, _), [least, median, most]) = (figure.row(), spread(values));
+        let seconds = if unit == Unit::Yardsticks { format!("{:.0} ", median * peer) } else { String::new() };
         let (median, digits) = (amount(median, unit), digits(unit));
-        writeln!(text, "| {what} | {median} | {least:.digits$} to {most:.digits$} | {verdict}").unwrap();
+        writeln!(text, "| {what} | {seconds}| {median} | {least:.digits$} to {most:.digits$} |").unwrap();
     }
     text
 }
 
+/// For the terminal only: the page has no targets.
+pub fn print_misses(samples: &Samples) {
+    for (figure, values) in &samples.figures {
+        let ((what, unit, target), median) = (figure.row(), spread(values)[1]);
+        if let Some(target) = target.filter(|target| median > *target) {
+            eprintln!("Over its target of {}: {what}", amount(target, unit));
+        }
+    }
+}
+
 pub async fn publish(samples: &Samples) {
-    std::fs::write(docs().join("performance.svg"), chart(samples)).unwrap();
     let (runs, machine, table) = (samples.yardsticks.len(), machine().await, table(samples));
-    let chart = "![Each figure against its target](performance.svg)";
-    write_between(MARK, &format!("{runs} rounds on {machine}.\n\n{table}\n{chart}\n"));
+    write_between(MARK, &format!("{runs} rounds on {machine}.\n\n{table}"));
 }
 
 pub async fn publish_scale(table: &str) {
@@ -56,39 +56,6 @@ fn write_between(mark: &str, figures: &str) {
     let page = std::fs::read_to_string(&path).unwrap();
     let [before, _, after] = page.split(mark).collect::<Vec<_>>()[..] else { panic!("the page needs two of {mark}") };
     std::fs::write(path, [before, figures, after].join(mark)).unwrap();
-}
-
-/// Bars in units of their targets, so that one line stands for all of those.
-fn chart(samples: &Samples) -> String {
-    let rows = samples.figures.iter().filter_map(|(figure, values)| {
-        let (what, unit, target) = figure.row();
-        Some((what, unit, target.filter(|target| *target > 0.0)?, spread(values)[1]))
-    });
-    let rows: Vec<_> = rows.collect();
-    let (width, height) = (LABEL_WIDTH + LONGEST_BAR * TARGET_WIDTH + 80.0, (rows.len() + 2) * ROW_HEIGHT);
-    let mut svg = format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' font-family='sans-serif' \
-         font-size='13'>\n<rect width='100%' height='100%' fill='white'/>\n"
-    );
-    let line = LABEL_WIDTH + TARGET_WIDTH;
-    writeln!(svg, "<text x='{line}' y='18' text-anchor='middle'>target</text>").unwrap();
-    writeln!(svg, "<path d='M{line} 24V{}' stroke='gray' stroke-dasharray='4'/>", height - 12).unwrap();
-    for (index, (what, unit, target, median)) in rows.into_iter().enumerate() {
-        let (length, y) = (TARGET_WIDTH * LONGEST_BAR.min(median / target), (index + 2) * ROW_HEIGHT);
-        let colour = if median <= target { "#2a7ab0" } else { "#d9822b" };
-        let (what, label_end, value_at) =
-            (what.replace('`', ""), LABEL_WIDTH - 8.0, line.max(LABEL_WIDTH + length) + 6.0);
-        writeln!(
-            svg,
-            "<text x='{label_end}' y='{y}' text-anchor='end'>{what}</text>\
-             <rect x='{LABEL_WIDTH}' y='{}' width='{length:.0}' height='16' fill='{colour}'/>\
-             <text x='{value_at:.0}' y='{y}'>{}</text>",
-            y - 13,
-            amount(median, unit)
-        )
-        .unwrap();
-    }
-    svg + "</svg>\n"
 }
 
 fn digits(unit: Unit) -> usize {

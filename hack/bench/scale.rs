@@ -64,7 +64,7 @@ pub async fn measure(layouts: &[Layout], few: usize) -> String {
     let many = few * TIMES_THE_WORKERS;
     let mut table = format!(
         "| Workers in a | Command | Its CPU for {few} | For {many} | Growth | The daemon's for {few} | For {many} | \
-         Growth | Within {MAX_GROWTH} × |\n|---|---|---|---|---|---|---|---|---|\n"
+         Growth |\n|---|---|---|---|---|---|---|---|\n"
     );
     for &layout in layouts {
         let (small, large) = (costs(layout, few).await, costs(layout, many).await);
@@ -75,8 +75,11 @@ pub async fn measure(layouts: &[Layout], few: usize) -> String {
                 None => "| |".to_owned(),
             });
             let is_met = pairs.iter().flatten().all(|(small, large)| *large <= MAX_GROWTH * small);
-            let (layout, what, met) = (layout.name(), small.what, if is_met { "yes" } else { "no" });
-            writeln!(table, "| {layout} | {what} | {command} | {daemon} | {met} |").unwrap();
+            let (layout, what) = (layout.name(), small.what);
+            if !is_met {
+                eprintln!("Over its target of {MAX_GROWTH} ×: {what} in a {layout}");
+            }
+            writeln!(table, "| {layout} | {what} | {command} | {daemon} |").unwrap();
         }
     }
     table
