@@ -9,11 +9,11 @@ mod render;
 
 mod pki;
 
+mod host;
+
 mod api;
 
 mod object;
-
-mod host;
 
 mod docker;
 

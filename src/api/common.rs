@@ -10,7 +10,7 @@ pub(crate) type StringMap = BTreeMap<String, String>;
 
 objects! {
     /// A provider's object in the same namespace. The contract label on its CRD says which version to use.
-    struct ContractVersionedObjectReference {
+    struct ContractVersionedObjectReference: Eq, PartialOrd, Ord {
         required {
             /// The object's API group, with no version.
             api_group: String where subdomain(),

@@ -13,13 +13,13 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::condition::types;
 use super::core::Cluster;
+use crate::host::{Format, format};
 
 pub(crate) const ANNOTATION: &str = "capdock/init";
-const VERSION: u64 = 1;
+const FORMAT: Format = Format { key: "version", version: 1 };
 
 /// A Cluster's annotations share 256 KiB, and an error can quote a command's output.
 const MAX_ERROR_BYTES: usize = 4096;
@@ -63,23 +63,17 @@ pub(crate) struct InfraMachine {
 
 #[derive(Debug, thiserror::Error)]
 #[error("the Cluster's annotation {ANNOTATION} cannot be read ({0}), so kubeadm init will not run: restore its value")]
-pub(crate) struct Unreadable(String);
+pub(crate) struct Unreadable(format::Error);
 
 impl InitRecord {
     /// The record on a Cluster's metadata.
     pub(crate) fn of(cluster: &ObjectMeta) -> Result<Option<Self>, Unreadable> {
         let Some(text) = cluster.annotations.as_ref().and_then(|all| all.get(ANNOTATION)) else { return Ok(None) };
-        let stored: Value = serde_json::from_str(text).map_err(|error| Unreadable(error.to_string()))?;
-        if stored["version"] != VERSION {
-            return Err(Unreadable(format!("its version is {}, and this capdock knows {VERSION}", stored["version"])));
-        }
-        serde_json::from_value(stored).map(Some).map_err(|error| Unreadable(error.to_string()))
+        FORMAT.decode(text).map(Some).map_err(Unreadable)
     }
 
     pub(crate) fn write_to(&self, cluster: &mut ObjectMeta) {
-        let mut stored = json!(self);
-        stored["version"] = json!(VERSION);
-        cluster.annotations.get_or_insert_default().insert(ANNOTATION.to_owned(), stored.to_string());
+        cluster.annotations.get_or_insert_default().insert(ANNOTATION.to_owned(), FORMAT.encode(self));
     }
 }
 

@@ -81,7 +81,7 @@ mod tests {
         assert_eq!(read(&record.to_annotation()), Ok(record));
 
         let cases = [
-            (r#"{"version": 2, "images": 7}"#, "needs a newer capdock"),
+            (r#"{"version": 2, "images": 7}"#, "upgrade capdock"),
             (r#"{"images": []}"#, r#"needs "version": 1"#),
             (r#"{"version": 1, "images": [{"name": "--help", "id": "a"}]}"#, "no image's name"),
             ("[]", "expected a map"),

@@ -137,7 +137,7 @@ pub(crate) struct Providers(u8);
 #[error(
     "there are no controllers named {0:?}: choose from core, kubeadm-bootstrap, kubeadm-control-plane, kubeadm and docker"
 )]
-pub(crate) struct UnknownShare(String);
+pub(crate) struct UnknownProvider(String);
 
 impl Providers {
     pub(crate) const ALL: Self = Self((1 << Provider::ALL.len()) - 1);
@@ -172,13 +172,13 @@ impl From<Provider> for Providers {
 }
 
 impl FromStr for Providers {
-    type Err = UnknownShare;
+    type Err = UnknownProvider;
 
-    fn from_str(list: &str) -> Result<Self, UnknownShare> {
+    fn from_str(list: &str) -> Result<Self, UnknownProvider> {
         let bits_of = |name: &str| match Provider::ALL.into_iter().find(|provider| provider.name() == name) {
             Some(provider) => Ok(provider.bit()),
             None if name == KUBEADM => Ok(Provider::KubeadmBootstrap.bit() | Provider::KubeadmControlPlane.bit()),
-            None => Err(UnknownShare(name.to_owned())),
+            None => Err(UnknownProvider(name.to_owned())),
         };
         list.split(',').try_fold(0, |bits, name| Ok(bits | bits_of(name.trim())?)).map(Self)
     }
@@ -191,9 +191,9 @@ impl fmt::Display for Providers {
 }
 
 impl TryFrom<String> for Providers {
-    type Error = UnknownShare;
+    type Error = UnknownProvider;
 
-    fn try_from(list: String) -> Result<Self, UnknownShare> {
+    fn try_from(list: String) -> Result<Self, UnknownProvider> {
         list.parse()
     }
 }
@@ -209,7 +209,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_kind_belongs_to_one_share() {
+    fn every_kind_belongs_to_one_provider() {
         let counts = Provider::ALL.map(|provider| provider.kinds().count());
         assert_eq!(counts, [13, 2, 2, 12]);
         assert_eq!(counts.iter().sum::<usize>(), KINDS.len());

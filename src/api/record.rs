@@ -3,7 +3,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+
+use crate::host::Format;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("the Cluster's annotation {annotation} cannot be used: {why}")]
@@ -17,7 +18,9 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
     const VERSION: u64;
 
     /// What is wrong with a record that has the right shape.
-    fn check(&self) -> Result<(), String>;
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
 
     fn of(metadata: &ObjectMeta) -> Result<Option<Self>, Unreadable> {
         let text = metadata.annotations.as_ref().and_then(|annotations| annotations.get(Self::ANNOTATION));
@@ -25,21 +28,16 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
     }
 
     fn to_annotation(&self) -> String {
-        let mut record = json!(self);
-        record["version"] = Self::VERSION.into();
-        record.to_string()
+        format_of::<Self>().encode(self)
     }
 }
 
+fn format_of<R: Record>() -> Format {
+    Format { key: "version", version: R::VERSION }
+}
+
 fn parse<R: Record>(text: &str) -> Result<R, String> {
-    let mut fields: serde_json::Map<_, _> = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    // The version comes first, since the rest of a newer record may make no sense here.
-    match fields.remove("version").as_ref().and_then(Value::as_u64) {
-        Some(version) if version == R::VERSION => {}
-        Some(version) if version > R::VERSION => return Err(format!("its version {version} needs a newer capdock")),
-        _ => return Err(format!("it needs \"version\": {}", R::VERSION)),
-    }
-    let record: R = serde_json::from_value(fields.into()).map_err(|error| error.to_string())?;
+    let record: R = format_of::<R>().decode(text).map_err(|error| error.to_string())?;
     record.check().map(|()| record)
 }
 

@@ -6,6 +6,7 @@ use ipnet::IpNet;
 
 use crate::api::host::Port;
 use crate::api::identity::ClusterRef;
+use crate::api::infrastructure::DockerLoadBalancer;
 use crate::docker::IpFamily;
 
 /// The address ranges of a cluster's pods and Services.
@@ -35,7 +36,7 @@ impl Ranges {
 }
 
 /// The load balancer that a cluster should have.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BalancerSpec {
     pub(crate) cluster: ClusterRef,
     pub(crate) ranges: Ranges,
@@ -45,6 +46,8 @@ pub(crate) struct BalancerSpec {
     pub(crate) port: Option<u16>,
     /// Where the balancer was last published, which is where kubeconfigs expect it.
     pub(crate) published: Option<SocketAddr>,
+    /// What the infrastructure cluster asks of a container.
+    pub(crate) container: DockerLoadBalancer,
     /// A Go template that replaces the configuration.
     pub(crate) template: Option<String>,
     pub(crate) members: Vec<BalancerMember>,
@@ -83,4 +86,13 @@ pub(crate) struct Endpoint {
     pub(crate) port: u16,
     /// The loopback address that the host uses, if it is another.
     pub(crate) published: Option<SocketAddr>,
+}
+
+/// What a backend says of a cluster that is to be stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Running,
+    Still,
+    /// The machines are not this daemon's to stop. The text says why.
+    Foreign(String),
 }

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::{NodeOptions, Ranges};
+use super::Ranges;
 use crate::api::identity::{ClusterId, ClusterRef};
+use crate::api::infrastructure::{DockerMachineBackendSpec, InMemoryMachineBackendSpec};
 
 /// Names a machine by what its infrastructure machine alone says, so it can be removed when all else is gone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +24,7 @@ pub(crate) enum Role {
 }
 
 /// The machine that should exist.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MachineSpec {
     pub(crate) id: MachineRef,
     /// The UID of the infrastructure machine. A move changes it.
@@ -38,12 +39,12 @@ pub(crate) struct MachineSpec {
     /// The key and the value by which a container names its pool.
     pub(crate) pool_label: Option<(String, String)>,
     pub(crate) ranges: Ranges,
-    /// The images of kube-proxy and CoreDNS, if the cluster already runs them.
-    pub(crate) addon_images: Vec<String>,
-    /// Filled in only for a machine that may be created.
-    pub(crate) node_options: NodeOptions,
-    /// How long kubeadm's certificates are to last, if the user has left that open. Filled in only for a bootstrap.
-    pub(crate) certificate_days: Option<u32>,
+    /// What the infrastructure machine asks of a container.
+    pub(crate) container: DockerMachineBackendSpec,
+    /// What it asks of a simulation.
+    pub(crate) timings: InMemoryMachineBackendSpec,
+    /// `capdock stop` has stopped its cluster.
+    pub(crate) is_stopped: bool,
     /// The `capdock/fault` annotation, which only the in-memory backend heeds.
     pub(crate) fault: Option<String>,
 }

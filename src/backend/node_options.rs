@@ -8,6 +8,8 @@ use crate::api::loaded_images::LoadedImage;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct NodeOptions {
     pub(crate) images: Vec<LoadedImage>,
+    /// The images of kube-proxy and CoreDNS, if the cluster already runs them.
+    pub(crate) addon_images: Vec<String>,
     pub(crate) mounts: Vec<Mount>,
     pub(crate) registry: Option<RegistryChoice>,
     pub(crate) proxy: Proxy,

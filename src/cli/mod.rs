@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::Command;
 use self::console::Console;
-use crate::docker::engine;
+
 use crate::object;
 
 /// Cluster API on your own Docker, in one binary
@@ -98,8 +98,7 @@ fn print(result: &str) -> Result<()> {
 fn describe(error: &anyhow::Error) -> String {
     let mut text = String::new();
     for cause in error.chain() {
-        let of_docker = cause.downcast_ref::<Box<bollard::errors::Error>>().map(|cause| engine::explain(cause));
-        let explained = of_docker.or_else(|| object::is_from_client(cause).then(|| object::explain(cause)));
+        let explained = object::is_from_client(cause).then(|| object::explain(cause));
         let said = explained.clone().unwrap_or_else(|| cause.to_string());
         if !text.contains(&said) {
             text = if text.is_empty() { said } else { format!("{text}: {said}") };

@@ -1,25 +1,27 @@
-//! Why a command on a cluster failed. The first line says what happened, and the last what to do.
+//! Why a command failed. The first line says what happened, and the last what to do.
 
 use std::time::Duration;
 
 use jiff::SignedDuration;
 
 use super::status::Failure;
-use super::{ClusterName, diagnosis, kubeconfig, manifest};
+use super::{ClusterName, diagnosis, graph, input, kubeconfig, leftovers, manifest, snapshots, template};
 use crate::api::record::Unreadable;
 use crate::docker::engine::EngineError;
 use crate::docker::image::ImageError;
 use crate::docker::load::LoadError;
 use crate::docker::network::NetworkError;
 use crate::docker::registry::RegistryError;
-use crate::{client, docker, home, object};
+use crate::host::wait::{CheckError, Outage, TimedOut};
+use crate::object::Malformed;
+use crate::{client, docker, home};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]
-    Management(#[from] home::Error),
+    Home(#[from] home::Error),
     #[error(transparent)]
     Engine(#[from] EngineError),
     #[error(transparent)]
@@ -46,10 +48,20 @@ pub(crate) enum Error {
     Refused(#[from] client::Refusal),
     #[error(transparent)]
     Failed(#[from] Failure),
-    #[error("cannot {action}: {}", explain(cause))]
-    Api { action: String, cause: Box<kube::Error> },
-    #[error("{object}: {cause}")]
-    Malformed { object: String, cause: String },
+    #[error(transparent)]
+    Graph(#[from] graph::Error),
+    #[error(transparent)]
+    Snapshot(#[from] snapshots::Error),
+    #[error(transparent)]
+    Disks(#[from] docker::snapshot::Error),
+    #[error(transparent)]
+    Prune(#[from] leftovers::Error),
+    #[error(transparent)]
+    Template(#[from] template::Error),
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+    #[error("{cause}\n{aftermath}")]
+    Stopped { cause: Box<Self>, aftermath: &'static str },
     #[error("the management API does not answer: {0}")]
     Watch(String),
     #[error(
@@ -68,20 +80,33 @@ pub(crate) enum Error {
     TimedOut { cluster: ClusterName, after: Duration, awaited: String },
 }
 
-/// A webhook's name tells the user nothing.
-fn explain(error: &kube::Error) -> String {
-    let said = object::explain(error);
-    said.split_once("denied the request: ").map_or(&*said, |(_, why)| why).to_owned()
+impl Error {
+    /// Adds what state the failure has left behind.
+    pub(crate) fn leaving(self, aftermath: &'static str) -> Self {
+        Self::Stopped { cause: Box::new(self), aftermath }
+    }
+
+    /// The HTTP status, if the management API answered and said no.
+    pub(crate) fn refusal(&self) -> Option<u16> {
+        let Self::Home(home::Error::Api { cause, .. }) = self else { return None };
+        if let kube::Error::Api(status) = &**cause { Some(status.code) } else { None }
+    }
 }
 
-/// Says what an API call was for.
-pub(crate) trait Doing<T> {
-    /// `action` completes "cannot ...".
-    fn doing(self, action: impl FnOnce() -> String) -> Result<T>;
+impl From<input::Error> for Error {
+    fn from(error: input::Error) -> Self {
+        Self::Manifest(error.into())
+    }
 }
 
-impl<T> Doing<T> for kube::Result<T> {
-    fn doing(self, action: impl FnOnce() -> String) -> Result<T> {
-        self.map_err(|cause| Error::Api { action: action(), cause: Box::new(cause) })
+impl From<TimedOut> for Error {
+    fn from(error: TimedOut) -> Self {
+        Self::Home(error.into())
+    }
+}
+
+impl CheckError for Error {
+    fn outage(&self) -> Option<Outage> {
+        if let Self::Home(error) = self { error.outage() } else { None }
     }
 }

@@ -6,11 +6,13 @@ use kube::Client;
 
 use super::manifest::Manifest;
 use super::resolver::Resolver;
-use super::view::{Backend, Object};
+use super::view::Backend;
 use super::{Error, Result};
+use crate::api::core::Cluster;
 use crate::docker::engine::Engine;
 use crate::docker::image::{ApiImages, Images, Listed, Recipe};
 use crate::host::Progress;
+use crate::object::{Dynamic, Object};
 use crate::topology;
 
 /// An image that a cluster's machines will ask for.
@@ -22,7 +24,7 @@ pub(crate) enum Need {
 
 impl Need {
     /// For Machines of this version, made from this infrastructure object or template.
-    pub(crate) fn node(version: &str, infrastructure: &Object) -> Option<Self> {
+    pub(crate) fn node(version: &str, infrastructure: &Dynamic) -> Option<Self> {
         let Backend::Docker(settings) = infrastructure.backend() else { return None };
         let custom = settings["customImage"].as_str().filter(|image| !image.is_empty()).map(str::to_owned);
         Some(Self::Node { version: version.to_owned(), custom })
@@ -38,28 +40,30 @@ impl Need {
     /// As far as the manifest and the class tell. The daemon gets the rest.
     pub(crate) async fn of(manifest: &Manifest, client: Option<&Client>) -> Result<BTreeSet<Self>> {
         let mut needs = Self::among(&manifest.others);
-        needs.extend(Self::of_topology(Resolver { files: &manifest.others, client }, &manifest.cluster).await?);
+        if let Ok(cluster) = manifest.cluster.typed() {
+            needs.extend(Self::of_topology(Resolver { files: &manifest.others, client }, &cluster).await?);
+        }
         Ok(needs)
     }
 
     /// Nothing if the class is missing or does not render: those who can say more about that will.
-    pub(crate) async fn of_topology(resolver: Resolver<'_>, cluster: &Object) -> Result<BTreeSet<Self>> {
-        let blueprint = match resolver.blueprint(cluster, cluster.to_string()).await {
-            Err(Error::Manifest(_) | Error::Malformed { .. }) => None,
+    pub(crate) async fn of_topology(resolver: Resolver<'_>, cluster: &Cluster) -> Result<BTreeSet<Self>> {
+        let blueprint = match resolver.blueprint(cluster.clone(), cluster.to_string()).await {
+            Err(Error::Manifest(_) | Error::Malformed(_)) => None,
             found => found?,
         };
         // An external patch may well choose the image.
         let rendered = blueprint.and_then(|it| topology::render(&it, "").ok()).filter(|it| it.skipped.is_empty());
         let objects = rendered.into_iter().flat_map(|it| it.changes).filter_map(|change| change.after);
-        Ok(Self::among(&objects.map(Object::from).collect::<Vec<_>>()))
+        Ok(Self::among(&objects.collect::<Vec<_>>()))
     }
 
-    fn among(objects: &[Object]) -> BTreeSet<Self> {
+    fn among(objects: &[Dynamic]) -> BTreeSet<Self> {
         // The pool of an in-memory cluster is simulated, though it can only name the Docker backend.
         if objects.iter().any(|object| object.kind() == "DevCluster" && object.backend() == Backend::InMemory) {
             return BTreeSet::new();
         }
-        let need = |object: &Object| match (object.kind(), object.backend()) {
+        let need = |object: &Dynamic| match (object.kind(), object.backend()) {
             ("DockerCluster" | "DevCluster", Backend::Docker(settings)) => {
                 settings["loadBalancer"].is_null().then_some(Self::LoadBalancer)
             }

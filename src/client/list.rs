@@ -1,18 +1,20 @@
 //! Clusters and machines in brief. The JSON of these types is part of the command line's promise.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use jiff::Timestamp;
-use kube::api::{DynamicObject, ListParams};
-use kube::{Api, Client};
+use kube::Client;
 use serde::Serialize;
 
-use super::view::{Object, core_resource};
-use super::{ClusterName, Doing, Error, Result};
-use crate::api::condition::types;
+use super::{ClusterName, Error, Result};
+use crate::api::condition::{Conditions, types};
+use crate::api::core::{Cluster, ClusterReplicaStatus, Machine, MachineAddressType};
 use crate::api::keys::label;
 use crate::api::power::{Power, STARTING, STOPPED, STOPPING};
 use crate::api::version::Version;
+use crate::client::request;
+use crate::object::Object;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,8 +35,8 @@ pub(crate) struct ClusterSummary {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) struct Replicas {
-    pub(crate) ready: u64,
-    pub(crate) desired: u64,
+    pub(crate) ready: i32,
+    pub(crate) desired: i32,
 }
 
 impl std::fmt::Display for Replicas {
@@ -61,11 +63,12 @@ pub(crate) struct MachineSummary {
 
 /// The clusters of one namespace, or of all.
 pub(crate) async fn clusters(client: &Client, namespace: Option<&str>) -> Result<Vec<ClusterSummary>> {
-    let (clusters, machines) = futures::try_join!(objects(client, namespace, "Cluster"), machines(client, namespace))?;
+    let (clusters, machines) =
+        futures::try_join!(request::list::<Cluster>(client, namespace), machines(client, namespace))?;
     let by_cluster = machines.chunk_by(|a, b| (&a.namespace, &a.cluster) == (&b.namespace, &b.cluster));
     let by_cluster: HashMap<_, _> =
         by_cluster.filter_map(|all| all.first().map(|first| ((&*first.namespace, &*first.cluster), all))).collect();
-    let summary = |cluster: &Object| {
+    let summary = |cluster: &Cluster| {
         let machines = by_cluster.get(&(cluster.namespace(), cluster.name()));
         ClusterSummary::of(cluster, machines.copied().unwrap_or_default())
     };
@@ -74,14 +77,14 @@ pub(crate) async fn clusters(client: &Client, namespace: Option<&str>) -> Result
 
 /// The machines of one namespace, or of all, by cluster and with the control plane first.
 pub(crate) async fn machines(client: &Client, namespace: Option<&str>) -> Result<Vec<MachineSummary>> {
-    let mut machines: Vec<_> = objects(client, namespace, "Machine").await?.iter().map(MachineSummary::of).collect();
+    let mut machines: Vec<_> =
+        request::list::<Machine>(client, namespace).await?.iter().map(MachineSummary::of).collect();
     machines.sort_by(|a, b| (&a.namespace, &a.cluster, a.role).cmp(&(&b.namespace, &b.cluster, b.role)));
     Ok(machines)
 }
 
 pub(crate) async fn names(client: &Client, namespace: Option<&str>) -> Result<Vec<ClusterName>> {
-    let name = |cluster: &Object| ClusterName { namespace: cluster.namespace().into(), name: cluster.name().into() };
-    Ok(objects(client, namespace, "Cluster").await?.iter().map(name).collect())
+    Ok(request::list::<Cluster>(client, namespace).await?.iter().map(ClusterName::of).collect())
 }
 
 /// The error for a cluster that does not exist, with what the user may have meant.
@@ -95,30 +98,16 @@ pub(crate) async fn not_found(client: &Client, cluster: &ClusterName) -> Error {
     Error::NotFound { what: format!("cluster {cluster}"), hint }
 }
 
-pub(crate) async fn objects(client: &Client, namespace: Option<&str>, kind: &str) -> Result<Vec<Object>> {
-    let resource = core_resource(kind);
-    let api: Api<DynamicObject> = match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-        None => Api::all_with(client.clone(), &resource),
-    };
-    let found = match api.list(&ListParams::default()).await {
-        Err(kube::Error::Api(status)) if status.code == 404 => {
-            return Err(Error::UnknownKind { kind: resource.kind, api: resource.api_version });
-        }
-        listed => listed.doing(|| format!("list {}", resource.plural))?,
-    };
-    Ok(found.into_iter().map(|object| Object::new(resource.clone(), object)).collect())
-}
-
 /// Cluster API has no phases for a stop, so the objects keep theirs.
-fn phase(object: &Object) -> String {
-    let infrastructure = object.conditions.reason(types::INFRASTRUCTURE_READY);
-    let phase = match (Power::of(&object.metadata), infrastructure) {
+fn phase(object: &impl Object, conditions: &Conditions, stored: Option<impl Display>) -> String {
+    let stored = stored.map(|phase| phase.to_string());
+    let infrastructure = conditions.reason(types::INFRASTRUCTURE_READY);
+    let phase = match (Power::of(object.metadata()), infrastructure) {
         _ if object.is_deleting() => "Deleting",
         (Power::Starting, _) => STARTING,
         (Power::Stopped, Some(STOPPING)) => STOPPING,
         (Power::Stopped, _) | (Power::On, Some(STOPPED)) => STOPPED,
-        (Power::On, _) => object.text("/status/phase").unwrap_or("Pending"),
+        (Power::On, _) => stored.as_deref().unwrap_or("Pending"),
     };
     phase.to_owned()
 }
@@ -126,10 +115,10 @@ fn phase(object: &Object) -> String {
 const CONTROL_PLANE_ROLE: &str = "control-plane";
 
 impl ClusterSummary {
-    fn of(cluster: &Object, machines: &[MachineSummary]) -> Self {
-        let replicas = |part: &str| {
-            let count = |field: &str| cluster.count(&format!("/status/{part}/{field}")).unwrap_or_default();
-            Replicas { ready: count("readyReplicas"), desired: count("desiredReplicas") }
+    fn of(cluster: &Cluster, machines: &[MachineSummary]) -> Self {
+        let replicas = |counts: &ClusterReplicaStatus| Replicas {
+            ready: counts.ready_replicas.unwrap_or_default(),
+            desired: counts.desired_replicas.unwrap_or_default(),
         };
         let version = machines
             .iter()
@@ -139,33 +128,32 @@ impl ClusterSummary {
         Self {
             namespace: cluster.namespace().to_owned(),
             name: cluster.name().to_owned(),
-            phase: phase(cluster),
+            phase: phase(cluster, &cluster.status.conditions, cluster.status.phase),
             paused: cluster.is_paused(),
-            available: cluster.conditions.is_true(types::AVAILABLE),
+            available: cluster.status.conditions.is_true(types::AVAILABLE),
             version,
-            class: cluster.text("/spec/topology/classRef/name").map(str::to_owned),
-            control_planes: replicas("controlPlane"),
-            workers: replicas("workers"),
-            created: cluster.created(),
+            class: cluster.class_key().map(|(_, name)| name.to_owned()),
+            control_planes: replicas(&cluster.status.control_plane),
+            workers: replicas(&cluster.status.workers),
+            created: Some(cluster.created_at()),
         }
     }
 }
 
 impl MachineSummary {
-    fn of(machine: &Object) -> Self {
-        let mut addresses = machine.fields["status"]["addresses"].as_array().into_iter().flatten();
-        let address = addresses.find(|address| address["type"] == "InternalIP");
+    fn of(machine: &Machine) -> Self {
+        let address = machine.status.addresses.iter().find(|address| address.type_ == MachineAddressType::InternalIp);
         Self {
             namespace: machine.namespace().to_owned(),
             name: machine.name().to_owned(),
-            cluster: machine.text("/spec/clusterName").unwrap_or_default().to_owned(),
+            cluster: machine.spec.cluster_name.clone(),
             role: if machine.label(label::CONTROL_PLANE).is_some() { CONTROL_PLANE_ROLE } else { "worker" },
-            phase: phase(machine),
-            ready: machine.conditions.is_true(types::READY),
-            version: machine.version().map(str::to_owned),
+            phase: phase(machine, &machine.status.conditions, machine.status.phase),
+            ready: machine.status.conditions.is_true(types::READY),
+            version: machine.spec.version.clone(),
             node: machine.node_name().map(str::to_owned),
-            address: address.and_then(|address| address["address"].as_str()).map(str::to_owned),
-            created: machine.created(),
+            address: address.map(|address| address.address.clone()),
+            created: Some(machine.created_at()),
         }
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod manifest;
 mod name;
 pub(crate) mod power;
 mod refusal;
+pub(crate) mod request;
 pub(crate) mod resolver;
 pub(crate) mod secrets;
 pub(crate) mod session;
@@ -27,7 +28,8 @@ pub(crate) mod view;
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
 /// Under this name the API server records which fields a command has set.
 pub(crate) const FIELD_MANAGER: &str = "capdock-cli";
-pub(crate) use self::error::{Doing, Error, Result};
+pub(crate) use self::error::{Error, Result};
 pub(crate) use self::name::ClusterName;
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::session::{Observer, Session};
+pub(crate) use crate::home::error::Doing;

@@ -4,8 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::DEFAULT_NAMESPACE;
+use crate::object::Object;
 
 impl ClusterName {
+    pub(crate) fn of(cluster: &impl Object) -> Self {
+        Self { namespace: cluster.namespace().to_owned(), name: cluster.name().to_owned() }
+    }
+
     /// `NAME`, or `NAME -n NAMESPACE`: how a command that a message suggests names this cluster.
     pub(crate) fn arguments(&self) -> String {
         self.scoped(&self.name)

@@ -1,11 +1,11 @@
-//! What a command refuses to do to a cluster.
+//! What a command refuses to do, and what the user can do about it.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use super::ClusterName;
 use crate::api::version::Version;
 
-/// Why a cluster cannot take the shape that was asked for.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Refusal {
     #[error("cluster {0} exists with another flavour\nRemove it with `capdock down {args}`, or choose another name.", args = .0.arguments())]
@@ -52,4 +52,28 @@ pub(crate) enum Refusal {
         "cluster {0} exists with other mounts, and a node's are fixed\nLeave out --mount, or create the cluster anew."
     )]
     OtherMounts(ClusterName),
+
+    #[error(
+        "{home} is a copy of the home in {original}, which still uses this installation: uninstall that one, or just \
+         delete the copy"
+    )]
+    CopiedHome { home: PathBuf, original: PathBuf },
+    #[error("clusters still exist: {0}. Delete them with `capdock down --all`, or pass --force to delete them too")]
+    ClustersExist(String),
+    #[error(
+        "clusters on other infrastructure depend on this home's controllers: {0}. Delete or move them, or pass --force \
+         to leave them as they are, with their CRDs and without controllers"
+    )]
+    ForeignClustersExist(String),
+    #[error(
+        "the management API {api}, but the machines of these clusters still exist: {clusters}. Pass --force to remove them"
+    )]
+    MachinesExist { api: &'static str, clusters: String },
+    #[error("these would go with capdock's CRDs: {0}. Delete them, or pass --force to delete them too")]
+    ObjectsExist(String),
+    #[error(
+        "snapshots of these clusters still exist: {0}. Delete them with `capdock snapshot delete NAME --all`, or pass \
+         --force to delete them too"
+    )]
+    SnapshotsExist(String),
 }

@@ -9,25 +9,25 @@ use kube::discovery::{self, ApiGroup, Scope};
 use serde_json::Value;
 
 use super::manifest::{self, Origins};
-use super::view::Object;
 use super::{Doing, Error, FIELD_MANAGER, Result, input};
 use crate::api::admission::Refusal;
+use crate::client::request::Requests;
 use crate::host::bounded::try_join_all;
-use crate::object::Verbatim;
+use crate::object::{Dynamic, Object, Verbatim};
 
 /// Server-side apply reports a field that it cannot place as an internal error.
 const UNPLACEABLE: &str = "failed to create typed patch object";
 
 /// The object as the API server has it after a server-side apply, or what it objects to.
-pub(crate) type Answer = Result<Object, Vec<Refusal>>;
+pub(crate) type Answer = Result<Dynamic, Vec<Refusal>>;
 
-pub(crate) async fn apply(client: &Client, object: &Object) -> Result<Answer> {
-    send(client, object, &Patch::Apply(object.whole()), parameters()).await
+pub(crate) async fn apply(client: &Client, object: &Dynamic) -> Result<Answer> {
+    send(client, object, &Patch::Apply(object.to_json()), parameters()).await
 }
 
 /// What [`apply`] would answer. Nothing is written.
-pub(crate) async fn dry_run(client: &Client, object: &Object) -> Result<Answer> {
-    send(client, object, &Patch::Apply(object.whole()), parameters().dry_run()).await
+pub(crate) async fn dry_run(client: &Client, object: &Dynamic) -> Result<Answer> {
+    send(client, object, &Patch::Apply(object.to_json()), parameters().dry_run()).await
 }
 
 fn parameters() -> PatchParams {
@@ -36,7 +36,7 @@ fn parameters() -> PatchParams {
 
 pub(crate) async fn send(
     client: &Client,
-    object: &Object,
+    object: &Dynamic,
     patch: &Patch<Value>,
     parameters: PatchParams,
 ) -> Result<Answer> {
@@ -45,12 +45,12 @@ pub(crate) async fn send(
         Patch::Apply(intent) => api.patch(object.name(), &parameters, &Patch::Apply(Verbatim(intent))).await,
         other => api.patch(object.name(), &parameters, other).await,
     };
-    let answer = |written: DynamicObject| Ok(Object::new(object.resource.clone(), written));
+    let answer = |written: DynamicObject| Ok(Dynamic::new(object.resource.clone(), written));
     match sent {
         Err(kube::Error::Api(status)) if status.is_invalid() || status.message.starts_with(UNPLACEABLE) => {
             Ok(Err(objections(&status)))
         }
-        other => other.map(answer).doing(|| format!("apply {object}")),
+        other => Ok(other.map(answer).doing(format!("apply {object}"))?),
     }
 }
 
@@ -81,16 +81,14 @@ pub(crate) fn refuse(lines: Vec<String>) -> Result<()> {
 }
 
 /// Replaces each guessed plural by the real one, and takes the namespace from kinds that have none.
-pub(crate) async fn resolve_kinds(client: &Client, objects: Vec<&mut Object>, origins: &Origins) -> Result<()> {
+pub(crate) async fn resolve_kinds(client: &Client, objects: Vec<&mut Dynamic>, origins: &Origins) -> Result<()> {
     let wanted: BTreeSet<_> =
         objects.iter().map(|it| (it.resource.group.clone(), it.resource.version.clone())).collect();
     let lookups = wanted.into_iter().map(async |(group, version)| {
         let api = GroupVersion::gv(&group, &version);
         match discovery::pinned_group(client, &api).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok((api.api_version(), None)),
-            found => {
-                Ok::<_, Error>((api.api_version(), Some(found.doing(|| format!("look up {}", api.api_version()))?)))
-            }
+            found => Ok::<_, Error>((api.api_version(), Some(found.doing(format!("look up {}", api.api_version()))?))),
         }
     });
     let served: BTreeMap<String, Option<ApiGroup>> = try_join_all(lookups).await?.into_iter().collect();

@@ -3,17 +3,19 @@
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::api::{DeleteParams, Preconditions};
 use kube::discovery::{self, Scope};
 use kube::error::DiscoveryError;
 use kube::runtime::wait::{await_condition, conditions};
 use kube::{Api, Client};
+use serde_json::json;
 
-use super::view::{Object, Reference};
 use super::{ClusterName, Doing, Error, Result, Session};
+use crate::api::core::Cluster;
 use crate::api::keys::{group, label};
+use crate::client::request;
+use crate::client::request::Requests;
 use crate::host::bounded::try_join_all;
-use crate::object::explain;
+use crate::object::{Dynamic, Object, Reference, explain};
 
 const GROUPS: [&str; 4] = [group::CORE, group::BOOTSTRAP, group::CONTROL_PLANE, group::INFRASTRUCTURE];
 
@@ -24,12 +26,12 @@ pub(crate) async fn sweep(session: &Session<'_>, cluster: &ClusterName) -> Resul
     let client = session.client;
     let leftovers = leftovers(client, cluster).await?;
     // Looked at after the listing: if there is no such Cluster now, nothing that was listed belongs to a live one.
-    let successor = Reference { group: GROUPS[0].into(), kind: "Cluster".into(), name: cluster.name.clone() };
-    if leftovers.is_empty() || Object::fetch(client, &cluster.namespace, &successor).await?.is_some() {
+    let successor = Reference::to::<Cluster>(&cluster.name);
+    if leftovers.is_empty() || request::fetch(client, &cluster.namespace, &successor).await?.is_some() {
         return Ok(false);
     }
     // One may wait for another to go, so all are asked first.
-    try_join_all(leftovers.iter().map(|object| request_deletion(client, object))).await?;
+    try_join_all(leftovers.iter().map(|object| object.delete(client))).await?;
     let removals = try_join_all(leftovers.iter().map(async |object| {
         if object.metadata.finalizers.as_ref().is_some_and(|finalizers| !finalizers.is_empty()) {
             let gone = conditions::is_deleted(object.metadata.uid.as_deref().unwrap_or_default());
@@ -42,22 +44,22 @@ pub(crate) async fn sweep(session: &Session<'_>, cluster: &ClusterName) -> Resul
     session.supervise(removals).await.unwrap_or(Err(timed_out)).map(|_| true)
 }
 
-async fn leftovers(client: &Client, cluster: &ClusterName) -> Result<Vec<Object>> {
+async fn leftovers(client: &Client, cluster: &ClusterName) -> Result<Vec<Dynamic>> {
     let discover = async |group| match discovery::group(client, group).await {
         // Its controllers were left out, and no other provider has brought kinds of that group.
         Err(kube::Error::Discovery(DiscoveryError::MissingApiGroup(_))) => Ok(None),
         found => found.map(Some),
     };
     let groups = try_join_all(GROUPS.map(discover)).await;
-    let groups = groups.doing(|| "look up Cluster API's kinds".to_owned())?;
+    let groups = groups.doing("look up Cluster API's kinds")?;
     let kinds = groups.iter().flatten().flat_map(|group| group.resources_by_stability());
     let kinds = kinds.filter(|(_, capabilities)| capabilities.scope == Scope::Namespaced).map(|(kind, _)| kind);
     let kinds = kinds.chain([ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())]);
 
     let listings = kinds.map(async |kind| {
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &kind);
-        let found = api.list_metadata(&ListParams::default()).await.doing(|| format!("list {}", kind.plural))?;
-        let object = |metadata| Object::new(kind.clone(), DynamicObject { types: None, metadata, data: ().into() });
+        let found = api.list_metadata(&ListParams::default()).await.doing(format!("list {}", kind.plural))?;
+        let object = |metadata| Dynamic { resource: kind.clone(), metadata, body: json!({}) };
         Ok::<Vec<_>, Error>(found.into_iter().map(|found| object(found.metadata)).collect())
     });
     let all: Vec<_> = try_join_all(listings).await?.into_iter().flatten().collect();
@@ -65,7 +67,7 @@ async fn leftovers(client: &Client, cluster: &ClusterName) -> Result<Vec<Object>
 }
 
 /// Whether every owner of an object has gone with the Cluster. What has no owner is the user's.
-fn is_left_by(object: &Object, cluster: &str, all: &[Object]) -> bool {
+fn is_left_by(object: &Dynamic, cluster: &str, all: &[Dynamic]) -> bool {
     let is_its_secret = object.kind() == "Secret" && object.label(label::CLUSTER_NAME) == Some(cluster);
     // A restore may bring a control plane and its certificates before their Cluster.
     let exists = |owner: &OwnerReference| all.iter().any(|it| it.metadata.uid.as_ref() == Some(&owner.uid));
@@ -76,18 +78,9 @@ fn is_left_by(object: &Object, cluster: &str, all: &[Object]) -> bool {
     object.metadata.owner_references.as_ref().is_some_and(|owners| !owners.is_empty() && owners.iter().all(went))
 }
 
-/// Deletes this very object, and never a later one of its name.
-pub(crate) async fn request_deletion(client: &Client, object: &Object) -> Result<()> {
-    let this_one = Preconditions { uid: object.metadata.uid.clone(), resource_version: None };
-    match object.api(client).delete(object.name(), &DeleteParams::background().preconditions(this_one)).await {
-        Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
-        outcome => outcome.map(drop).doing(|| format!("delete {object}")),
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::Value;
 
     use super::*;
     use crate::client::view::fixture::object;

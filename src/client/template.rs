@@ -1,12 +1,14 @@
 //! The cluster templates that are built in, and the variables that shape a cluster.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::input::{self, Source};
 use super::manifest::{self, Manifest};
-use super::view::Object;
 use super::{ClusterName, version};
+use crate::api::core::Cluster;
 use crate::api::version::Version;
 use crate::docker::image::DEFAULT_KUBERNETES_VERSION;
 
@@ -15,6 +17,22 @@ const NAMESPACE: &str = "NAMESPACE";
 const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
 const CONTROL_PLANES: &str = "CONTROL_PLANE_MACHINE_COUNT";
 const WORKERS: &str = "WORKER_MACHINE_COUNT";
+
+/// Why no template can be had.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("there is no configuration file {}", .0.display())]
+    NoConfiguration(PathBuf),
+    #[error("{name}: {problem}")]
+    Configuration { name: String, problem: String },
+    #[error(
+        "capdock has only the templates of the provider docker, and the configuration names no local repository for {0}\n\
+         Pass the template's URL to --from."
+    )]
+    UnknownProvider(String),
+    #[error("there is no built-in flavour {0}: choose default, in-memory, development or development-mp")]
+    UnknownFlavor(String),
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -57,8 +75,9 @@ impl Flavor {
 }
 
 /// The default flavour's template as a cluster of the `Docker*` kinds has it. Other kinds would replace its Machines.
-pub(crate) fn fitted_to(existing: Option<&Object>, template: Source) -> Source {
-    let has_docker_kinds = existing.and_then(Object::infrastructure_ref).is_some_and(|it| it.kind == "DockerCluster");
+pub(crate) fn fitted_to(existing: Option<&Cluster>, template: Source) -> Source {
+    let has_docker_kinds =
+        existing.and_then(|it| it.spec.infrastructure_ref.as_ref()).is_some_and(|it| it.kind == "DockerCluster");
     if !has_docker_kinds || template.name() != Flavor::Default.template().name() {
         return template;
     }
@@ -99,7 +118,7 @@ impl Shape {
     pub(crate) fn manifest(
         &self,
         cluster: &ClusterName,
-        existing: Option<&Object>,
+        existing: Option<&Cluster>,
     ) -> Result<Manifest, manifest::Error> {
         let templates = self.flavor.unwrap_or_default().templates().into_iter().map(|it| fitted_to(existing, it));
         let filled = templates.map(|template| template.filled(|variable| self.value_of(variable, cluster, |_| None)));
@@ -156,6 +175,7 @@ impl Flavor {
 mod tests {
     use super::*;
     use crate::client::resolver::Resolver;
+    use crate::object::Object;
 
     fn cluster(name: &str) -> ClusterName {
         ClusterName { namespace: "team".into(), name: name.into() }
@@ -186,7 +206,7 @@ mod tests {
         let infrastructure = |existing| {
             let manifest = Shape::default().manifest(&cluster("demo"), existing).unwrap();
             let own = manifest.others.iter().filter(|it| it.resource.group.starts_with("infrastructure"));
-            json!(own.map(|it| (it.kind(), &it.fields["spec"])).collect::<Vec<_>>())
+            json!(own.map(|it| (it.kind(), &it.body["spec"])).collect::<Vec<_>>())
         };
         let docker = json!({"backend": {"docker": {}}});
         assert_eq!(

@@ -3,39 +3,49 @@
 use kube::Client;
 
 use super::manifest::Origins;
-use super::view::{MachineView, Object, View};
+use super::view::{MachineView, View};
 use super::{ClusterName, Refusal, Result, version};
 use crate::api::admission::topology::ANY_VERSION;
+use crate::api::core::Cluster;
 use crate::api::keys::label;
 use crate::api::version::Version;
+use crate::client::request;
+use crate::client::view::MachineOwner;
+use crate::object::{Dynamic, Object};
 
 /// Gives each release in the files the patch that the cluster has of it, and says what `up` must refuse.
 pub(crate) fn fit<'a>(
     view: &View,
-    objects: impl IntoIterator<Item = &'a mut Object>,
+    objects: impl IntoIterator<Item = &'a mut Dynamic>,
     origins: &Origins,
 ) -> Option<Refusal> {
     let groups: Vec<_> = view.groups().collect();
-    let of_cluster = view.control_plane.as_ref().and_then(Object::version);
+    let of_cluster = view.control_plane.as_ref().and_then(MachineOwner::version);
     let mut refusals = Vec::new();
     for object in objects {
         let reference = object.to_reference();
         let group = groups.iter().find(|group| group.owner.is(&reference));
-        let machine = || view.machines.iter().map(|member| &member.machine).find(|it| it.is(&reference));
-        let live =
-            group.map(|group| group.owner).or_else(machine).or(Some(&view.cluster).filter(|it| it.is(&reference)));
-        let belongs = live.is_some() || object.text("/spec/clusterName") == Some(view.cluster.name());
+        let present = match group {
+            Some(group) => group.owner.version(),
+            None if view.cluster.is(&reference) => view.cluster.spec.topology.as_ref().map(|it| it.version.as_str()),
+            None => view
+                .machines
+                .iter()
+                .find(|it| it.machine.is(&reference))
+                .and_then(|it| it.machine.spec.version.as_deref()),
+        };
+        let belongs =
+            group.is_some() || view.cluster.is(&reference) || object.cluster_name() == Some(view.cluster.name());
         // Another provider's control plane has its version where kubeadm's has.
         let pointer = version::pointer(object.kind()).unwrap_or("/spec/version");
-        let asked = object.text(pointer).and_then(|text| text.parse::<Version>().ok());
+        let asked = object.body.pointer(pointer).and_then(|text| text.as_str()?.parse::<Version>().ok());
         let Some(mut to) = asked.filter(|_| belongs && object.namespace() == view.cluster.namespace()) else {
             continue;
         };
 
-        let present = live.and_then(|live| live.text(pointer));
         if origins.gives_only_a_release(object) {
             to = version::meeting(&to, [present, of_cluster]);
-            object.fields.pointer_mut(pointer).into_iter().for_each(|field| *field = to.to_string().into());
+            object.body.pointer_mut(pointer).into_iter().for_each(|field| *field = to.to_string().into());
         }
         let Some(from) = present.and_then(|text| text.parse::<Version>().ok()).filter(|from| *from != to) else {
             continue;
@@ -43,7 +53,7 @@ pub(crate) fn fit<'a>(
         let verdict = match group {
             Some(group) if view.came_up() => check_step(group.members.iter().copied(), &to),
             // Admission would say so too, but only once the file's class and templates have been written.
-            None if object.is_core("Cluster") && to.is_older_than(&from) && !may_take_any_version(object, view) => {
+            None if object.is_a::<Cluster>() && to.is_older_than(&from) && !may_take_any_version(object, view) => {
                 Err(Refusal::Downgrade { owner: object.to_string(), from: from.into(), to: to.into() })
             }
             _ => Ok(()),
@@ -57,18 +67,18 @@ pub(crate) fn fit<'a>(
     refusals.into_iter().next()
 }
 
-fn may_take_any_version(written: &Object, view: &View) -> bool {
+fn may_take_any_version(written: &Dynamic, view: &View) -> bool {
     written.annotation(ANY_VERSION).or(view.cluster.annotation(ANY_VERSION)).is_some()
 }
 
 /// Like [`fit`], for files that may hold any parts of any clusters.
-pub(crate) async fn fit_all(client: &Client, objects: &mut [Object], origins: &Origins) -> Result<Vec<Refusal>> {
+pub(crate) async fn fit_all(client: &Client, objects: &mut [Dynamic], origins: &Origins) -> Result<Vec<Refusal>> {
     let mut clusters = Vec::new();
     for object in objects.iter().filter(|object| version::pointer(object.kind()).is_some()) {
-        let name = match object.text("/spec/clusterName") {
+        let name = match object.cluster_name() {
             Some(name) => Some(name.to_owned()),
-            None if object.is_core("Cluster") => Some(object.name().to_owned()),
-            None => Object::fetch(client, object.namespace(), &object.to_reference())
+            None if object.is_a::<Cluster>() => Some(object.name().to_owned()),
+            None => request::fetch(client, object.namespace(), &object.to_reference())
                 .await?
                 .and_then(|live| live.label(label::CLUSTER_NAME).map(str::to_owned)),
         };
@@ -85,7 +95,9 @@ pub(crate) async fn fit_all(client: &Client, objects: &mut [Object], origins: &O
 /// Goes by the Machines that have joined, since the spec may be ahead of them.
 pub(crate) fn check_step<'a>(members: impl Iterator<Item = &'a MachineView>, to: &Version) -> Result<(), Refusal> {
     let joined = members.map(|member| &member.machine).filter(|machine| machine.node_name().is_some());
-    for (machine, from) in joined.filter_map(|machine| Some((machine, version_of(machine)?))) {
+    for (machine, from) in
+        joined.filter_map(|machine| Some((machine, machine.spec.version.as_ref()?.parse::<Version>().ok()?)))
+    {
         let (owner, from, to) = (machine.to_string(), Box::new(from), Box::new(to.clone()));
         if to.release() < from.release() {
             return Err(Refusal::Downgrade { owner, from, to });
@@ -97,10 +109,6 @@ pub(crate) fn check_step<'a>(members: impl Iterator<Item = &'a MachineView>, to:
     Ok(())
 }
 
-pub(crate) fn version_of(object: &Object) -> Option<Version> {
-    object.version()?.parse().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -109,17 +117,16 @@ mod tests {
     use crate::client::input::Source;
     use crate::client::manifest;
     use crate::client::view::Pool;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{edit, settled};
 
     /// The version that would be applied, or the refusal.
     fn fitted(kind: &str, name: &str, asked: &str) -> String {
         let mut view = settled();
-        view.cluster.fields["spec"]["topology"] = json!({"version": "v1.33.99"});
-        view.control_plane.as_mut().unwrap().fields["spec"]["version"] = "v1.33.99".into();
-        let (mut machine_pool, mut member) = (view.deployments[0].clone(), view.machines[1].clone());
-        machine_pool.resource.kind = "MachinePool".into();
-        member.machine.metadata.owner_references.as_mut().unwrap()[0] =
-            crate::client::view::object::as_owner(&machine_pool);
+        edit(&mut view.cluster, json!({"spec": {"topology": {"version": "v1.33.99"}}}));
+        edit(view.control_plane.as_mut().unwrap(), json!({"spec": {"version": "v1.33.99"}}));
+        let machine_pool = MachineOwner::Pool(serde_json::from_value(view.deployments[0].encode().unwrap()).unwrap());
+        let mut member = view.machines[1].clone();
+        member.machine.metadata.owner_references = Some(vec![machine_pool.as_owner()]);
         view.pools.push(Pool { machine_pool, infrastructure: None });
         view.machines.push(member);
 
@@ -134,7 +141,7 @@ mod tests {
         let (mut objects, origins) = manifest::read(vec![Source::new("c.yaml", &text)]).unwrap();
         match fit(&view, &mut objects, &origins) {
             Some(refusal) => refusal.to_string(),
-            None => objects[0].text(version::pointer(kind).unwrap()).unwrap().to_owned(),
+            None => objects[0].body.pointer(version::pointer(kind).unwrap()).unwrap().as_str().unwrap().to_owned(),
         }
     }
 

@@ -7,11 +7,13 @@ use serde_json::json;
 
 use crate::api::loaded_images::{LoadedImage, LoadedImages};
 use crate::api::record::Record;
+use crate::client::request::Requests;
 use crate::client::view::{Backend, View};
-use crate::client::{ClusterName, Error, Refusal, Result};
+use crate::client::{ClusterName, Refusal, Result};
 use crate::docker::load::{self, Shipment, Source};
 use crate::home::Management;
 use crate::host::Progress;
+use crate::object::Object;
 
 /// What became of one image.
 pub(crate) struct Loaded {
@@ -66,8 +68,8 @@ pub(crate) async fn run(
 /// Those of the machines that have a provider ID, and are being deleted or not.
 fn containers(view: &View, leaving: bool) -> BTreeSet<String> {
     let members = view.machines.iter().filter(|member| member.machine.is_deleting() == leaving);
-    let provider_ids = members.filter_map(|member| member.infrastructure.as_ref()?.text("/spec/providerID"));
-    provider_ids.filter_map(|id| id.strip_prefix("docker:////")).map(str::to_owned).collect()
+    let provider_ids = members.filter_map(|member| member.infrastructure.as_ref()?.provider_id());
+    provider_ids.filter_map(|id| id.strip_prefix("docker:////").map(str::to_owned)).collect()
 }
 
 /// From now on, each new node of the cluster copies these images from the others.
@@ -85,7 +87,7 @@ pub(crate) async fn remember(client: &Client, cluster: &ClusterName, images: &[L
         let patch =
             json!({"metadata": {"resourceVersion": found.metadata.resource_version, "annotations": annotations}});
         match found.merge(client, &patch).await {
-            Err(Error::Api { cause, .. }) if matches!(&*cause, kube::Error::Api(status) if status.code == 409) => {}
+            Err(error) if error.refusal() == Some(409) => {}
             written => return written,
         }
     }

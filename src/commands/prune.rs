@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::client::leftovers::lock;
-use crate::client::leftovers::{Error, Leftover, Pruning, Result};
+use crate::client::leftovers::{Leftover, Pruning};
+use crate::client::{Error, Result};
 use crate::docker::engine::Engine;
 use crate::docker::inventory::Kind;
 use crate::docker::snapshot;

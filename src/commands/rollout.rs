@@ -3,18 +3,20 @@
 use std::str::FromStr;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Client;
 use serde_json::{Value, json};
 
-use crate::api::keys::{annotation, group, label};
+use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::core::{Cluster, MachineDeployment, MachinePool};
+use crate::api::keys::{annotation, label};
 use crate::api::naming;
+use crate::client::request::Requests;
 use crate::client::status::{self, Goal};
-use crate::client::view::{Object, Reference, View};
-use crate::client::{ClusterName, Error, Refusal, Result, Session};
+use crate::client::view::{MachineOwner, View};
+use crate::client::{ClusterName, Error, Refusal, Result, Session, request};
 use crate::host::Progress;
-
-const DEPLOYMENT: &str = "MachineDeployment";
-const POOL: &str = "MachinePool";
+use crate::object::{Object, Reference};
 
 /// What a rollout command acts on.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,15 +35,13 @@ impl FromStr for Target {
         if !naming::is_subdomain(name) {
             return Err(format!("{name:?} is not the name of an object"));
         }
-        let one = |group: &str, kind: &str| {
-            Self::One(Reference { group: group.into(), kind: kind.into(), name: name.into() })
-        };
+
         let lower_case = kind.to_lowercase();
         match lower_case.split('.').next().unwrap_or_default().trim_end_matches('s') {
             "cluster" | "cl" => Ok(Self::Cluster(name.to_owned())),
-            "machinedeployment" | "md" => Ok(one(group::CORE, DEPLOYMENT)),
-            "machinepool" | "mp" => Ok(one(group::CORE, POOL)),
-            "kubeadmcontrolplane" | "kcp" => Ok(one(group::CONTROL_PLANE, "KubeadmControlPlane")),
+            "machinedeployment" | "md" => Ok(Self::One(Reference::to::<MachineDeployment>(name))),
+            "machinepool" | "mp" => Ok(Self::One(Reference::to::<MachinePool>(name))),
+            "kubeadmcontrolplane" | "kcp" => Ok(Self::One(Reference::to::<KubeadmControlPlane>(name))),
             _ => Err(format!(
                 "the kind must be cluster, machinedeployment, machinepool or kubeadmcontrolplane, not {kind}"
             )),
@@ -60,7 +60,7 @@ impl Rollout {
         let (name, only) = match target {
             Target::Cluster(name) => (name, None),
             Target::One(reference) => {
-                let owner = Object::fetch(client, namespace, &reference).await?;
+                let owner = request::fetch(client, namespace, &reference).await?;
                 let Some(cluster) = owner.as_ref().and_then(|owner| owner.label(label::CLUSTER_NAME)) else {
                     return Err(Error::NotFound {
                         what: format!(
@@ -77,7 +77,7 @@ impl Rollout {
     }
 
     /// The control plane first.
-    pub(crate) fn owners(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn owners(&self) -> impl Iterator<Item = &MachineOwner> {
         let pools = self.view.pools.iter().map(|pool| &pool.machine_pool);
         let all = self.view.control_plane.iter().chain(&self.view.deployments).chain(pools);
         all.filter(|owner| self.only.as_ref().is_none_or(|only| owner.is(only)))
@@ -90,8 +90,8 @@ impl Rollout {
     }
 
     /// Has every Machine that exists now replaced, but those of pools. Returns the owners of those Machines.
-    pub(crate) async fn restart(&self, client: &Client, progress: &dyn Progress) -> Result<Vec<&Object>> {
-        let (pools, owners): (Vec<_>, Vec<_>) = self.owners().partition(|owner| owner.kind() == POOL);
+    pub(crate) async fn restart(&self, client: &Client, progress: &dyn Progress) -> Result<Vec<&MachineOwner>> {
+        let (pools, owners): (Vec<_>, Vec<_>) = self.owners().partition(|owner| owner.as_pool().is_some());
         for pool in pools {
             if self.only.is_some() {
                 return Err(Refusal::PoolRestart(pool.to_string()).into());
@@ -110,22 +110,19 @@ impl Rollout {
 
         let (cluster, mut edited) = (&self.view.cluster, self.view.cluster.clone());
         for owner in &owners {
-            match restart_in_topology(cluster, owner, after) {
-                Some((entry, patch)) => {
-                    edited.fields.pointer_mut(&entry).into_iter().for_each(|it| json_patch::merge(it, &patch))
-                }
-                None => owner.merge(client, &json!({"spec": {"rollout": {"after": after}}})).await?,
+            if restart_in_topology(&mut edited, owner, after).is_none() {
+                owner.merge(client, &json!({"spec": {"rollout": {"after": after}}})).await?;
             }
         }
-        if edited.fields != cluster.fields {
+        if edited != *cluster {
             cluster.change_to(client, &edited).await?;
         }
         Ok(owners)
     }
 
     pub(crate) async fn pause(&self, client: &Client) -> Result<()> {
-        self.merge(client, |owner| match owner.kind() {
-            DEPLOYMENT => json!({"spec": {"paused": true}}),
+        self.merge(client, |owner| match owner {
+            MachineOwner::Deployment(_) => json!({"spec": {"paused": true}}),
             _ => json!({"metadata": {"annotations": {annotation::PAUSED: "true"}}}),
         })
         .await
@@ -133,14 +130,14 @@ impl Rollout {
 
     pub(crate) async fn resume(&self, client: &Client) -> Result<()> {
         let metadata = json!({"annotations": {annotation::PAUSED: null}});
-        self.merge(client, |owner| match owner.kind() {
-            DEPLOYMENT => json!({"metadata": metadata, "spec": {"paused": null}}),
+        self.merge(client, |owner| match owner {
+            MachineOwner::Deployment(_) => json!({"metadata": metadata, "spec": {"paused": null}}),
             _ => json!({"metadata": metadata}),
         })
         .await
     }
 
-    async fn merge(&self, client: &Client, patch: impl Fn(&Object) -> Value) -> Result<()> {
+    async fn merge(&self, client: &Client, patch: impl Fn(&MachineOwner) -> Value) -> Result<()> {
         for owner in self.owners() {
             owner.merge(client, &patch(owner)).await?;
         }
@@ -148,42 +145,45 @@ impl Rollout {
     }
 }
 
-/// Where in the Cluster to merge what, for an owner that the topology makes. It would undo an edit of the owner.
-fn restart_in_topology(cluster: &Object, owner: &Object, after: Timestamp) -> Option<(String, Value)> {
-    const ENTRIES: &str = "/spec/topology/workers/machineDeployments";
-    owner.label(label::TOPOLOGY_OWNED).filter(|_| cluster.has_topology())?;
-    if owner.kind() != DEPLOYMENT {
-        return Some(("/spec/topology".to_owned(), json!({"controlPlane": {"rollout": {"after": after}}})));
-    }
+/// Edits the Cluster, whose topology would undo an edit of the owner. `None` if no topology makes the owner.
+fn restart_in_topology(cluster: &mut Cluster, owner: &MachineOwner, after: Timestamp) -> Option<()> {
+    let topology = owner.label(label::TOPOLOGY_OWNED).and(cluster.spec.topology.as_mut())?;
+    let Some(deployment) = owner.as_deployment() else {
+        topology.control_plane.rollout.after = Some(Time(after));
+        return Some(());
+    };
     let name = owner.label(label::TOPOLOGY_DEPLOYMENT_NAME)?;
-    let at = cluster.items(ENTRIES).iter().position(|entry| entry["name"] == name)?;
+    let rollout = &mut topology.workers.machine_deployments.iter_mut().find(|entry| entry.name == name)?.rollout;
     // An entry's `rollout` replaces the class's as a whole, so a strategy of the class must come along.
     let usual = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}});
-    let rollout = match owner.fields.pointer("/spec/rollout/strategy").filter(|strategy| **strategy != usual) {
-        Some(strategy) => json!({"after": after, "strategy": strategy}),
-        None => json!({"after": after}),
-    };
-    Some((format!("{ENTRIES}/{at}"), json!({"rollout": rollout})))
+    let strategy = deployment.spec.rollout.strategy.clone().filter(|strategy| json!(strategy) != usual);
+    rollout.strategy = strategy.or(rollout.strategy.take());
+    rollout.after = Some(Time(after));
+    Some(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{edit, settled};
 
     #[test]
     fn a_restart_goes_through_the_topology_and_keeps_the_strategy_of_the_class() {
         let (View { mut cluster, mut deployments, .. }, after) = (settled(), Timestamp::UNIX_EPOCH);
         let workers = &mut deployments[0];
-        cluster.fields["spec"]["topology"] = json!({"workers": {"machineDeployments": [{"name": "a"}, {"name": "b"}]}});
-        assert_eq!(restart_in_topology(&cluster, workers, after), None);
+        edit(
+            &mut cluster,
+            json!({"spec": {"topology": {"workers": {"machineDeployments": [{"name": "a"}, {"name": "b"}]}}}}),
+        );
+        assert_eq!(restart_in_topology(&mut cluster, workers, after), None);
 
         let labels = [(label::TOPOLOGY_OWNED, ""), (label::TOPOLOGY_DEPLOYMENT_NAME, "b")];
-        workers.metadata.labels = Some(labels.map(|(key, value)| (key.into(), value.into())).into());
-        workers.fields["spec"]["rollout"] = json!({"strategy": {"type": "OnDelete"}});
-        let (entry, patch) = restart_in_topology(&cluster, workers, after).unwrap();
-        assert_eq!(entry, "/spec/topology/workers/machineDeployments/1");
-        assert_eq!(patch, json!({"rollout": {"after": after, "strategy": {"type": "OnDelete"}}}));
+        workers.metadata_mut().labels = Some(labels.map(|(key, value)| (key.into(), value.into())).into());
+        edit(workers, json!({"spec": {"rollout": {"strategy": {"type": "OnDelete"}}}}));
+        restart_in_topology(&mut cluster, workers, after).unwrap();
+        let entries = cluster.spec.topology.unwrap().workers.machine_deployments;
+        let rollouts: Vec<_> = entries.iter().map(|entry| json!(entry.rollout)).collect();
+        assert_eq!(rollouts, [json!({}), json!({"after": after, "strategy": {"type": "OnDelete"}})]);
     }
 
     #[test]

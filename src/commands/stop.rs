@@ -53,6 +53,6 @@ pub(crate) async fn stop(session: &Session<'_>, cluster: &ClusterName) -> Result
 /// Someone who may not list the management cluster's Nodes is not its administrator, and has not made it.
 async fn hosts_the_management_api(session: &Session<'_>, view: &View) -> bool {
     let Ok(nodes) = Api::<Node>::all(session.client.clone()).list(&ListParams::default()).await else { return false };
-    let is_a_machine = |id: String| view.machines.iter().any(|it| it.machine.text("/spec/providerID") == Some(&id));
+    let is_a_machine = |id: String| view.machines.iter().any(|it| it.machine.spec.provider_id.as_ref() == Some(&id));
     nodes.into_iter().filter_map(|node| node.spec?.provider_id).any(is_a_machine)
 }

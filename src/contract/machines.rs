@@ -1,11 +1,11 @@
 //! Creating a Machine with its infra machine and bootstrap config, safely against a crash at any write.
 
 use super::template::cloned_kind;
-use super::{inherit, owned_by, reference_to, resolve};
+use super::{inherit, owned_by, resolve};
 use crate::api::common::{InheritedKeys, TemplateMeta};
-use crate::api::core::{ContractVersionedObjectReference as Reference, Machine};
+use crate::api::core::Machine;
 use crate::api::keys::{finalizer, label};
-use crate::object::{Dynamic, Object};
+use crate::object::{Dynamic, Object, Reference};
 use crate::runtime::{Pass, Result};
 
 /// A Machine's provider objects, still without names.
@@ -33,9 +33,9 @@ pub(crate) async fn create_machine(
         pass.create(part)
     };
     if let Some(config) = parts.bootstrap {
-        machine.spec.bootstrap.config_ref = Some(reference_to(&create(config).await?));
+        machine.spec.bootstrap.config_ref = Some(create(config).await?.to_reference());
     }
-    machine.spec.infrastructure_ref = reference_to(&create(parts.infrastructure).await?);
+    machine.spec.infrastructure_ref = create(parts.infrastructure).await?.to_reference();
 
     inherit(&mut machine, metadata, &InheritedKeys::default());
     machine.set_owner(owner.as_controller());

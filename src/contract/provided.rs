@@ -1,9 +1,10 @@
 //! The fields that the contract promises, wherever each version of it keeps them.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
-use crate::api::condition::{Condition, Conditions};
-use crate::api::core::{ApiEndpoint, ClusterReplicaStatus, FailureDomain, MachineAddress, StatusVersion};
+use crate::api::condition::Condition;
+use crate::api::core::{ClusterReplicaStatus, FailureDomain, StatusVersion};
 use crate::api::version::Version;
 use crate::object::Dynamic;
 
@@ -39,6 +40,14 @@ pub(crate) struct Provided {
     pub(crate) contract: Contract,
 }
 
+impl Deref for Provided {
+    type Target = Dynamic;
+
+    fn deref(&self) -> &Dynamic {
+        &self.object
+    }
+}
+
 impl Provided {
     /// Infrastructure is provisioned, bootstrap data is written, or a control plane is initialised.
     pub(crate) fn is_initialized(&self, role: Role) -> bool {
@@ -53,25 +62,11 @@ impl Provided {
         self.flag(path)
     }
 
-    pub(crate) fn conditions(&self) -> Conditions {
-        self.object.field("status.conditions").unwrap_or_default()
-    }
-
-    pub(crate) fn condition(&self, type_: &str) -> Option<Condition> {
-        self.conditions().get(type_).cloned()
-    }
-
     /// That condition or, while it is not true, the error that keeps the provider from getting there.
-    pub(crate) fn verdict(&self, type_: &str) -> Option<Condition> {
+    pub(crate) fn condition_or_error(&self, type_: &str) -> Option<Condition> {
         let conditions = self.conditions();
         let error = conditions.reconcile_errors().next().filter(|_| !conditions.is_true(type_));
         error.or(conditions.get(type_)).cloned()
-    }
-
-    pub(crate) fn endpoint(&self) -> Option<ApiEndpoint> {
-        self.object.field::<ApiEndpoint>("spec.controlPlaneEndpoint").filter(|endpoint| {
-            endpoint.host.as_ref().is_some_and(|host| !host.is_empty()) && endpoint.port.is_some_and(|port| port > 0)
-        })
     }
 
     /// Sorted by name.
@@ -89,31 +84,18 @@ impl Provided {
         domains
     }
 
-    pub(crate) fn provider_id(&self) -> Option<String> {
-        self.text("spec.providerID")
-    }
-
     /// The provider IDs of a pool's machines.
     pub(crate) fn provider_ids(&self) -> Vec<String> {
         self.object.field("spec.providerIDList").unwrap_or_default()
     }
 
-    /// The kind of the objects that stand for a pool's hosts, if it has such.
-    pub(crate) fn machine_kind(&self) -> Option<String> {
-        self.text("status.infrastructureMachineKind")
-    }
-
-    pub(crate) fn addresses(&self) -> Vec<MachineAddress> {
-        self.object.field("status.addresses").unwrap_or_default()
-    }
-
     pub(crate) fn failure_domain(&self) -> Option<String> {
-        self.text("status.failureDomain")
+        self.text("status.failureDomain").map(str::to_owned)
     }
 
     /// Where older providers say which failure domain they chose.
     pub(crate) fn legacy_failure_domain(&self) -> Option<String> {
-        self.text("spec.failureDomain")
+        self.text("spec.failureDomain").map(str::to_owned)
     }
 
     pub(crate) fn is_interruptible(&self) -> bool {
@@ -121,7 +103,7 @@ impl Provided {
     }
 
     pub(crate) fn data_secret_name(&self) -> Option<String> {
-        self.text("status.dataSecretName")
+        self.text("status.dataSecretName").map(str::to_owned)
     }
 
     /// A control plane that runs on no Machine, such as a cloud's.
@@ -166,10 +148,6 @@ impl Provided {
 
     fn flag(&self, path: &str) -> bool {
         self.object.field(path).unwrap_or(false)
-    }
-
-    fn text(&self, path: &str) -> Option<String> {
-        self.object.field::<String>(path).filter(|text| !text.is_empty())
     }
 }
 

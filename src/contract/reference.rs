@@ -6,8 +6,7 @@ use kube::core::{ApiResource, GroupVersionKind, Version};
 use super::provided::Contract;
 use super::{Error, Provided};
 use crate::api::condition::types;
-use crate::api::core::ContractVersionedObjectReference as Reference;
-use crate::object::{Dynamic, Kind, Object};
+use crate::object::{Dynamic, Kind, Object, Reference};
 use crate::runtime::{Pass, Reader, Result};
 
 /// A provider's kind, in the version that the contract label on its CRD names.
@@ -83,18 +82,6 @@ impl Served {
         let object = reader.get_dynamic(&self.resource, name).await?;
         Ok(object.map(|object| Provided { object, contract: self.contract }))
     }
-}
-
-pub(crate) fn reference_to(object: &impl Object) -> Reference {
-    let ApiResource { group, kind, .. } = object.resource();
-    Reference { api_group: group, kind, name: object.name().to_owned() }
-}
-
-/// The reference at a dotted path. Under the older contract it has an `apiVersion` in place of the group.
-pub(crate) fn reference_at(object: &Dynamic, path: &str) -> Option<Reference> {
-    let text = |field: &str| object.field::<String>(&format!("{path}.{field}"));
-    let api_group = text("apiGroup").or_else(|| Some(text("apiVersion")?.split_once('/')?.0.to_owned()))?;
-    Some(Reference { api_group, kind: text("kind")?, name: text("name")? })
 }
 
 #[cfg(test)]

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::{Error, find, resolve};
 use crate::api::common::TemplateMeta;
-use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference};
+use crate::api::core::Cluster;
 use crate::api::keys::annotation;
 use crate::object::patch::between as patch_between;
-use crate::object::{Dynamic, Object};
+use crate::object::{Dynamic, Object, Reference};
 use crate::runtime::{Pass, Reader, Result};
 
 /// The template, if it exists. The Cluster becomes an owner, so that the template goes when the Cluster does.
@@ -38,7 +38,7 @@ pub(crate) fn instantiate(template: &Dynamic) -> Result<Dynamic, Error> {
     let TemplateMeta { labels, annotations } = metadata.map_err(|_| not_a_template())?.unwrap_or_default();
 
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, cloned_kind(kind)));
-    let mut clone = Dynamic { resource, metadata: Default::default(), body };
+    let mut clone = Dynamic { resource, metadata: Default::default(), body: body.into() };
     (clone.metadata.labels, clone.metadata.annotations) = (Some(labels), Some(annotations));
     clone.set_annotation(annotation::CLONED_FROM_NAME, template.name());
     clone.set_annotation(annotation::CLONED_FROM_GROUP_KIND, format!("{kind}.{group}"));
@@ -71,7 +71,7 @@ pub(crate) fn remodel(part: &Dynamic, origin: Option<&Dynamic>, model: &Dynamic)
     }
 
     let mut part = Dynamic { resource: model.resource.clone(), ..part.clone() };
-    part.body.insert("spec".to_owned(), spec);
+    part.body["spec"] = spec;
     model.labels().iter().for_each(|(key, value)| part.set_label(key, value));
     model.annotations().iter().for_each(|(key, value)| part.set_annotation(key, value));
     part
@@ -106,7 +106,7 @@ mod tests {
             instantiate(&Dynamic::decode(&resource, &object.to_string()).unwrap())
         };
 
-        assert!(clone_of("BoxTemplate", json!({"metadata": {}})).unwrap().body.is_empty());
+        assert!(clone_of("BoxTemplate", json!({"metadata": {}})).unwrap().body == json!({}));
         assert!(clone_of("BoxTemplate", json!({"metadata": {}, "spec": {"size": 1}})).is_err());
         assert!(clone_of("Box", json!({"metadata": {}})).is_err());
     }

@@ -14,6 +14,7 @@ use super::diagnostics::Readiness;
 use super::injection::{Destination, Injector, Trust};
 use crate::api::provider::Providers;
 use crate::home::{Error, Result};
+use crate::host::wait::TimedOut;
 use crate::install::{authority, token};
 use crate::pki::{self, Authority};
 use crate::runtime::Reader;
@@ -82,8 +83,8 @@ impl Certificate {
         let mut reported = String::new();
         loop {
             let round = tokio::time::timeout(ROUND_DEADLINE, self.round()).await;
-            let round = round.unwrap_or_else(|_| Err(Error::Timeout("the management API".to_owned())));
-            let trouble = round.as_ref().err().map(super::log::describe).unwrap_or_default();
+            let round = round.unwrap_or_else(|_| Err(Error::from(TimedOut("the management API".to_owned()))));
+            let trouble = round.as_ref().err().map(Error::to_string).unwrap_or_default();
             if !trouble.is_empty() && trouble != reported {
                 tracing::warn!("cannot see to the webhooks' CA: {trouble}");
             }

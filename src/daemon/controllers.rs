@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kube::Client;
 
 use crate::api::provider::Provider;
+use crate::backend::Backends;
 use crate::backend::docker::{Docker, DockerOptions};
 use crate::backend::memory::Memory;
 use crate::controllers::{self, Filter};
@@ -19,14 +20,14 @@ use crate::workload::Workloads;
 const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 
 /// What the docker provider needs, and no other does.
-pub(crate) struct Backends {
+pub(crate) struct BackendOptions {
     pub(super) engine: Engine,
     pub(super) docker: DockerOptions,
     /// On a host the in-memory machines run whoever leads, like real ones. Of several pods, only the leader runs them.
     pub(super) memory: Arc<Memory>,
 }
 
-impl Backends {
+impl BackendOptions {
     pub(super) fn owner(&self) -> Owner {
         Owner { id: self.docker.home_id.clone(), network: self.docker.network.clone() }
     }
@@ -38,7 +39,7 @@ pub(crate) struct Controllers {
     cache: Arc<Cache>,
     workloads: Workloads,
     options: DaemonOptions,
-    backends: Option<Backends>,
+    backends: Option<BackendOptions>,
 }
 
 impl Controllers {
@@ -46,7 +47,7 @@ impl Controllers {
         client: Client,
         workloads: Workloads,
         options: DaemonOptions,
-        backends: Option<Backends>,
+        backends: Option<BackendOptions>,
     ) -> Self {
         options.identify_to_extensions();
         Self { cache: controllers::cache(client.clone()), client, workloads, options, backends }
@@ -80,7 +81,8 @@ impl Controllers {
                 let Some(backends) = &self.backends else { return Error::TaskDied("the connection to Docker") };
                 backends.memory.resume();
                 let docker = Docker::new(backends.engine.clone(), backends.docker.clone());
-                controllers::infrastructure::register(&mut manager, workloads, docker.clone(), backends.memory.clone());
+                let backends = Backends { docker: docker.clone(), memory: backends.memory.clone() };
+                controllers::infrastructure::register(&mut manager, workloads, backends);
                 return tokio::select! {
                     died = manager.run() => died.into(),
                     never = docker.follow_events() => match never {},

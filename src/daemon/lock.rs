@@ -13,7 +13,8 @@ use rustix::io::Errno;
 use rustix::process::{FlockType, Pid, fcntl_getlk};
 
 use crate::home::error::OnFile;
-use crate::home::{Entry, Error, Home, Result, if_present};
+use crate::home::{Entry, Error, Home, Result};
+use crate::host::file::if_present;
 
 const REMOVAL_CHECK: Duration = Duration::from_secs(2);
 

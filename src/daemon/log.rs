@@ -10,8 +10,8 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer, Registry, fmt};
 
-use crate::home::{Entry, Error, Home, LogFormat, Result};
-use crate::object;
+use crate::home::{Entry, Home, LogFormat, Result};
+
 use crate::render::redact::redact_urls;
 
 const LIMIT: u64 = 8 << 20;
@@ -105,14 +105,6 @@ fn install(outputs: Vec<Output>) {
     // Fails only if the program that embeds capdock has a subscriber, which then gets the events.
     let _ = tracing_subscriber::registry().with(outputs).with(filter).try_init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-}
-
-/// An error with its root cause, on one line.
-pub(super) fn describe(error: &Error) -> String {
-    match error {
-        Error::Api { source, .. } => format!("{error}: {}", object::explain(source)),
-        _ => error.to_string(),
-    }
 }
 
 /// A place in the log, from which to read what a new daemon wrote.

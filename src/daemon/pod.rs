@@ -9,7 +9,7 @@ use kube::{Api, Client, ResourceExt};
 use tokio::net::TcpListener;
 
 use super::certificate::Certificate;
-use super::controllers::{Backends, Controllers};
+use super::controllers::{BackendOptions, Controllers};
 use super::injection::Destination;
 use super::leadership::Leadership;
 use super::process::{Process, Servers, StopSignals};
@@ -17,7 +17,8 @@ use super::{Fault, diagnostics, log};
 use crate::api::provider::Provider;
 use crate::backend::docker::DockerOptions;
 use crate::backend::memory::{Exposure, Memory};
-use crate::docker::engine::{Engine, is_not_found};
+use crate::docker::containers::Containers;
+use crate::docker::engine::Engine;
 use crate::home::error::Doing;
 use crate::home::{DaemonOptions, Error, Result, connection, route};
 use crate::host::VERSION;
@@ -84,7 +85,7 @@ impl Pod {
         let backends = if providers.contains(Provider::Docker) { Some(self.backends(&client).await?) } else { None };
         // A container starts only once the last one of its pod is dead, so a lease in the pod's name is ours at once.
         let identity = self.owner_id.as_ref().map_or_else(|| self.name.clone(), |id| format!("{id}_{}", self.name));
-        let leadership = Leadership::new(&client, &identity, providers, backends.as_ref().map(Backends::owner));
+        let leadership = Leadership::new(&client, &identity, providers, backends.as_ref().map(BackendOptions::owner));
         let issuer = authority::ensure(&client, &self.namespace).await?;
         let token = token::ensure(&client, &self.namespace).await?;
         let controllers = Controllers::new(client, Workloads::in_pod(), self.options.clone(), backends);
@@ -98,7 +99,7 @@ impl Pod {
         Ok(process)
     }
 
-    async fn backends(&self, client: &Client) -> Result<Backends> {
+    async fn backends(&self, client: &Client) -> Result<BackendOptions> {
         let engine = Engine::connect().await?;
         let network = match &self.network {
             Some(network) => network.clone(),
@@ -118,7 +119,7 @@ impl Pod {
             Some(host) => Exposure::Pod { address: address_behind(host), host: host.clone() },
             None => Exposure::Nowhere(NO_MEMORY),
         };
-        Ok(Backends { engine, docker, memory: Memory::new(scratch.join(MEMORY_FOLDER), exposure) })
+        Ok(BackendOptions { engine, docker, memory: Memory::new(scratch.join(MEMORY_FOLDER), exposure) })
     }
 }
 
@@ -172,9 +173,6 @@ async fn inherited_owner_id(client: &Client) -> Result<String> {
 /// kind and capdock both name a Node after its container.
 async fn network_of_node(engine: &Engine, node: Option<&str>) -> Result<String> {
     let node = node.ok_or_else(|| Fault::UnknownNetwork("NODE_NAME is not set".to_owned()))?;
-    let network = match engine.docker().inspect_container(node, None).await {
-        Err(error) if is_not_found(&error) => None,
-        found => found.doing(format!("inspect the container {node}"))?.host_config.and_then(|it| it.network_mode),
-    };
+    let network = Containers::new(engine).named(node).await?.and_then(|container| container.network);
     Ok(network.ok_or_else(|| Fault::UnknownNetwork(format!("the node {node} is no container of this engine")))?)
 }

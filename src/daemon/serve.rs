@@ -2,7 +2,7 @@
 
 use super::certificate::Certificate;
 use super::configuration::Configuration;
-use super::controllers::{Backends, Controllers};
+use super::controllers::{BackendOptions, Controllers};
 use super::diagnostics;
 use super::injection::Destination;
 use super::leadership::Leadership;
@@ -91,7 +91,7 @@ fn assemble(home: &Home, management: &Management, configuration: &Configuration)
     let providers = settings.providers();
     let backends = providers.contains(Provider::Docker).then(|| backends(home, management)).transpose()?;
     // The lock proves that this home's last daemon is dead, so a lease in the home's name is ours at once.
-    let leadership = Leadership::new(client, &settings.id, providers, backends.as_ref().map(Backends::owner));
+    let leadership = Leadership::new(client, &settings.id, providers, backends.as_ref().map(BackendOptions::owner));
     let controllers = Controllers::new(client.clone(), Workloads::default(), settings.daemon.clone(), backends);
     let destination = Destination::Url { url: route.url(), host: route.host.clone() };
     let (issuer, token) = (webhook_authority.clone(), webhook_token.clone());
@@ -100,11 +100,11 @@ fn assemble(home: &Home, management: &Management, configuration: &Configuration)
     Ok(Process { controllers, leadership, certificate, servers: Servers::default() })
 }
 
-fn backends(home: &Home, Management { engine, settings, .. }: &Management) -> Result<Backends> {
+fn backends(home: &Home, Management { engine, settings, .. }: &Management) -> Result<BackendOptions> {
     let docker = DockerOptions {
         home_id: settings.id.clone(),
         network: settings.network.clone(),
         failures_dir: home.directory(Entry::Failures)?,
     };
-    Ok(Backends { engine: engine.clone(), docker, memory: Memory::open(home.directory(Entry::Memory)?) })
+    Ok(BackendOptions { engine: engine.clone(), docker, memory: Memory::open(home.directory(Entry::Memory)?) })
 }

@@ -1,4 +1,4 @@
-//! The configuration that every container of a cluster starts from.
+//! The configuration that every container on a home's network starts from.
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
@@ -10,7 +10,7 @@ use bollard::models::{
 use super::network::Network;
 use super::power;
 
-/// What is the same for every container of a cluster. `ports` maps a port inside to one on the host.
+/// `ports` maps a port inside to one on the host.
 pub(crate) fn base_config(
     name: &str,
     image: &str,

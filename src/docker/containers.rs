@@ -1,4 +1,4 @@
-//! The engine's calls on containers, in this backend's terms.
+//! The engine's calls on containers.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
@@ -11,14 +11,16 @@ use bollard::models::{
 };
 use bollard::query_parameters::{
     CreateContainerOptionsBuilder, DownloadFromContainerOptionsBuilder, KillContainerOptionsBuilder,
-    ListContainersOptions, LogsOptionsBuilder, RemoveContainerOptionsBuilder, StopContainerOptionsBuilder,
-    UploadToContainerOptionsBuilder,
+    ListContainersOptions, LogsOptionsBuilder, RemoveContainerOptionsBuilder, RestartContainerOptionsBuilder,
+    StopContainerOptionsBuilder, UploadToContainerOptionsBuilder,
 };
 use futures::{Stream, TryStreamExt};
 use jiff::Timestamp;
 
 use super::engine::{Engine, is_conflict, is_not_found};
-use super::error::{Result, failed_to};
+use super::error::{Error, Result, failed_to};
+use crate::host::bounded::try_join_all;
+use crate::host::wait;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Container {
@@ -30,6 +32,10 @@ pub(crate) struct Container {
     pub(crate) created: Timestamp,
     /// The one that it was created on.
     pub(crate) network: Option<String>,
+    /// Every network that it is connected to.
+    pub(crate) networks: Vec<String>,
+    /// The paths inside at which something is mounted.
+    pub(crate) mounts: Vec<String>,
     /// IPv4 first. Those of a stopped container are the ones that it will come back with, if they are pinned.
     pub(crate) addresses: Vec<IpAddr>,
     pub(crate) is_pinned: bool,
@@ -49,6 +55,16 @@ pub(crate) enum Life {
 }
 
 impl Container {
+    /// Enough for the calls on whichever container has this name.
+    pub(crate) fn called(name: &str) -> Self {
+        Self { id: name.to_owned(), name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Whether it runs, and is not paused.
+    pub(crate) fn is_active(&self) -> bool {
+        self.life == Life::Running && !self.is_paused
+    }
+
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
     }
@@ -63,6 +79,8 @@ impl Container {
 impl From<ContainerSummary> for Container {
     fn from(summary: ContainerSummary) -> Self {
         let name = summary.names.iter().flatten().next().map(|name| name.trim_start_matches('/').to_owned());
+        let attached = summary.network_settings.iter().flat_map(|settings| settings.networks.iter().flatten());
+        let networks = attached.map(|(name, _)| name.clone()).collect();
         // The network that it was created on, even if a user has connected it to more.
         let network = summary.host_config.and_then(|config| config.network_mode);
         let endpoint = network.as_ref().and_then(|network| summary.network_settings?.networks?.remove(network));
@@ -88,6 +106,8 @@ impl From<ContainerSummary> for Container {
             is_paused: summary.state == Some(State::PAUSED),
             created: summary.created.and_then(|second| Timestamp::from_second(second).ok()).unwrap_or_default(),
             network,
+            networks,
+            mounts: summary.mounts.into_iter().flatten().filter_map(|mount| mount.destination).collect(),
             is_pinned: !pinned.is_empty(),
             endpoint_id: endpoint.endpoint_id.filter(|id| !id.is_empty()),
             addresses: match life {
@@ -121,7 +141,15 @@ impl Containers {
     }
 
     pub(crate) async fn list(&self, filter: &str, values: Vec<String>) -> Result<Vec<Container>> {
-        let filters = Some(HashMap::from([(filter.to_owned(), values)]));
+        self.filtered(Some([(filter.to_owned(), values)].into())).await
+    }
+
+    /// Every container of the engine, running or not.
+    pub(crate) async fn all(&self) -> Result<Vec<Container>> {
+        self.filtered(None).await
+    }
+
+    async fn filtered(&self, filters: Option<HashMap<String, Vec<String>>>) -> Result<Vec<Container>> {
         let options = ListContainersOptions { all: true, filters, ..Default::default() };
         let listed = self.docker.list_containers(Some(options)).await.map_err(failed_to("list containers"))?;
         let mut containers: Vec<_> = listed.into_iter().map(Container::from).collect();
@@ -148,6 +176,13 @@ impl Containers {
 
     pub(crate) async fn start(&self, container: &Container) -> Result<()> {
         self.docker.start_container(&container.id, None).await.map_err(failed_to(format!("start {}", container.name)))
+    }
+
+    /// Unlike a start, this also cuts short a pause, or the back-off after a crash.
+    pub(crate) async fn restart(&self, container: &Container) -> Result<()> {
+        let restarted =
+            self.docker.restart_container(&container.id, Some(RestartContainerOptionsBuilder::new().t(0).build()));
+        restarted.await.map_err(failed_to(format!("start {}", container.name)))
     }
 
     pub(crate) async fn unpause(&self, container: &Container) -> Result<()> {
@@ -178,6 +213,16 @@ impl Containers {
             Err(error) if !is_not_found(&error) => Err(failed_to(format!("remove {}", container.name))(error)),
             _ => Ok(Removal::Gone),
         }
+    }
+
+    /// Also outlasts a removal that someone else has begun.
+    pub(crate) async fn remove_and_wait(&self, doomed: &[Container]) -> Result<()> {
+        let are_gone = wait::poll(wait::OFTEN, async || {
+            let removals = try_join_all(doomed.iter().map(|container| self.remove(container))).await?;
+            Ok((!removals.contains(&Removal::Underway)).then_some(()))
+        });
+        let still_there = |_| Error::StillThere(doomed.iter().map(|container| container.name.clone()).collect());
+        tokio::time::timeout(wait::PATIENCE, are_gone).await.map_err(still_there)?
     }
 
     pub(crate) async fn process_ids(&self, container: &Container) -> Result<BTreeSet<String>> {
@@ -216,17 +261,25 @@ impl Containers {
 
     /// Needs no program in the container, but cannot reach a tmpfs.
     pub(crate) async fn write_file(&self, container: &Container, path: &str, content: &str) -> Result<()> {
+        self.write_files(container, &[(path.to_owned(), content)], 0o644).await
+    }
+
+    /// Like [`Self::write_file`], for several pairs of a path and its content.
+    pub(crate) async fn write_files(&self, container: &Container, files: &[(String, &str)], mode: u32) -> Result<()> {
         let upload = async {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(content.len() as u64);
-            header.set_mode(0o644);
             let mut archive = tar::Builder::new(Vec::new());
-            archive.append_data(&mut header, path.trim_start_matches('/'), content.as_bytes())?;
+            for (path, content) in files {
+                let mut header = tar::Header::new_gnu();
+                header.set_size(content.len() as u64);
+                header.set_mode(mode);
+                archive.append_data(&mut header, path.trim_start_matches('/'), content.as_bytes())?;
+            }
             let body = bollard::body_full(archive.into_inner()?.into());
             let options = UploadToContainerOptionsBuilder::new().path("/").build();
             self.docker.upload_to_container(&container.id, Some(options), body).await
         };
-        upload.await.map_err(failed_to(format!("write {path} in {}", container.name)))
+        let paths = files.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
+        upload.await.map_err(failed_to(format!("write {paths} in {}", container.name)))
     }
 
     /// Works on a stopped container too. Only for files that are known to be small.

@@ -4,6 +4,7 @@ use bollard::errors::Error as DockerError;
 
 use super::engine::explain;
 use super::network::NetworkError;
+use crate::host::wait::CheckError;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -31,7 +32,14 @@ pub(crate) fn failed_to(action: impl Into<String>) -> impl FnOnce(DockerError) -
     |cause| Error::Docker { action: action.into(), cause }
 }
 
+impl CheckError for Error {}
+
 impl Error {
+    /// Someone else holds the name, or uses the thing.
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.refusal() == Some(409)
+    }
+
     /// The HTTP status, if the engine answered and said no.
     pub(crate) fn refusal(&self) -> Option<u16> {
         match self {

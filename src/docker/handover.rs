@@ -6,8 +6,9 @@
 use super::containers::Containers;
 use super::engine::Engine;
 use super::error::Result;
-use super::ownership::{self, claim_name, create_claim, find_claim, find_volume, label, release, stand_in_name};
+use super::ownership::{self, claim_name, create_claim, find_claim, stand_in_name};
 use crate::api::identity::ClusterRef;
+use crate::docker::label;
 
 /// The owner of a cluster that has left one daemon, and that the next to serve it may take. Nobody removes it meanwhile.
 pub(crate) const NOBODY: &str = "";
@@ -35,21 +36,21 @@ pub(crate) async fn hand_over(engine: &Engine, cluster: &ClusterRef, heir: &str)
 
 pub(crate) async fn replace_claim(containers: &Containers, cluster: &ClusterRef, heir: &str) -> Result<()> {
     let (name, stand_in) = (claim_name(cluster.id.as_str()), stand_in_name(cluster.id.as_str()));
-    if let Some(interrupted) = find_volume(containers, &stand_in).await? {
+    if let Some(interrupted) = containers.volume(&stand_in).await? {
         // If the claim is still there, this leaves it as it is.
         let owner = interrupted.labels.get(label::CLAIMED_BY).map_or(NOBODY, String::as_str);
         create_claim(containers, &name, owner, cluster).await?;
-        release(containers, &interrupted).await?;
+        containers.remove_volume(&interrupted.name).await?;
     }
 
-    let old = find_volume(containers, &name).await?;
+    let old = containers.volume(&name).await?;
     if old.as_ref().is_some_and(|claim| ownership::grants(claim, heir, cluster)) {
         return Ok(());
     }
     let stand_in = create_claim(containers, &stand_in, heir, cluster).await?;
     if let Some(old) = old {
-        release(containers, &old).await?;
+        containers.remove_volume(&old.name).await?;
     }
     create_claim(containers, &name, heir, cluster).await?;
-    release(containers, &stand_in).await
+    containers.remove_volume(&stand_in.name).await
 }

@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use bollard::query_parameters::{ListContainersOptions, ListVolumesOptions, RemoveVolumeOptions};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::containers::{Container, Containers, Life};
 use super::engine::{Engine, is_not_found};
 use super::error::{Result, failed_to};
-use super::ownership::{FORMAT, label};
-use super::{Error, Removal, registry, snapshot};
+use super::ownership::FORMAT;
+use crate::docker::label;
 
 /// In the order of removal: a container holds on to the other two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -83,12 +82,12 @@ impl Item {
 
     /// The ID of the home, if this is a part of its registry.
     pub(crate) fn registry_of(&self) -> Option<&str> {
-        self.label(registry::FORMAT_LABEL).and(self.label(label::CREATED_BY))
+        self.label(label::REGISTRY_FORMAT).and(self.label(label::CREATED_BY))
     }
 
     /// The ID of the home, if this is a part of one of its snapshots.
     pub(crate) fn snapshot_of(&self) -> Option<&str> {
-        self.label(snapshot::HOME_LABEL)
+        self.label(label::SNAPSHOT_OF)
     }
 
     /// `inventory` holds the claims.
@@ -109,45 +108,40 @@ impl Item {
 
     /// A container takes its anonymous volumes along. What is gone already is no error.
     pub(crate) async fn remove(&self, engine: &Engine) -> Result<()> {
-        let removed = match self.kind {
-            Kind::Container => {
-                return match Containers::new(engine).remove(&self.container()).await? {
-                    Removal::Gone => Ok(()),
-                    Removal::Underway => Err(Error::StillThere(vec![self.name.clone()])),
-                };
-            }
-            Kind::Volume => engine.docker().remove_volume(&self.id, None::<RemoveVolumeOptions>).await,
-            Kind::Network => engine.docker().remove_network(&self.id).await,
-        };
-        match removed {
-            Err(error) if !is_not_found(&error) => {
-                Err(failed_to(format!("remove the {} {}", self.kind, self.name))(error))
-            }
-            _ => Ok(()),
+        let containers = Containers::new(engine);
+        match self.kind {
+            Kind::Container => containers.remove_and_wait(&[self.container()]).await,
+            Kind::Volume => containers.remove_volume(&self.id).await,
+            Kind::Network => match engine.docker().remove_network(&self.id).await {
+                Err(error) if is_not_found(&error) => Ok(()),
+                removed => removed.map_err(failed_to(format!("remove the network {}", self.name))),
+            },
         }
     }
 }
 
 /// By kind, then by name.
 pub(crate) async fn take(engine: &Engine) -> Result<Vec<Item>> {
-    let docker = engine.docker();
+    let client = Containers::new(engine);
     // Containers first: the claim of each is older than it is, and so cannot be missed.
-    let containers = docker.list_containers(Some(ListContainersOptions { all: true, ..Default::default() })).await;
-    let containers = containers.map_err(failed_to("list containers"))?.into_iter().map(|summary| {
-        let attached = summary.network_settings.iter().flat_map(|settings| settings.networks.iter().flatten());
-        let networks = attached.map(|(name, _)| name.clone()).collect();
-        let Container { id, name, labels, life, created, .. } = summary.into();
-        Item { kind: Kind::Container, name, id, labels, is_running: life == Life::Running, created, networks }
-    });
-    let volumes = docker.list_volumes(None::<ListVolumesOptions>).await.map_err(failed_to("list volumes"))?.volumes;
-    let volumes = volumes.into_iter().flatten().map(|volume| Item {
+    let containers =
+        client.all().await?.into_iter().map(|Container { id, name, labels, life, created, networks, .. }| Item {
+            kind: Kind::Container,
+            name,
+            id,
+            labels,
+            is_running: life == Life::Running,
+            created,
+            networks,
+        });
+    let volumes = client.volumes(Vec::new()).await?.into_iter().map(|volume| Item {
         kind: Kind::Volume,
         id: volume.name.clone(),
         name: volume.name,
         labels: volume.labels,
         ..Item::default()
     });
-    let networks = docker.list_networks(None).await.map_err(failed_to("list networks"))?.into_iter();
+    let networks = engine.docker().list_networks(None).await.map_err(failed_to("list networks"))?.into_iter();
     let networks = networks.map(|network| Item {
         kind: Kind::Network,
         name: network.name.unwrap_or_default(),

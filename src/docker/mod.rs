@@ -12,6 +12,7 @@ pub(crate) mod handover;
 pub(crate) mod image;
 pub(crate) mod inotify;
 pub(crate) mod inventory;
+pub(crate) mod label;
 pub(crate) mod load;
 pub(crate) mod network;
 pub(crate) mod ownership;
@@ -19,6 +20,7 @@ pub(crate) mod power;
 pub(crate) mod records;
 pub(crate) mod registry;
 pub(crate) mod snapshot;
+mod volumes;
 
 pub(crate) use self::containers::{IpFamily, Removal};
 pub(crate) use self::error::Error;

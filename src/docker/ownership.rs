@@ -3,39 +3,19 @@
 //! Its labels tie it to a cluster ID for life. Which home owns that ID is a separate claim, a labelled volume, so
 //! that a cluster can change hands. With no claim, as after `docker volume prune`, it is the home that created it.
 
-use std::collections::HashMap;
-
-use bollard::models::{Volume, VolumeCreateRequest};
-use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
+use bollard::models::Volume;
 
 use super::containers::{Container, Containers};
-use super::engine::{Engine, is_not_found};
-use super::error::{Result, failed_to};
+use super::engine::Engine;
+use super::error::Result;
 use super::handover::{NOBODY, replace_claim};
-use super::{Error, Removal};
+use super::label::Labels;
+use super::{Error, Removal, label};
 use crate::api::identity::ClusterRef;
 use crate::host::bounded::try_join_all;
 
-pub(crate) mod label {
-    pub(crate) const KIND_CLUSTER: &str = "io.x-k8s.kind.cluster";
-    pub(crate) const KIND_ROLE: &str = "io.x-k8s.kind.role";
-    pub(crate) const FAILURE_DOMAIN: &str = "io.x-k8s.cluster.failureDomain";
-    /// The version of these labels, and of the layout of claims.
-    pub(crate) const FORMAT: &str = "capdock.cluster-format";
-    pub(crate) const CLUSTER_ID: &str = "capdock.cluster-id";
-    pub(crate) const NAMESPACE: &str = "capdock.namespace";
-    pub(crate) const MACHINE: &str = "capdock.machine";
-    pub(crate) const MACHINE_UID: &str = "capdock.machine-uid";
-    /// On a container.
-    pub(crate) const CREATED_BY: &str = "capdock.created-by";
-    /// On a claim.
-    pub(crate) const CLAIMED_BY: &str = "capdock.claimed-by";
-}
-
 pub(crate) const FORMAT: &str = "1";
 const BALANCER_ROLE: &str = "external-load-balancer";
-
-pub(crate) type Labels = HashMap<String, String>;
 
 fn identity(cluster: &ClusterRef) -> [(&'static str, &str); 4] {
     [
@@ -108,33 +88,23 @@ pub(crate) fn stand_in_name(cluster_id: &str) -> String {
     format!("{}-next", claim_name(cluster_id))
 }
 
-pub(crate) async fn find_volume(containers: &Containers, name: &str) -> Result<Option<Volume>> {
-    match containers.docker.inspect_volume(name).await {
-        Err(error) if is_not_found(&error) => Ok(None),
-        found => found.map(Some).map_err(failed_to(format!("inspect the volume {name}"))),
-    }
-}
-
 pub(crate) async fn find_claim(containers: &Containers, cluster_id: &str) -> Result<Option<Volume>> {
     // A handover may end between the first two looks.
     for name in [claim_name(cluster_id), stand_in_name(cluster_id), claim_name(cluster_id)] {
-        if let Some(claim) = find_volume(containers, &name).await? {
+        if let Some(claim) = containers.volume(&name).await? {
             return Ok(Some(claim));
         }
     }
     Ok(None)
 }
 
-/// Of two who create a volume at once, both are answered with the winner's labels.
 pub(crate) async fn create_claim(
     containers: &Containers,
     name: &str,
     owner: &str,
     cluster: &ClusterRef,
 ) -> Result<Volume> {
-    let labels = Some(labels(cluster, &[(label::CLAIMED_BY, owner)]));
-    let request = VolumeCreateRequest { name: Some(name.to_owned()), labels, ..Default::default() };
-    containers.docker.create_volume(request).await.map_err(failed_to(format!("create the volume {name}")))
+    containers.create_volume(name, labels(cluster, &[(label::CLAIMED_BY, owner)])).await
 }
 
 pub(crate) fn grants(claim: &Volume, home: &str, cluster: &ClusterRef) -> bool {
@@ -188,16 +158,9 @@ pub(crate) async fn remove_cluster(containers: &Containers, home: &str, cluster:
     let removal = remove_all(containers, &owned(containers, home, found).await?).await?;
     let claim = find_claim(containers, cluster.id.as_str()).await?;
     if let Some(claim) = claim.filter(|claim| removal == Removal::Gone && grants(claim, home, cluster)) {
-        release(containers, &claim).await?;
+        containers.remove_volume(&claim.name).await?;
     }
     Ok(removal)
-}
-
-pub(crate) async fn release(containers: &Containers, claim: &Volume) -> Result<()> {
-    match containers.docker.remove_volume(&claim.name, None::<RemoveVolumeOptions>).await {
-        Err(error) if !is_not_found(&error) => Err(failed_to(format!("remove the volume {}", claim.name))(error)),
-        _ => Ok(()),
-    }
 }
 
 async fn all_owned(containers: &Containers, home: &str) -> Result<Vec<Container>> {
@@ -219,10 +182,8 @@ pub(crate) async fn remove_owned(engine: &Engine, home: &str) -> Result<Vec<Stri
         return Err(Error::StillThere(names));
     }
 
-    let filters = Some(HashMap::from([("label".to_owned(), filter(&[(label::CLAIMED_BY, home)]))]));
-    let claims = containers.docker.list_volumes(Some(ListVolumesOptions { filters })).await;
-    for claim in claims.map_err(failed_to("list volumes"))?.volumes.unwrap_or_default() {
-        release(&containers, &claim).await?;
+    for claim in containers.volumes(filter(&[(label::CLAIMED_BY, home)])).await? {
+        containers.remove_volume(&claim.name).await?;
     }
     Ok(names)
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::Error;
 use super::containers::{Container, Containers};
 use super::engine::{Engine, is_not_found};
-use super::error::{Result, failed_to};
+use super::error::Result;
 use super::inventory::Item;
 
 const MAX_LINES: usize = 20_000;
@@ -30,8 +30,7 @@ impl Records {
 
     /// Not its whole configuration, whose environment may hold passwords.
     pub(crate) async fn state(&self) -> Result<Value> {
-        let inspected = self.containers.docker.inspect_container(&self.container.id, None).await;
-        let inspected = inspected.map_err(failed_to(format!("inspect {}", self.container.name)))?;
+        let inspected = self.containers.inspect(&self.container).await?;
         let (image, labels) = inspected.config.map(|config| (config.image, config.labels)).unwrap_or_default();
         Ok(json!({
             "Image": image,

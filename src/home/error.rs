@@ -5,10 +5,12 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use crate::api::provider::Provider;
-use crate::docker::engine::{self, EngineError};
+use crate::docker::engine::EngineError;
 use crate::docker::image::ImageError;
 use crate::docker::network::NetworkError;
-use crate::{pki, runtime};
+use crate::host::format;
+use crate::host::wait::{CheckError, Outage, TimedOut};
+use crate::{object, pki, runtime};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,10 +25,10 @@ pub(crate) enum Error {
     NoHome,
     #[error("capdock is not set up in {home}: run `capdock up` or `capdock init`")]
     NotInitialised { home: PathBuf },
-    #[error("cannot {verb} {path}")]
+    #[error("cannot {verb} {path}: {source}")]
     File { verb: &'static str, path: PathBuf, source: io::Error },
     #[error("{path} is damaged: restore it, or remove it and run `capdock init`")]
-    DamagedFile { path: PathBuf, source: serde_json::Error },
+    DamagedFile { path: PathBuf, source: format::Error },
     #[error("{0} is missing: restore it, or run `capdock init`, which finds the installation again")]
     SettingsLost(PathBuf),
     #[error(
@@ -44,15 +46,10 @@ pub(crate) enum Error {
         "{path} is missing or damaged: run `capdock init`, with --kubeconfig or --context if the context has moved"
     )]
     LostKubeconfig { path: PathBuf, source: Box<Self> },
-    #[error(
-        "{home} is a copy of the home in {original}, which still uses this installation: uninstall that one, or just \
-         delete the copy"
-    )]
-    CopiedHome { home: PathBuf, original: PathBuf },
     #[error("{path} is in the way, and is not as capdock wrote it: choose another directory, or pass --force")]
     ForeignFile { path: PathBuf },
-    #[error("{path} has format {found}, and this capdock reads only format {known}: upgrade capdock")]
-    NewerFormat { path: PathBuf, found: u32, known: u32 },
+    #[error("cannot read {path}: {cause}")]
+    NewerFormat { path: PathBuf, cause: format::Error },
     #[error("this home was set up by capdock {installed}, which is newer than this one: upgrade capdock")]
     NewerInstallation { installed: String },
     #[error(
@@ -77,10 +74,10 @@ pub(crate) enum Error {
          (if its cluster was deleted or its credentials have expired, run `capdock init` for new ones, or `capdock uninstall`)"
     )]
     HomeUnreachable { context: String, source: Cause },
-    #[error("cannot {doing}")]
-    Api { doing: String, source: Box<kube::Error> },
-    #[error("gave up waiting for {0}")]
-    Timeout(String),
+    #[error("cannot {doing}: {}", explain(cause))]
+    Api { doing: String, cause: Box<kube::Error> },
+    #[error(transparent)]
+    Timeout(#[from] TimedOut),
     #[error("{what} was installed by something else, whose controllers would fight capdock's. {advice}")]
     ForeignInstallation { what: String, advice: String },
     #[error("this cluster's core provider does not serve v1beta2: upgrade it to Cluster API v1.11 or later")]
@@ -94,8 +91,6 @@ pub(crate) enum Error {
     #[error("the Secret {0} is missing or damaged: delete it and run `capdock init`")]
     NoWebhookAuthority(String),
 
-    #[error("cannot {doing}{}", engine::loss(source).map(|loss| format!(": {loss}")).unwrap_or_default())]
-    Docker { doing: String, source: Box<bollard::errors::Error> },
     #[error("container {container} of the embedded API exited. Its last output:\n{output}")]
     ContainerExited { container: String, output: String },
     #[error("the Docker network {0} is gone: run `capdock init` to make it again")]
@@ -131,25 +126,6 @@ pub(crate) enum Error {
     #[error("{0} stopped, so the daemon cannot go on")]
     TaskDied(&'static str),
 
-    #[error("clusters still exist: {0}. Delete them with `capdock down --all`, or pass --force to delete them too")]
-    ClustersExist(String),
-    #[error(
-        "clusters on other infrastructure depend on this home's controllers: {0}. Delete or move them, or pass --force \
-         to leave them as they are, with their CRDs and without controllers"
-    )]
-    ForeignClustersExist(String),
-    #[error(
-        "the management API {api}, but the machines of these clusters still exist: {clusters}. Pass --force to remove them"
-    )]
-    MachinesExist { api: &'static str, clusters: String },
-    #[error("these would go with capdock's CRDs: {0}. Delete them, or pass --force to delete them too")]
-    ObjectsExist(String),
-    #[error(
-        "snapshots of these clusters still exist: {0}. Delete them with `capdock snapshot delete NAME --all`, or pass \
-         --force to delete them too"
-    )]
-    SnapshotsExist(String),
-
     /// The error of a later layer, such as the daemon's.
     #[error(transparent)]
     Other(Cause),
@@ -160,13 +136,26 @@ pub(crate) enum Error {
     #[error(transparent)]
     Image(#[from] ImageError),
     #[error(transparent)]
-    Machines(#[from] crate::docker::Error),
-    #[error(transparent)]
-    Snapshots(#[from] crate::docker::snapshot::Error),
+    Docker(#[from] crate::docker::Error),
+
     #[error(transparent)]
     Pki(#[from] pki::Error),
     #[error(transparent)]
     Runtime(#[from] runtime::Error),
+}
+
+/// A webhook's name tells the user nothing.
+fn explain(error: &kube::Error) -> String {
+    let said = object::explain(error);
+    said.split_once("denied the request: ").map_or(&*said, |(_, why)| why).to_owned()
+}
+
+impl CheckError for Error {
+    fn outage(&self) -> Option<Outage> {
+        let Self::Api { cause, .. } = self else { return None };
+        let is_lost = matches!(**cause, kube::Error::Service(_) | kube::Error::HyperError(_));
+        Some(if is_lost { Outage::NoAnswer } else { Outage::Refusal })
+    }
 }
 
 /// Says which file an operation failed on.
@@ -180,7 +169,7 @@ impl<T, E: Into<io::Error>> OnFile<T> for Result<T, E> {
     }
 }
 
-/// Says what a failed call to the management API or to Docker was for.
+/// Says what a failed call to the management API was for.
 pub(crate) trait Doing<T> {
     /// `doing` completes "cannot ...".
     fn doing(self, doing: impl Into<String>) -> Result<T>;
@@ -188,12 +177,6 @@ pub(crate) trait Doing<T> {
 
 impl<T> Doing<T> for kube::Result<T> {
     fn doing(self, doing: impl Into<String>) -> Result<T> {
-        self.map_err(|source| Error::Api { doing: doing.into(), source: source.into() })
-    }
-}
-
-impl<T> Doing<T> for Result<T, bollard::errors::Error> {
-    fn doing(self, doing: impl Into<String>) -> Result<T> {
-        self.map_err(|source| Error::Docker { doing: doing.into(), source: source.into() })
+        self.map_err(|source| Error::Api { doing: doing.into(), cause: source.into() })
     }
 }

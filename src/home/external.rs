@@ -3,15 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use bollard::models::ContainerSummary;
-use bollard::query_parameters::ListContainersOptions;
 use kube::config::Kubeconfig;
 
 use super::connection::{self, unusable};
-use super::error::Doing;
+
 use super::{Error, Home, Result, kubeconfigs};
+use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::Engine;
-use crate::docker::ownership::label::KIND_CLUSTER as KIND_CLUSTER_LABEL;
+use crate::docker::label::KIND_CLUSTER;
 use crate::runtime::direct;
 
 const DELETION_CHECK: Duration = Duration::from_secs(2);
@@ -68,20 +67,17 @@ impl Context {
     /// The network of the container that publishes the API server.
     pub(crate) async fn network(&self, engine: &Engine) -> Result<Option<String>> {
         let publisher = self.publisher(engine).await?;
-        let networks = publisher.and_then(|container| container.network_settings?.networks).unwrap_or_default();
-        Ok(networks.into_keys().filter(|name| !super::route::is_built_in(name)).min())
+        let networks = publisher.map(|container| container.networks).unwrap_or_default();
+        Ok(networks.into_iter().filter(|name| !super::route::is_built_in(name)).min())
     }
 
     /// The container that publishes the API server, as one of kind's does.
-    async fn publisher(&self, engine: &Engine) -> Result<Option<ContainerSummary>> {
+    async fn publisher(&self, engine: &Engine) -> Result<Option<Container>> {
         let Some(port) = self.local_port() else {
             return Ok(None);
         };
-        let running = engine.docker().list_containers(None::<ListContainersOptions>).await.doing("list containers")?;
-        let publishes = |container: &ContainerSummary| {
-            container.ports.iter().flatten().any(|published| published.public_port == Some(port))
-        };
-        Ok(running.into_iter().find(publishes))
+        let publishes = |container: &Container| container.published.values().any(|address| address.port() == port);
+        Ok(Containers::new(engine).all().await?.into_iter().find(publishes))
     }
 }
 
@@ -98,24 +94,18 @@ pub(crate) async fn connect(home: &Home) -> Result<kube::Client> {
 /// An API that is silent may come back. Containers that are gone do not, though others may take their names.
 pub(crate) async fn cluster_deleted(home: &Home, engine: &Engine) {
     let Some(nodes) = kind_nodes(home, engine).await else { return std::future::pending().await };
-    while !container_ids(engine, "id", nodes.clone()).await.is_ok_and(|left| left.is_empty()) {
+    while !Containers::new(engine).list("id", nodes.clone()).await.is_ok_and(|left| left.is_empty()) {
         tokio::time::sleep(DELETION_CHECK).await;
     }
 }
 
 async fn kind_nodes(home: &Home, engine: &Engine) -> Option<Vec<String>> {
     let publisher = Context::of(home).ok()?.publisher(engine).await.ok()??;
-    let cluster = publisher.labels?.remove(KIND_CLUSTER_LABEL)?;
-    let nodes = container_ids(engine, "label", vec![format!("{KIND_CLUSTER_LABEL}={cluster}")]).await.ok()?;
-    Some(nodes.into_iter().chain(publisher.id).collect())
-}
-
-/// Stopped containers count too.
-async fn container_ids(engine: &Engine, filter: &str, values: Vec<String>) -> Result<Vec<String>> {
-    let options =
-        ListContainersOptions { all: true, filters: Some([(filter.into(), values)].into()), ..Default::default() };
-    let listed = engine.docker().list_containers(Some(options)).await.doing("list containers")?;
-    Ok(listed.into_iter().filter_map(|container| container.id).collect())
+    let nodes = Containers::new(engine)
+        .labelled(vec![format!("{KIND_CLUSTER}={}", publisher.label(KIND_CLUSTER)?)])
+        .await
+        .ok()?;
+    Some(nodes.into_iter().chain([publisher]).map(|container| container.id).collect())
 }
 
 #[cfg(test)]

@@ -11,17 +11,15 @@ mod ownership;
 mod reading;
 pub(crate) mod route;
 pub(crate) mod settings;
-pub(crate) mod wait;
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::daemon_options::{DaemonOptions, LogFormat};
 use self::error::OnFile;
@@ -29,12 +27,12 @@ pub(crate) use self::error::{Error, Result};
 pub(crate) use self::management::Management;
 pub(crate) use self::reading::Reading;
 pub(crate) use self::settings::{DeploymentOptions, ManagementApi, Settings};
-use crate::host::Progress;
+use crate::host::file::{self, if_present};
+use crate::host::lock::Target;
+use crate::host::{FileLock, Format, Progress, format};
 
 /// The version of every JSON file that this module writes.
-const FORMAT: u32 = 1;
-
-const LOCK_POLL: Duration = Duration::from_millis(50);
+const FORMAT: Format = Format { key: "format", version: 1 };
 
 /// What a home may hold. A home can be any directory that has none of these yet, and nothing else in it is ever touched.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,19 +105,6 @@ pub(crate) struct HomeLock {
     _lock: FileLock,
 }
 
-/// The kernel frees the lock of a command that dies.
-#[must_use]
-pub(crate) struct FileLock {
-    _file: File,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
 impl Home {
     /// `$CAPDOCK_HOME`, else `capdock` in the XDG state directory. Creates nothing.
     pub(crate) fn locate() -> Result<Self> {
@@ -173,17 +158,19 @@ impl Home {
     /// The path of a directory in the home, which is created if need be.
     pub(crate) fn directory(&self, entry: Entry) -> Result<PathBuf> {
         let path = self.entry(entry);
-        create_private_directory(&path)?;
+        file::create_folder(&path).on_file("create", &path)?;
         Ok(path)
     }
 
     /// Opens a file for reading and appending, and creates it if need be.
     pub(crate) fn open(&self, entry: Entry) -> Result<File> {
-        open_private(&self.entry(entry))
+        let path = self.entry(entry);
+        file::open(&path).on_file("open", &path)
     }
 
     pub(crate) fn write(&self, entry: Entry, content: &[u8]) -> Result<()> {
-        replace_file(&self.entry(entry), content)
+        let path = self.entry(entry);
+        file::replace(&path, content).on_file("write", &path)
     }
 
     /// Fails on a full disk.
@@ -196,17 +183,14 @@ impl Home {
     pub(crate) fn load<T: DeserializeOwned>(&self, entry: Entry) -> Result<Option<T>> {
         let path = self.entry(entry);
         let Some(text) = if_present(fs::read(&path)).on_file("read", &path)? else { return Ok(None) };
-        let damaged = |source| Error::DamagedFile { path: self.entry(entry), source };
-        // The version comes first, since the rest of a newer file may make no sense here.
-        let Versioned { format, content } = serde_json::from_slice(&text).map_err(damaged)?;
-        if format > FORMAT {
-            return Err(Error::NewerFormat { path: self.entry(entry), found: format, known: FORMAT });
-        }
-        serde_json::from_value(content).map(Some).map_err(damaged)
+        FORMAT.decode(text).map(Some).map_err(|source| match source {
+            format::Error::Newer { .. } => Error::NewerFormat { path, cause: source },
+            _ => Error::DamagedFile { path, source },
+        })
     }
 
     pub(crate) fn store<T: Serialize>(&self, entry: Entry, content: &T) -> Result<()> {
-        let text = serde_json::to_string_pretty(&Versioned { format: FORMAT, content });
+        let text = serde_json::to_string_pretty(&FORMAT.stamp(content));
         let text = text.map_err(io::Error::from).on_file("write", &self.entry(entry))?;
         self.write(entry, format!("{text}\n").as_bytes())
     }
@@ -219,46 +203,11 @@ impl Home {
     /// Creates the home if need be, and waits for its lock. Refuses a folder that is in use for something else.
     pub(crate) async fn lock(&self, progress: &dyn Progress) -> Result<HomeLock> {
         self.check_own()?;
-        let waiting = "Waiting for another capdock command in this home";
-        Ok(HomeLock { _lock: lock_file(&self.entry(Entry::Lock), waiting, progress).await? })
+        let path = self.entry(Entry::Lock);
+        let lock =
+            FileLock::take(Target::File(&path), || progress.step("Waiting for another capdock command in this home"));
+        Ok(HomeLock { _lock: lock.await.on_file("lock", &path)? })
     }
-}
-
-/// Creates the file and its folder if need be. `waiting` is the step to report if another command has the lock.
-pub(crate) async fn lock_file(path: &Path, waiting: &str, progress: &dyn Progress) -> Result<FileLock> {
-    let mut announced = false;
-    loop {
-        if let Some(lock) = try_lock(path)? {
-            return Ok(lock);
-        }
-        if !std::mem::replace(&mut announced, true) {
-            progress.step(waiting);
-        }
-        tokio::time::sleep(LOCK_POLL).await;
-    }
-}
-
-fn try_lock(path: &Path) -> Result<Option<FileLock>> {
-    create_private_directory(folder_of(path))?;
-    let file = open_private(path)?;
-    match file.try_lock() {
-        // `uninstall` may have unlinked the file since it was opened, and then its lock keeps nobody out.
-        Ok(()) => Ok((file.metadata().on_file("lock", path)?.nlink() > 0).then_some(FileLock { _file: file })),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).on_file("lock", path),
-    }
-}
-
-/// Replaces a file whole, so that a reader or a crash finds the old content or the new. Only the user can read it.
-pub(crate) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
-    let replace = || -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(folder_of(path))?;
-        draft.write_all(content)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        Ok(())
-    };
-    replace().on_file("write", path)
 }
 
 /// Removes the files in `folder` that are `ours`, and the folder if that empties it.
@@ -277,20 +226,6 @@ pub(crate) fn clear(folder: &Path, ours: impl Fn(&Path) -> bool) -> Result<()> {
     Ok(())
 }
 
-/// Whether the file is what `tempfile` leaves when its writer is killed.
-pub(crate) fn is_draft(path: &Path) -> bool {
-    let random = path.file_name().and_then(|name| name.to_str()?.strip_prefix(".tmp"));
-    random.is_some_and(|random| random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-}
-
-fn open_private(path: &Path) -> Result<File> {
-    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path).on_file("open", path)
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(file)
-}
-
 fn default_path(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
     let path_in = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     path_in("CAPDOCK_HOME").or_else(|| {
@@ -300,24 +235,13 @@ fn default_path(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> 
     })
 }
 
-fn create_private_directory(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).on_file("create", path)
-}
-
-pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 #[cfg(test)]
 impl Home {
     /// A home that exists until the returned guard is dropped.
     pub(crate) fn temporary() -> (Self, tempfile::TempDir) {
         let parent = tempfile::tempdir().unwrap();
         let home = Self { path: parent.path().join("home") };
-        create_private_directory(&home.path).unwrap();
+        file::create_folder(&home.path).unwrap();
         (home, parent)
     }
 }
@@ -358,17 +282,10 @@ mod tests {
         let (home, _guard) = Home::temporary();
 
         home.write(Entry::Settings, br#"{"format": 2, "id": ["a new shape"]}"#).unwrap();
-        assert!(matches!(home.settings(), Err(Error::NewerFormat { found: 2, .. })));
+        assert!(matches!(home.settings(), Err(Error::NewerFormat { .. })));
 
         home.store_settings(&Settings::example()).unwrap();
         home.write(Entry::Settings, br#"{"format": 1, "id": "#).unwrap();
         assert!(matches!(home.settings(), Err(Error::DamagedFile { .. })));
-    }
-
-    #[test]
-    fn one_command_at_a_time_holds_the_lock() {
-        let (home, _guard) = Home::temporary();
-        let _held = try_lock(&home.entry(Entry::Lock)).unwrap().expect("the lock is free");
-        assert!(try_lock(&home.entry(Entry::Lock)).unwrap().is_none());
     }
 }

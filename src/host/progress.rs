@@ -1,4 +1,4 @@
-//! How long operations tell their caller what is going on. Nothing in `management` prints.
+//! How long operations tell their caller what is going on. Only `cli` prints.
 
 /// Receives the progress of one operation.
 pub(crate) trait Progress: Sync {

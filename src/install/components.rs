@@ -70,7 +70,7 @@ mod tests {
     }
 
     #[test]
-    fn the_fingerprint_depends_on_the_shares_and_on_nothing_random() {
+    fn the_fingerprint_depends_on_the_providers_and_on_nothing_random() {
         let of = |provider: Provider| fingerprint(provider.into());
         assert_eq!(of(Provider::Docker), of(Provider::Docker));
         assert_ne!(of(Provider::Docker), of(Provider::Core));

@@ -14,9 +14,9 @@ use serde_json::json;
 use super::{FIELD_MANAGER, inventory, none_if_unserved};
 use crate::api::Served;
 use crate::api::provider::Provider;
+use crate::home::Result;
 use crate::home::error::Doing;
-use crate::home::{Result, wait};
-use crate::host::digest;
+use crate::host::{digest, wait};
 
 /// Marks a CRD as capdock's, and spares a repeated `init` from sending a large schema that has not changed.
 const DIGEST: &str = "capdock/digest";

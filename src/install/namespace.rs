@@ -8,10 +8,10 @@ use kube::{Api, Client};
 use super::removal::delete;
 use super::{NAMESPACE, authority, none_if_unserved, token};
 use crate::api::provider::Provider;
+use crate::home::Result;
 use crate::home::error::Doing;
-use crate::home::{Result, wait};
-use crate::host::Progress;
 use crate::host::bounded::try_join_all;
+use crate::host::{Progress, wait};
 
 #[derive(Debug, PartialEq)]
 enum Maker {

@@ -4,14 +4,14 @@
 
 use kube::{Client, ResourceExt};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::api::provider::Provider;
 use crate::home::{Error, Result};
+use crate::host::{Format, format};
 use crate::install::leases;
 
 pub(crate) const ANNOTATION: &str = "capdock/owner";
-const VERSION: u64 = 1;
+const FORMAT: Format = Format { key: "version", version: 1 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Owner {
@@ -22,8 +22,8 @@ pub(crate) struct Owner {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the annotation capdock/owner of the Lease capdock-docker cannot be read ({0}): upgrade capdock")]
-struct Unreadable(String);
+#[error("the annotation capdock/owner of the Lease capdock-docker cannot be read: {0}")]
+struct Unreadable(format::Error);
 
 /// `None` until a daemon has led the docker provider there.
 pub(crate) async fn owner(client: &Client) -> Result<Option<Owner>> {
@@ -34,19 +34,11 @@ pub(crate) async fn owner(client: &Client) -> Result<Option<Owner>> {
 
 impl Owner {
     pub(crate) fn encode(&self) -> String {
-        let mut stored = json!(self);
-        stored["version"] = json!(VERSION);
-        stored.to_string()
+        FORMAT.encode(self)
     }
 
     fn decode(text: &str) -> Result<Self, Unreadable> {
-        let damaged = |error: serde_json::Error| Unreadable(error.to_string());
-        let stored: Value = serde_json::from_str(text).map_err(damaged)?;
-        if stored["version"] != VERSION {
-            let cause = format!("its version is {}, and this capdock knows {VERSION}", stored["version"]);
-            return Err(Unreadable(cause));
-        }
-        serde_json::from_value(stored).map_err(damaged)
+        FORMAT.decode(text).map_err(Unreadable)
     }
 }
 

@@ -18,7 +18,8 @@ use crate::api::infrastructure::DockerCluster;
 use crate::api::provider::{Provider, Providers};
 use crate::home::error::Doing;
 use crate::home::route::Route;
-use crate::home::{Error, Result, wait};
+use crate::home::{Error, Result};
+use crate::host::wait;
 
 const NAME: &str = "capdock-probe";
 

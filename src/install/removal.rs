@@ -14,8 +14,8 @@ use super::inventory::{self, Inventory};
 use super::{NAMESPACE, crds, namespace};
 use crate::api::provider::{Provider, Providers};
 use crate::home::error::Doing;
-use crate::home::{Result, Settings, wait};
-use crate::host::Progress;
+use crate::home::{Result, Settings};
+use crate::host::{Progress, wait};
 use crate::install;
 
 /// Removes all that [`super::install`] made for a home, and with the CRDs every object of their kinds. What other

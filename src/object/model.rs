@@ -10,7 +10,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Malformed;
+use super::{Malformed, Reference};
+use crate::api::keys::annotation;
 use crate::object::error::Result;
 
 /// An object's place within its kind. The namespace is empty for a cluster-scoped one.
@@ -61,7 +62,7 @@ impl<K> Kind for K where
 {
 }
 
-/// Any object: a [`Kind`] or a [`Dynamic`].
+/// Any object: a [`Kind`] or a [`Dynamic`](super::Dynamic).
 pub(crate) trait Object: Clone + PartialEq + Send + Sync + 'static {
     fn resource(&self) -> ApiResource;
     fn metadata(&self) -> &ObjectMeta;
@@ -71,6 +72,21 @@ pub(crate) trait Object: Clone + PartialEq + Send + Sync + 'static {
 
     fn name(&self) -> &str {
         self.metadata().name.as_deref().unwrap_or_default()
+    }
+
+    /// Empty for a cluster-scoped object.
+    fn namespace(&self) -> &str {
+        self.metadata().namespace.as_deref().unwrap_or_default()
+    }
+
+    fn to_reference(&self) -> Reference {
+        let ApiResource { group, kind, .. } = self.resource();
+        Reference { api_group: group, kind, name: self.name().to_owned() }
+    }
+
+    /// Whether the reference names it, seen from its own namespace.
+    fn is(&self, reference: &Reference) -> bool {
+        self.name() == reference.name && self.to_reference() == *reference
     }
 
     fn key(&self) -> Key {
@@ -113,6 +129,10 @@ pub(crate) trait Object: Clone + PartialEq + Send + Sync + 'static {
         self.annotations().get(key).map(String::as_str)
     }
 
+    fn has_paused_annotation(&self) -> bool {
+        self.annotation(annotation::PAUSED).is_some()
+    }
+
     fn set_label(&mut self, key: &str, value: impl Into<String>) {
         self.metadata_mut().labels.get_or_insert_default().insert(key.to_owned(), value.into());
     }
@@ -122,9 +142,12 @@ pub(crate) trait Object: Clone + PartialEq + Send + Sync + 'static {
     }
 
     fn remove_annotation(&mut self, key: &str) {
-        if let Some(annotations) = &mut self.metadata_mut().annotations {
-            annotations.remove(key);
-        }
+        self.take_annotation(key);
+    }
+
+    /// Removes an annotation, and gives the value that it had.
+    fn take_annotation(&mut self, key: &str) -> Option<String> {
+        self.metadata_mut().annotations.as_mut()?.remove(key)
     }
 
     fn owners(&self) -> &[OwnerReference] {
@@ -192,7 +215,7 @@ fn group_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)
 }
 
-fn malformed(kind: &str) -> impl FnOnce(serde_json::Error) -> Malformed {
+pub(super) fn malformed(kind: &str) -> impl FnOnce(serde_json::Error) -> Malformed {
     move |cause| Malformed { object: format!("a {kind}"), cause }
 }
 
@@ -215,56 +238,5 @@ impl<K: Kind> Object for K {
 
     fn decode(resource: &ApiResource, json: &str) -> Result<Self> {
         serde_json::from_str(json).map_err(malformed(&resource.kind))
-    }
-}
-
-/// An object of a kind that is known only at run time, such as a provider's.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Dynamic {
-    pub(crate) resource: ApiResource,
-    pub(crate) metadata: ObjectMeta,
-    /// Everything but `apiVersion`, `kind` and `metadata`.
-    pub(crate) body: serde_json::Map<String, Value>,
-}
-
-impl Dynamic {
-    pub(crate) fn erase(object: &impl Object) -> Result<Self> {
-        Self::decode(&object.resource(), &object.encode()?.to_string())
-    }
-
-    /// The value at a dotted path such as `status.ready`. Absent if it has another type.
-    pub(crate) fn field<T: DeserializeOwned>(&self, path: &str) -> Option<T> {
-        let mut steps = path.split('.');
-        let top = self.body.get(steps.next()?)?;
-        T::deserialize(steps.try_fold(top, |value, step| value.get(step))?).ok()
-    }
-}
-
-impl Object for Dynamic {
-    fn resource(&self) -> ApiResource {
-        self.resource.clone()
-    }
-
-    fn metadata(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
-
-    fn encode(&self) -> Result<Value> {
-        let mut whole = self.body.clone();
-        whole.insert("apiVersion".into(), self.resource.api_version.as_str().into());
-        whole.insert("kind".into(), self.resource.kind.as_str().into());
-        whole.insert("metadata".into(), serde_json::to_value(&self.metadata).map_err(malformed(&self.resource.kind))?);
-        Ok(whole.into())
-    }
-
-    fn decode(resource: &ApiResource, json: &str) -> Result<Self> {
-        let mut body: serde_json::Map<_, _> = serde_json::from_str(json).map_err(malformed(&resource.kind))?;
-        let metadata = serde_json::from_value(body.remove("metadata").unwrap_or_default());
-        body.retain(|key, _| key != "apiVersion" && key != "kind");
-        Ok(Self { resource: resource.clone(), metadata: metadata.map_err(malformed(&resource.kind))?, body })
     }
 }

@@ -8,10 +8,9 @@ use std::sync::{Arc, Once, OnceLock};
 use kube::core::{ApiResource, DynamicObject, ObjectMeta};
 use parking_lot::Mutex;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
 
 use super::{Facet, Result, Scope};
-use crate::object::{Key, Malformed, Object};
+use crate::object::{Key, Malformed, Object, decode_sound_fields};
 
 /// One object. Its JSON text serves typed and dynamic readers alike.
 pub(super) struct Entry {
@@ -62,25 +61,14 @@ impl Entry {
         }
         let object = O::decode(resource, &self.json).or_else(|Malformed { cause, .. }| {
             let error = Malformed { object: format!("{} {}", resource.kind, self.key), cause };
-            let Some(object) = self.decode_with_sound_status(resource) else { return Err(error) };
+            // No webhook sees a status, and one bad field would stop every controller that counts this object.
+            let whole = serde_json::from_str(&self.json).unwrap_or_default();
+            let Some(object) = decode_sound_fields(resource, whole, &["status"]) else { return Err(error) };
             self.warned.call_once(|| tracing::warn!("{error}. That part of its status is ignored"));
             Ok(object)
         })?;
         decoded.push(Box::new(object.clone()));
         Ok(object)
-    }
-
-    /// Leaves out the status fields that do not decode. No webhook sees a status, and one such field would otherwise
-    /// stop every controller that counts this object among others.
-    fn decode_with_sound_status<O: Object>(&self, resource: &ApiResource) -> Option<O> {
-        let mut whole: Map<String, Value> = serde_json::from_str(&self.json).ok()?;
-        let Value::Object(mut status) = whole.remove("status")? else { return None };
-        let mut decode_with = |status: Value| {
-            whole.insert("status".to_owned(), status);
-            O::decode(resource, &serde_json::to_string(&whole).ok()?).ok()
-        };
-        status.retain(|key, value| decode_with(json!({key: value})).is_some());
-        decode_with(status.into())
     }
 
     /// Leaves only the text, which is a fraction of the size, unless the object was read since the last call.
@@ -120,6 +108,7 @@ fn hash(metadata: &ObjectMeta, spec: impl Serialize) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::core::v1::Pod;
+    use serde_json::{Value, json};
 
     use super::super::GroupBy;
     use super::*;

@@ -11,8 +11,8 @@ use crate::daemon::configuration::Configuration;
 use crate::daemon::lock::{self, Holder};
 use crate::daemon::log::Bookmark;
 use crate::daemon::record::{Accept, Record};
-use crate::home::{Entry, Error, Home, Management, Result, wait};
-use crate::host::Progress;
+use crate::home::{Entry, Error, Home, Management, Result};
+use crate::host::{Progress, wait};
 
 /// The one after standard error.
 const FIRST_EXTRA_DESCRIPTOR: i32 = 3;
@@ -38,7 +38,7 @@ pub(crate) async fn ensure(
 
     let bookmark = Bookmark::at_end(home)?;
     let mut child = spawn(home)?;
-    let serves = async || Ok(serving(home)?.is_some());
+    let serves = async || Ok::<_, Error>(serving(home)?.is_some());
     let what = format!("the daemon to start; see {}", home.log_path().display());
     let status = tokio::select! {
         outcome = wait::until(&what, wait::PATIENCE, serves) => return outcome.map(|()| true),
@@ -57,7 +57,8 @@ fn serving(home: &Home) -> Result<Option<Record>> {
 
 /// The running daemon's record. One that is just starting is given the time to serve or to fail.
 async fn settled(home: &Home) -> Result<Option<Record>> {
-    let has_settled = async || Ok(lock::holder(home)?.is_none_or(|holder| Record::of(home, holder).is_some()));
+    let has_settled =
+        async || Ok::<_, Error>(lock::holder(home)?.is_none_or(|holder| Record::of(home, holder).is_some()));
     match wait::until("the daemon to start", GRACE, has_settled).await {
         Ok(()) | Err(Error::Timeout(_)) => serving(home),
         Err(error) => Err(error),
@@ -97,5 +98,5 @@ async fn end(home: &Home, holder: Holder, signal: Signal, limit: Duration) -> Re
         Ok(()) | Err(Errno::SRCH) => {}
         Err(errno) => return Err(Error::Process { doing: "signal the daemon", source: errno.into() }),
     }
-    wait::until("the daemon to exit", limit, async || Ok(lock::holder(home)? != Some(holder))).await
+    wait::until("the daemon to exit", limit, async || Ok::<_, Error>(lock::holder(home)? != Some(holder))).await
 }

@@ -10,6 +10,7 @@ use crate::docker::network::Network;
 use crate::home::embedded::EmbeddedApi;
 use crate::home::route::{self, Route};
 use crate::home::{Entry, Error, Home, HomeLock, Management, ManagementApi, Result, Settings, external};
+use crate::host::wait::TimedOut;
 use crate::host::{Progress, VERSION};
 use crate::{daemon, install};
 
@@ -19,7 +20,7 @@ pub(crate) async fn init(home: &Home, options: &InitOptions, progress: &dyn Prog
     let management = prepare(home, &lock, options, progress).await?;
     let serving = management.serve(home, daemon::Accept::ThisBuild, progress);
     match options.start_timeout {
-        Some(limit) => tokio::time::timeout(limit, serving).await.map_err(|_| Error::Timeout("the daemon".into()))?,
+        Some(limit) => tokio::time::timeout(limit, serving).await.map_err(|_| TimedOut("the daemon".into()))?,
         None => serving.await,
     }
 }

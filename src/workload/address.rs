@@ -21,7 +21,7 @@ pub(super) enum Vantage {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Address {
+pub(crate) struct Address {
     secret: String,
     kubeconfig: Vec<u8>,
     /// Docker Desktop does not route the container address that the kubeconfig names.
@@ -34,18 +34,35 @@ impl Address {
         let Some(found) = reader.get::<Secret>(&secret).await? else {
             return Ok(Err(Unreachable::NoKubeconfig(secret)));
         };
-        let Some(kubeconfig) = secrets::value(&found, "value") else {
-            return Ok(Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`".into() }));
-        };
+
         let published = cluster.annotation(annotation::PUBLISHED_ENDPOINT).filter(|_| vantage == Vantage::Host);
-        let published = published.map(str::to_owned);
-        Ok(Ok(Self { secret, kubeconfig: kubeconfig.to_vec(), published }))
+        Ok(Self::new(&found, published))
     }
 
-    pub(super) async fn client(&self) -> Result<Client, Unreachable> {
+    pub(crate) fn new(found: &Secret, published: Option<&str>) -> Result<Self, Unreachable> {
+        let secret = found.name().to_owned();
+        let Some(kubeconfig) = secrets::value(found, "value") else {
+            return Err(Unreachable::BadKubeconfig { secret, fault: "it has no key `value`".into() });
+        };
+        Ok(Self { secret, kubeconfig: kubeconfig.to_vec(), published: published.map(str::to_owned) })
+    }
+
+    /// The Secret's kubeconfig, provided that it is safe to use.
+    pub(crate) fn kubeconfig(&self) -> Result<Kubeconfig, Unreachable> {
+        let bad = |fault: &str| Unreachable::BadKubeconfig { secret: self.secret.clone(), fault: fault.to_owned() };
+        // The parser's own error may quote the text, which holds a key.
+        let kubeconfig =
+            direct::parse(&String::from_utf8_lossy(&self.kubeconfig)).map_err(|_| bad("it cannot be parsed"))?;
+        if reaches_into_the_host(&kubeconfig) {
+            return Err(bad("it names a file or a program, and only inline credentials are used"));
+        }
+        Ok(kubeconfig)
+    }
+
+    pub(crate) async fn client(&self) -> Result<Client, Unreachable> {
         let bad = |fault| Unreachable::BadKubeconfig { secret: self.secret.clone(), fault };
-        let kubeconfig = read_kubeconfig(&self.secret, &self.kubeconfig)?;
-        let mut config = direct::config(&kubeconfig).map_err(|fault| bad(fault.to_string()))?;
+
+        let mut config = direct::config(&self.kubeconfig()?).map_err(|fault| bad(fault.to_string()))?;
 
         if let Some(published) = &self.published {
             let host = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());
@@ -57,17 +74,6 @@ impl Address {
         }
         transport::client(&config).map_err(|_| bad("its certificates cannot be read".into()))
     }
-}
-
-/// The kubeconfig in a cluster's Secret, for the daemon and for commands alike.
-pub(crate) fn read_kubeconfig(secret: &str, value: &[u8]) -> Result<Kubeconfig, Unreachable> {
-    let bad = |fault: &str| Unreachable::BadKubeconfig { secret: secret.to_owned(), fault: fault.to_owned() };
-    // The parser's own error may quote the text, which holds a key.
-    let kubeconfig = direct::parse(&String::from_utf8_lossy(value)).map_err(|_| bad("it cannot be parsed"))?;
-    if reaches_into_the_host(&kubeconfig) {
-        return Err(bad("it names a file or a program, and only inline credentials are used"));
-    }
-    Ok(kubeconfig)
 }
 
 /// Whoever may write a Secret must not thereby run programs or read files as the user of the daemon or of a command.

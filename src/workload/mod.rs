@@ -19,8 +19,8 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Client;
 use parking_lot::Mutex;
 
-pub(crate) use self::address::read_kubeconfig;
-use self::address::{Address, Vantage};
+pub(crate) use self::address::Address;
+use self::address::Vantage;
 use self::link::Link;
 use crate::api::core::Cluster;
 use crate::api::power::Power;

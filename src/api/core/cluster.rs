@@ -1,6 +1,7 @@
 use super::{ApiEndpoint, ContractVersionedObjectReference, FailureDomain, StatusVersion, Topology};
 use crate::api::condition::{Conditions, Status};
 use crate::api::deprecated::{Deprecated, OldFailure};
+use crate::api::keys::annotation;
 use crate::api::schema::Column;
 
 kind! {
@@ -156,5 +157,13 @@ impl ConditionGate {
     /// The status with which the condition lets the summary be true.
     pub(crate) fn good_status(&self) -> Status {
         Status::from(self.polarity.unwrap_or_default() == ConditionPolarity::Positive)
+    }
+}
+
+impl Cluster {
+    /// By its `spec.paused` or its annotation.
+    pub(crate) fn is_paused(&self) -> bool {
+        let annotations = self.metadata.annotations.as_ref();
+        self.spec.paused == Some(true) || annotations.is_some_and(|all| all.contains_key(annotation::PAUSED))
     }
 }

@@ -135,3 +135,11 @@ choices! {
     /// What a deployment is doing.
     enum MachineDeploymentPhase { ScalingUp, ScalingDown, Running, Failed, Unknown }
 }
+
+impl MachineDeployment {
+    /// Whether an outdated Machine stays until someone deletes it.
+    pub(crate) fn rolls_on_delete(&self) -> bool {
+        let strategy = self.spec.rollout.strategy.as_ref();
+        strategy.is_some_and(|strategy| strategy.type_ == MachineDeploymentRolloutStrategyType::OnDelete)
+    }
+}

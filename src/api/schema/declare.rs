@@ -18,13 +18,15 @@
 /// }
 /// ```
 ///
+/// A colon after the name adds traits to derive.
+///
 /// After `where` come methods of [`Schema`](super::Schema). A required field is always written, and an optional one
 /// only when it differs from its default. So an optional field is an `Option` if it is a scalar, if it has required
 /// fields of its own, or if being empty means something.
 macro_rules! objects {
     ($(
         $(#[doc = $doc:literal])+
-        struct $name:ident $(<$param:ident>)? $(where $($rule:ident($($arg:expr),*)).+)? {
+        struct $name:ident $(<$param:ident>)? $(: $($derived:ident),+)? $(where $($rule:ident($($arg:expr),*)).+)? {
             $(required {$(
                 $(#[doc = $r_doc:literal])+
                 $r_field:ident $(as $r_json:literal)?: $r_type:ty $(where $($r_rule:ident($($r_arg:expr),*)).+)?,
@@ -36,7 +38,7 @@ macro_rules! objects {
         }
     )+) => {$(
         $(#[doc = $doc])+
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize $($(, $derived)+)?)]
         #[serde(default, rename_all = "camelCase")]
         pub(crate) struct $name $(<$param: Default + PartialEq>)? {
             $($(
@@ -151,6 +153,12 @@ macro_rules! kind {
 
                 fn metadata_mut(&mut self) -> &mut Self::Ty {
                     &mut self.metadata
+                }
+            }
+
+            impl std::fmt::Display for $name {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    write!(f, "{} {}", stringify!($name), self.metadata.name.as_deref().unwrap_or_default())
                 }
             }
 

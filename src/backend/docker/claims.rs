@@ -6,7 +6,8 @@ use crate::api::identity::{ClusterId, ClusterRef};
 use crate::backend::docker::Docker;
 use crate::docker::error::Result;
 use crate::docker::handover::{NOBODY, holder_in, replace_claim};
-use crate::docker::ownership::{self, label};
+use crate::docker::label;
+use crate::docker::ownership::{self};
 
 impl Docker {
     /// Whether the cluster has any container, whoever owns it.

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use jiff::Timestamp;
 
 use super::Docker;
-use crate::docker::ownership::label;
+use crate::docker::label;
 
 const RECONNECT_AFTER: Duration = Duration::from_secs(2);
 /// How far back a new stream reaches, so that nothing falls between a look at a container and the connection.

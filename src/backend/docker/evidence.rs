@@ -9,8 +9,9 @@ use regex::Regex;
 
 use crate::docker::containers::{Container, Containers, Life};
 use crate::docker::error::Result;
-use crate::docker::ownership::label;
+use crate::docker::label;
 use crate::docker::records;
+use crate::host::file;
 use crate::render;
 use crate::render::redact::redact;
 
@@ -87,11 +88,8 @@ pub(crate) fn is_failure_log(path: &Path) -> bool {
 
 /// Writes the file, and removes the oldest ones beyond the bound.
 fn store(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    // A temporary file is private, and stays so.
-    let draft = tempfile::NamedTempFile::new_in(folder)?;
-    fs::write(&draft, text)?;
-    draft.persist(path)?;
+    file::create_folder(folder)?;
+    file::replace(path, text.as_bytes())?;
 
     let others = fs::read_dir(folder)?.flatten().filter(|entry| entry.path() != path && is_failure_log(&entry.path()));
     let mut others: Vec<_> =

@@ -41,18 +41,18 @@ impl<T: Clone + Send + 'static> Jobs<T> {
         let (standing, pause) = match outcomes.get(&key) {
             None => (Progress::Underway(doing.to_owned()), FIRST_RETRY),
             Some(Ok(value)) => return Ok(value.clone()),
-            Some(Err(setback)) if setback.until > Instant::now() => {
-                pass.wake_after(setback.until - Instant::now());
-                return Err(setback.progress.clone());
+            Some(Err(failure)) if failure.until > Instant::now() => {
+                pass.wake_after(failure.until - Instant::now());
+                return Err(failure.progress.clone());
             }
-            Some(Err(setback)) => (setback.progress.clone(), SLOWEST_RETRY.min(setback.pause * 2)),
+            Some(Err(failure)) => (failure.progress.clone(), SLOWEST_RETRY.min(failure.pause * 2)),
         };
         let outcome = self.tasks.poll(&key, pass.waker(), start).ok_or(standing)?;
-        let setback = |progress| {
+        let failed = |progress| {
             pass.wake_after(pause);
             Failure { progress, pause, until: Instant::now() + pause }
         };
-        outcomes.insert(key, outcome.clone().map_err(setback));
+        outcomes.insert(key, outcome.clone().map_err(failed));
         outcome
     }
 

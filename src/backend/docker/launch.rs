@@ -11,7 +11,7 @@ use crate::docker::boot::BootError;
 use crate::docker::containers::{Container, Life};
 use crate::docker::error::Result;
 use crate::docker::image::{Chosen, ImageError};
-use crate::docker::{Error, Removal, inotify};
+use crate::docker::{Error, Removal, inotify, label};
 use crate::runtime::Pass;
 
 /// How long a container that did not come up stays, which keeps a hopeless one from being made again and again.
@@ -55,11 +55,11 @@ impl Docker {
     where
         F: Future<Output = Result<Chosen, ImageError>> + Send + 'static,
     {
-        let setback = |error: ImageError| match error.is_permanent() {
+        let as_progress = |error: ImageError| match error.is_permanent() {
             true => Progress::Failed(error.to_string()),
             false => Progress::Underway(error.to_string()),
         };
-        let start = || futures::TryFutureExt::map_err(choose(), setback);
+        let start = || futures::TryFutureExt::map_err(choose(), as_progress);
         let chosen = self.image_choices.poll(pass, key, "Finding, pulling or building the image", start)?;
         if let Some(wanted) = chosen.stands_in_for {
             pass.note("ImageStandsIn", format!("{} stands in for {wanted}, which cannot be pulled", chosen.name));
@@ -109,7 +109,7 @@ impl Docker {
         let name = &container.name;
         let (progress, keep) = match state.error.unwrap_or_default() {
             // The engine itself lacks a capability, so it cannot grant all of them.
-            error if error.contains("unable to apply caps") && container.label(PRIVILEGED_LABEL).is_some() => {
+            error if error.contains("unable to apply caps") && container.label(label::PRIVILEGED).is_some() => {
                 self.privileged_refused.store(true, Relaxed);
                 (Progress::Underway(STARTING.to_owned()), Duration::ZERO)
             }
@@ -132,8 +132,6 @@ impl Docker {
 }
 
 const STARTING: &str = "Starting the container";
-/// On a container that was created privileged.
-pub(super) const PRIVILEGED_LABEL: &str = "capdock.privileged";
 
 fn exited_early(name: &str, code: i64, console: &str) -> Progress {
     const KILLED: i64 = 137;

@@ -14,14 +14,16 @@ mod launch;
 mod node;
 mod pod_network;
 mod registries;
-pub(crate) mod restarts;
+mod restarts;
 mod upkeep;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use async_trait::async_trait;
+use ipnet::IpNet;
 use parking_lot::Mutex;
 
 pub(crate) use self::balancer::has_fixed_ports;
@@ -30,16 +32,17 @@ use self::evidence::Evidence;
 pub(crate) use self::evidence::is_failure_log;
 use self::jobs::Jobs;
 use super::{
-    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, LogRetention,
-    MachineRef, MachineSpec, MachineState, Renewal, Role, Step,
+    Activity, Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, LogRetention,
+    MachineRef, MachineSpec, MachineState, NodeOptions, Ranges, Renewal, Result, Role, Step,
 };
+use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
-use crate::api::infrastructure::{DockerLoadBalancer, DockerMachineBackendSpec};
+
 use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
-use crate::docker::error::Result;
 use crate::docker::image::{Chosen, Images};
-use crate::docker::{Error, Removal, ownership};
+use crate::docker::registry::Registry;
+use crate::docker::{Removal, ownership};
 use crate::runtime::{Pass, Tasks, Wakers};
 
 #[derive(Clone)]
@@ -76,7 +79,7 @@ pub(crate) struct Docker {
 #[derive(Default)]
 struct Known {
     /// A bootstrap's final state.
-    verdict: Option<Bootstrap>,
+    bootstrap_outcome: Option<Bootstrap>,
     certificates: Option<node::certificates::Reading>,
     /// Its restart policy has been seen to.
     is_kept: bool,
@@ -120,85 +123,91 @@ impl Docker {
     }
 }
 
+#[async_trait]
 impl Backend for Docker {
-    type ClusterSettings = DockerLoadBalancer;
-    type MachineSettings = DockerMachineBackendSpec;
-    type Error = Error;
-
-    fn steps(_: Role) -> &'static [Step] {
-        &[Step::Container, Step::CGroups, Step::PreLoadedImages]
+    fn steps(&self, _: Role) -> &'static [Step] {
+        &node::STEPS
     }
 
-    fn provider_id(machine: &MachineSpec) -> String {
+    fn provider_id(&self, machine: &MachineSpec) -> String {
         format!("docker:////{}", node::name(machine))
     }
 
-    async fn ensure_balancer(
-        &self,
-        pass: &Pass,
-        balancer: &BalancerSpec,
-        settings: &DockerLoadBalancer,
-    ) -> Result<BalancerState> {
-        balancer::ensure(self, pass, balancer, settings).await
+    async fn ensure_balancer(&self, pass: &Pass, balancer: &BalancerSpec) -> Result<BalancerState> {
+        Ok(balancer::ensure(self, pass, balancer, &balancer.container).await?)
+    }
+
+    async fn follow_stop(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity> {
+        Ok(self.activity(pass, cluster).await?)
     }
 
     async fn remove_cluster(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Removal> {
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         self.image_choices.forget(cluster.id.as_str());
-        ownership::remove_cluster(&self.containers, &self.home_id, cluster).await
+        Ok(ownership::remove_cluster(&self.containers, &self.home_id, cluster).await?)
     }
 
-    async fn prepare_machine(
-        &self,
-        pass: &Pass,
-        machine: &MachineSpec,
-        settings: &DockerMachineBackendSpec,
-    ) -> Result<()> {
-        node::prepare(self, pass, machine, settings).await
+    async fn boot_machine(&self, pass: &Pass, machine: &MachineSpec, options: &NodeOptions) -> Result<()> {
+        Ok(node::boot(self, pass, machine, options).await?)
     }
 
     async fn provision_machine(
         &self,
         pass: &Pass,
         machine: &MachineSpec,
-        settings: &DockerMachineBackendSpec,
+        options: &NodeOptions,
     ) -> Result<MachineState> {
-        node::provision(self, pass, machine, settings).await
+        Ok(node::provision(self, pass, machine, options).await?)
     }
 
-    async fn observe_machine(
-        &self,
-        pass: &Pass,
-        machine: &MachineSpec,
-        _: &DockerMachineBackendSpec,
-    ) -> Result<MachineState> {
-        node::observe(self, pass, machine).await
+    async fn observe_machine(&self, pass: &Pass, machine: &MachineSpec) -> Result<MachineState> {
+        Ok(node::observe(self, pass, machine).await?)
     }
 
     async fn bootstrap_machine(
         &self,
         pass: &Pass,
         machine: &MachineSpec,
-        settings: &DockerMachineBackendSpec,
         data: &BootstrapData,
+        certificate_days: Option<u32>,
     ) -> Result<MachineState> {
-        node::bootstrap(self, pass, machine, settings, data).await
+        Ok(node::bootstrap(self, pass, machine, data, certificate_days).await?)
     }
 
     async fn read_certificates(&self, pass: &Pass, machine: &MachineSpec) -> Result<Option<Vec<CertificateFile>>> {
-        node::certificates::read(self, pass, machine).await
+        Ok(node::certificates::read(self, pass, machine).await?)
     }
 
     async fn renew_certificates(&self, pass: &Pass, machine: &MachineSpec, renewals: &[Renewal]) -> Result<()> {
-        node::certificates::renew(self, pass, machine, renewals).await
+        Ok(node::certificates::renew(self, pass, machine, renewals).await?)
     }
 
     async fn remove_machine(&self, pass: &Pass, machine: &MachineRef, retention: LogRetention) -> Result<Removal> {
-        node::remove(self, pass, machine, retention).await
+        Ok(node::remove(self, pass, machine, retention).await?)
     }
 
-    async fn capacity(&self) -> Result<Capacity> {
+    async fn connect_pods(
+        &self,
+        pass: &Pass,
+        cluster: &ClusterRef,
+        ranges: &Ranges,
+        pod_ranges: &BTreeMap<String, Vec<IpNet>>,
+    ) -> Result<Option<String>> {
+        Ok(self.connect_nodes(pass, cluster, ranges, pod_ranges).await?)
+    }
+
+    async fn serve_registry(
+        &self,
+        pass: &Pass,
+        cluster: &ClusterRef,
+        choice: &RegistryChoice,
+        hosts: &[String],
+    ) -> Result<Result<Registry, String>> {
+        Ok(self.keep_registry(pass, cluster, choice, hosts).await?)
+    }
+
+    fn capacity(&self) -> Capacity {
         let facts = self.engine.facts();
-        Ok(Capacity { cpus: facts.cpus, memory_bytes: facts.memory_bytes })
+        Capacity { cpus: facts.cpus, memory_bytes: facts.memory_bytes }
     }
 }

@@ -22,8 +22,7 @@ impl Docker {
         Registries::new(&self.engine, &self.home_id, &self.network)
     }
 
-    /// Makes the registry exist, and these of the cluster's containers pull from it. Otherwise says why not.
-    pub(crate) async fn serve_registry(
+    pub(super) async fn keep_registry(
         &self,
         pass: &Pass,
         cluster: &ClusterRef,
@@ -32,7 +31,7 @@ impl Docker {
     ) -> Result<Result<Registry, String>> {
         let registry = match self.running_registry(pass, choice).await? {
             Ok(registry) => registry,
-            setback => return Ok(setback),
+            Err(why) => return Ok(Err(why)),
         };
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         let mut found = ownership::namesakes(&self.containers, &cluster.name).await?;

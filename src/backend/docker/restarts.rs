@@ -1,6 +1,7 @@
 //! The daemon's part in stopping a cluster, and in bringing it back after a reboot.
 
 use crate::api::identity::ClusterRef;
+use crate::backend::Activity;
 use crate::backend::docker::Docker;
 use crate::backend::docker::events::Topic;
 use crate::docker::containers::{Container, Life};
@@ -10,16 +11,8 @@ use crate::docker::power::originals;
 use crate::docker::power::policy::Policy;
 use crate::runtime::Pass;
 
-/// What the engine says of a cluster that is to be stopped.
-pub(crate) enum Activity {
-    Running,
-    Still,
-    /// The containers are not this daemon's to stop. The text says why.
-    Foreign(String),
-}
-
 impl Docker {
-    pub(crate) async fn activity(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity> {
+    pub(super) async fn activity(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity> {
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         if let Some(refusal) = ownership::claim(&self.containers, &self.home_id, cluster).await? {
             return Ok(Activity::Foreign(refusal));

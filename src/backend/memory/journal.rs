@@ -8,11 +8,14 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::Map;
 
 use super::world::{Delta, Record, World};
+use crate::host::{Format, file, format};
 
-const VERSION: u32 = 1;
+const FORMAT: Format = Format { key: "version", version: 1 };
 const EXTENSION: &str = "jsonl";
 const DRAFT_EXTENSION: &str = "draft";
 const JOURNALS: &str = "clusters";
@@ -32,20 +35,8 @@ pub(crate) enum Error {
     Io { path: PathBuf, source: io::Error },
     #[error("line {line} of {} is damaged; remove the file to give up this in-memory cluster", path.display())]
     Damaged { path: PathBuf, line: usize },
-    #[error("{} has format {found}, and this capdock reads only {VERSION}; use the one that wrote it", path.display())]
-    Version { path: PathBuf, found: u32 },
-}
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    version: u32,
-}
-
-#[derive(Serialize)]
-struct HistoryLine<'a> {
-    version: u32,
-    #[serde(flatten)]
-    record: &'a Record,
+    #[error("cannot read {}: {cause}", path.display())]
+    Newer { path: PathBuf, cause: format::Error },
 }
 
 /// Where the files of all clusters are. A cluster is known by `<namespace>.<name>`.
@@ -81,9 +72,10 @@ impl Directory {
         };
         let damaged = |line| Error::Damaged { path: path.clone(), line };
         let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
-        let header: Header = serde_json::from_slice(lines.next().unwrap_or_default()).map_err(|_| damaged(1))?;
-        if header.version != VERSION {
-            return Err(Error::Version { path, found: header.version });
+        match FORMAT.decode(lines.next().unwrap_or_default()) {
+            Ok(IgnoredAny) => {}
+            Err(cause @ format::Error::Newer { .. }) => return Err(Error::Newer { path, cause }),
+            Err(_) => return Err(damaged(1)),
         }
         let mut world = World::default();
         for (number, line) in (2..).zip(lines) {
@@ -158,7 +150,7 @@ impl Journal {
     }
 
     fn rewrite(&self, world: &World) -> Result<Open, Error> {
-        let content = lines([Header { version: VERSION }])
+        let content = lines([FORMAT.stamp(Map::new())])
             .and_then(|header| Ok([header, lines([world.snapshot()])?].concat()))
             .map_err(at(&self.path))?;
         let journal = replace(&self.path, &content).map_err(at(&self.path))?;
@@ -168,7 +160,7 @@ impl Journal {
 }
 
 fn history(records: &[Record]) -> io::Result<Vec<u8>> {
-    lines(records.iter().map(|record| HistoryLine { version: VERSION, record }))
+    lines(records.iter().map(|record| FORMAT.stamp(record)))
 }
 
 fn lines(values: impl IntoIterator<Item = impl Serialize>) -> io::Result<Vec<u8>> {
@@ -181,10 +173,12 @@ fn lines(values: impl IntoIterator<Item = impl Serialize>) -> io::Result<Vec<u8>
 }
 
 /// Replaces a file in one step, and leaves it open for appending. Only its owner can read it: a journal holds keys.
+///
+/// The draft has a fixed name, so that a daemon which is killed again and again leaves at most one.
 fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
     use std::os::unix::fs::OpenOptionsExt;
 
-    path.parent().map(fs::create_dir_all).transpose()?;
+    file::create_folder(file::folder_of(path))?;
     let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(draft(path))?;
     file.write_all(content)?;
     file.sync_data()?;

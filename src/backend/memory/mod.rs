@@ -19,21 +19,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use self::cluster::Cluster;
+use self::fault::{ClusterFault, MachineFault};
 use self::journal::Directory;
 pub(crate) use self::journal::{FOLDERS, is_own_file};
 use self::script::{Delays, Reader};
 use self::world::{Credentials, Machine, Power, Started, World};
 use super::{
-    Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, Endpoint, Host,
-    LogRetention, MachineRef, MachineSpec, MachineState, Renewal, Role, Step,
+    Activity, Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, Endpoint,
+    Host, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Renewal, Role, Step,
 };
 use crate::api::duration;
 use crate::api::identity::ClusterRef;
-use crate::api::infrastructure::{InMemoryComponentSpec, InMemoryMachineBackendSpec};
+use crate::api::infrastructure::InMemoryComponentSpec;
 use crate::docker::Removal;
 use crate::runtime::Pass;
 
@@ -182,7 +184,7 @@ impl Memory {
     }
 
     /// Changes the machine's world, and reports on the machine once that has settled.
-    fn tend(
+    fn change_machine(
         &self,
         pass: &Pass,
         spec: &MachineSpec,
@@ -202,37 +204,38 @@ impl Drop for Memory {
     }
 }
 
+#[async_trait]
 impl Backend for Memory {
-    type ClusterSettings = ();
-    type MachineSettings = InMemoryMachineBackendSpec;
-    type Error = Error;
-
-    fn steps(role: Role) -> &'static [Step] {
+    fn steps(&self, role: Role) -> &'static [Step] {
         match role {
             Role::ControlPlane => &[Step::Vm, Step::Node, Step::Etcd, Step::ApiServer],
             Role::Worker => &[Step::Vm, Step::Node],
         }
     }
 
-    fn provider_id(machine: &MachineSpec) -> String {
-        format!("in-memory://{}", machine.id.name)
+    fn provider_id(&self, machine: &MachineSpec) -> String {
+        provider_id(machine)
     }
 
-    async fn ensure_balancer(&self, _: &Pass, balancer: &BalancerSpec, (): &()) -> Result<BalancerState, Error> {
-        self.balance(balancer)
+    async fn ensure_balancer(&self, _: &Pass, balancer: &BalancerSpec) -> super::Result<BalancerState> {
+        Ok(self.balance(balancer)?)
     }
 
-    async fn remove_cluster(&self, _: &Pass, cluster: &ClusterRef) -> Result<Removal, Error> {
-        self.remove(cluster).map(|()| Removal::Gone)
+    /// A simulated cluster has nothing to stop but its API.
+    async fn follow_stop(&self, _: &Pass, cluster: &ClusterRef) -> super::Result<Activity> {
+        if let Some(cluster) = self.find_exact(cluster)? {
+            cluster.write(|world, _| world.cluster.fault = Some(ClusterFault::DropApi))?;
+        }
+        Ok(Activity::Still)
     }
 
-    async fn provision_machine(
-        &self,
-        pass: &Pass,
-        spec: &MachineSpec,
-        settings: &Self::MachineSettings,
-    ) -> Result<MachineState, Error> {
-        let boot_time = draw(&settings.vm)?;
+    async fn remove_cluster(&self, _: &Pass, cluster: &ClusterRef) -> super::Result<Removal> {
+        self.remove(cluster)?;
+        Ok(Removal::Gone)
+    }
+
+    async fn provision_machine(&self, pass: &Pass, spec: &MachineSpec, _: &NodeOptions) -> super::Result<MachineState> {
+        let boot_time = draw(&spec.timings.vm)?;
         let create = |world: &mut World, now: Timestamp| {
             // One that began a bootstrap for another object is left over from a forced removal.
             if world.machine(&spec.id.name).is_none_or(|found| found.uid != spec.uid && found.run.is_some()) {
@@ -240,64 +243,60 @@ impl Backend for Memory {
                 world.add_machine(&spec.id.name, |address| new_machine(spec, address, up_at), now);
             }
         };
-        self.tend(pass, spec, create)?.ok_or(Error::NoCluster)
+        Ok(self.change_machine(pass, spec, create)?.ok_or(Error::NoCluster)?)
     }
 
-    async fn observe_machine(
-        &self,
-        pass: &Pass,
-        spec: &MachineSpec,
-        _: &Self::MachineSettings,
-    ) -> Result<MachineState, Error> {
-        let fault = spec.fault.as_deref().map(str::parse).transpose()?;
-        let state = self.tend(pass, spec, |world, now| world.set_fault(&spec.id.name, fault, now))?;
-        Ok(state.unwrap_or_else(vanished))
+    async fn observe_machine(&self, pass: &Pass, spec: &MachineSpec) -> super::Result<MachineState> {
+        let fault = machine_fault(spec)?;
+        let state = self.change_machine(pass, spec, |world, now| world.set_fault(&spec.id.name, fault, now))?;
+        Ok(as_seen(spec, state))
     }
 
     async fn bootstrap_machine(
         &self,
         pass: &Pass,
         spec: &MachineSpec,
-        settings: &Self::MachineSettings,
         data: &BootstrapData,
-    ) -> Result<MachineState, Error> {
+        _: Option<u32>,
+    ) -> super::Result<MachineState> {
         let Some(cluster) = self.find_exact(&spec.cluster())? else { return Ok(vanished()) };
         let (name, control_plane) = (spec.id.name.as_str(), spec.role == Role::ControlPlane);
-        let fault = spec.fault.as_deref().map(str::parse).transpose()?;
+        let fault = machine_fault(spec)?;
         let delays = Delays {
-            node: draw(&settings.node)?,
-            etcd: draw(&settings.etcd)?,
-            api_server: draw(&settings.api_server)?,
+            node: draw(&spec.timings.node)?,
+            etcd: draw(&spec.timings.etcd)?,
+            api_server: draw(&spec.timings.api_server)?,
         };
         let cluster_configuration = control_plane.then(|| cluster.read(World::cluster_configuration)).transpose()?;
         let cluster_configuration = cluster_configuration.unwrap_or_default();
         let script = Reader { name, control_plane, delays, cluster_configuration }.read(data);
 
-        let state = self.tend(pass, spec, |world, now| {
+        let state = self.change_machine(pass, spec, |world, now| {
             world.set_fault(name, fault, now);
             world.start_bootstrap(name, script.actions, script.credentials, now);
         })?;
-        Ok(state.unwrap_or_else(vanished))
+        Ok(as_seen(spec, state))
     }
 
-    async fn read_certificates(&self, _: &Pass, spec: &MachineSpec) -> Result<Option<Vec<CertificateFile>>, Error> {
+    async fn read_certificates(&self, _: &Pass, spec: &MachineSpec) -> super::Result<Option<Vec<CertificateFile>>> {
         let Some(cluster) = self.find_exact(&spec.cluster())? else { return Ok(None) };
-        cluster.read(|world| world.certificates(&spec.id.name))
+        Ok(cluster.read(|world| world.certificates(&spec.id.name))?)
     }
 
-    async fn renew_certificates(&self, pass: &Pass, spec: &MachineSpec, renewals: &[Renewal]) -> Result<(), Error> {
-        self.tend(pass, spec, |world, _| world.renew_certificates(&spec.id.name, renewals)).map(drop)
+    async fn renew_certificates(&self, pass: &Pass, spec: &MachineSpec, renewals: &[Renewal]) -> super::Result<()> {
+        self.change_machine(pass, spec, |world, _| world.renew_certificates(&spec.id.name, renewals))?;
+        Ok(())
     }
 
-    async fn remove_machine(&self, _: &Pass, machine: &MachineRef, _: LogRetention) -> Result<Removal, Error> {
+    async fn remove_machine(&self, _: &Pass, machine: &MachineRef, _: LogRetention) -> super::Result<Removal> {
         if let Some(cluster) = self.find(&file_name(&machine.namespace, &machine.cluster))? {
             cluster.write(|world, now| world.remove_machine(&machine.name, now))?;
         }
         Ok(Removal::Gone)
     }
 
-    async fn capacity(&self) -> Result<Capacity, Error> {
-        Ok(CAPACITY)
+    fn capacity(&self) -> Capacity {
+        CAPACITY
     }
 }
 
@@ -311,7 +310,7 @@ fn new_machine(spec: &MachineSpec, address: Ipv4Addr, up_at: Timestamp) -> Machi
         uid: spec.uid.clone(),
         control_plane: spec.role == Role::ControlPlane,
         version: spec.version.clone().unwrap_or_default(),
-        provider_id: Memory::provider_id(spec),
+        provider_id: provider_id(spec),
         address,
         power: Power::BootingUntil(up_at),
         fault: None,
@@ -320,6 +319,24 @@ fn new_machine(spec: &MachineSpec, address: Ipv4Addr, up_at: Timestamp) -> Machi
         member: None,
         credentials: Credentials::default(),
         node: None,
+    }
+}
+
+fn provider_id(machine: &MachineSpec) -> String {
+    format!("in-memory://{}", machine.id.name)
+}
+
+fn machine_fault(spec: &MachineSpec) -> Result<Option<MachineFault>, Error> {
+    Ok(spec.fault.as_deref().map(str::parse).transpose()?)
+}
+
+/// The machines of a stopped cluster go on being simulated, and are reported as stopped.
+fn as_seen(spec: &MachineSpec, state: Option<MachineState>) -> MachineState {
+    let state = state.unwrap_or_else(vanished);
+    if spec.is_stopped {
+        MachineState { host: Host::Lost("the machine is stopped".to_owned()), ..state }
+    } else {
+        state
     }
 }
 

@@ -173,7 +173,7 @@ fn gist(condition: &Condition) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{set_condition, settled};
 
     fn described(view: &View) -> String {
         in_detail(view, Detail::default(), false)
@@ -191,7 +191,7 @@ mod tests {
             twin.machine.metadata.name = Some(name.into());
             view.machines.push(twin);
         }
-        view.machines[4].machine.conditions.set(Condition::no("Ready", "NotReady"));
+        view.machines[4].machine.status.conditions.set(Condition::no("Ready", "NotReady"));
 
         let text = described(&view);
         assert!(text.contains("├─3 Machines...") && text.contains("See demo-md-0-s-w, second, ..."), "{text}");
@@ -237,13 +237,11 @@ mod tests {
             "`apt-get install --yes a-package-whose-name-is-rather-long` exited with 100:\nE: no such package";
         let worker = &mut view.machines[1];
         let summary = format!("* InfrastructureReady:\n  * BootstrapCompleted: {account}");
-        worker.machine.conditions.set(Condition::no("Ready", "NotReady").because(summary));
-        worker
-            .infrastructure
-            .as_mut()
-            .unwrap()
-            .conditions
-            .set(Condition::no("BootstrapCompleted", "Failed").because(account));
+        worker.machine.status.conditions.set(Condition::no("Ready", "NotReady").because(summary));
+        set_condition(
+            worker.infrastructure.as_mut().unwrap(),
+            Condition::no("BootstrapCompleted", "Failed").because(account),
+        );
         insta::assert_snapshot!(described(&view));
     }
 }

@@ -13,7 +13,7 @@ use crate::api;
 use crate::cli::arguments::{self, ManagementCluster};
 use crate::cli::console::Console;
 use crate::client::template::Shape;
-use crate::client::{DEFAULT_NAMESPACE, version};
+use crate::client::{self, DEFAULT_NAMESPACE, version};
 use crate::commands::generate::{self, Configuration, Origin, Request, Variables};
 use crate::home::Home;
 use crate::render::yaml;
@@ -149,7 +149,7 @@ impl Cluster {
         }
         match Origin::of_flavor(self.infrastructure.as_deref(), self.flavor.as_deref(), configuration) {
             // Wrong usage, though the parser cannot know: the configuration may bring other flavours.
-            Err(error @ generate::Error::UnknownFlavor(_)) => {
+            Err(client::Error::Template(error @ client::template::Error::UnknownFlavor(_))) => {
                 clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
             }
             origin => Ok(origin?),

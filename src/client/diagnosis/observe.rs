@@ -14,6 +14,7 @@ use crate::docker::power;
 use crate::home::route::Route;
 use crate::home::{Error, Home, Reading, Result, Settings};
 use crate::host::Progress;
+use crate::host::wait::TimedOut;
 use crate::install;
 use crate::setup::placement;
 
@@ -170,5 +171,5 @@ async fn webhooks(home: &Home, engine: &Engine) -> Result<Webhooks> {
     let proof =
         tokio::time::timeout(PROOF_DEADLINE, install::prove_webhooks(&client, settings.providers(), route.as_ref()))
             .await;
-    proof.map_err(|_| Error::Timeout("the API server to call the webhooks".to_owned()))?.map(|()| Webhooks::Reached)
+    proof.map_err(|_| TimedOut("the API server to call the webhooks".to_owned()))?.map(|()| Webhooks::Reached)
 }

@@ -7,12 +7,13 @@ use kube::Client;
 use serde_json::Value;
 
 use super::marks::is_pausable;
-use super::objects::{annotate, each, edit, find, take_annotation};
+use super::objects::{each, edit};
 use super::pause::unpause;
 use super::{Error, Graph, Identity, Item, MOVE, Result, Role};
 use crate::api::keys::annotation::MOVING_FROM;
-use crate::client::view::Object;
-use crate::host::Progress;
+use crate::client::request::Requests;
+use crate::host::{Progress, wait};
+use crate::object::{Dynamic, Object};
 
 /// How long the target's controllers get to rebuild status before the command returns anyway.
 const TAKE_OVER_WITHIN: Duration = Duration::from_secs(60);
@@ -37,13 +38,13 @@ impl Arrival<'_> {
         let (graph, waiting) = (graph.addressed_to(self.target).await?, self.waiting().await?);
         let replaced: BTreeSet<_> = waiting.own().map(|item| Identity::of(&item.object)).collect();
         let rival = async |Item { object, role, .. }: &Item| {
-            let found = find(self.target, object).await?.filter(|found| !replaced.contains(&Identity::of(found)));
+            let found = object.find_in(self.target).await?.filter(|found| !replaced.contains(&Identity::of(found)));
             // Using a class or a template that differs would replace machines.
-            let fits = |found: &Object| *role != Role::MachineView && content(found) == content(object);
+            let fits = |found: &Dynamic| *role != Role::Part && content(found) == content(object);
             Ok(found.filter(|found| !fits(found)).map(|found| found.to_string()))
         };
         let rivals: Vec<_> = each(&graph.items, rival).await?.into_iter().flatten().collect();
-        if rivals.is_empty() { Ok(()) } else { Err(Error::Taken(rivals)) }
+        if rivals.is_empty() { Ok(()) } else { Err(Error::Taken(rivals).into()) }
     }
 
     /// Replaces the copies of an earlier attempt, which may be outdated, and counts what has arrived.
@@ -53,16 +54,18 @@ impl Arrival<'_> {
         self.discard().await?;
         let mut copies = graph.addressed_to(self.target).await?;
         for item in copies.items.iter_mut().filter(|item| item.is_root && item.role != Role::Shared) {
-            annotate(&mut item.object, MOVING_FROM, self.origin);
+            item.object.set_annotation(MOVING_FROM, self.origin);
         }
         copies.create(self.target, MOVE).await?;
 
-        let absent = async |object: &Object| {
-            Ok(find(self.target, object).await?.is_none_or(|found| found.is_deleting()).then(|| object.to_string()))
+        let absent = async |object: &Dynamic| {
+            Ok(object.find_in(self.target).await?.is_none_or(|found| found.is_deleting()).then(|| object.to_string()))
         };
         let absent: Vec<_> = each(copies.objects(), absent).await?.into_iter().flatten().collect();
         match absent.first() {
-            Some(example) => Err(Error::Incomplete { expected, missing: absent.len(), example: example.clone() }),
+            Some(example) => {
+                Err(Error::Incomplete { expected, missing: absent.len(), example: example.clone() }.into())
+            }
             None => Ok(()),
         }
     }
@@ -73,8 +76,8 @@ impl Arrival<'_> {
 
     /// Sets the controllers to work. Classes come before their Clusters.
     pub(crate) async fn admit(&self, waiting: &Graph) -> Result<()> {
-        let admit = |root: &mut Object| {
-            take_annotation(root, MOVING_FROM);
+        let admit = |root: &mut Dynamic| {
+            root.remove_annotation(MOVING_FROM);
             if is_pausable(root) {
                 unpause(root, MOVE);
             }
@@ -88,11 +91,9 @@ impl Arrival<'_> {
     /// Waits a while for the clusters to have their status again. The move is over whatever comes of it.
     pub(crate) async fn follow(&self, graph: &Graph, progress: &dyn Progress) {
         progress.step("Waiting for the target's controllers");
-        let settled = async {
-            while graph.again(self.target).await.and_then(|arrived| arrived.check_settled()).is_err() {
-                tokio::time::sleep(LOOK_EVERY).await;
-            }
-        };
+        let settled = wait::poll(LOOK_EVERY, async || {
+            Result::<_>::Ok(graph.again(self.target).await.and_then(|arrived| arrived.check_settled()).ok())
+        });
         if tokio::time::timeout(TAKE_OVER_WITHIN, settled).await.is_err() {
             progress.note("The target has not yet found every Node. `capdock describe cluster` there says why");
         }
@@ -100,6 +101,6 @@ impl Arrival<'_> {
 }
 
 /// All of an object but its metadata and status.
-pub(crate) fn content(object: &Object) -> Vec<(&String, &Value)> {
-    object.fields.as_object().into_iter().flatten().filter(|(field, _)| *field != "status").collect()
+pub(crate) fn content(object: &Dynamic) -> Vec<(&String, &Value)> {
+    object.body.as_object().into_iter().flatten().filter(|(field, _)| *field != "status").collect()
 }

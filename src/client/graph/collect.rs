@@ -12,7 +12,8 @@ use super::select::{Inventory, select};
 use super::{Graph, Identity, Result};
 use crate::api::keys::group;
 use crate::client::ClusterName;
-use crate::client::view::{Object, View};
+use crate::client::view::View;
+use crate::object::{Dynamic, Object};
 
 impl Graph {
     /// Every Cluster, ClusterClass and ClusterResourceSet of a namespace, and what is labelled to move.
@@ -21,7 +22,7 @@ impl Graph {
     }
 
     pub(crate) async fn of_cluster(client: &Client, cluster: &ClusterName) -> Result<Self> {
-        let is_it = |root: &Object| is_cluster(root) && root.name() == cluster.name;
+        let is_it = |root: &Dynamic| is_cluster(root) && root.name() == cluster.name;
         let graph = Self::of_roots(client, &cluster.namespace, is_it).await?;
         if graph.items.is_empty() {
             // This says which cluster may have been meant.
@@ -31,7 +32,7 @@ impl Graph {
     }
 
     /// The roots of a namespace that are `chosen`, with what they own and need.
-    pub(crate) async fn of_roots(client: &Client, namespace: &str, chosen: impl Fn(&Object) -> bool) -> Result<Self> {
+    pub(crate) async fn of_roots(client: &Client, namespace: &str, chosen: impl Fn(&Dynamic) -> bool) -> Result<Self> {
         Ok(select(&take_inventory(client, namespace).await?, namespace, chosen))
     }
 
@@ -52,7 +53,7 @@ async fn take_inventory(client: &Client, namespace: &str) -> Result<Inventory> {
     // A class may serve Clusters of any namespace.
     inventory.objects = cluster_kind.list(client, None).await?;
     let here = inventory.objects.iter().filter(|cluster| cluster.namespace() == namespace);
-    let mut namespaces: BTreeSet<_> = here.filter_map(class_of).map(|(namespace, _)| namespace.to_owned()).collect();
+    let mut namespaces: BTreeSet<_> = here.filter_map(class_of).map(|class| class.namespace).collect();
     namespaces.insert(namespace.to_owned());
 
     let (namespaced, global): (Vec<_>, Vec<_>) = kinds.0.iter().partition(|kind| kind.is_namespaced);

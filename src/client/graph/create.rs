@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 
 use super::arrival::content;
 use super::kinds::Kinds;
-use super::objects::{each, edit, find, take_annotation, uid};
+use super::objects::{each, edit};
 use super::pause::pause;
 use super::{Error, Graph, Identity, Item, Result, Role};
 use crate::api::keys::annotation;
-use crate::client::view::Object;
+use crate::client::request::Requests;
 use crate::client::{Doing, FIELD_MANAGER};
+use crate::object::{Dynamic, Object};
 
 /// The UID that each object has now, by the one that it had.
 type Uids = HashMap<String, String>;
@@ -30,7 +31,7 @@ impl Graph {
         let mut uids = Uids::new();
         for layer in graph.layers() {
             let created = each(layer, async |item| put(client, item, copy(item, &uids, why)).await).await?;
-            uids.extend(layer.iter().map(|item| uid(&item.object).to_owned()).zip(created));
+            uids.extend(layer.iter().map(|item| item.object.uid().to_owned()).zip(created));
         }
         Ok(())
     }
@@ -38,9 +39,9 @@ impl Graph {
     /// What [`Self::create`] would overwrite or take from its owner, apart from the objects of `replaced`.
     pub(crate) async fn displaced(&self, client: &Client, replaced: Option<&Self>) -> Result<Vec<String>> {
         let replaced: BTreeSet<_> = replaced.into_iter().flat_map(Self::objects).map(Identity::of).collect();
-        let members = self.items.iter().filter(|item| item.role == Role::MachineView).map(|item| &item.object);
-        let rival = async |saved: &Object| {
-            Ok(find(client, saved).await?.filter(|found| is_rival(found, saved)).map(|found| found.to_string()))
+        let members = self.items.iter().filter(|item| item.role == Role::Part).map(|item| &item.object);
+        let rival = async |saved: &Dynamic| {
+            Ok(saved.find_in(client).await?.filter(|found| is_rival(found, saved)).map(|found| found.to_string()))
         };
         let rivals = each(members.filter(|it| !replaced.contains(&Identity::of(it))), rival).await?;
         Ok(rivals.into_iter().flatten().collect())
@@ -54,8 +55,8 @@ impl Graph {
     }
 }
 
-fn is_rival(found: &Object, saved: &Object) -> bool {
-    let owners = |object: &Object| -> BTreeSet<_> {
+fn is_rival(found: &Dynamic, saved: &Dynamic) -> bool {
+    let owners = |object: &Dynamic| -> BTreeSet<_> {
         object
             .metadata
             .owner_references
@@ -73,18 +74,18 @@ fn parameters() -> PostParams {
 
 async fn ensure_namespace(client: &Client, name: &str) -> Result<()> {
     let api = Api::<Namespace>::all(client.clone());
-    if api.get_metadata_opt(name).await.doing(|| format!("read Namespace {name}"))?.is_some() {
+    if api.get_metadata_opt(name).await.doing(format!("read Namespace {name}"))?.is_some() {
         return Ok(());
     }
     let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
     match api.create(&parameters(), &Namespace { metadata, ..Namespace::default() }).await {
         Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
-        created => Ok(created.map(drop).doing(|| format!("create Namespace {name}"))?),
+        created => Ok(created.map(drop).doing(format!("create Namespace {name}"))?),
     }
 }
 
 /// The object without what the API server assigns, and with its owners' new UIDs. An owner that stays behind is dropped.
-fn copy(item: &Item, uids: &Uids, why: &str) -> Object {
+fn copy(item: &Item, uids: &Uids, why: &str) -> Dynamic {
     let mut object = item.object.clone();
     let old = std::mem::take(&mut object.metadata);
     let owners = old.owner_references.into_iter().flatten().filter_map(|mut owner| {
@@ -104,10 +105,10 @@ fn copy(item: &Item, uids: &Uids, why: &str) -> Object {
         managed_fields: Some(managers.map(|entry| with_new_owners(entry, uids)).collect()),
         ..ObjectMeta::default()
     };
-    if let Some(fields) = object.fields.as_object_mut() {
+    if let Some(fields) = object.body.as_object_mut() {
         fields.remove("status");
     }
-    take_annotation(&mut object, annotation::DELETE_FOR_MOVE);
+    object.remove_annotation(annotation::DELETE_FOR_MOVE);
     if item.role != Role::Shared {
         pause(&mut object, why);
     }
@@ -129,42 +130,41 @@ fn with_new_owners(mut entry: ManagedFieldsEntry, uids: &Uids) -> ManagedFieldsE
 }
 
 /// Gives the UID that the object has here.
-async fn put(client: &Client, item: &Item, mut copy: Object) -> Result<String> {
+async fn put(client: &Client, item: &Item, mut copy: Dynamic) -> Result<String> {
     let (api, managers) = (copy.api(client), copy.metadata.managed_fields.take().unwrap_or_default());
-    let mut body = DynamicObject::new(copy.name(), &copy.resource).data(copy.fields.clone());
+    let mut body = DynamicObject::new(copy.name(), &copy.resource).data(copy.body.clone());
     body.metadata = copy.metadata.clone();
     let new_uid = match api.create(&parameters(), &body).await {
         Err(kube::Error::Api(status)) if status.is_already_exists() => {
-            let found = find(client, &copy).await?.filter(|found| !found.is_deleting());
+            let found = copy.find_in(client).await?.filter(|found| !found.is_deleting());
             let found = found.ok_or_else(|| Error::StillDeleting(copy.to_string()))?;
-            if item.role != Role::MachineView {
-                return Ok(uid(&found).to_owned());
+            if item.role != Role::Part {
+                return Ok(found.uid().to_owned());
             }
             edit(client, &copy, |found| overwrite(found, &copy)).await?;
             found.metadata.uid
         }
-        created => created.doing(|| format!("create {copy}"))?.metadata.uid,
+        created => created.doing(format!("create {copy}"))?.metadata.uid,
     };
 
     // The creator is given every field. Unless they go back, a topology or `kubectl apply` could never remove one.
     if !managers.is_empty() {
         let patch = Patch::Merge(json!({"metadata": {"managedFields": managers}}));
         let patched = api.patch_metadata(copy.name(), &PatchParams::default(), &patch).await;
-        patched.doing(|| format!("restore the managed fields of {copy}"))?;
+        patched.doing(format!("restore the managed fields of {copy}"))?;
     }
     Ok(new_uid.unwrap_or_default())
 }
 
-fn overwrite(found: &mut Object, copy: &Object) {
+fn overwrite(found: &mut Dynamic, copy: &Dynamic) {
     let ObjectMeta { labels, annotations, owner_references, .. } = copy.metadata.clone();
     found.metadata = ObjectMeta { labels, annotations, owner_references, ..found.metadata.clone() };
-    found.fields.clone_from(&copy.fields);
+    found.body.clone_from(&copy.body);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::client::graph::manifest;
     use crate::client::graph::tests::{graph, object};
 
     #[test]
@@ -188,7 +188,7 @@ mod tests {
         let uids = Uids::from([("Cluster/a/c".into(), "new".into())]);
 
         let copies: Vec<_> =
-            graph(objects, |_| true).items.iter().map(|it| manifest(&copy(it, &uids, "move"))).collect();
+            graph(objects, |_| true).items.iter().map(|it| copy(it, &uids, "move").to_json()).collect();
 
         assert_eq!(copies[0]["spec"]["paused"], true);
         let metadata = json!({

@@ -1,13 +1,12 @@
 //! Deleting a graph's objects, and nothing that they stand for.
 
 use kube::Client;
-use kube::api::{DeleteParams, Preconditions};
 
-use super::objects::{annotate, each, edit};
+use super::objects::{each, edit};
 use super::{Graph, Result, Role};
 use crate::api::keys::annotation;
-use crate::client::Doing;
-use crate::client::view::Object;
+use crate::client::request::Requests;
+use crate::object::{Dynamic, Object};
 
 /// It tells the daemon that this is not clusterctl, which leaves claims to it.
 const SIGNATURE: &str = "capdock";
@@ -24,23 +23,21 @@ impl Graph {
     }
 }
 
-async fn delete(client: &Client, object: &Object) -> Result<()> {
-    let is_it = |found: &Object| found.metadata.uid == object.metadata.uid;
+async fn delete(client: &Client, object: &Dynamic) -> Result<()> {
+    let is_it = |found: &Dynamic| found.metadata.uid == object.metadata.uid;
     // Other providers' webhooks let a deletion through on seeing this.
-    let announce = |found: &mut Object| {
+    let announce = |found: &mut Dynamic| {
         if is_it(found) {
-            annotate(found, annotation::DELETE_FOR_MOVE, SIGNATURE);
+            found.set_annotation(annotation::DELETE_FOR_MOVE, SIGNATURE);
         }
     };
     edit(client, object, announce).await?;
 
-    let this_one = Preconditions { uid: object.metadata.uid.clone(), resource_version: None };
-    match object.api(client).delete(object.name(), &DeleteParams::background().preconditions(this_one)).await {
-        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => return Ok(()),
-        deleted => deleted.doing(|| format!("delete {object}"))?,
-    };
+    if !object.delete(client).await? {
+        return Ok(());
+    }
     // Only now: a controller puts its finalizer back on an object that is not being deleted.
-    let release = |found: &mut Object| {
+    let release = |found: &mut Dynamic| {
         if is_it(found) {
             found.metadata.finalizers = None;
         }

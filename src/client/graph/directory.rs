@@ -1,33 +1,32 @@
 //! A graph as files, in clusterctl's layout: `<Kind>_<namespace>_<name>.yaml`, each holding one object as JSON.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 use super::marks::is_cluster;
-use super::objects::uid;
-use super::{Error, Graph, Result, manifest, saved};
-use crate::client::view::Object;
+use super::{Error, Graph, Result, saved};
 use crate::home;
 use crate::home::error::OnFile;
+use crate::host::file;
+use crate::object::{Dynamic, Object};
 use crate::render::yaml;
 
 impl Graph {
     /// Replaces what was saved there of the same namespace before. Only the user can read the files.
     pub(crate) fn save(&self, directory: &Path) -> Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(directory).on_file("create", directory)?;
-        let namespaces: BTreeSet<_> = self.roots().map(Object::namespace).collect();
+        file::create_folder(directory).on_file("create", directory)?;
+        let namespaces: BTreeSet<_> = self.roots().map(Dynamic::namespace).collect();
         let mut outdated: BTreeSet<_> = files(directory)?.into_iter().filter(|it| is_of(it, &namespaces)).collect();
 
         // An earlier save is touched only once this one is on the disk.
         let mut drafts = Vec::new();
         for object in self.to_saved() {
             let path = directory.join(file_name(&object));
-            drafts.push((draft(directory, &object).on_file("write", &path)?, path));
+            drafts.push((draft(&path, &object).on_file("write", &path)?, path));
         }
         for (draft, path) in drafts {
             draft.persist(&path).on_file("write", &path)?;
@@ -49,34 +48,36 @@ impl Graph {
         let mut earlier: Vec<_> = files(directory)?.iter().filter_map(|path| saved_in(path)).collect();
         earlier.retain(|object| self.clusters().any(|cluster| cluster.namespace() == object.namespace()));
         if earlier.iter().filter_map(saved::saved_with).all(|count| count < earlier.len()) {
-            let is_new = |object: &&Object| self.objects().all(|ours| file_name(ours) != file_name(object));
+            let is_new = |object: &&Dynamic| self.objects().all(|ours| file_name(ours) != file_name(object));
             if let Some(object) = earlier.iter().find(is_new).or(earlier.first()) {
                 return foreign(directory.join(file_name(object)));
             }
         }
         match earlier.iter().find(|it| is_cluster(it) && !self.has_cluster(it, &earlier)) {
-            Some(lost) => Err(Error::OtherBackup { path: directory.to_owned(), cluster: lost.name().to_owned() }),
+            Some(lost) => {
+                Err(Error::OtherBackup { path: directory.to_owned(), cluster: lost.name().to_owned() }.into())
+            }
             None => Ok(()),
         }
     }
 
     /// A Cluster that was moved or restored has a new UID, and its old CA.
-    fn has_cluster(&self, saved: &Object, saved_with: &[Object]) -> bool {
+    fn has_cluster(&self, saved: &Dynamic, saved_with: &[Dynamic]) -> bool {
         let name = format!("{}-ca", saved.name());
-        let is_ca = |it: &&Object| it.kind() == "Secret" && it.namespace() == saved.namespace() && it.name() == name;
+        let is_ca = |it: &&Dynamic| it.kind() == "Secret" && it.namespace() == saved.namespace() && it.name() == name;
         let authorities = self.objects().find(is_ca).zip(saved_with.iter().find(is_ca));
-        let has_same_ca = authorities.is_some_and(|(now, then)| now.fields["data"] == then.fields["data"]);
-        self.clusters().any(|now| now.name() == saved.name() && (has_same_ca || uid(now) == uid(saved)))
+        let has_same_ca = authorities.is_some_and(|(now, then)| now.body["data"] == then.body["data"]);
+        self.clusters().any(|now| now.name() == saved.name() && (has_same_ca || now.uid() == saved.uid()))
     }
 
     /// Reads what [`Self::save`] or clusterctl wrote.
     pub(crate) fn load(directory: &Path) -> Result<Self> {
         let objects = files(directory)?.iter().map(|path| read(path)).collect::<Result<_>>()?;
-        Self::from_saved(objects).map_err(|why| Error::Damaged { path: directory.to_owned(), why })
+        Ok(Self::from_saved(objects).map_err(|why| Error::Damaged { path: directory.to_owned(), why })?)
     }
 }
 
-fn file_name(object: &Object) -> String {
+fn file_name(object: &Dynamic) -> String {
     format!("{}_{}_{}.yaml", object.kind(), object.namespace(), object.name())
 }
 
@@ -85,7 +86,7 @@ fn is_of(path: &Path, namespaces: &BTreeSet<&str>) -> bool {
     saved_in(path).is_some_and(|object| namespaces.contains(object.namespace()))
 }
 
-fn saved_in(path: &Path) -> Option<Object> {
+fn saved_in(path: &Path) -> Option<Dynamic> {
     read(path).ok().filter(|object| path.ends_with(file_name(object)))
 }
 
@@ -104,18 +105,15 @@ fn files(directory: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn draft(directory: &Path, object: &Object) -> io::Result<TempPath> {
-    let mut file = NamedTempFile::new_in(directory)?;
-    file.write_all(yaml::escape_json(&format!("{:#}\n", manifest(object))).as_bytes())?;
-    file.as_file().sync_all()?;
-    Ok(file.into_temp_path())
+fn draft(path: &Path, object: &Dynamic) -> io::Result<TempPath> {
+    Ok(file::draft(path, yaml::escape_json(&format!("{:#}\n", object.to_json())).as_bytes())?.into_temp_path())
 }
 
-fn read(path: &Path) -> Result<Object> {
+fn read(path: &Path) -> Result<Dynamic> {
     let damaged = |why: String| Error::Damaged { path: path.to_owned(), why };
     let text = fs::read_to_string(path).on_file("read", path)?;
     let value = yaml::read_one(&text);
-    saved::parse(value.map_err(|error| damaged(error.to_string()))?).map_err(|why| damaged(why.to_owned()))
+    Ok(saved::parse(value.map_err(|error| damaged(error.to_string()))?).map_err(|why| damaged(why.to_owned()))?)
 }
 
 #[cfg(test)]
@@ -177,7 +175,7 @@ mod tests {
             assert!(refusal(other).unwrap().contains("a save of cluster one"));
         }
 
-        let exported = manifest(&object("ConfigMap/a/mine", &[], json!({}))).to_string();
+        let exported = object("ConfigMap/a/mine", &[], json!({})).to_json().to_string();
         for (file, text) in [("ConfigMap_a_mine.yaml", exported.as_str()), ("Cluster_a_one.yaml", "# mine")] {
             fs::write(directory.path().join(file), text).unwrap();
             assert!(refusal(cluster("one", "first", "key")).unwrap().contains(file));
@@ -188,7 +186,7 @@ mod tests {
     fn what_clusterctl_saved_is_resumed() {
         let directory = tempfile::tempdir().unwrap();
         let cluster = object("Cluster/a/one", &[], json!({"spec": {"paused": true}}));
-        fs::write(directory.path().join(file_name(&cluster)), manifest(&cluster).to_string()).unwrap();
+        fs::write(directory.path().join(file_name(&cluster)), cluster.to_json().to_string()).unwrap();
 
         assert_eq!(states(&Graph::load(directory.path()).unwrap()), [("one", false)]);
     }
@@ -210,6 +208,6 @@ mod tests {
         assert!(refusal("Machine_a_m.yaml", |text| Some(text[..40].into())).contains("Machine_a_m.yaml cannot be"));
         assert!(refusal("Machine_a_m.yaml", |text| Some(text.replace("\"m\"", "\"../m\""))).contains("valid name"));
         let newer = |text: String| Some(text.replace(r#"\"version\":1"#, r#"\"version\":2"#));
-        assert!(refusal("Cluster_a_moving.yaml", newer).contains("format 2"));
+        assert!(refusal("Cluster_a_moving.yaml", newer).contains("has version 2"));
     }
 }

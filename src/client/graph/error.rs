@@ -3,22 +3,9 @@
 use std::path::PathBuf;
 
 use crate::api::keys::annotation::MOVED_TO;
-use crate::docker::engine::EngineError;
-use crate::{client, docker, home};
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error(transparent)]
-    Management(#[from] home::Error),
-    #[error(transparent)]
-    Clusters(#[from] client::Error),
-    #[error(transparent)]
-    Engine(#[from] EngineError),
-    #[error(transparent)]
-    Docker(#[from] docker::Error),
-
     #[error("there is no Cluster in {place}, so nothing was moved\n{hint}")]
     Nothing { place: String, hint: &'static str },
     #[error("the objects are still changing:\n  {}\nTry again when that is over.", .0.join("\n  "))]
@@ -70,14 +57,4 @@ pub(crate) enum Error {
          Run that move again. If its target is gone for good, remove the annotation {MOVED_TO} here, and lift the pause."
     )]
     MovedElsewhere(String),
-
-    #[error("{cause}\n{aftermath}")]
-    Stopped { cause: Box<Error>, aftermath: &'static str },
-}
-
-impl Error {
-    /// Adds what state the failure has left behind.
-    pub(crate) fn leaving(self, aftermath: &'static str) -> Self {
-        Self::Stopped { cause: Box::new(self), aftermath }
-    }
 }

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{ApiResource, GroupVersionKind, ListParams};
 use kube::{Api, Client, ResourceExt};
 
 use super::marks::FORCE_MOVE;
 use super::objects::each;
 use super::{Error, Result};
 use crate::api;
-use crate::client::Doing;
-use crate::client::view::Object;
+use crate::client::{Doing, request};
+use crate::object::Dynamic;
 
 /// The first is clusterctl's. A provider that was installed without it still has a contract label on its CRDs.
 const PROVIDER_LABELS: [&str; 3] =
@@ -52,17 +52,9 @@ impl Kind {
     }
 
     /// With no namespace, those of all namespaces.
-    pub(crate) async fn list(&self, client: &Client, namespace: Option<&str>) -> Result<Vec<Object>> {
-        let api = match namespace {
-            Some(namespace) => Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &self.resource),
-            None => Api::all_with(client.clone(), &self.resource),
-        };
-        let listed = match api.list(&ListParams::default()).await {
-            // Its CRD has only just come, or has just gone.
-            Err(kube::Error::Api(status)) if status.code == 404 => return Ok(Vec::new()),
-            listed => listed.doing(|| format!("list {}", self.resource.plural))?,
-        };
-        Ok(listed.into_iter().map(|object| Object::new(self.resource.clone(), object)).collect())
+    pub(crate) async fn list(&self, client: &Client, namespace: Option<&str>) -> Result<Vec<Dynamic>> {
+        // A CRD that has only just come, or has just gone, is not served.
+        Ok(request::select(client, namespace, &self.resource, &ListParams::default()).await?.unwrap_or_default())
     }
 }
 
@@ -71,7 +63,7 @@ pub(crate) struct Kinds(pub(crate) Vec<Kind>);
 impl Kinds {
     pub(crate) async fn of(client: &Client) -> Result<Self> {
         let crds = Api::<CustomResourceDefinition>::all(client.clone());
-        let installed = crds.list_metadata(&ListParams::default()).await.doing(|| "list the CRDs".to_owned())?;
+        let installed = crds.list_metadata(&ListParams::default()).await.doing("list the CRDs")?;
 
         let mut kinds =
             Vec::from([ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())].map(Kind::built_in));
@@ -83,7 +75,7 @@ impl Kinds {
                 foreign.push(found.name_any());
             }
         }
-        let fetch = async |name: &String| Ok(crds.get(name).await.doing(|| format!("read the CRD {name}"))?);
+        let fetch = async |name: &String| Ok(crds.get(name).await.doing(format!("read the CRD {name}"))?);
         kinds.extend(each(&foreign, fetch).await?.iter().filter_map(Kind::defined_by));
         Ok(Self(kinds))
     }
@@ -93,9 +85,9 @@ impl Kinds {
     }
 
     /// Gives objects from elsewhere the plural that their kind has here. Fails if a kind or its version is not served.
-    pub(crate) fn adopt<'a>(&self, objects: impl IntoIterator<Item = &'a mut Object>) -> Result<()> {
+    pub(crate) fn adopt<'a>(&self, objects: impl IntoIterator<Item = &'a mut Dynamic>) -> Result<()> {
         let mut unserved = Vec::new();
-        for Object { resource, .. } in objects {
+        for Dynamic { resource, .. } in objects {
             match self.named(&resource.group, &resource.kind).filter(|it| it.versions.contains(&resource.version)) {
                 Some(kind) => resource.plural.clone_from(&kind.resource.plural),
                 None => unserved.push(format!("{} in {}", resource.kind, resource.api_version)),
@@ -103,7 +95,7 @@ impl Kinds {
         }
         unserved.sort();
         unserved.dedup();
-        if unserved.is_empty() { Ok(()) } else { Err(Error::Unserved(unserved)) }
+        if unserved.is_empty() { Ok(()) } else { Err(Error::Unserved(unserved).into()) }
     }
 }
 

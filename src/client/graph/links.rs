@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::marks::{is_binding, is_class, is_cluster, is_pausable};
-use super::objects::uid;
+use crate::api::core::Cluster;
 use crate::api::keys::label;
-use crate::client::view::Object;
+use crate::object::{Dynamic, Key, Object};
 
 /// A user may supply a cluster's Secret `<cluster>-<purpose>`, and then nothing owns it.
 const SECRET_PURPOSES: [&str; 6] = ["kubeconfig", "ca", "etcd", "sa", "proxy", "apiserver-etcd-client"];
@@ -26,19 +26,19 @@ pub(super) struct Links {
     needs: Vec<Vec<usize>>,
 }
 
-/// The namespace and the name of a Cluster's class.
-pub(super) fn class_of(cluster: &Object) -> Option<(&str, &str)> {
-    let namespace = cluster.text("/spec/topology/classRef/namespace").filter(|namespace| !namespace.is_empty());
-    Some((namespace.unwrap_or(cluster.namespace()), cluster.text("/spec/topology/classRef/name")?))
+/// The class of a Cluster. Any other object has none.
+pub(super) fn class_of(object: &Dynamic) -> Option<Key> {
+    object.read::<Cluster>()?.class_key().map(|(namespace, name)| Key::new(namespace, name))
 }
 
 impl Links {
-    pub(super) fn among(objects: &[Object]) -> Self {
+    pub(super) fn among(objects: &[Dynamic]) -> Self {
         let places = || objects.iter().enumerate();
-        let by_uid: HashMap<_, _> = places().map(|(at, it)| (uid(it), at)).collect();
+        let by_uid: HashMap<_, _> = places().map(|(at, it)| (it.uid(), at)).collect();
         let by_name: HashMap<_, _> = places().map(|(at, it)| ((it.kind(), it.namespace(), it.name()), at)).collect();
         let clusters: HashMap<_, _> =
             places().filter(|(_, it)| is_cluster(it)).map(|(at, it)| ((it.namespace(), it.name()), at)).collect();
+        let classes: HashMap<_, _> = places().filter(|(_, it)| is_class(it)).map(|(at, it)| (it.key(), at)).collect();
 
         let none = || vec![Vec::new(); objects.len()];
         let mut links = Self { parts: none(), before: none(), needs: none() };
@@ -46,8 +46,7 @@ impl Links {
             let references = object.metadata.owner_references.iter().flatten();
             let owners: Vec<_> = references.filter_map(|owner| by_uid.get(owner.uid.as_str()).copied()).collect();
             let cluster = implied_clusters(object).find_map(|name| clusters.get(&(object.namespace(), name)).copied());
-            let class = class_of(object).and_then(|(namespace, name)| by_name.get(&("ClusterClass", namespace, name)));
-            let class = class.copied().filter(|&class| is_cluster(object) && is_class(&objects[class]));
+            let class = class_of(object).and_then(|class| classes.get(&class).copied());
 
             let holders = if is_binding(object) {
                 // Its sets own it, but it is a record of one Cluster.
@@ -64,7 +63,7 @@ impl Links {
             links.before[at] = holders.into_iter().chain(owners).chain(class).collect();
 
             let mut named = Vec::new();
-            find_references("spec", &object.fields["spec"], &mut named);
+            find_references("spec", &object.body["spec"], &mut named);
             let named = named.into_iter().filter_map(|(kind, name)| by_name.get(&(kind, object.namespace(), name)));
             links.needs[at].extend(named.copied().filter(|&it| !is_cluster(&objects[it])).chain(class));
         }
@@ -91,10 +90,10 @@ fn reach(start: impl IntoIterator<Item = usize>, edges: &[&Vec<Vec<usize>>]) -> 
 }
 
 /// The names of Clusters that the object may belong to without an owner reference.
-fn implied_clusters(object: &Object) -> impl Iterator<Item = &str> {
+fn implied_clusters(object: &Dynamic) -> impl Iterator<Item = &str> {
     let purposes = SECRET_PURPOSES.iter().filter(|_| object.kind() == "Secret");
     let by_name = purposes.filter_map(|purpose| object.name().strip_suffix(purpose)?.strip_suffix('-'));
-    let bound = is_binding(object).then(|| object.text("/spec/clusterName").unwrap_or(object.name()));
+    let bound = is_binding(object).then(|| object.cluster_name().unwrap_or(object.name()));
     bound.into_iter().chain(object.label(label::CLUSTER_NAME)).chain(by_name)
 }
 

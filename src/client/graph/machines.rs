@@ -3,13 +3,15 @@
 use kube::Client;
 
 use super::{Error, Graph, Result};
+use crate::api::core::Machine;
 use crate::api::identity::{ClusterId, ClusterRef};
 use crate::backend::memory::Memory;
-use crate::client::view::{Backend, Object};
+use crate::client::view::Backend;
 use crate::docker::engine::Engine;
 use crate::docker::handover::{self, NOBODY};
 use crate::home::{Entry, Home};
 use crate::install;
+use crate::object::{Dynamic, Object};
 
 /// The ID under which an API's daemon claims containers. If it has published none, the first to serve a cluster gets it.
 pub(crate) async fn owner(client: &Client) -> Result<String> {
@@ -21,13 +23,14 @@ impl Graph {
     pub(crate) fn check_portable(&self, heir: &str, home: Option<&Home>) -> Result<()> {
         for (cluster, infrastructure) in self.infrastructures() {
             let name = cluster.name();
-            let has_machines =
-                self.objects().any(|it| it.is_core("Machine") && it.text("/spec/clusterName") == Some(name));
+            let has_machines = self.objects().any(|it| it.is_a::<Machine>() && it.cluster_name() == Some(name));
             let is_at_home = |home: &Home| Memory::holds(home.entry(Entry::Memory), cluster.namespace(), name);
             match (infrastructure.backend(), ClusterId::of(&cluster.metadata, Some(&infrastructure.metadata))) {
-                (Backend::InMemory, _) if !home.is_some_and(is_at_home) => return Err(Error::InMemory(name.into())),
+                (Backend::InMemory, _) if !home.is_some_and(is_at_home) => {
+                    return Err(Error::InMemory(name.into()).into());
+                }
                 (Backend::Docker(_), None) if has_machines && heir != NOBODY => {
-                    return Err(Error::ForeignContainers(name.into()));
+                    return Err(Error::ForeignContainers(name.into()).into());
                 }
                 _ => {}
             }
@@ -52,7 +55,7 @@ impl Graph {
         for (ClusterRef { name, .. }, holder) in self.holders().await? {
             let holder = holder.ok_or_else(|| Error::NoContainers(name.clone()))?;
             if holder != NOBODY && !entitled.contains(&holder.as_str()) {
-                return Err(Error::Claimed { cluster: name, holder, hint });
+                return Err(Error::Claimed { cluster: name, holder, hint }.into());
             }
         }
         Ok(())
@@ -69,7 +72,7 @@ impl Graph {
 
     /// `None` if no cluster runs on Docker, which then need not be there.
     async fn on_docker(&self) -> Result<Option<(Engine, Vec<ClusterRef>)>> {
-        let reference = |(cluster, infrastructure): (&Object, &Object)| {
+        let reference = |(cluster, infrastructure): (&Dynamic, &Dynamic)| {
             let id = ClusterId::of(&cluster.metadata, Some(&infrastructure.metadata))?;
             let reference = ClusterRef { namespace: cluster.namespace().into(), name: cluster.name().into(), id };
             matches!(infrastructure.backend(), Backend::Docker(_)).then_some(reference)
@@ -79,7 +82,7 @@ impl Graph {
     }
 
     /// Each Cluster with its infra cluster.
-    fn infrastructures(&self) -> impl Iterator<Item = (&Object, &Object)> {
+    fn infrastructures(&self) -> impl Iterator<Item = (&Dynamic, &Dynamic)> {
         self.clusters().filter_map(|cluster| {
             let reference = cluster.infrastructure_ref()?;
             Some((cluster, self.objects().find(|it| it.namespace() == cluster.namespace() && it.is(&reference))?))

@@ -20,11 +20,10 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub(crate) use self::error::{Error, Result};
+pub(crate) use self::error::Error;
 use self::marks::is_cluster;
-pub(crate) use self::objects::manifest;
-use super::ClusterName;
-use super::view::Object;
+use super::{ClusterName, Result};
+use crate::object::{Dynamic, Object};
 
 /// It has no `Debug`, as it holds Secrets.
 #[derive(Clone, Default)]
@@ -36,7 +35,7 @@ pub(crate) struct Graph {
 
 #[derive(Clone)]
 pub(crate) struct Item {
-    pub(crate) object: Object,
+    pub(crate) object: Dynamic,
     pub(crate) role: Role,
     /// It moves by itself, and takes along what it owns.
     pub(crate) is_root: bool,
@@ -47,7 +46,7 @@ pub(crate) struct Item {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// A Cluster, or a part of one.
-    MachineView,
+    Part,
     /// It leaves with the Clusters but is no part of them, such as a class that no other Cluster uses.
     Companion,
     /// Others may need it where it is, so it is only copied.
@@ -64,7 +63,7 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    pub(crate) fn of(object: &Object) -> Self {
+    pub(crate) fn of(object: &Dynamic) -> Self {
         Self {
             group: object.resource.group.clone(),
             kind: object.kind().to_owned(),
@@ -76,16 +75,16 @@ impl Identity {
 
 impl Graph {
     /// Owners come before what they own.
-    pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Dynamic> {
         self.items.iter().map(|item| &item.object)
     }
 
-    pub(crate) fn clusters(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn clusters(&self) -> impl Iterator<Item = &Dynamic> {
         self.objects().filter(|object| is_cluster(object))
     }
 
     pub(crate) fn cluster_names(&self) -> Vec<ClusterName> {
-        self.clusters().map(|it| ClusterName { namespace: it.namespace().into(), name: it.name().into() }).collect()
+        self.clusters().map(ClusterName::of).collect()
     }
 
     /// All but what is shared.
@@ -94,7 +93,7 @@ impl Graph {
     }
 
     /// The roots that are not shared. The state of a move is kept on them.
-    pub(crate) fn roots(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn roots(&self) -> impl Iterator<Item = &Dynamic> {
         self.own().filter(|item| item.is_root).map(|item| &item.object)
     }
 

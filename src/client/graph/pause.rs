@@ -9,14 +9,14 @@ use kube::Client;
 use serde_json::json;
 
 use super::marks::{BLOCK_MOVE, is_cluster, is_pausable};
-use super::objects::{annotate, each, edit, find, take_annotation};
+use super::objects::{each, edit};
 use super::{Error, Graph, Result};
-use crate::api::KINDS;
-use crate::api::condition::types;
+use crate::api::condition::{Status, types};
 pub(crate) use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::keys::{annotation, label};
-use crate::client::view::Object;
-use crate::host::Progress;
+use crate::client::request::Requests;
+use crate::host::{Progress, wait};
+use crate::object::{Dynamic, Object};
 
 const POLL: Duration = Duration::from_millis(200);
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(3);
@@ -36,25 +36,26 @@ impl Graph {
         let started = tokio::time::Instant::now();
         let mut announced = String::new();
         loop {
-            let graph = self.again(client).await?;
+            let graph = wait::poll(POLL, async || self.again(client).await.map(Some)).await?;
             let restless: Vec<_> = graph.objects().filter(|object| graph.unrest(object).is_some()).collect();
             if restless.is_empty() {
                 return Ok(graph);
             }
             // Following the objects one by one spares the API a listing of every kind at each poll.
             for busy in restless {
-                while let Some(fresh) = find(client, busy).await?
-                    && let Some(awaited) = graph.unrest(&fresh)
-                {
+                let has_come_to_rest = async || {
+                    let unrest = busy.find_in(client).await?.and_then(|fresh| graph.unrest(&fresh));
+                    let Some(awaited) = unrest else { return Result::<_>::Ok(Some(())) };
                     if !timeout.is_zero() && started.elapsed() > timeout {
-                        return Err(Error::TimedOut(awaited));
+                        return Err(Error::TimedOut(awaited).into());
                     }
                     if started.elapsed() > ANNOUNCE_AFTER && awaited != announced {
                         progress.step(&format!("Waiting for {awaited}"));
                         announced = awaited;
                     }
-                    tokio::time::sleep(POLL).await;
-                }
+                    Ok(None)
+                };
+                wait::poll(POLL, has_come_to_rest).await?;
             }
         }
     }
@@ -70,49 +71,49 @@ impl Graph {
     }
 
     /// What keeps the object from being at rest. It completes "waiting for ...".
-    fn unrest(&self, object: &Object) -> Option<String> {
+    fn unrest(&self, object: &Dynamic) -> Option<String> {
         if object.annotation(BLOCK_MOVE).is_some() {
             return Some(format!("{object} to lose the annotation {BLOCK_MOVE}"));
         }
         // A controller says so after its last pass has ended. Other providers have `block-move` for this.
-        let resource = &object.resource;
-        let is_ours = KINDS.iter().any(|kind| kind.group == resource.group && kind.plural == resource.plural);
+
+        let is_ours = object.served().is_some();
         let is_paused = match is_pausable(object) {
             true => holds_still(object),
             false => self.clusters().any(|cluster| {
                 cluster.namespace() == object.namespace() && object.label(label::CLUSTER_NAME) == Some(cluster.name())
             }),
         };
-        let has_noticed = object.conditions.get(types::PAUSED).is_none() || object.conditions.is_true(types::PAUSED);
+        let has_noticed = object.condition(types::PAUSED).is_none_or(|paused| paused.status == Status::True);
         (is_ours && is_paused && !has_noticed).then(|| format!("the controller of {object} to notice the pause"))
     }
 }
 
 /// The annotation on a Cluster pauses only the Cluster itself.
-pub(crate) fn holds_still(root: &Object) -> bool {
-    if is_cluster(root) { root.fields["spec"]["paused"] == true } else { root.annotation(annotation::PAUSED).is_some() }
+pub(crate) fn holds_still(root: &Dynamic) -> bool {
+    if is_cluster(root) { root.body["spec"]["paused"] == true } else { root.annotation(annotation::PAUSED).is_some() }
 }
 
-pub(crate) fn pause(root: &mut Object, why: &str) {
+pub(crate) fn pause(root: &mut Dynamic, why: &str) {
     if is_pausable(root) && !holds_still(root) {
         set_paused(root, true);
-        annotate(root, PAUSED_FOR, why);
+        root.set_annotation(PAUSED_FOR, why);
     }
 }
 
-pub(crate) fn unpause(root: &mut Object, why: &str) {
+pub(crate) fn unpause(root: &mut Dynamic, why: &str) {
     if root.annotation(PAUSED_FOR) == Some(why) {
-        take_annotation(root, PAUSED_FOR);
+        root.remove_annotation(PAUSED_FOR);
         set_paused(root, false);
     }
 }
 
-pub(crate) fn set_paused(root: &mut Object, paused: bool) {
+pub(crate) fn set_paused(root: &mut Dynamic, paused: bool) {
     if is_cluster(root) {
-        json_patch::merge(&mut root.fields, &json!({"spec": {"paused": paused.then_some(true)}}));
+        json_patch::merge(&mut root.body, &json!({"spec": {"paused": paused.then_some(true)}}));
     } else if paused {
-        annotate(root, annotation::PAUSED, "");
+        root.set_annotation(annotation::PAUSED, "");
     } else {
-        take_annotation(root, annotation::PAUSED);
+        root.remove_annotation(annotation::PAUSED);
     }
 }

@@ -6,23 +6,22 @@ use std::collections::BTreeSet;
 
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::marks::{is_class, is_cluster, is_pausable};
-use super::objects::{annotate, take_annotation};
 use super::pause::{holds_still, set_paused};
 use super::{Graph, Identity, Item, Role};
 use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::naming;
-use crate::client::view::Object;
+use crate::host::Format;
+use crate::object::{Dynamic, Object};
 
 const STAMP: &str = "capdock/saved";
-const VERSION: u32 = 1;
+const FORMAT: Format = Format { key: "version", version: 1 };
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Stamp {
-    version: u32,
     /// How many objects of the root's namespace were saved with it.
     objects: usize,
     /// By the user.
@@ -31,12 +30,12 @@ struct Stamp {
 }
 
 impl Graph {
-    pub(crate) fn to_saved(&self) -> impl Iterator<Item = Object> {
+    pub(crate) fn to_saved(&self) -> impl Iterator<Item = Dynamic> {
         self.items.iter().map(|item| self.stamped(item))
     }
 
     /// Its objects are paused only if the user had paused them.
-    pub(crate) fn from_saved(mut objects: Vec<Object>) -> Result<Self, String> {
+    pub(crate) fn from_saved(mut objects: Vec<Dynamic>) -> Result<Self, String> {
         let mut seen = BTreeSet::new();
         if let Some(twin) = objects.iter().find(|object| !seen.insert(Identity::of(object))) {
             return Err(format!("it holds {twin} twice"));
@@ -56,36 +55,32 @@ impl Graph {
     }
 
     /// clusterctl restores a Cluster or a class as it finds it, and then resumes it. So those are saved paused.
-    fn stamped(&self, item: &Item) -> Object {
+    fn stamped(&self, item: &Item) -> Dynamic {
         let mut object = item.object.clone();
         if is_pausable(&object) {
             let stamp = Stamp {
-                version: VERSION,
                 objects: self.objects().filter(|other| other.namespace() == object.namespace()).count(),
-                paused: take_annotation(&mut object, PAUSED_FOR).is_none() && holds_still(&object),
+                paused: object.take_annotation(PAUSED_FOR).is_none() && holds_still(&object),
                 shared: item.role == Role::Shared,
             };
             let paused = stamp.paused || is_cluster(&object) || is_class(&object);
             set_paused(&mut object, paused);
-            annotate(&mut object, STAMP, &json!(stamp).to_string());
+            object.set_annotation(STAMP, FORMAT.encode(stamp));
         }
         object
     }
 }
 
 /// How many objects of its namespace capdock saved with this one. `None` if it bears no such stamp.
-pub(crate) fn saved_with(object: &Object) -> Option<usize> {
+pub(crate) fn saved_with(object: &Dynamic) -> Option<usize> {
     serde_json::from_str::<Stamp>(object.annotation(STAMP)?).ok().map(|stamp| stamp.objects)
 }
 
 /// Leaves a root as it was before it was paused and saved. Those that clusterctl saved have no stamp.
-fn unstamp(root: &mut Object) -> Result<Option<Stamp>, String> {
-    let stamp = take_annotation(root, STAMP).map(|text| serde_json::from_str::<Stamp>(&text)).transpose();
-    let stamp = stamp.map_err(|error| format!("the annotation {STAMP} of {root} is malformed: {error}"))?;
+fn unstamp(root: &mut Dynamic) -> Result<Option<Stamp>, String> {
+    let stamp = root.take_annotation(STAMP).map(|text| FORMAT.decode::<Stamp>(text)).transpose();
+    let stamp = stamp.map_err(|error| format!("the annotation {STAMP} of {root} cannot be read: {error}"))?;
     match &stamp {
-        Some(Stamp { version, .. }) if *version > VERSION => {
-            return Err(format!("it has format {version}, and this capdock reads only {VERSION}. Upgrade capdock"));
-        }
         Some(stamp) => set_paused(root, stamp.paused),
         None if is_cluster(root) || is_class(root) => set_paused(root, false),
         None => {}
@@ -94,10 +89,10 @@ fn unstamp(root: &mut Object) -> Result<Option<Stamp>, String> {
 }
 
 /// No error quotes the value, which may be a Secret.
-pub(crate) fn parse(value: Value) -> Result<Object, &'static str> {
+pub(crate) fn parse(value: Value) -> Result<Dynamic, &'static str> {
     let object = DynamicObject::deserialize(value).map_err(|_| "it is no Kubernetes object")?;
     let kind = object.types.as_ref().and_then(|types| GroupVersionKind::try_from(types).ok());
-    let object = Object::new(ApiResource::from_gvk(&kind.ok_or("an object needs an apiVersion and a kind")?), object);
+    let object = Dynamic::new(ApiResource::from_gvk(&kind.ok_or("an object needs an apiVersion and a kind")?), object);
     if !naming::is_subdomain(object.name()) || !object.metadata.namespace.as_deref().is_none_or(naming::is_subdomain) {
         return Err("an object needs a valid name and namespace");
     }

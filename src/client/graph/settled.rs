@@ -1,13 +1,12 @@
 //! Whether controllers could take a graph up from its specs alone.
 
-use super::marks::is_cluster;
-use super::pause::holds_still;
 use super::{Error, Graph, Result};
 use crate::api::condition::types;
+use crate::api::core::{Cluster, Machine, MachineDeployment};
 use crate::api::keys::annotation::{MOVED_TO, MOVING_FROM, PAUSED_FOR};
 use crate::api::keys::label;
 use crate::api::power::Power;
-use crate::client::view::Object;
+use crate::object::{Dynamic, Object};
 
 /// More would say the same.
 const MAX_SHOWN: usize = 5;
@@ -17,58 +16,64 @@ impl Graph {
     pub(crate) fn check_settled(&self) -> Result<()> {
         let unsettled = self.own().filter_map(|item| Some(format!("{} {}", item.object, self.change(&item.object)?)));
         let unsettled: Vec<_> = unsettled.take(MAX_SHOWN).collect();
-        if unsettled.is_empty() { Ok(()) } else { Err(Error::Unsettled(unsettled)) }
+        if unsettled.is_empty() { Ok(()) } else { Err(Error::Unsettled(unsettled).into()) }
     }
 
     /// Also fails if there is no Cluster, since that is most likely the wrong namespace.
     pub(crate) fn check_movable(&self, namespace: &str) -> Result<()> {
         if self.clusters().next().is_none() {
             let hint = "`capdock get clusters -A` lists those of every namespace, and -n names one.";
-            return Err(Error::Nothing { place: format!("namespace {namespace}"), hint });
+            return Err(Error::Nothing { place: format!("namespace {namespace}"), hint }.into());
         }
         self.check_settled()
     }
 
-    fn change(&self, object: &Object) -> Option<&'static str> {
-        let lacks = |pointer| object.fields.pointer(pointer).is_none_or(|value| *value == false);
+    fn change(&self, object: &Dynamic) -> Option<&'static str> {
         if object.is_deleting() {
             Some("is being deleted")
         } else if [MOVED_TO, MOVING_FROM].iter().any(|key| object.annotation(key).is_some()) {
             Some("is part of a move that has not ended")
-        } else if is_cluster(object) && !is_dormant(object) {
-            let has_plane = object.control_plane_ref().is_some() || object.has_topology();
-            let has_infrastructure = object.infrastructure_ref().is_some() || object.has_topology();
-            if has_infrastructure && lacks("/status/initialization/infrastructureProvisioned") {
-                Some("has no infrastructure yet")
-            } else {
-                (has_plane && !object.conditions.is_true(types::CONTROL_PLANE_INITIALIZED))
-                    .then_some("has no control plane yet")
-            }
-        } else if object.is_core("Machine") {
-            let cluster = self.clusters().find(|cluster| object.text("/spec/clusterName") == Some(cluster.name()));
-            let sign = if cluster.is_some_and(is_dormant) { "/spec/providerID" } else { "/status/nodeRef" };
-            lacks(sign).then_some("has no Node yet").or(self.is_rolled(object).then_some("is being replaced"))
+        } else if let Some(cluster) = object.read::<Cluster>() {
+            creation(&cluster).filter(|_| !is_dormant(&cluster))
         } else {
-            None
+            let machine = object.read::<Machine>()?;
+            let cluster = self.clusters().find(|cluster| cluster.name() == machine.spec.cluster_name);
+            let has_node = match cluster.and_then(Dynamic::read).is_some_and(|cluster| is_dormant(&cluster)) {
+                true => machine.spec.provider_id.is_some(),
+                false => machine.node_name().is_some(),
+            };
+            if has_node { self.is_rolled(&machine).then_some("is being replaced") } else { Some("has no Node yet") }
         }
     }
 
     /// With no status, an outdated Machine would pass for an unavailable one, and go before its replacement is there.
-    fn is_rolled(&self, machine: &Object) -> bool {
-        let holds_it = |deployment: &Object| {
-            deployment.is_core("MachineDeployment")
-                && machine.label(label::DEPLOYMENT_NAME) == Some(deployment.name())
-                && (deployment.is_paused() || deployment.text("/spec/rollout/strategy/type") == Some("OnDelete"))
+    fn is_rolled(&self, machine: &Machine) -> bool {
+        let holds_it = |deployment: MachineDeployment| {
+            machine.label(label::DEPLOYMENT_NAME) == Some(deployment.name())
+                && (deployment.has_paused_annotation()
+                    || deployment.spec.paused == Some(true)
+                    || deployment.rolls_on_delete())
         };
-        machine.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate") && !self.objects().any(holds_it)
+        machine.status.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate")
+            && !self.objects().filter_map(Dynamic::read).any(holds_it)
     }
 }
 
+/// What a Cluster that is being created still lacks.
+fn creation(Cluster { spec, status, .. }: &Cluster) -> Option<&'static str> {
+    let has_plane = spec.control_plane_ref.is_some() || spec.topology.is_some();
+    let has_infrastructure = spec.infrastructure_ref.is_some() || spec.topology.is_some();
+    if has_infrastructure && status.initialization.infrastructure_provisioned != Some(true) {
+        return Some("has no infrastructure yet");
+    }
+    (has_plane && !status.conditions.is_true(types::CONTROL_PLANE_INITIALIZED)).then_some("has no control plane yet")
+}
+
 /// The Cluster is stopped, or the user has kept it paused since it came here. Its status may never have been rebuilt.
-fn is_dormant(cluster: &Object) -> bool {
-    let has_status = cluster.fields.pointer("/status/initialization").is_some();
+fn is_dormant(cluster: &Cluster) -> bool {
+    let has_status = cluster.status.initialization != Default::default();
     Power::of(&cluster.metadata) == Power::Stopped
-        || (holds_still(cluster) && cluster.annotation(PAUSED_FOR).is_none() && !has_status)
+        || (cluster.spec.paused == Some(true) && cluster.annotation(PAUSED_FOR).is_none() && !has_status)
 }
 
 #[cfg(test)]

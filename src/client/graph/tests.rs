@@ -6,7 +6,7 @@ use crate::api::keys::group;
 use crate::client::view::fixture;
 
 /// `path` is `Kind/namespace/name`, and also the UID.
-pub(crate) fn object(path: &str, owners: &[&str], rest: Value) -> Object {
+pub(crate) fn object(path: &str, owners: &[&str], rest: Value) -> Dynamic {
     let [kind, namespace, name] = path.split('/').collect::<Vec<_>>().try_into().unwrap();
     let owner = |uid| json!({"apiVersion": "any/v1", "kind": "Any", "name": "any", "uid": uid});
     let mut body = json!({"metadata": {
@@ -19,15 +19,15 @@ pub(crate) fn object(path: &str, owners: &[&str], rest: Value) -> Object {
     fixture::object(if kind.starts_with("ClusterResourceSet") { group::ADDONS } else { group::CORE }, kind, body)
 }
 
-fn plain(path: &str, owners: &[&str]) -> Object {
+fn plain(path: &str, owners: &[&str]) -> Dynamic {
     object(path, owners, json!({}))
 }
 
-fn of_class(path: &str, namespace: &str) -> Object {
+fn of_class(path: &str, namespace: &str) -> Dynamic {
     object(path, &[], json!({"spec": {"topology": {"classRef": {"namespace": namespace, "name": "class"}}}}))
 }
 
-pub(crate) fn graph(objects: Vec<Object>, chosen: impl Fn(&Object) -> bool) -> Graph {
+pub(crate) fn graph(objects: Vec<Dynamic>, chosen: impl Fn(&Dynamic) -> bool) -> Graph {
     select(&Inventory { objects, ..Inventory::default() }, "a", chosen)
 }
 
@@ -51,19 +51,19 @@ fn a_cluster_takes_what_it_owns_and_its_own_secrets_and_copies_what_its_specs_na
     let graph = graph(objects, |_| true);
 
     let members = ["Cluster/a/one", "Machine/a/m", "Secret/a/one-apiserver-etcd-client", "KubeadmConfig/a/m"];
-    assert_eq!(paths(&graph, Role::MachineView), members);
+    assert_eq!(paths(&graph, Role::Part), members);
     assert_eq!(paths(&graph, Role::Shared), ["Secret/a/licence"]);
     assert_eq!(graph.items.len(), 5);
 }
 
 #[test]
 fn a_class_leaves_only_if_it_is_in_the_namespace_and_no_cluster_that_stays_uses_it() {
-    let with = |class_namespace: &str, others: Vec<Object>| {
+    let with = |class_namespace: &str, others: Vec<Dynamic>| {
         let class = format!("ClusterClass/{class_namespace}/class");
         let template = plain(&format!("Template/{class_namespace}/t"), &[&class]);
         let objects = [of_class("Cluster/a/one", class_namespace), template, plain(&class, &[])];
         let graph = graph(objects.into_iter().chain(others).collect(), |_| true);
-        assert_eq!(graph.objects().map(Object::kind).collect::<Vec<_>>(), ["ClusterClass", "Cluster", "Template"]);
+        assert_eq!(graph.objects().map(Dynamic::kind).collect::<Vec<_>>(), ["ClusterClass", "Cluster", "Template"]);
         (paths(&graph, Role::Companion).len(), paths(&graph, Role::Shared).len())
     };
 
@@ -86,7 +86,7 @@ fn one_cluster_takes_its_binding_and_leaves_what_others_hold_too() {
     ];
     let graph = graph(objects, |root| root.name() == "one");
 
-    assert_eq!(paths(&graph, Role::MachineView), ["Cluster/a/one", "ClusterResourceSetBinding/a/one"]);
+    assert_eq!(paths(&graph, Role::Part), ["Cluster/a/one", "ClusterResourceSetBinding/a/one"]);
     assert_eq!(paths(&graph, Role::Shared), [set, "ConfigMap/a/cni", "Template/a/t"]);
     assert_eq!(graph.items.len(), 5);
 }
@@ -110,5 +110,5 @@ fn what_is_labelled_moves_and_a_global_hierarchy_is_copied() {
 fn objects_that_own_each_other_still_come_in_an_order() {
     let objects = vec![plain("Machine/a/m", &["Cluster/a/one"]), plain("Cluster/a/one", &["Machine/a/m"])];
 
-    assert_eq!(paths(&graph(objects, |_| true), Role::MachineView), ["Cluster/a/one", "Machine/a/m"]);
+    assert_eq!(paths(&graph(objects, |_| true), Role::Part), ["Cluster/a/one", "Machine/a/m"]);
 }

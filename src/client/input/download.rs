@@ -1,24 +1,14 @@
 //! Reading a file from an HTTP or HTTPS URL.
 
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION, PROXY_AUTHORIZATION, USER_AGENT};
-use http::{Request, Response, StatusCode};
-use http_body_util::{BodyExt, Empty};
-use hyper::body::Incoming;
-use hyper::client::conn::http1;
-use hyper_util::rt::TokioIo;
-use rustls::pki_types::ServerName;
-use rustls_platform_verifier::ConfigVerifierExt;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
-use url::{Position, Url};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::{Client, Response, StatusCode};
+use url::{Host, Url};
 
-use super::proxy;
+use crate::object::explain;
 
 const DEADLINE: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;
@@ -26,9 +16,23 @@ const GITHUB_FILES: &str = "raw.githubusercontent.com";
 
 /// Stops once it has `limit` bytes. The status 404 is [`ErrorKind::NotFound`].
 pub(super) async fn get(url: Url, limit: usize) -> io::Result<Vec<u8>> {
-    let reading = async { body(follow(raw(url)).await?, limit).await };
-    let late = |_| io::Error::other(format!("it did not arrive within {} s", DEADLINE.as_secs()));
-    tokio::time::timeout(DEADLINE, reading).await.map_err(late)?
+    let mut response = ask(raw(url)).await.map_err(in_plain_words)?;
+    let status = response.status();
+    if status != StatusCode::OK {
+        let kind = if status == StatusCode::NOT_FOUND { ErrorKind::NotFound } else { ErrorKind::Other };
+        return Err(io::Error::new(kind, format!("the server answered {status}")));
+    }
+    let mut bytes = Vec::new();
+    while bytes.len() < limit
+        && let Some(chunk) = response.chunk().await.map_err(in_plain_words)?
+    {
+        bytes.extend(chunk);
+    }
+    let is_html = response.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+    if is_html && bytes.trim_ascii_start().starts_with(b"<") {
+        return Err(io::Error::other("it is a web page. Use the address of the raw file"));
+    }
+    Ok(bytes)
 }
 
 /// The file itself, in place of GitHub's page about it.
@@ -43,107 +47,48 @@ fn raw(url: Url) -> Url {
     file.unwrap_or(url)
 }
 
-async fn follow(mut url: Url) -> io::Result<Response<Incoming>> {
-    for _ in 0..=MAX_REDIRECTS {
-        let response = ask(&url).await?;
-        let target = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-        let Some(target) = target else { return Ok(response) };
-        url = redirected(&url, &String::from_utf8_lossy(target.as_bytes()))?;
-    }
-    Err(io::Error::other("it redirects without end"))
+async fn ask(url: Url) -> reqwest::Result<Response> {
+    let agent = concat!("capdock/", env!("CARGO_PKG_VERSION"));
+    let client = Client::builder().user_agent(agent).timeout(DEADLINE).redirect(Policy::custom(redirect));
+    // Go's programs, such as clusterctl, never take a proxy to this machine.
+    let client = if is_loopback(&url) { client.no_proxy() } else { client };
+    let token = std::env::var("GITHUB_TOKEN").ok().filter(|token| !token.is_empty() && takes_github_token(&url));
+    token.into_iter().fold(client.build()?.get(url), |request, token| request.bearer_auth(token)).send().await
 }
 
-fn redirected(from: &Url, target: &str) -> io::Result<Url> {
-    let to = from.join(target).ok().filter(|to| to.scheme() == "https" || to.scheme() == from.scheme());
-    to.ok_or_else(|| io::Error::other("it redirects to an address that is not HTTPS"))
-}
-
-async fn body(response: Response<Incoming>, limit: usize) -> io::Result<Vec<u8>> {
-    let (head, mut body) = response.into_parts();
-    if head.status != StatusCode::OK {
-        let kind = if head.status == StatusCode::NOT_FOUND { ErrorKind::NotFound } else { ErrorKind::Other };
-        return Err(io::Error::new(kind, format!("the server answered {}", head.status)));
-    }
-    let mut bytes = Vec::new();
-    while bytes.len() < limit
-        && let Some(frame) = body.frame().await
-    {
-        bytes.extend(frame.map_err(io::Error::other)?.into_data().unwrap_or_default());
-    }
-    let is_html = head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
-    if is_html && bytes.trim_ascii_start().starts_with(b"<") {
-        return Err(io::Error::other("it is a web page. Use the address of the raw file"));
-    }
-    Ok(bytes)
-}
-
-async fn ask(url: &Url) -> io::Result<Response<Incoming>> {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let proxy = proxy::of(url, variable)?;
-    let stream = dial(proxy.as_ref().unwrap_or(url)).await?;
-
-    let mut request = Request::get(&url[Position::BeforePath..Position::AfterQuery])
-        .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
-        .header(USER_AGENT, concat!("capdock/", env!("CARGO_PKG_VERSION")));
-    if let Some(credentials) = credentials(url, variable("GITHUB_TOKEN")) {
-        request = request.header(AUTHORIZATION, credentials);
-    }
-    match (url.scheme(), &proxy) {
-        ("http", None) => exchange(stream, request).await,
-        ("http", Some(proxy)) => {
-            let whole = url.origin().ascii_serialization() + &url[Position::BeforePath..Position::AfterQuery];
-            exchange(stream, through(proxy, request.uri(whole))).await
+fn redirect(attempt: Attempt) -> Action {
+    match attempt.previous() {
+        earlier if earlier.len() > MAX_REDIRECTS => attempt.error("it redirects without end"),
+        [.., from] if is_downgrade(from, attempt.url()) => {
+            attempt.error("it redirects to an address that is not HTTPS")
         }
-        (_, None) => exchange(secure(stream, url).await?, request).await,
-        (_, Some(proxy)) => exchange(secure(tunnel(stream, proxy, url).await?, url).await?, request).await,
+        _ => attempt.follow(),
     }
 }
 
-/// GitHub's token goes to GitHub alone.
-fn credentials(url: &Url, github_token: Option<String>) -> Option<String> {
-    let is_github = url.scheme() == "https" && url.host_str() == Some(GITHUB_FILES);
-    proxy::basic_credentials(url).or(github_token.filter(|_| is_github).map(|token| format!("token {token}")))
+fn is_downgrade(from: &Url, to: &Url) -> bool {
+    to.scheme() != "https" && to.scheme() != from.scheme()
 }
 
-fn through(proxy: &Url, request: http::request::Builder) -> http::request::Builder {
-    proxy::basic_credentials(proxy).into_iter().fold(request, |request, it| request.header(PROXY_AUTHORIZATION, it))
+fn takes_github_token(url: &Url) -> bool {
+    url.scheme() == "https" && url.host_str() == Some(GITHUB_FILES) && url.username().is_empty()
 }
 
-/// `host:port`.
-fn address(url: &Url) -> String {
-    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
 }
 
-async fn dial(url: &Url) -> io::Result<TcpStream> {
-    let address = address(url);
-    TcpStream::connect(&address).await.map_err(|error| io::Error::other(format!("cannot reach {address}: {error}")))
+/// The error's own text quotes the URL, whose query may be a secret, and hides the cause.
+fn in_plain_words(error: reqwest::Error) -> io::Error {
+    io::Error::other(match error.is_timeout() {
+        true => format!("it did not arrive within {} s", DEADLINE.as_secs()),
+        false => explain(&error.without_url()),
+    })
 }
-
-async fn tunnel(stream: TcpStream, proxy: &Url, url: &Url) -> io::Result<impl Connection + use<>> {
-    let response = exchange(stream, through(proxy, Request::connect(address(url)).header(HOST, address(url)))).await?;
-    if !response.status().is_success() {
-        return Err(io::Error::other(format!("the proxy {} answered {}", address(proxy), response.status())));
-    }
-    hyper::upgrade::on(response).await.map(TokioIo::new).map_err(io::Error::other)
-}
-
-async fn secure<C: Connection>(stream: C, url: &Url) -> io::Result<impl Connection + use<C>> {
-    let trust = rustls::ClientConfig::with_platform_verifier().map_err(io::Error::other)?;
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-    TlsConnector::from(Arc::new(trust)).connect(ServerName::try_from(host).map_err(io::Error::other)?, stream).await
-}
-
-async fn exchange(stream: impl Connection, request: http::request::Builder) -> io::Result<Response<Incoming>> {
-    let request = request.body(Empty::<Bytes>::new()).map_err(io::Error::other)?;
-    let (mut requests, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-    // It ends when the response is read or dropped.
-    tokio::spawn(connection.with_upgrades());
-    requests.send_request(request).await.map_err(io::Error::other)
-}
-
-trait Connection: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Connection for T {}
 
 #[cfg(test)]
 mod tests {
@@ -164,14 +109,11 @@ mod tests {
     }
 
     #[test]
-    fn secrets_stay_with_their_host_and_https_stays_https() {
-        let sent = |to: &Url| credentials(to, Some("t".into()));
-        assert_eq!(sent(&url("https://raw.githubusercontent.com/a")).as_deref(), Some("token t"));
-        assert_eq!(sent(&url("http://raw.githubusercontent.com/a")), None);
+    fn the_token_goes_only_to_github_and_https_stays_https() {
+        let takes = ["https://raw.githubusercontent.com/a", "http://raw.githubusercontent.com/a", "https://a.test/a"];
+        assert_eq!(takes.map(|to| takes_github_token(&url(to))), [true, false, false]);
 
-        let private = url("https://kim:pw@a.test/a");
-        assert_eq!(sent(&redirected(&private, "/b").unwrap()).as_deref(), Some("Basic a2ltOnB3"));
-        assert_eq!(sent(&redirected(&private, "https://b.test/a").unwrap()), None);
-        assert!(redirected(&private, "http://a.test/a").is_err() && redirected(&private, "file:///a").is_err());
+        let targets = ["https://b.test/a", "http://a.test/a", "file:///a"];
+        assert_eq!(targets.map(|to| is_downgrade(&url("https://a.test/a"), &url(to))), [false, true, true]);
     }
 }

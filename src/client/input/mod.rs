@@ -2,7 +2,7 @@
 
 mod download;
 mod origin;
-mod proxy;
+
 mod schema;
 #[cfg(test)]
 mod tests;

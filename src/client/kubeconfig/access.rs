@@ -11,8 +11,9 @@ use crate::api::keys::annotation;
 use crate::client::view::View;
 use crate::client::{Doing, Result};
 use crate::contract::secrets;
+use crate::object::Object;
 use crate::pki::{self, Authority, Certificate};
-use crate::workload;
+use crate::workload::Address;
 
 const AUTHORITY: &str = "certificate-authority-data";
 const CERTIFICATE: &str = "client-certificate-data";
@@ -27,19 +28,10 @@ pub(super) struct Access {
 
 impl Access {
     /// Reads the cluster's admin credentials, with an address that this host can dial.
-    ///
-    /// They are withheld until the control plane is up: before that, its first machine may still be replaced.
     pub(super) async fn of(client: &Client, view: &View) -> Result<Self> {
-        let cluster = view.name();
-        if !view.came_up() {
-            return Err(Error::NotUp(cluster).into());
-        }
-        let name = secrets::kubeconfig_name(&cluster.name);
-        let secret = secret(client, view, &name).await?.unwrap_or_default();
-        let value = secrets::value(&secret, "value").unwrap_or_default();
-        let checked = workload::read_kubeconfig(&name, value).map_err(Error::Unusable)?;
+        let checked = address(client, view).await?.kubeconfig().map_err(Error::Unusable)?;
         let access = Kubeconfig::from_value(json!(checked)).ok().and_then(|config| config.access());
-        let access = access.ok_or(Error::Secret(cluster))?;
+        let access = access.ok_or(Error::Secret(view.name()))?;
         Ok(match view.published(annotation::PUBLISHED_ENDPOINT) {
             Some(endpoint) => access.via(endpoint),
             None => access,
@@ -93,11 +85,21 @@ impl Access {
     }
 }
 
+/// The way to a cluster is withheld until its control plane is up: before that, its first machine may be replaced.
+pub(super) async fn address(client: &Client, view: &View) -> Result<Address> {
+    if !view.came_up() {
+        return Err(Error::NotUp(view.name()).into());
+    }
+    let name = secrets::kubeconfig_name(view.cluster.name());
+    let found = secret(client, view, &name).await?.ok_or_else(|| Error::Secret(view.name()))?;
+    Ok(Address::new(&found, view.published(annotation::PUBLISHED_ENDPOINT)).map_err(Error::Unusable)?)
+}
+
 async fn secret(client: &Client, view: &View, name: &str) -> Result<Option<Secret>> {
     match Api::<Secret>::namespaced(client.clone(), view.cluster.namespace()).get_opt(name).await {
         // Someone may be allowed to read the kubeconfig, and not the CA.
         Err(kube::Error::Api(status)) if status.code == 403 && name.ends_with("-ca") => Ok(None),
-        found => found.doing(|| format!("read Secret {name}")),
+        found => Ok(found.doing(format!("read Secret {name}"))?),
     }
 }
 

@@ -6,11 +6,11 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fch
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tempfile::NamedTempFile;
 use tokio::time::{Instant, sleep};
 
 use super::Error;
 use super::entries::Kubeconfig;
+use crate::host::file;
 use crate::render::text;
 
 /// How long one holder may keep the lock.
@@ -132,10 +132,9 @@ pub(super) fn is_full_disk(error: &io::Error) -> bool {
 
 /// Replaces the file in one step, so that neither a reader nor a full disk sees half of it.
 fn swap_in(path: &Path, like: &fs::Metadata, text: &str) -> io::Result<()> {
-    let mut copy = NamedTempFile::new_in(path.parent().ok_or(ErrorKind::NotFound)?)?;
-    copy.write_all(text.as_bytes())?;
+    let copy = file::draft(path, text.as_bytes())?;
     fchown(copy.as_file(), Some(like.uid()), Some(like.gid()))?;
     copy.as_file().set_permissions(like.permissions())?;
-    copy.as_file().sync_all()?;
+
     copy.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -15,8 +15,8 @@ use self::entries::Kubeconfig;
 use self::mark::Mark;
 use super::view::View;
 use super::{ClusterName, DEFAULT_NAMESPACE};
-use crate::home::{Home, connection, kubeconfigs};
-use crate::workload::{self, Unreachable};
+use crate::home::{Home, kubeconfigs};
+use crate::workload::Unreachable;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -62,10 +62,8 @@ pub(crate) async fn standalone(client: &Client, cluster: &ClusterName) -> super:
 
 /// A client of the cluster's own API.
 pub(crate) async fn connect(client: &Client, cluster: &ClusterName) -> super::Result<Client> {
-    let text = standalone(client, cluster).await?;
-    let secret = crate::contract::secrets::kubeconfig_name(&cluster.name);
-    let kubeconfig = workload::read_kubeconfig(&secret, text.as_bytes()).map_err(Error::Unusable)?;
-    Ok(connection::from_kubeconfig(kubeconfig).await?)
+    let address = access::address(client, &View::load(client, cluster).await?).await?;
+    Ok(address.client().await.map_err(Error::Unusable)?)
 }
 
 /// A context that has been written, and made the current one.

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::{Error, Result, Stranger, judge};
 use crate::client::ClusterName;
 use crate::docker::inventory::{Item, Kind};
-use crate::docker::network;
+use crate::docker::label;
 use crate::home::{self, Home, embedded};
 
 const NETWORK_PREFIX: &str = "capdock-";
@@ -16,8 +16,8 @@ const NETWORK_PREFIX: &str = "capdock-";
 /// The ID of the home whose own item this is. A network that the user named is no home's.
 pub(super) fn home_of(item: &Item) -> Option<&str> {
     match item.kind {
-        Kind::Network => item.label(network::FORMAT_LABEL).and(item.name.strip_prefix(NETWORK_PREFIX)),
-        Kind::Container | Kind::Volume => item.label(embedded::ID_LABEL).or(item.registry_of()).or(item.snapshot_of()),
+        Kind::Network => item.label(label::NETWORK_FORMAT).and(item.name.strip_prefix(NETWORK_PREFIX)),
+        Kind::Container | Kind::Volume => item.label(label::API_HOME).or(item.registry_of()).or(item.snapshot_of()),
     }
 }
 
@@ -31,14 +31,14 @@ pub(super) fn sort(
     inventory: &[Item],
 ) -> Result<(BTreeMap<String, String>, Vec<Stranger>)> {
     // The containers' labels win: those of a home that has moved are made anew, and its volume is not.
-    let traces = inventory.iter().rev().filter_map(|item| Some((home_of(item)?, item.label(embedded::PATH_LABEL)?)));
+    let traces = inventory.iter().rev().filter_map(|item| Some((home_of(item)?, item.label(label::API_HOME_PATH)?)));
     let mut directories: BTreeMap<_, _> = named.iter().map(|id| (id.as_str(), None)).collect();
     directories.extend(traces.map(|(id, directory)| (id, Some(Path::new(directory)))));
 
     let (mut gone, mut strangers) = (BTreeMap::new(), Vec::new());
     for (id, directory) in directories.into_iter().filter(|&(id, _)| Some(id) != own) {
         match (directory.and_then(|directory| life(id, directory)), named.iter().any(|it| it == id), directory) {
-            (Some(evidence), true, _) => return Err(Error::Alive { id: id.to_owned(), evidence }),
+            (Some(evidence), true, _) => return Err(Error::Alive { id: id.to_owned(), evidence }.into()),
             (None, true, _) => drop(gone.insert(id.to_owned(), format!("the home {id} is gone"))),
             (None, false, Some(directory)) => {
                 let (was_here, running) = (home.is_at(directory), running(id, inventory));

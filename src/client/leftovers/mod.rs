@@ -21,17 +21,15 @@ use self::judge::Scope;
 pub(crate) use self::lock::postpone;
 use self::owners::Owners;
 use crate::api::provider::Provider;
-use crate::docker::engine::{Engine, EngineError};
+use crate::client::{self, Result};
+use crate::docker::engine::Engine;
 use crate::docker::inventory::{self, Item, Kind};
-use crate::docker::snapshot;
-use crate::home::{Home, Reading, embedded, wait};
-use crate::host::Progress;
-use crate::{client, install};
+use crate::home::{Home, Reading, embedded};
+use crate::host::{Progress, wait};
+use crate::install;
 
 /// A daemon needs a moment to notice that its home was wiped, and to stop its API.
 const DAEMON_EXIT: Duration = Duration::from_secs(5);
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -44,14 +42,6 @@ pub(crate) enum Error {
     Busy,
     #[error("the home {id} is not gone: {evidence}")]
     Alive { id: String, evidence: String },
-    #[error(transparent)]
-    Management(#[from] crate::home::Error),
-    #[error(transparent)]
-    Engine(#[from] EngineError),
-    #[error(transparent)]
-    Docker(#[from] crate::docker::Error),
-    #[error(transparent)]
-    Snapshots(#[from] snapshot::Error),
 }
 
 #[derive(Debug)]
@@ -108,7 +98,7 @@ impl Pruning<'_> {
         let engine = Engine::connect().await?;
         let mut survey = self.survey(&engine).await?;
         if let Some(earlier) = survey.strangers.iter().find(|stranger| stranger.was_here) {
-            let has_stopped = async || Ok(!embedded::is_serving(&engine, &earlier.home).await?);
+            let has_stopped = async || Ok::<_, client::Error>(!embedded::is_serving(&engine, &earlier.home).await?);
             if wait::until("the API of a wiped home to stop", DAEMON_EXIT, has_stopped).await.is_ok() {
                 survey = self.survey(&engine).await?;
             }
@@ -133,7 +123,7 @@ impl Pruning<'_> {
         Ok(Survey { leftovers, strangers, doubts: scope.doubts(&before) })
     }
 
-    async fn owners(&self, id: &str, inventory: &[Item]) -> client::Result<(Owners, Option<Timestamp>)> {
+    async fn owners(&self, id: &str, inventory: &[Item]) -> Result<(Owners, Option<Timestamp>)> {
         let client = Reading::of_home(self.home).await?.client;
         // A home without the Docker provider has neither its kinds nor any container.
         if judge::members_of(id, inventory).next().is_none() {

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
 use kube::{Api, Client};
 
+use crate::api::core::Cluster;
 use crate::api::identity::ClusterId;
 use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerMachine};
 use crate::api::keys::annotation;
-use crate::client::{ClusterName, Doing, Result, list};
+use crate::client::{ClusterName, Doing, Result, request};
 use crate::docker::inventory::Membership;
+use crate::object::Object;
 
 /// A namespace and a name.
 type Key = (String, String);
@@ -27,14 +29,14 @@ impl Owners {
     /// A kind that cannot be listed is an error, never an empty list.
     pub(super) async fn read(client: &Client) -> Result<Self> {
         // First, because a Cluster is resumed only once all of its objects are there.
-        let clusters = list::objects(client, None, "Cluster").await?;
-        let (sites, machines) = futures::try_join!(
+        let clusters = request::list::<Cluster>(client, None).await?;
+        let (infra_clusters, machines) = futures::try_join!(
             objects(client, [ApiResource::erase::<DockerCluster>(&()), ApiResource::erase::<DevCluster>(&())]),
             metadata(client, [ApiResource::erase::<DockerMachine>(&()), ApiResource::erase::<DevMachine>(&())]),
         )?;
         let recorded = clusters.iter().filter_map(|it| Some(ClusterId::of(&it.metadata, None)?.to_string()));
         Ok(Self {
-            cluster_ids: recorded.chain(sites.iter().filter_map(served_id)).collect(),
+            cluster_ids: recorded.chain(infra_clusters.iter().filter_map(served_id)).collect(),
             settled: (clusters.iter().filter(|cluster| !cluster.is_paused()))
                 .map(|cluster| (cluster.namespace().to_owned(), cluster.name().to_owned()))
                 .collect(),
@@ -69,7 +71,7 @@ async fn objects(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<Dynamic
     let mut all = Vec::new();
     for kind in kinds {
         let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list(&ListParams::default()).await;
-        all.extend(listed.doing(|| format!("list {}", kind.plural))?);
+        all.extend(listed.doing(format!("list {}", kind.plural))?);
     }
     Ok(all)
 }
@@ -78,7 +80,7 @@ async fn metadata(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<Object
     let mut all = Vec::new();
     for kind in kinds {
         let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list_metadata(&ListParams::default()).await;
-        all.extend(listed.doing(|| format!("list {}", kind.plural))?.into_iter().map(|object| object.metadata));
+        all.extend(listed.doing(format!("list {}", kind.plural))?.into_iter().map(|object| object.metadata));
     }
     Ok(all)
 }

@@ -139,7 +139,7 @@ fn an_earlier_installation_that_runs_goes_only_by_name_and_one_that_has_moved_st
 async fn restores_share_a_home_and_keep_prune_out() {
     let (home, _guard) = Home::temporary();
     let both = (postpone(&home).await.unwrap(), postpone(&home).await.unwrap());
-    assert!(matches!(lock::take(&home).await, Err(Error::Busy)));
+    assert!(matches!(lock::take(&home).await, Err(client::Error::Prune(Error::Busy))));
 
     drop(both);
     assert!(lock::take(&home).await.is_ok());

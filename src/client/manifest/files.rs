@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::api::admission::Refusal;
 use crate::client::input::{self, Document, Origin, Source};
 use crate::client::version;
-use crate::client::view::Object;
+use crate::object::{Dynamic, Object};
 use crate::render::yaml;
 
 /// Where each object of some files stands.
@@ -25,7 +25,7 @@ struct Entry {
 }
 
 /// The objects in the order in which they were written.
-pub(crate) fn read(sources: Vec<Source>) -> Result<(Vec<Object>, Origins), input::Error> {
+pub(crate) fn read(sources: Vec<Source>) -> Result<(Vec<Dynamic>, Origins), input::Error> {
     let mut documents = input::documents(sources)?;
     // A server-side apply would refuse a key with no value, which `kubectl apply` leaves out.
     documents.iter_mut().for_each(|document| yaml::drop_nulls(&mut document.value));
@@ -40,7 +40,7 @@ pub(crate) fn read(sources: Vec<Source>) -> Result<(Vec<Object>, Origins), input
 }
 
 impl Origins {
-    fn entry(&self, object: &Object) -> Option<&Entry> {
+    fn entry(&self, object: &Dynamic) -> Option<&Entry> {
         let title = object.to_string();
         let namesakes = || self.0.iter().rev().filter(|entry| entry.title == title);
         let written_in = |namespace: Option<&str>| namesakes().find(|entry| entry.namespace.as_deref() == namespace);
@@ -48,17 +48,17 @@ impl Origins {
     }
 
     /// Where a field of one of the objects was written, and the object.
-    pub(crate) fn locate(&self, object: &Object, field: &str) -> String {
+    pub(crate) fn locate(&self, object: &Dynamic, field: &str) -> String {
         self.entry(object).map_or_else(|| object.to_string(), |entry| format!("{}: {object}", entry.origin.of(field)))
     }
 
     /// Whether the patch of the object's Kubernetes version is capdock's choice.
-    pub(crate) fn gives_only_a_release(&self, object: &Object) -> bool {
+    pub(crate) fn gives_only_a_release(&self, object: &Dynamic) -> bool {
         self.entry(object).is_some_and(|entry| entry.is_release)
     }
 
     /// The line that tells the user of a mistake in one of the objects.
-    pub(crate) fn blame(&self, object: &Object, Refusal { field, message }: &Refusal) -> String {
+    pub(crate) fn blame(&self, object: &Dynamic, Refusal { field, message }: &Refusal) -> String {
         match field.as_str() {
             "" => format!("{}: {message}", self.locate(object, "")),
             _ => format!("{}: {field}: {message}", self.locate(object, &by_position(object, field))),
@@ -67,8 +67,8 @@ impl Origins {
 }
 
 /// Rules name the item of a list, as in `spec.patches[dns]`, and a file only knows its position.
-fn by_position(object: &Object, field: &str) -> String {
-    let mut at = &object.fields;
+fn by_position(object: &Dynamic, field: &str) -> String {
+    let mut at = &object.body;
     let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(|step| {
         let named = |item: &Value| item["name"] == step || item["name"].is_null() && item["class"] == step;
         let position = at.as_array().and_then(|items| step.parse().ok().or_else(|| items.iter().position(named)));
@@ -86,7 +86,7 @@ fn complete_version(document: &mut Value) -> bool {
     version::complete(&written).map(|full| *value = full.into()).is_ok() && version::is_release(&written)
 }
 
-fn read_object(Document { value, origin }: &Document) -> Result<Object, input::Error> {
+fn read_object(Document { value, origin }: &Document) -> Result<Dynamic, input::Error> {
     let [api_version, kind] = ["apiVersion", "kind"].map(|field| value[field].as_str().unwrap_or_default());
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
@@ -99,7 +99,7 @@ fn read_object(Document { value, origin }: &Document) -> Result<Object, input::E
     }
     (metadata.resource_version, metadata.managed_fields) = (None, None);
     metadata.namespace.take_if(|namespace| namespace.is_empty());
-    Ok(Object::new(resource, object))
+    Ok(Dynamic::new(resource, object))
 }
 
 #[cfg(test)]
@@ -126,7 +126,7 @@ mod tests {
         let text = "apiVersion: a/v1\nkind: Thing\nmetadata: {name: t, labels: {a: }}\nspec:\n  parts:\n  - {name: a, size: }\n  none:\n\
                     ---\nkind: List\nitems:\n";
         let (objects, _) = read(vec![Source::new("t.yaml", text)]).unwrap();
-        let fields: Vec<_> = objects.iter().map(|object| &object.fields).collect();
+        let fields: Vec<_> = objects.iter().map(|object| &object.body).collect();
         assert_eq!(fields, [&serde_json::json!({"spec": {"parts": [{"name": "a"}]}})]);
     }
 }

@@ -3,14 +3,14 @@
 mod files;
 mod shared;
 
-use serde::Deserialize;
-
 pub(crate) use self::files::{Origins, read};
 use super::input::{self, Source};
-use super::view::{Backend, Object, Reference};
+use super::view::Backend;
 use super::{ClusterName, DEFAULT_NAMESPACE};
 use crate::api::core::{Cluster, ClusterClass, MachineNamingSpec};
+use crate::api::keys::label;
 use crate::api::naming::{self, MAX_DOCKER_CLUSTER_NAME_LENGTH, MAX_LABEL_LENGTH, Owner};
+use crate::object::{Dynamic, Object, Reference};
 
 /// Stands for the random end of a generated name.
 const RANDOM: &str = "xxxxx";
@@ -45,9 +45,9 @@ pub(crate) enum Error {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Manifest {
-    pub(crate) cluster: Object,
+    pub(crate) cluster: Dynamic,
     /// In the order in which they were written.
-    pub(crate) others: Vec<Object>,
+    pub(crate) others: Vec<Dynamic>,
     pub(crate) origins: Origins,
 }
 
@@ -60,6 +60,11 @@ pub(crate) enum PodNetwork {
     Labelled,
     /// An add-on or another kind of control plane installs one.
     Brought,
+}
+
+/// Whether a Cluster asks someone for a pod network.
+pub(crate) fn has_network_label(cluster: &Dynamic) -> bool {
+    ["cni", label::CNI].into_iter().any(|key| cluster.label(key).is_some())
 }
 
 /// Fails unless `name` could name a Cluster.
@@ -76,7 +81,7 @@ impl Manifest {
     /// Objects that name no namespace get the Cluster's, which is its own, else `namespace`, else the default.
     pub(crate) fn parse(sources: Vec<Source>, namespace: Option<&str>) -> Result<Self, Error> {
         let (objects, origins) = read(sources)?;
-        let (mut clusters, mut others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|it| it.is_core("Cluster"));
+        let (mut clusters, mut others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|it| it.is_a::<Cluster>());
         if clusters.len() > 1 {
             return Err(Error::ManyClusters(clusters.len()));
         }
@@ -93,7 +98,7 @@ impl Manifest {
     }
 
     pub(crate) fn name(&self) -> ClusterName {
-        ClusterName { namespace: self.cluster.namespace().to_owned(), name: self.cluster.name().to_owned() }
+        ClusterName::of(&self.cluster)
     }
 
     /// Fails if the user has named another cluster than this.
@@ -104,11 +109,11 @@ impl Manifest {
         }
     }
 
-    pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Dynamic> {
         std::iter::once(&self.cluster).chain(&self.others)
     }
 
-    pub(crate) fn follow(&self, reference: Option<Reference>) -> Option<&Object> {
+    pub(crate) fn follow(&self, reference: Option<Reference>) -> Option<&Dynamic> {
         let reference = reference?;
         self.others.iter().find(|object| object.is(&reference))
     }
@@ -118,7 +123,7 @@ impl Manifest {
         let cluster = self.cluster.name();
         check_name(cluster)?;
         check_name_length(cluster)?;
-        let too_long = |maker: &Object| {
+        let too_long = |maker: &Dynamic| {
             let machine = machine_name(maker, cluster)?;
             let host = if machine.starts_with(cluster) { machine } else { format!("{cluster}-{machine}") };
             (host.len() > MAX_LABEL_LENGTH).then(|| Error::LongHostName { maker: maker.to_string(), host })
@@ -127,12 +132,12 @@ impl Manifest {
     }
 
     /// `add_ons` are those that the management API has already. One of the manifest replaces its namesake there.
-    pub(crate) fn pod_network(&self, add_ons: &[Object]) -> PodNetwork {
+    pub(crate) fn pod_network(&self, add_ons: &[Dynamic]) -> PodNetwork {
         let kept = add_ons.iter().filter(|set| self.follow(Some(set.to_reference())).is_none());
         let has_add_on = self.others.iter().chain(kept).any(|object| object.selects(&self.cluster));
         if has_add_on || self.control_plane_kind().is_some_and(|kind| kind != "KubeadmControlPlane") {
             PodNetwork::Brought
-        } else if self.cluster.has_network_label() {
+        } else if has_network_label(&self.cluster) {
             PodNetwork::Labelled
         } else {
             PodNetwork::Missing
@@ -140,7 +145,7 @@ impl Manifest {
     }
 
     /// The manifest's own class for its Cluster, if it holds one.
-    pub(crate) fn class(&self) -> Option<&Object> {
+    pub(crate) fn class(&self) -> Option<&Dynamic> {
         let cluster: Cluster = self.cluster.typed().ok()?;
         let (namespace, name) = cluster.class_key()?;
         self.others.iter().find(|it| it.is(&Reference::class(name)) && it.namespace() == namespace)
@@ -158,8 +163,8 @@ impl Manifest {
 }
 
 /// What a Machine that comes from this object will be called.
-fn machine_name(maker: &Object, cluster: &str) -> Option<String> {
-    let scheme = MachineNamingSpec::deserialize(&maker.fields["spec"]["machineNaming"]).unwrap_or_default();
+fn machine_name(maker: &Dynamic, cluster: &str) -> Option<String> {
+    let scheme = maker.field::<MachineNamingSpec>("spec.machineNaming").unwrap_or_default();
     let generated = |owner: Owner<'_>| naming::machine_name(&scheme, owner, cluster, RANDOM).ok();
     match maker.kind() {
         "Machine" => Some(maker.name().to_owned()),
@@ -173,6 +178,7 @@ fn machine_name(maker: &Object, cluster: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
     use crate::client::template::Shape;
 
     const CLUSTER: &str = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\n";

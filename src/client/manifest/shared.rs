@@ -4,20 +4,20 @@ use serde_json::Value;
 
 use super::Manifest;
 use crate::api::keys::annotation;
-use crate::client::view::Object;
+use crate::object::{Dynamic, Object};
 
 const SHARED_KINDS: [&str; 3] = ["ExtensionConfig", "ClusterClass", "ClusterResourceSet"];
 
 impl Manifest {
     /// Takes out classes, add-ons and extensions, with all that they name. Each comes after what it names.
-    pub(crate) fn take_shared(&mut self) -> Vec<Object> {
-        let is_root = |object: &mut Object| {
+    pub(crate) fn take_shared(&mut self) -> Vec<Dynamic> {
+        let is_root = |object: &mut Dynamic| {
             object.resource.group.ends_with("cluster.x-k8s.io") && SHARED_KINDS.contains(&object.kind())
         };
         let mut shared: Vec<_> = self.others.extract_if(.., is_root).collect();
         shared.sort_by_key(|object| SHARED_KINDS.iter().position(|kind| *kind == object.kind()));
         loop {
-            let is_used = |object: &mut Object| shared.iter().any(|user| uses(user, object));
+            let is_used = |object: &mut Dynamic| shared.iter().any(|user| uses(user, object));
             let used: Vec<_> = self.others.extract_if(.., is_used).collect();
             if used.is_empty() {
                 return shared;
@@ -27,18 +27,18 @@ impl Manifest {
     }
 }
 
-fn uses(user: &Object, object: &Object) -> bool {
+fn uses(user: &Dynamic, object: &Dynamic) -> bool {
     let is_material = object.kind().ends_with("Template") || ["Secret", "ConfigMap"].contains(&object.kind());
     let holds_its_authority = || {
         let secret = user.annotation(annotation::INJECT_CA_FROM_SECRET);
         secret.and_then(|it| it.split_once('/')) == Some((object.namespace(), object.name()))
     };
     is_material
-        && (user.namespace() == object.namespace() && names(&user.fields["spec"], object) || holds_its_authority())
+        && (user.namespace() == object.namespace() && names(&user.body["spec"], object) || holds_its_authority())
 }
 
 /// Providers refer to Secrets in shapes of their own, but always by a `name`.
-fn names(value: &Value, object: &Object) -> bool {
+fn names(value: &Value, object: &Dynamic) -> bool {
     match value {
         Value::Object(fields) => {
             let of_its_kind = fields.get("kind").map_or(!object.kind().ends_with("Template"), |it| it == object.kind());
@@ -52,6 +52,7 @@ fn names(value: &Value, object: &Object) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
     use crate::client::input::Source;
 
     #[test]
@@ -67,7 +68,7 @@ mod tests {
             {apiVersion: v1, kind: Secret, metadata: {name: cni}}\n---\n\
             {apiVersion: v1, kind: ConfigMap, metadata: {name: cni}}";
         let mut manifest = Manifest::parse(vec![Source::new("c.yaml", text)], None).unwrap();
-        let titles = |objects: &[Object]| objects.iter().map(Object::to_string).collect::<Vec<_>>();
+        let titles = |objects: &[Dynamic]| objects.iter().map(Dynamic::to_string).collect::<Vec<_>>();
 
         let shared = titles(&manifest.take_shared());
 

@@ -13,12 +13,15 @@ use kube::api::ListParams;
 use serde_json::json;
 
 use self::plan::{Stop, check_quorum, former_addresses, progress};
-use super::view::{Backend, Object, View};
+use super::view::{Backend, View};
 use super::{ClusterName, Error, Result, Session, kubeconfig, status};
 use crate::api::identity::ClusterRef;
 use crate::api::power::{self, Power};
+use crate::client::request::Requests;
 use crate::docker;
 use crate::docker::engine::Engine;
+use crate::host::wait;
+use crate::object::{Dynamic, Object};
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
@@ -27,8 +30,7 @@ const PROBE_EVERY: Duration = Duration::from_millis(250);
 pub(crate) enum PowerError {
     #[error(transparent)]
     Unknown(#[from] power::UnknownPower),
-    #[error(transparent)]
-    Docker(#[from] docker::Error),
+
     #[error("cluster {0} runs on another provider's infrastructure, which capdock cannot stop or start")]
     Foreign(ClusterName),
     #[error("cluster {0} has not come up, so there is nothing to keep\n`capdock up {args}` waits for it, and `capdock down {args}` removes it.", args = .0.arguments())]
@@ -88,14 +90,13 @@ pub(crate) async fn mark(session: &Session<'_>, view: &View, power: Power) -> Re
 
 /// A list proves more than a health endpoint does: the credentials, and etcd's quorum.
 async fn probe(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
-    loop {
+    wait::poll(PROBE_EVERY, async || {
         // Read each time, since the daemon may be about to renew a certificate that expired during the stop.
         let nodes = Api::<Node>::all(kubeconfig::connect(session.client, cluster).await?);
-        if let Ok(Ok(_)) = tokio::time::timeout(PROBE_DEADLINE, nodes.list(&ListParams::default().limit(1))).await {
-            return Ok(());
-        }
-        tokio::time::sleep(PROBE_EVERY).await;
-    }
+        let listed = tokio::time::timeout(PROBE_DEADLINE, nodes.list(&ListParams::default().limit(1))).await;
+        Ok(matches!(listed, Ok(Ok(_))).then_some(()))
+    })
+    .await
 }
 
 /// A cluster's containers. One in memory has none, and the daemon does all.
@@ -109,7 +110,7 @@ impl Hosts {
         }
         let (name, power) = (view.name(), Power::read(&view.cluster.metadata).map_err(PowerError::from)?);
         let infrastructure = view.infrastructure.as_ref();
-        let hosts = match (infrastructure.map(Object::backend), view.cluster_id().filter(|_| view.came_up())) {
+        let hosts = match (infrastructure.map(Dynamic::backend), view.cluster_id().filter(|_| view.came_up())) {
             (Some(Backend::Foreign), _) => return Err(PowerError::Foreign(name).into()),
             (None, _) | (_, None) => return Err(PowerError::NotUp(name).into()),
             (Some(Backend::InMemory), Some(_)) => None,
@@ -120,17 +121,17 @@ impl Hosts {
         Ok((power, Self(hosts)))
     }
 
-    pub(crate) async fn stop(&self) -> Result<(), PowerError> {
+    pub(crate) async fn stop(&self) -> Result<()> {
         let Some((engine, cluster)) = &self.0 else { return Ok(()) };
         Ok(docker::power::stop(engine, cluster).await?)
     }
 
-    async fn start(&self, view: &View) -> Result<(), PowerError> {
+    async fn start(&self, view: &View) -> Result<()> {
         let Some((engine, cluster)) = &self.0 else { return Ok(()) };
         Ok(docker::power::start(engine, cluster, &former_addresses(view)).await?)
     }
 
-    pub(crate) async fn are_pinned(&self) -> Result<bool, PowerError> {
+    pub(crate) async fn are_pinned(&self) -> Result<bool> {
         let Some((engine, cluster)) = &self.0 else { return Ok(true) };
         Ok(docker::power::is_pinned(engine, cluster).await?)
     }

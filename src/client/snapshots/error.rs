@@ -3,26 +3,10 @@
 use std::path::PathBuf;
 
 use super::Tag;
-use crate::client::{self, ClusterName, graph};
-use crate::docker::engine::EngineError;
-use crate::docker::snapshot;
-use crate::home;
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+use crate::client::{self, ClusterName};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error(transparent)]
-    Management(#[from] home::Error),
-    #[error(transparent)]
-    Clusters(#[from] client::Error),
-    #[error(transparent)]
-    Objects(#[from] graph::Error),
-    #[error(transparent)]
-    Engine(#[from] EngineError),
-    #[error(transparent)]
-    Containers(#[from] snapshot::Error),
-
     #[error("{0:?} is not the name of a cluster")]
     BadName(String),
     #[error("cluster {cluster} has no snapshot {tag}\n{hint}")]
@@ -64,7 +48,7 @@ pub(crate) enum Error {
     #[error("snapshot {0} is saved, but the cluster has not answered since")]
     SavedButSilent(Tag, #[source] Box<client::Error>),
     #[error("cannot restore snapshot {0}, and nothing was changed")]
-    NotRestored(Tag, #[source] Box<Self>),
+    NotRestored(Tag, #[source] Box<client::Error>),
     #[error("{0}\nThe restore is unfinished, and the cluster may be paused. The same command starts it over.")]
-    HalfRestored(Box<Self>),
+    HalfRestored(Box<client::Error>),
 }

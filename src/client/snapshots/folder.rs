@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use super::record::{self, Record, is_id};
 use super::{Error, Result, Tag};
 use crate::api::naming;
-use crate::client::ClusterName;
 use crate::client::graph::{Graph, directory};
+use crate::client::{self, ClusterName};
 use crate::home::error::OnFile;
-use crate::home::{self, Entry, FileLock, Home, if_present};
-use crate::host::{self, Progress};
+use crate::home::{self, Entry, Home};
+use crate::host::file::{self, if_present, is_draft};
+use crate::host::lock::Target;
+use crate::host::{self, FileLock, Progress};
 
 const LOCK: &str = "lock";
 const RECORD_SUFFIX: &str = ".json";
@@ -26,7 +28,7 @@ impl Folder {
     /// Creates nothing.
     pub(crate) fn of(home: &Home, cluster: &ClusterName) -> Result<Self> {
         if !naming::is_subdomain(&cluster.name) {
-            return Err(Error::BadName(cluster.name.clone()));
+            return Err(Error::BadName(cluster.name.clone()).into());
         }
         let path = home.entry(Entry::Snapshots).join(format!("{}.{}", cluster.namespace, cluster.name));
         Ok(Self { cluster: cluster.clone(), path })
@@ -48,7 +50,8 @@ impl Folder {
 
     pub(crate) async fn lock(&self, progress: &dyn Progress) -> Result<FileLock> {
         let waiting = format!("Waiting for another snapshot command on cluster {}", self.cluster);
-        Ok(home::lock_file(&self.path.join(LOCK), &waiting, progress).await?)
+        let path = self.path.join(LOCK);
+        Ok(FileLock::take(Target::File(&path), || progress.step(&waiting)).await.on_file("lock", &path)?)
     }
 
     pub(crate) fn tags(&self) -> home::Result<Vec<Tag>> {
@@ -74,8 +77,8 @@ impl Folder {
     /// In one step, so that the tag names either the old snapshot or the new one.
     pub(crate) fn write(&self, tag: &Tag, record: &Record) -> Result<()> {
         let path = self.record_path(tag);
-        let text = serde_json::to_vec_pretty(record).on_file("write", &path)?;
-        home::replace_file(&path, &text)?;
+        let text = serde_json::to_vec_pretty(&record::FORMAT.stamp(record)).on_file("write", &path)?;
+        file::replace(&path, &text).on_file("write", &path)?;
         // The record must be on the disk before the snapshot that it replaces is swept away.
         Ok(fs::File::open(&self.path).and_then(|folder| folder.sync_all()).on_file("write", &self.path)?)
     }
@@ -83,7 +86,7 @@ impl Folder {
     /// Fails for the record of a newer version, which alone knows what belongs to it. A damaged one may go.
     pub(crate) fn check_removable(&self, tag: &Tag) -> Result<()> {
         match self.read(tag) {
-            Ok(_) | Err(Error::Damaged { .. }) => Ok(()),
+            Ok(_) | Err(client::Error::Snapshot(Error::Damaged { .. })) => Ok(()),
             Err(other) => Err(other),
         }
     }
@@ -102,7 +105,7 @@ impl Folder {
 
     pub(crate) fn read_objects(&self, record: &Record) -> Result<Graph> {
         self.check_objects(record)?;
-        Ok(Graph::load(&self.path.join(&record.saved.id))?)
+        Graph::load(&self.path.join(&record.saved.id))
     }
 
     pub(crate) fn check_objects(&self, record: &Record) -> Result<()> {
@@ -110,7 +113,7 @@ impl Folder {
             return Ok(());
         }
         let why = "its files are not those that were saved".to_owned();
-        Err(Error::Damaged { path: self.path.join(&record.saved.id), why })
+        Err(Error::Damaged { path: self.path.join(&record.saved.id), why }.into())
     }
 
     /// Leaves out hidden files, which file managers add.
@@ -129,9 +132,9 @@ impl Folder {
     /// Removes drafts, and the objects of snapshots that are not `wanted`.
     pub(crate) fn sweep(&self, wanted: impl Fn(&str) -> bool) -> home::Result<()> {
         for id in names_in(&self.path)?.into_iter().filter(|name| is_id(name) && !wanted(name)) {
-            home::clear(&self.path.join(id), |file| home::is_draft(file) || directory::is_object_file(file))?;
+            home::clear(&self.path.join(id), |file| is_draft(file) || directory::is_object_file(file))?;
         }
-        home::clear(&self.path, home::is_draft)
+        home::clear(&self.path, is_draft)
     }
 
     /// Removes every snapshot, and the folder unless the user keeps something in it.
@@ -209,7 +212,7 @@ mod tests {
     fn a_name_cannot_lead_out_of_the_home() {
         let (home, _guard) = Home::temporary();
         let outside = ClusterName { namespace: "default".into(), name: "x/../../..".into() };
-        assert!(matches!(Folder::of(&home, &outside), Err(Error::BadName(_))));
+        assert!(matches!(Folder::of(&home, &outside), Err(client::Error::Snapshot(Error::BadName(_)))));
     }
 
     #[test]
@@ -223,7 +226,7 @@ mod tests {
 
         assert!(folder.remove(&tag("newer")).unwrap_err().to_string().contains("has format 2"));
         for damaged in ["cut", "astray"].map(tag) {
-            assert!(matches!(folder.read(&damaged), Err(Error::Damaged { .. })));
+            assert!(matches!(folder.read(&damaged), Err(client::Error::Snapshot(Error::Damaged { .. }))));
             folder.remove(&damaged).unwrap();
         }
         assert_eq!(folder.ids().unwrap(), None, "nothing may be swept that the newer one might name");
@@ -237,7 +240,7 @@ mod tests {
 
         fs::write(folder.path.join(ID).join("Cluster_team_a.b.yaml"), "{ }").unwrap();
 
-        assert!(matches!(folder.check_objects(&record), Err(Error::Damaged { .. })));
+        assert!(matches!(folder.check_objects(&record), Err(client::Error::Snapshot(Error::Damaged { .. }))));
     }
 
     #[test]

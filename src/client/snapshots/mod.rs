@@ -9,11 +9,11 @@ pub(crate) mod record;
 mod store;
 mod tag;
 
-pub(crate) use self::error::{Error, Result};
+pub(crate) use self::error::Error;
 pub(crate) use self::folder::Folder;
 pub(crate) use self::store::Store;
 pub(crate) use self::tag::Tag;
-use super::ClusterName;
+use super::{ClusterName, Refusal, Result};
 use crate::docker::engine::Engine;
 use crate::home::{self, Home};
 use crate::host::Progress;
@@ -23,7 +23,7 @@ pub(crate) async fn outlive(home: &Home, cluster: &ClusterName, progress: &dyn P
     let Some(folder) = Folder::of(home, cluster).ok().filter(Folder::exists) else { return };
     let kept = async {
         let store = Store::open(home, folder, &Engine::connect().await?, progress).await?;
-        Ok::<_, Error>(store.folder.tags()?)
+        Ok::<_, super::Error>(store.folder.tags()?)
     };
     match kept.await {
         Ok(tags) if tags.is_empty() => {}
@@ -42,12 +42,12 @@ pub(crate) fn erase(home: &Home) -> home::Result<()> {
 }
 
 /// Fails if the home has any snapshot.
-pub(crate) fn check_none(home: &Home) -> home::Result<()> {
+pub(crate) fn check_none(home: &Home) -> Result<()> {
     let mut clusters = Vec::new();
     for folder in Folder::all(home)? {
         if !folder.own_tags()?.is_empty() {
             clusters.push(folder.cluster.to_string());
         }
     }
-    if clusters.is_empty() { Ok(()) } else { Err(home::Error::SnapshotsExist(clusters.join(", "))) }
+    if clusters.is_empty() { Ok(()) } else { Err(Refusal::SnapshotsExist(clusters.join(", ")).into()) }
 }

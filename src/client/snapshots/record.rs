@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::{Error, Result};
 use crate::docker::snapshot::Saved;
 use crate::home;
+use crate::host::{Format, format};
 
 /// The version of the record, of the folder of objects beside it, and of what the snapshot has in Docker.
-pub(crate) const FORMAT: u32 = 1;
+pub(super) const FORMAT: Format = Format { key: "format", version: 1 };
 
 /// It has no `Debug`, as a container's environment may hold a proxy's password.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Record {
-    pub(crate) format: u32,
     pub(crate) created: Timestamp,
     pub(crate) kubernetes_version: Option<String>,
     /// The digest of the files that hold the objects.
@@ -27,26 +27,21 @@ pub(crate) struct Record {
 
 impl Record {
     pub(crate) fn parse(path: &Path, text: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-
         let damaged = |why: String| Error::Damaged { path: path.to_owned(), why };
-        // The version comes first, since the rest of a newer record may make no sense here.
-        let Header { format } = serde_json::from_slice(text).map_err(|error| damaged(error.to_string()))?;
-        if format > FORMAT {
-            return Err(home::Error::NewerFormat { path: path.to_owned(), found: format, known: FORMAT }.into());
-        }
-        let record: Self = serde_json::from_slice(text).map_err(|error| damaged(error.to_string()))?;
-        if is_id(&record.saved.id) { Ok(record) } else { Err(damaged("its ID is malformed".to_owned())) }
+        let record: Self = match FORMAT.decode(text) {
+            Err(cause @ format::Error::Newer { .. }) => {
+                return Err(home::Error::NewerFormat { path: path.into(), cause }.into());
+            }
+            decoded => decoded.map_err(|error| damaged(error.to_string()))?,
+        };
+        if is_id(&record.saved.id) { Ok(record) } else { Err(damaged("its ID is malformed".to_owned()).into()) }
     }
 }
 
 /// Whether the text is a record of any version, or the beginning of one.
 pub(crate) fn resembles(text: &[u8]) -> bool {
     let mut opening = text.iter().filter(|byte| !byte.is_ascii_whitespace()).zip(br#"{"format":"#);
-    opening.all(|(found, wanted)| found == wanted) || serde_json::from_slice::<Record>(text).is_ok()
+    opening.all(|(found, wanted)| found == wanted) || FORMAT.decode::<Record>(text).is_ok()
 }
 
 /// Whether the text is what `random_id` makes, and so safe in a path.

@@ -3,8 +3,8 @@
 use super::{Folder, Result};
 use crate::docker::engine::Engine;
 use crate::docker::snapshot::Disks;
-use crate::home::{FileLock, Home};
-use crate::host::Progress;
+use crate::home::Home;
+use crate::host::{FileLock, Progress};
 
 pub(crate) struct Store {
     pub(crate) folder: Folder,

@@ -1,9 +1,10 @@
 //! Whether the ClusterResourceSets that select a cluster have reached it.
 
 use super::{Failure, explained};
-use crate::api::addons::RESOURCES_APPLIED;
+use crate::api::addons::{ClusterResourceSet, RESOURCES_APPLIED};
 use crate::api::condition::{Condition, Status};
-use crate::client::view::{Object, Reference, View};
+use crate::client::view::View;
+use crate::object::Object;
 
 const WRONG_SECRET_TYPE: &str = "WrongSecretType";
 
@@ -26,18 +27,18 @@ pub(super) fn failure(view: &View) -> Option<Failure> {
 }
 
 /// A set's own condition speaks of all its clusters. Only the binding speaks of this one.
-fn pending(view: &View) -> impl Iterator<Item = &Object> {
-    view.add_ons.iter().filter(|set| !set.is_paused()).filter(|set| {
-        let verdict = set.conditions.get(RESOURCES_APPLIED).map_or("", |verdict| &verdict.message);
-        set.add_on_resources().any(|resource| {
-            let Reference { kind, name, .. } = &resource;
-            !view.has_applied(set, &resource) && !verdict.contains(&format!("{kind} {name} is skipped"))
-        })
+fn pending(view: &View) -> impl Iterator<Item = &ClusterResourceSet> {
+    view.add_ons.iter().filter(|set| !set.has_paused_annotation()).filter(|set| {
+        let verdict = set.status.conditions.get(RESOURCES_APPLIED).map_or("", |verdict| &verdict.message);
+        set.spec
+            .resources
+            .iter()
+            .any(|resource| !view.has_applied(set, resource) && !verdict.contains(&format!("{resource} is skipped")))
     })
 }
 
-fn complaint(set: &Object) -> Option<&Condition> {
-    let condition = set.conditions.get(RESOURCES_APPLIED)?;
+fn complaint(set: &ClusterResourceSet) -> Option<&Condition> {
+    let condition = set.status.conditions.get(RESOURCES_APPLIED)?;
     (condition.status == Status::False && condition.observed_generation >= set.metadata.generation).then_some(condition)
 }
 
@@ -46,7 +47,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::view::fixture::{object, settled};
+    use crate::client::view::fixture::settled;
 
     #[test]
     fn an_add_on_is_awaited_until_the_binding_has_all_of_it() {
@@ -61,8 +62,8 @@ mod tests {
         for (bound, resource, is_awaited) in cases {
             let mut view = settled();
             let bindings = json!([{"clusterResourceSetName": bound, "resources": [resource]}]);
-            view.add_ons = vec![object("", "ClusterResourceSet", set.clone())];
-            view.binding = Some(object("", "Binding", json!({"metadata": {}, "spec": {"bindings": bindings}})));
+            view.add_ons = vec![serde_json::from_value(set.clone()).unwrap()];
+            view.binding = Some(serde_json::from_value(json!({"spec": {"bindings": bindings}})).unwrap());
             assert_eq!(awaited(&view).is_some(), is_awaited, "{bindings}");
         }
     }

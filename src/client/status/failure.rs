@@ -6,7 +6,8 @@ use super::{Goal, add_ons, indent, is_outdated, outdated};
 use crate::api::condition::{Condition, Status, reason, types};
 use crate::api::keys::annotation;
 use crate::api::power::STOPPED;
-use crate::client::view::{Group, MachineView, Object, View};
+use crate::client::view::{Group, MachineOwner, MachineView, View};
+use crate::object::{Dynamic, Object};
 
 /// What went wrong, the controller's account of it, and what to do.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -52,16 +53,15 @@ pub(crate) fn failed_attempts(view: &View, now: Timestamp) -> Vec<Attempt> {
         Some(Attempt { failure: of_machine(view, member)?, is_current })
     });
     // The Machine may have come and gone between two looks.
-    let retrying =
-        plane.conditions.get(types::INITIALIZED).filter(|it| it.reason == reason::INITIALIZATION_RETRYING).map(
-            |condition| {
-                let headline = format!("the control plane of {} did not come up", view.name());
-                Attempt {
-                    failure: Failure::new(headline, &condition.message, start_over(view)),
-                    is_current: is_current(condition, plane),
-                }
-            },
-        );
+    let retrying = plane.condition(types::INITIALIZED).filter(|it| it.reason == reason::INITIALIZATION_RETRYING).map(
+        |condition| {
+            let headline = format!("the control plane of {} did not come up", view.name());
+            Attempt {
+                failure: Failure::new(headline, &condition.message, start_over(view)),
+                is_current: is_current(&condition, plane),
+            }
+        },
+    );
     machines.chain(retrying).collect()
 }
 
@@ -89,22 +89,23 @@ pub(super) fn stopped(view: &View) -> Failure {
 }
 
 /// For a control plane, MachineDeployment or MachinePool that is paused.
-pub(crate) fn held(view: &View, owner: &Object) -> Failure {
-    let target = view.name().scoped(&format!("{}/{}", owner.kind().to_lowercase(), owner.name()));
+pub(crate) fn held(view: &View, owner: &MachineOwner) -> Failure {
+    let target = view.name().scoped(&format!("{}/{}", owner.resource().kind.to_lowercase(), owner.name()));
     Failure::new(format!("{owner} is paused"), "", Some(format!("`capdock rollout resume {target}` lets it go on.")))
 }
 
 /// The condition in which an infrastructure object asks for help.
-pub(super) fn plea(infrastructure: &Object) -> Option<&Condition> {
-    let mut conditions = infrastructure.conditions.iter().filter(|condition| condition.type_ != types::READY);
-    conditions.find(|condition| condition.status == Status::False && condition.reason == reason::FAILED)
+pub(super) fn plea(infrastructure: &Dynamic) -> Option<Condition> {
+    let is_plea =
+        |it: &&Condition| it.type_ != types::READY && it.status == Status::False && it.reason == reason::FAILED;
+    infrastructure.conditions().iter().find(is_plea).cloned()
 }
 
 /// The condition that says that a machine, once it was there, has stopped or vanished.
-pub(super) fn loss(infrastructure: &Object) -> Option<&Condition> {
-    infrastructure.text("/spec/providerID")?;
+pub(super) fn loss(infrastructure: &Dynamic) -> Option<Condition> {
+    infrastructure.provider_id()?;
     // Either backend reports a loss here. Other conditions may still be false for a moment after the ID is set.
-    let condition = infrastructure.conditions.get(types::CONTAINER_PROVISIONED)?;
+    let condition = infrastructure.condition(types::CONTAINER_PROVISIONED)?;
     (condition.status == Status::False && condition.reason != STOPPED).then_some(condition)
 }
 
@@ -116,7 +117,7 @@ fn of_infrastructure(view: &View) -> Option<Failure> {
 
 fn of_control_plane(view: &View) -> Option<Failure> {
     let plane = view.control_plane.as_ref()?;
-    let available = plane.conditions.get(types::AVAILABLE).filter(|condition| is_current(condition, plane))?;
+    let available = plane.condition(types::AVAILABLE).filter(|condition| is_current(condition, plane))?;
     let (what, advice) = match available.reason.as_str() {
         reason::CONTROL_PLANE_LOST => ("is lost", None),
         reason::INITIALIZATION_FAILED => ("did not come up", start_over(view)),
@@ -130,7 +131,8 @@ fn of_machine(view: &View, member: &MachineView) -> Option<Failure> {
     let machine = &member.machine;
     let infrastructure = member.infrastructure.as_ref().filter(|_| !machine.is_deleting())?;
     // A health check will have the Machine replaced. Without a quorum, the control plane has the better account.
-    let left_to_others = machine.conditions.get(types::HEALTH_CHECK_SUCCEEDED).is_some() && !is_retried(view, member)
+    let left_to_others = machine.status.conditions.get(types::HEALTH_CHECK_SUCCEEDED).is_some()
+        && !is_retried(view, member)
         || member.is_control_plane() && view.control_plane.is_some() && view.came_up() && lost_its_quorum(view);
     let (what, condition) = match plea(infrastructure) {
         Some(condition) if condition.type_ == types::BOOTSTRAP_COMPLETED => ("failed to bootstrap", condition),
@@ -153,8 +155,7 @@ fn of_machine(view: &View, member: &MachineView) -> Option<Failure> {
 fn held_rollout(view: &View, group: &Group, now: Timestamp) -> Option<Failure> {
     let Group { owner, members } = group;
     // A MachineDeployment's `spec.paused` holds rollouts only. The annotation holds scaling too.
-    let unscaled =
-        owner.annotation(annotation::PAUSED).is_some() && owner.count("/spec/replicas") != Some(members.len() as u64);
+    let unscaled = owner.has_paused_annotation() && owner.replicas() != members.len().try_into().ok();
     (owner.is_paused() && (unscaled || !outdated(view, group, now).is_empty())).then(|| held(view, owner))
 }
 
@@ -175,8 +176,8 @@ fn lost_its_quorum(view: &View) -> bool {
     lost > 0 && 2 * lost >= voters().count()
 }
 
-fn is_current(condition: &Condition, object: &Object) -> bool {
-    condition.observed_generation >= object.metadata.generation
+fn is_current(condition: &Condition, object: &impl Object) -> bool {
+    condition.observed_generation >= object.metadata().generation
 }
 
 fn start_over(view: &View) -> Option<String> {

@@ -18,10 +18,13 @@ pub(crate) use self::pool::pool_rollout_reasons;
 pub(crate) use self::step::{State, Step, steps};
 use self::topology::Standing;
 pub(crate) use self::topology::unusable_class;
-use super::view::{Group, MachineView, Object, Reference, View};
-use crate::api::condition::{Condition, Status, name_some, types};
+use super::view::{Group, MachineView, View};
+use crate::api::condition::{Condition, Conditions, Status, name_some, types};
+use crate::api::core::Machine;
 use crate::api::keys::{annotation, label};
 use crate::api::power::Power;
+use crate::client::view::MachineOwner;
+use crate::object::{Object, Reference};
 
 /// What a wait is for.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +40,7 @@ impl Goal {
     pub(crate) fn needs_ready_nodes(&self, view: &View) -> bool {
         self.expects_network
             || view.cluster.label(label::CNI) == Some(label::CNI_BUILTIN)
-            || view.machines.iter().any(|member| member.machine.conditions.is_true(types::NODE_READY))
+            || view.machines.iter().any(|member| member.machine.status.conditions.is_true(types::NODE_READY))
     }
 
     fn groups<'a>(&self, view: &'a View) -> Vec<Group<'a>> {
@@ -127,47 +130,54 @@ fn next_to_go(view: &View) -> String {
         return "the cluster to be resumed: it is paused".to_owned();
     }
     // A lifecycle hook holds the deletion of everything.
-    let verdict = view.cluster.conditions.get(types::TOPOLOGY_RECONCILED);
-    if verdict.is_some() && view.cluster.has_topology() && view.cluster.annotation(annotation::OK_TO_DELETE).is_none() {
+    let verdict = view.cluster.status.conditions.get(types::TOPOLOGY_RECONCILED);
+    if verdict.is_some()
+        && view.cluster.spec.topology.is_some()
+        && view.cluster.annotation(annotation::OK_TO_DELETE).is_none()
+    {
         return explained("the topology to allow the deletion".to_owned(), verdict);
     }
     let (control_planes, workers): (Vec<_>, Vec<_>) = view.machines.iter().partition(|it| it.is_control_plane());
     let next = if workers.is_empty() { control_planes } else { workers };
     if next.is_empty() {
         let workers = view.deployments.first().or(view.pools.first().map(|pool| &pool.machine_pool));
-        let part = workers.or(view.control_plane.as_ref()).or(view.infrastructure.as_ref());
-        let part = part.unwrap_or(&view.cluster);
-        return explained(format!("{part} to go"), holding(part, &[types::PAUSED, types::DELETING]));
+        let (part, conditions) = match (workers.or(view.control_plane.as_ref()), &view.infrastructure) {
+            (Some(owner), _) => (owner.to_string(), owner.conditions()),
+            (None, Some(infrastructure)) => (infrastructure.to_string(), infrastructure.conditions()),
+            (None, None) => (view.cluster.to_string(), view.cluster.status.conditions.clone()),
+        };
+        return explained(format!("{part} to go"), holding(&conditions, &[types::PAUSED, types::DELETING]));
     }
-    let reason = next.iter().find_map(|member| holding(&member.machine, &[types::PAUSED, types::DELETING]));
+    let reason =
+        next.iter().find_map(|member| holding(&member.machine.status.conditions, &[types::PAUSED, types::DELETING]));
     explained(format!("{} to go", machines(&next)), reason)
 }
 
 fn awaited(view: &View, goal: &Goal, now: Timestamp) -> Option<String> {
     let parts = [
-        (view.cluster.infrastructure_ref(), &view.infrastructure),
-        (view.cluster.control_plane_ref(), &view.control_plane),
+        (&view.cluster.spec.infrastructure_ref, view.infrastructure.is_some()),
+        (&view.cluster.spec.control_plane_ref, view.control_plane.is_some()),
     ];
     if let Some((Some(Reference { kind, name, .. }), _)) =
-        parts.iter().find(|(wanted, is)| wanted.is_some() && is.is_none())
+        parts.iter().find(|(wanted, exists)| wanted.is_some() && !exists)
     {
         return Some(format!("{kind} {name} to be created"));
     }
     if let Some(infrastructure) = &view.infrastructure
-        && !view.cluster.conditions.is_true(types::INFRASTRUCTURE_READY)
+        && !view.cluster.status.conditions.is_true(types::INFRASTRUCTURE_READY)
     {
-        let reason = infrastructure.conditions.get(types::READY).filter(|ready| ready.status != Status::True);
-        return Some(explained("the load balancer".to_owned(), reason));
+        let reason = infrastructure.condition(types::READY).filter(|ready| ready.status != Status::True);
+        return Some(explained("the load balancer".to_owned(), reason.as_ref()));
     }
     if !view.came_up() {
-        let reason = view.control_plane.as_ref().and_then(|plane| plane.conditions.get(types::INITIALIZED));
-        return Some(explained("the control plane to come up".to_owned(), reason));
+        let reason = view.control_plane.as_ref().and_then(|plane| plane.condition(types::INITIALIZED));
+        return Some(explained("the control plane to come up".to_owned(), reason.as_ref()));
     }
     let ready_nodes = goal.needs_ready_nodes(view);
     let unfinished = |members: &[&MachineView]| {
         let left: Vec<_> =
             members.iter().copied().filter(|it| step::of(it, ready_nodes).state != State::Done).collect();
-        let reason = left.iter().find_map(|member| holding(&member.machine, &[types::DELETING]));
+        let reason = left.iter().find_map(|member| holding(&member.machine.status.conditions, &[types::DELETING]));
         (!left.is_empty()).then(|| explained(machines(&left), reason))
     };
     let groups = goal.groups(view);
@@ -184,8 +194,9 @@ fn awaited(view: &View, goal: &Goal, now: Timestamp) -> Option<String> {
 /// What is left of a whole cluster once its Machines are done.
 fn finishing(view: &View, goal: &Goal) -> Option<String> {
     // A script that follows may well look at this condition, and it is the last to turn.
-    let lagging = goal.needs_ready_nodes(view) && !view.cluster.conditions.is_true(types::AVAILABLE);
-    let available = || explained("the cluster to be available".into(), view.cluster.conditions.get(types::AVAILABLE));
+    let lagging = goal.needs_ready_nodes(view) && !view.cluster.status.conditions.is_true(types::AVAILABLE);
+    let available =
+        || explained("the cluster to be available".into(), view.cluster.status.conditions.get(types::AVAILABLE));
     add_ons::awaited(view)
         .or_else(|| host::awaited(view))
         .or_else(|| lagging.then(available))
@@ -195,11 +206,12 @@ fn finishing(view: &View, goal: &Goal) -> Option<String> {
 /// Says so while a group has Machines to add, remove or replace.
 fn reshaping(view: &View, group: &Group, now: Timestamp) -> Option<String> {
     let Group { owner, members } = group;
+    let conditions = owner.conditions();
     if !owner.is_observed() {
         return Some(format!("the daemon to take up {owner}"));
     }
     if owner.is_deleting() {
-        return Some(explained(format!("{owner} to go"), holding(owner, &[types::DELETING])));
+        return Some(explained(format!("{owner} to go"), holding(&conditions, &[types::DELETING])));
     }
     let pool = view.pool(owner);
     if let Some(pool) = pool.filter(|pool| !pool::has_machines(pool)) {
@@ -207,17 +219,17 @@ fn reshaping(view: &View, group: &Group, now: Timestamp) -> Option<String> {
     }
     // A hosted control plane has no Machines, and counts pods as its replicas.
     if owner.infrastructure_ref().is_none() {
-        let available = owner.conditions.get(types::AVAILABLE).filter(|it| it.status != Status::True)?;
+        let available = conditions.get(types::AVAILABLE).filter(|it| it.status != Status::True)?;
         return Some(explained(owner.to_string(), Some(available)));
     }
-    let desired = usize::try_from(owner.count("/spec/replicas")?).ok()?;
+    let desired = usize::try_from(owner.replicas()?).ok()?;
     let outdated = outdated(view, group, now).len();
     let headline = match outdated {
         0 if members.len() == desired => return pool.and_then(pool::awaited),
         0 => format!("{owner} to scale from {} to {desired}", members.len()),
         _ => format!("{owner} to roll out, with {outdated} left to replace"),
     };
-    Some(explained(headline, holding(owner, &[types::SCALING_UP, types::SCALING_DOWN])))
+    Some(explained(headline, holding(&conditions, &[types::SCALING_UP, types::SCALING_DOWN])))
 }
 
 /// The members that are to be replaced. Goes by specs as well as by the condition, which two controllers in a row must
@@ -227,29 +239,30 @@ fn outdated<'a>(view: &View, Group { owner, members }: &Group<'a>, now: Timestam
     if let Some(pool) = view.pool(owner) {
         let reasons = pool_rollout_reasons(owner, pool.infrastructure.as_ref());
         // A pool's Machine learns its version from its Node.
-        let lags =
-            |it: &MachineView| it.machine.version().zip(owner.version()).is_some_and(|(has, wanted)| has != wanted);
+        let lags = |it: &MachineView| {
+            it.machine.spec.version.as_deref().zip(owner.version()).is_some_and(|(has, wanted)| has != wanted)
+        };
         return members.filter(|it| reasons(it).map_or_else(|| lags(it), |reasons| !reasons.is_empty())).collect();
     }
-    let restart = owner.text("/spec/rollout/after").and_then(|after| after.parse::<Timestamp>().ok());
-    let templates = |maker: &Object| (maker.infrastructure_ref(), maker.bootstrap_ref());
+    let restart = owner.rollout_after();
+    let templates = |maker: &MachineOwner| (maker.infrastructure_ref(), maker.bootstrap_ref());
     let old_sets: Vec<_> = view.sets.iter().filter(|set| templates(set) != templates(owner)).collect();
-    let is_outdated = |machine: &Object| {
-        machine.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate")
-            || owner.kind() != "MachineSet" && machine.version() != owner.version()
-            || restart.is_some_and(|restart| restart <= now && machine.created() < Some(restart))
-            || old_sets.iter().any(|set| machine.is_owned_by(set))
+    let is_outdated = |machine: &Machine| {
+        machine.status.conditions.reason(types::UP_TO_DATE) == Some("NotUpToDate")
+            || !matches!(owner, MachineOwner::Set(_)) && machine.spec.version.as_deref() != owner.version()
+            || restart.is_some_and(|restart| restart <= now && machine.created_at() < restart)
+            || old_sets.iter().any(|set| machine.is_owned_by(*set))
     };
     members.filter(|member| is_outdated(&member.machine)).collect()
 }
 
-fn is_outdated(view: &View, owner: &Object, member: &MachineView, now: Timestamp) -> bool {
+fn is_outdated(view: &View, owner: &MachineOwner, member: &MachineView, now: Timestamp) -> bool {
     !outdated(view, &Group { owner, members: vec![member] }, now).is_empty()
 }
 
 /// The first of these conditions that is true and has something to say.
-fn holding<'a>(object: &'a Object, types: &[&str]) -> Option<&'a Condition> {
-    let mut conditions = types.iter().filter_map(|type_| object.conditions.get(type_));
+fn holding<'a>(conditions: &'a Conditions, types: &[&str]) -> Option<&'a Condition> {
+    let mut conditions = types.iter().filter_map(|type_| conditions.get(type_));
     conditions.find(|condition| condition.status == Status::True && !condition.message.is_empty())
 }
 

@@ -2,8 +2,10 @@
 
 use super::{Goal, failure};
 use crate::api::condition::{deletion_step, types};
+use crate::api::core::Machine;
 use crate::api::power::STOPPED;
-use crate::client::view::{MachineView, Object, View};
+use crate::client::view::{MachineView, View};
+use crate::object::{Dynamic, Object};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Step {
@@ -33,13 +35,13 @@ pub(super) fn of(member: &MachineView, ready_nodes: bool) -> Step {
         ("failed", State::Failed)
     } else if infrastructure.and_then(failure::loss).is_some() {
         ("lost", State::Failed)
-    } else if machine.conditions.reason(types::INFRASTRUCTURE_READY) == Some(STOPPED) {
+    } else if machine.status.conditions.reason(types::INFRASTRUCTURE_READY) == Some(STOPPED) {
         ("stopped", State::Underway)
     } else if let Some(doing) = joining(member) {
         (doing, State::Underway)
-    } else if machine.conditions.is_true(types::READY) {
+    } else if machine.status.conditions.is_true(types::READY) {
         ("ready", State::Done)
-    } else if machine.conditions.is_true(types::NODE_READY) {
+    } else if machine.status.conditions.is_true(types::NODE_READY) {
         ("waiting for its health checks", State::Underway)
     } else if ready_nodes {
         ("waiting for its Node to be Ready", State::Underway)
@@ -53,21 +55,21 @@ pub(super) fn of(member: &MachineView, ready_nodes: bool) -> Step {
 fn joining(member: &MachineView) -> Option<&'static str> {
     let machine = &member.machine;
     let infrastructure = member.infrastructure.as_ref();
-    let provisioned = machine.text("/spec/providerID").or_else(|| infrastructure?.text("/spec/providerID")).is_some();
-    if machine.text("/spec/bootstrap/dataSecretName").is_none() {
+    let provisioned = machine.spec.provider_id.is_some() || infrastructure.and_then(Dynamic::provider_id).is_some();
+    if machine.spec.bootstrap.data_secret_name.is_none() {
         Some(if member.is_control_plane() { "preparing its configuration" } else { "waiting for the control plane" })
     } else if !provisioned {
         Some("booting")
-    } else if infrastructure.is_some_and(|it| it.conditions.is_false(types::BOOTSTRAP_COMPLETED)) {
+    } else if infrastructure.is_some_and(|it| it.conditions().is_false(types::BOOTSTRAP_COMPLETED)) {
         Some("running kubeadm")
     } else {
         machine.node_name().is_none().then_some("registering its Node")
     }
 }
 
-fn leaving(machine: &Object) -> &'static str {
-    match machine.conditions.reason(types::DELETING).unwrap_or_default() {
-        _ if machine.conditions.is_true(types::PAUSED) => "paused",
+fn leaving(machine: &Machine) -> &'static str {
+    match machine.status.conditions.reason(types::DELETING).unwrap_or_default() {
+        _ if machine.status.conditions.is_true(types::PAUSED) => "paused",
         deletion_step::AWAITING_PRE_DRAIN_HOOK => "waiting for a pre-drain hook",
         deletion_step::DRAINING => "draining",
         deletion_step::AWAITING_VOLUMES => "waiting for its volumes to detach",

@@ -2,7 +2,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::json;
 
 use super::*;
-use crate::client::view::fixture::{CREATED, settled};
+use crate::client::view::fixture::{CREATED, edit, set_condition, settled};
+use crate::object::Dynamic;
 
 type Change = fn(&mut View);
 
@@ -31,38 +32,39 @@ fn assert_verdicts(cases: &[(&str, Change, &str)]) {
     }
 }
 
-fn container(view: &mut View, machine: usize) -> &mut Object {
+fn container(view: &mut View, machine: usize) -> &mut Dynamic {
     view.machines[machine].infrastructure.as_mut().unwrap()
 }
 
 fn fail_bootstrap(view: &mut View, machine: usize) {
     let failed = Condition::no(types::BOOTSTRAP_COMPLETED, "Failed").because("`false` exited with 1:\nno luck");
-    container(view, machine).conditions.set(failed);
+    set_condition(container(view, machine), failed);
 }
 
 fn lose_worker(view: &mut View) {
-    container(view, WORKER).conditions.set(Condition::no(types::CONTAINER_PROVISIONED, "NotProvisioned"));
+    set_condition(container(view, WORKER), Condition::no(types::CONTAINER_PROVISIONED, "NotProvisioned"));
 }
 
-fn report(object: &mut Object, condition: Condition) {
-    object.conditions.set(Condition { observed_generation: Some(1), ..condition });
+fn report(object: &mut impl Object, condition: Condition) {
+    set_condition(object, Condition { observed_generation: Some(1), ..condition });
 }
 
 fn without_network(view: &mut View) {
     for member in &mut view.machines {
         member
             .machine
+            .status
             .conditions
             .extend([types::READY, types::NODE_READY].map(|type_| Condition::no(type_, "NoNetwork")));
     }
 }
 
 fn upgrade_workers(view: &mut View) {
-    view.deployments[0].fields["spec"]["template"]["spec"]["version"] = json!("v1.34.3");
+    edit(&mut view.deployments[0], json!({"spec": {"template": {"spec": {"version": "v1.34.3"}}}}));
 }
 
-fn delete(object: &mut Object) {
-    object.metadata.deletion_timestamp = Some(Time(now()));
+fn delete(object: &mut impl Object) {
+    object.metadata_mut().deletion_timestamp = Some(Time(now()));
 }
 
 #[test]
@@ -70,23 +72,32 @@ fn a_change_is_awaited_before_any_condition_shows_it() {
     let rolling = "awaiting MachineDeployment demo-md-0 to roll out";
     assert_verdicts(&[
         ("no change", |_| (), "settled"),
-        ("unseen spec", |view| view.deployments[0].metadata.generation = Some(2), "awaiting the daemon"),
+        ("unseen spec", |view| view.deployments[0].metadata_mut().generation = Some(2), "awaiting the daemon"),
         (
             "count",
-            |view| view.deployments[0].fields["spec"]["replicas"] = json!(3),
+            |view| edit(&mut view.deployments[0], json!({"spec": {"replicas": 3}})),
             "awaiting MachineDeployment demo-md-0 to scale from 1 to 3",
         ),
         ("version", upgrade_workers, rolling),
         (
             "template",
-            |view| view.deployments[0].fields["spec"]["template"]["spec"]["infrastructureRef"]["name"] = json!("new"),
+            |view| {
+                edit(
+                    &mut view.deployments[0],
+                    json!({"spec": {"template": {"spec": {"infrastructureRef": {"name": "new"}}}}}),
+                )
+            },
             rolling,
         ),
-        ("restart", |view| view.deployments[0].fields["spec"]["rollout"] = json!({"after": now()}), rolling),
-        ("past restart", |view| view.deployments[0].fields["spec"]["rollout"] = json!({"after": CREATED}), "settled"),
+        ("restart", |view| edit(&mut view.deployments[0], json!({"spec": {"rollout": {"after": now()}}})), rolling),
+        (
+            "past restart",
+            |view| edit(&mut view.deployments[0], json!({"spec": {"rollout": {"after": CREATED}}})),
+            "settled",
+        ),
         (
             "planned restart",
-            |view| view.deployments[0].fields["spec"]["rollout"] = json!({"after": "2030-01-01T00:00:00Z"}),
+            |view| edit(&mut view.deployments[0], json!({"spec": {"rollout": {"after": "2030-01-01T00:00:00Z"}}})),
             "settled",
         ),
         (
@@ -145,7 +156,7 @@ fn what_only_the_user_can_mend_is_a_failure() {
 #[test]
 fn a_failed_machine_that_is_about_to_be_replaced_is_no_failure() {
     let mends: [(&str, Change); 3] = [
-        ("unseen spec", |view| view.deployments[0].metadata.generation = Some(2)),
+        ("unseen spec", |view| view.deployments[0].metadata_mut().generation = Some(2)),
         ("outdated", upgrade_workers),
         ("deleted", |view| delete(&mut view.machines[WORKER].machine)),
     ];
@@ -158,7 +169,7 @@ fn a_failed_machine_that_is_about_to_be_replaced_is_no_failure() {
     }
     let watched = verdict(|view| {
         lose_worker(view);
-        view.machines[WORKER].machine.conditions.set(Condition::yes(types::HEALTH_CHECK_SUCCEEDED, "Succeeded"));
+        view.machines[WORKER].machine.status.conditions.set(Condition::yes(types::HEALTH_CHECK_SUCCEEDED, "Succeeded"));
     });
     assert_eq!(watched, "awaiting Machine demo-md-0-s-w");
 }
@@ -174,14 +185,14 @@ fn a_failed_first_machine_is_an_attempt_and_not_yet_the_verdict() {
     assert!(failed_attempts(&view, now())[0].is_current);
     assert!(matches!(judge(&view, &Goal::default(), now()), Readiness::Awaiting(_)));
 
-    view.control_plane.as_mut().unwrap().metadata.generation = Some(2);
+    view.control_plane.as_mut().unwrap().metadata_mut().generation = Some(2);
     assert!(!failed_attempts(&view, now())[0].is_current);
 }
 
 #[test]
 fn nobody_is_told_to_delete_the_only_control_plane_machine() {
     let stopped = verdict(|view| {
-        container(view, PLANE).conditions.set(Condition::no(types::CONTAINER_PROVISIONED, "NotProvisioned"));
+        set_condition(container(view, PLANE), Condition::no(types::CONTAINER_PROVISIONED, "NotProvisioned"));
         report(
             view.control_plane.as_mut().unwrap(),
             Condition::no(types::AVAILABLE, "NotAvailable").because("start it"),
@@ -194,9 +205,9 @@ fn nobody_is_told_to_delete_the_only_control_plane_machine() {
 #[test]
 fn a_pause_is_a_failure_only_if_it_holds_something_back() {
     let pauses: [(Change, &str); 2] = [
-        (|view| view.cluster.fields["spec"]["paused"] = json!(true), "failed: cluster demo is paused"),
+        (|view| edit(&mut view.cluster, json!({"spec": {"paused": true}})), "failed: cluster demo is paused"),
         (
-            |view| view.deployments[0].fields["spec"]["paused"] = json!(true),
+            |view| edit(&mut view.deployments[0], json!({"spec": {"paused": true}})),
             "failed: MachineDeployment demo-md-0 is paused",
         ),
     ];
@@ -214,7 +225,7 @@ fn a_pause_is_a_failure_only_if_it_holds_something_back() {
 fn a_wait_for_the_control_plane_ignores_the_workers() {
     let mut view = settled();
     fail_bootstrap(&mut view, WORKER);
-    let goal = Goal { expects_network: false, only: view.cluster.control_plane_ref() };
+    let goal = Goal { expects_network: false, only: view.cluster.spec.control_plane_ref.clone() };
     assert_eq!(judge(&view, &goal, now()), Readiness::Settled);
     assert_eq!(steps(&view, &goal).len(), 1);
 }
@@ -222,7 +233,7 @@ fn a_wait_for_the_control_plane_ignores_the_workers() {
 #[test]
 fn a_deletion_names_what_goes_next_and_what_holds_it() {
     let mut view = settled();
-    view.machines[WORKER].machine.conditions.set(Condition::yes(types::DELETING, "Hook").because("hook backup"));
+    view.machines[WORKER].machine.status.conditions.set(Condition::yes(types::DELETING, "Hook").because("hook backup"));
     assert_eq!(deletion(&view), "Machine demo-md-0-s-w to go\n  hook backup");
     view.machines.pop();
     assert_eq!(deletion(&view), "Machine demo-control-plane-c to go");

@@ -3,7 +3,8 @@
 use super::{Failure, Goal, will_pass};
 use crate::api::condition::reason::RECONCILE_FAILED;
 use crate::api::condition::{Condition, Status, types};
-use crate::client::view::{Object, View};
+use crate::client::view::View;
+use crate::object::Dynamic;
 
 const DEFERRED: [&str; 2] = ["MachineDeploymentsUpgradeDeferred", "MachinePoolsUpgradeDeferred"];
 
@@ -20,8 +21,10 @@ pub(super) enum Standing<'a> {
 }
 
 pub(super) fn standing<'a>(view: &'a View, goal: &Goal) -> Standing<'a> {
-    let Some(version) = view.cluster.text("/spec/topology/version") else { return Standing::Done };
-    let verdict = view.cluster.conditions.get(types::TOPOLOGY_RECONCILED);
+    let Some(version) = view.cluster.spec.topology.as_ref().map(|topology| topology.version.as_str()) else {
+        return Standing::Done;
+    };
+    let verdict = view.cluster.status.conditions.get(types::TOPOLOGY_RECONCILED);
     let Some(verdict) = verdict.filter(|it| it.observed_generation >= view.cluster.metadata.generation) else {
         return Standing::Unseen;
     };
@@ -50,7 +53,7 @@ pub(super) fn deferred(view: &View, verdict: &Condition) -> Failure {
     Failure::new(format!("the upgrade of some workers of {} is deferred", view.name()), &verdict.message, Some(advice))
 }
 
-pub(crate) fn unusable_class(class: &Object, flaw: &Condition) -> Failure {
+pub(crate) fn unusable_class(class: &Dynamic, flaw: &Condition) -> Failure {
     Failure::new(format!("{class} cannot be used"), &flaw.message, Some("Mend it and run `capdock up` again.".into()))
 }
 
@@ -60,15 +63,20 @@ mod tests {
 
     use super::super::{Readiness, judge};
     use super::*;
-    use crate::client::view::fixture::{CREATED, settled};
+    use crate::client::view::fixture::{CREATED, edit, settled};
 
     fn verdict(generation: i64, reason: &str, message: &str, only_control_plane: bool) -> String {
         let mut view = settled();
-        view.cluster.fields["spec"]["topology"] = json!({"version": "v1.33.4"});
+        edit(&mut view.cluster, json!({"spec": {"topology": {"version": "v1.33.4"}}}));
         let condition = Condition::new(types::TOPOLOGY_RECONCILED, (reason == "ReconcileSucceeded").into(), reason);
-        view.cluster.conditions.set(Condition { observed_generation: Some(generation), ..condition.because(message) });
-        let goal =
-            Goal { expects_network: false, only: view.cluster.control_plane_ref().filter(|_| only_control_plane) };
+        view.cluster
+            .status
+            .conditions
+            .set(Condition { observed_generation: Some(generation), ..condition.because(message) });
+        let goal = Goal {
+            expects_network: false,
+            only: view.cluster.spec.control_plane_ref.clone().filter(|_| only_control_plane),
+        };
         match judge(&view, &goal, CREATED.parse().unwrap()) {
             Readiness::Settled => "settled".to_owned(),
             Readiness::Awaiting(awaited) => format!("awaiting {awaited}"),

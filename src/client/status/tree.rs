@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use kube::Client;
 use kube::api::ListParams;
 
-use crate::api::addons::RESOURCES_APPLIED;
-use crate::api::condition::{Condition, types};
+use crate::api::addons::{ClusterResourceSet, RESOURCES_APPLIED};
+use crate::api::condition::{Condition, Conditions, types};
+use crate::api::core::Cluster;
 use crate::api::keys::label;
-use crate::client::Result;
 use crate::client::list::Replicas;
-use crate::client::view::{Group, MachineView, Object, Reference, View};
+use crate::client::view::{Group, MachineOwner, MachineView, View};
+use crate::client::{Result, request};
+use crate::object::{Dynamic, Object, Reference};
 
 #[derive(Debug, Default)]
 pub(crate) struct Node {
@@ -40,20 +42,20 @@ pub(crate) struct Tree<'a> {
     pub(crate) view: &'a View,
     pub(crate) detail: Detail,
     /// A view has none of these.
-    pub(crate) bootstraps: BTreeMap<Reference, Object>,
+    pub(crate) bootstraps: BTreeMap<Reference, Dynamic>,
 }
 
 impl<'a> Tree<'a> {
     pub(crate) async fn load(client: &Client, view: &'a View, detail: Detail) -> Result<Self> {
-        let pools = view.pools.iter().map(|pool| &pool.machine_pool);
+        let of_pools = view.pools.iter().filter_map(|pool| pool.machine_pool.bootstrap_ref());
         let references =
-            view.machines.iter().map(|member| &member.machine).chain(pools).filter_map(Object::bootstrap_ref);
+            view.machines.iter().filter_map(|it| it.machine.spec.bootstrap.config_ref.clone()).chain(of_pools);
         let may_show = detail.echo || !detail.conditions.is_empty();
-        let kinds: BTreeSet<_> = references.filter(|_| may_show).map(|it| (it.group, it.kind)).collect();
+        let kinds: BTreeSet<_> = references.filter(|_| may_show).map(|it| (it.api_group, it.kind)).collect();
         let members = ListParams::default().labels(&format!("{}={}", label::CLUSTER_NAME, view.cluster.name()));
         let mut bootstraps = BTreeMap::new();
         for (group, kind) in kinds {
-            let found = Object::select(client, view.cluster.namespace(), &group, &kind, &members).await?;
+            let found = request::select_kind(client, view.cluster.namespace(), (&group, &kind), &members).await?;
             bootstraps.extend(found.into_iter().map(|object| (object.to_reference(), object)));
         }
         Ok(Self { view, detail, bootstraps })
@@ -61,30 +63,38 @@ impl<'a> Tree<'a> {
 
     pub(crate) fn root(&self) -> Node {
         let view = self.view;
-        let infrastructure =
-            view.infrastructure.iter().map(|it| self.node(it, types::READY).headed("ClusterInfrastructure"));
+        let infrastructure = view
+            .infrastructure
+            .iter()
+            .map(|it| self.node(it, &it.conditions(), types::READY).headed("ClusterInfrastructure"));
         let control_plane = view.control_plane_group().map(|plane| self.group(&plane).headed("ControlPlane"));
         let workers = folder("Workers", view.worker_groups().map(|workers| self.group(&workers)).collect());
         let others = folder("Other", self.machines(view.loners()));
         let add_ons = folder("Add-ons", view.add_ons.iter().map(|set| self.add_on(set)).collect());
         let parts = infrastructure.chain(control_plane).chain(workers).chain(others).chain(add_ons);
         let children = topology(&view.cluster).into_iter().chain(parts).collect();
-        Node { children, ..self.node(&view.cluster, types::AVAILABLE) }
+        Node { children, ..self.node(&view.cluster, &view.cluster.status.conditions, types::AVAILABLE) }
     }
 
     fn group(&self, Group { owner, members }: &Group) -> Node {
         let mut children = match self.view.pool(owner) {
-            Some(pool) => self.parts(owner, pool.infrastructure.as_ref(), "MachinePoolInfrastructure"),
+            Some(pool) => {
+                self.parts(owner.bootstrap_ref().as_ref(), pool.infrastructure.as_ref(), "MachinePoolInfrastructure")
+            }
             None if self.detail.templates => templates(owner),
             None => Vec::new(),
         };
         let mut members = members.clone();
         for set in self.view.sets.iter().filter(|set| self.detail.machine_sets && is_set_of(set, owner)) {
             let machines = self.machines(members.extract_if(.., |member| member.machine.is_owned_by(set)).collect());
-            children.push(Node { replicas: replicas(set), children: machines, ..self.node(set, "MachinesReady") });
+            children.push(Node {
+                replicas: replicas(set),
+                children: machines,
+                ..self.node(set, &set.conditions(), "MachinesReady")
+            });
         }
         children.extend(self.machines(members));
-        Node { replicas: replicas(owner), children, ..self.node(owner, types::AVAILABLE) }
+        Node { replicas: replicas(owner), children, ..self.node(*owner, &owner.conditions(), types::AVAILABLE) }
     }
 
     /// Siblings that say the same, and have nothing more to show, become one node.
@@ -92,8 +102,12 @@ impl<'a> Tree<'a> {
         let mut alike: Vec<(Node, Vec<&str>)> = Vec::new();
         let mut places = BTreeMap::new();
         for MachineView { machine, infrastructure } in members {
-            let children = self.parts(machine, infrastructure.as_ref(), "MachineInfrastructure");
-            let node = Node { children, ..self.node(machine, types::READY) };
+            let children = self.parts(
+                machine.spec.bootstrap.config_ref.as_ref(),
+                infrastructure.as_ref(),
+                "MachineInfrastructure",
+            );
+            let node = Node { children, ..self.node(machine, &machine.status.conditions, types::READY) };
             let is_bare = node.children.is_empty() && node.all_conditions.is_empty();
             let place = (is_bare && !self.detail.ungrouped).then(|| *places.entry(node.words()).or_insert(alike.len()));
             match place.and_then(|place| alike.get_mut(place)) {
@@ -105,24 +119,23 @@ impl<'a> Tree<'a> {
     }
 
     /// The infrastructure and bootstrap objects of a Machine or a pool, if they are to be shown.
-    fn parts(&self, owner: &Object, infrastructure: Option<&Object>, role: &str) -> Vec<Node> {
-        let bootstrap = owner.bootstrap_ref().and_then(|wanted| self.bootstraps.get(&wanted));
+    fn parts(&self, bootstrap: Option<&Reference>, infrastructure: Option<&Dynamic>, role: &str) -> Vec<Node> {
+        let bootstrap = bootstrap.and_then(|wanted| self.bootstraps.get(wanted));
         let parts = [(bootstrap, "BootstrapConfig"), (infrastructure, role)].into_iter();
         let shown =
-            parts.filter_map(|(part, role)| Some((part.filter(|it| self.detail.echo || self.is_named(it))?, role)));
-        shown.map(|(part, role)| self.node(part, types::READY).headed(role)).collect()
+            parts.filter_map(|(part, role)| Some((part.filter(|it| self.detail.echo || self.is_named(*it))?, role)));
+        shown.map(|(part, role)| self.node(part, &part.conditions(), types::READY).headed(role)).collect()
     }
 
-    fn add_on(&self, set: &Object) -> Node {
-        let resources = set.add_on_resources().filter(|_| self.detail.resources).map(|resource| {
-            let applied = Condition::flag("Applied", self.view.has_applied(set, &resource));
-            Node { condition: Some(applied), ..mention(&resource) }
+    fn add_on(&self, set: &ClusterResourceSet) -> Node {
+        let resources = set.spec.resources.iter().filter(|_| self.detail.resources).map(|resource| {
+            let applied = Condition::flag("Applied", self.view.has_applied(set, resource));
+            Node { condition: Some(applied), ..mention(&resource.into()) }
         });
-        Node { children: resources.collect(), ..self.node(set, RESOURCES_APPLIED) }
+        Node { children: resources.collect(), ..self.node(set, &set.status.conditions, RESOURCES_APPLIED) }
     }
 
-    fn node(&self, object: &Object, summary: &str) -> Node {
-        let conditions = &object.conditions;
+    fn node(&self, object: &impl Object, conditions: &Conditions, summary: &str) -> Node {
         let unusual = [types::PAUSED, types::DELETING].into_iter().find(|type_| conditions.is_true(type_));
         let shows_all = self.is_named(object) || self.detail.conditions.iter().any(|it| it.eq_ignore_ascii_case("all"));
         Node {
@@ -132,8 +145,9 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn is_named(&self, object: &Object) -> bool {
-        let names = [object.kind().to_owned(), format!("{}/{}", object.kind(), object.name())];
+    fn is_named(&self, object: &impl Object) -> bool {
+        let Reference { kind, name, .. } = object.to_reference();
+        let names = [format!("{kind}/{name}"), kind];
         self.detail.conditions.iter().any(|asked| names.iter().any(|name| name.eq_ignore_ascii_case(asked.trim())))
     }
 }
@@ -160,29 +174,26 @@ fn mention(Reference { kind, name, .. }: &Reference) -> Node {
     Node { title: format!("{kind}/{name}"), ..Node::default() }
 }
 
-fn topology(cluster: &Object) -> Option<Node> {
-    let condition = cluster.conditions.get(types::TOPOLOGY_RECONCILED).cloned();
-    Some(
-        Node { condition, ..mention(&Reference::class(cluster.text("/spec/topology/classRef/name")?)) }
-            .headed("Topology"),
-    )
+fn topology(cluster: &Cluster) -> Option<Node> {
+    let condition = cluster.status.conditions.get(types::TOPOLOGY_RECONCILED).cloned();
+    Some(Node { condition, ..mention(&Reference::class(cluster.class_key()?.1)) }.headed("Topology"))
 }
 
 fn folder(title: &str, children: Vec<Node>) -> Option<Node> {
     (!children.is_empty()).then(|| Node { title: title.to_owned(), children, ..Node::default() })
 }
 
-fn templates(owner: &Object) -> Vec<Node> {
+fn templates(owner: &MachineOwner) -> Vec<Node> {
     let bootstrap = owner.bootstrap_ref().map(|it| mention(&it).headed("BootstrapConfigTemplate"));
     let infrastructure = owner.infrastructure_ref().map(|it| mention(&it).headed("MachineInfrastructureTemplate"));
     bootstrap.into_iter().chain(infrastructure).collect()
 }
 
-fn is_set_of(set: &Object, owner: &Object) -> bool {
-    owner.is_core("MachineDeployment") && set.label(label::DEPLOYMENT_NAME) == Some(owner.name())
+fn is_set_of(set: &MachineOwner, owner: &MachineOwner) -> bool {
+    owner.as_deployment().is_some() && set.label(label::DEPLOYMENT_NAME) == Some(owner.name())
 }
 
-fn replicas(owner: &Object) -> Option<Replicas> {
-    let ready = owner.count("/status/readyReplicas").unwrap_or_default();
-    owner.count("/spec/replicas").map(|desired| Replicas { ready, desired })
+fn replicas(owner: &MachineOwner) -> Option<Replicas> {
+    let ready = owner.ready_replicas().unwrap_or_default();
+    owner.replicas().map(|desired| Replicas { ready, desired })
 }

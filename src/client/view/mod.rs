@@ -1,56 +1,55 @@
 //! One cluster's objects at one moment.
 
-mod convert;
+mod backend;
 #[cfg(test)]
 pub(crate) mod fixture;
-pub(crate) mod object;
-mod request;
+mod owner;
 mod source;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use kube::Client;
 
-pub(crate) use self::object::{Backend, Object, Reference};
-pub(crate) use self::request::core_resource;
+pub(crate) use self::backend::Backend;
+pub(crate) use self::owner::MachineOwner;
 pub(crate) use self::source::Watch;
 use super::{ClusterName, Result};
-use crate::api::condition::types;
-use crate::api::identity::{self, ClusterId};
-use crate::api::init_record::InitRecord;
-use crate::api::keys::label;
+use crate::api::addons::{ClusterResourceSet, ClusterResourceSetBinding, ResourceRef};
+use crate::api::core::{Cluster, Machine, MachineDeployment, MachinePool, MachineSet};
+use crate::object::{Dynamic, Object, Reference};
 
-pub(crate) const ADD_ON_KIND: &str = "ClusterResourceSet";
-const BINDING_KIND: &str = "ClusterResourceSetBinding";
+use crate::api::identity::{self, ClusterId};
+use crate::api::init_record;
+use crate::api::keys::label;
 
 #[derive(Clone, Debug)]
 pub(crate) struct View {
-    pub(crate) cluster: Object,
-    pub(crate) infrastructure: Option<Object>,
-    pub(crate) control_plane: Option<Object>,
-    pub(crate) deployments: Vec<Object>,
+    pub(crate) cluster: Cluster,
+    pub(crate) infrastructure: Option<Dynamic>,
+    pub(crate) control_plane: Option<MachineOwner>,
+    pub(crate) deployments: Vec<MachineOwner>,
     pub(crate) pools: Vec<Pool>,
-    pub(crate) sets: Vec<Object>,
+    pub(crate) sets: Vec<MachineOwner>,
     /// The control plane's first, then by age.
     pub(crate) machines: Vec<MachineView>,
     /// The ClusterResourceSets that select the cluster.
-    pub(crate) add_ons: Vec<Object>,
+    pub(crate) add_ons: Vec<ClusterResourceSet>,
     /// Says what of those has been applied.
-    pub(crate) binding: Option<Object>,
+    pub(crate) binding: Option<ClusterResourceSetBinding>,
 }
 
 /// A MachinePool with its infrastructure pool.
 #[derive(Clone, Debug)]
 pub(crate) struct Pool {
-    pub(crate) machine_pool: Object,
-    pub(crate) infrastructure: Option<Object>,
+    pub(crate) machine_pool: MachineOwner,
+    pub(crate) infrastructure: Option<Dynamic>,
 }
 
 /// A Machine with its infrastructure machine.
 #[derive(Clone, Debug)]
 pub(crate) struct MachineView {
-    pub(crate) machine: Object,
-    pub(crate) infrastructure: Option<Object>,
+    pub(crate) machine: Machine,
+    pub(crate) infrastructure: Option<Dynamic>,
 }
 
 impl MachineView {
@@ -59,18 +58,16 @@ impl MachineView {
     }
 
     /// Whether it holds these very versions.
-    fn shows(&self, machine: &Object, infrastructure: Option<&Object>) -> bool {
-        fn version(object: Option<&Object>) -> Option<&String> {
-            object?.metadata.resource_version.as_ref()
-        }
-        version(Some(&self.machine)) == version(Some(machine))
-            && version(self.infrastructure.as_ref()) == version(infrastructure)
+    fn shows(&self, machine: &Dynamic, infrastructure: Option<&Dynamic>) -> bool {
+        let version = |object: &Dynamic| object.metadata.resource_version.clone();
+        self.machine.metadata.resource_version == version(machine)
+            && self.infrastructure.as_ref().map(version) == infrastructure.map(version)
     }
 }
 
 /// A control plane, MachineDeployment, MachinePool or stand-alone MachineSet, with its Machines.
 pub(crate) struct Group<'a> {
-    pub(crate) owner: &'a Object,
+    pub(crate) owner: &'a MachineOwner,
     pub(crate) members: Vec<&'a MachineView>,
 }
 
@@ -90,45 +87,45 @@ impl View {
     /// Arranges what has been read of a cluster. `None` if the Cluster itself is not among the objects.
     ///
     /// Most Machines are as an `earlier` view has them, and are taken from there rather than copied again.
-    fn assemble(objects: &[&Object], earlier: Option<Self>) -> Option<Self> {
-        let of_kind = |kind| objects.iter().copied().filter(move |object| object.kind() == kind).cloned();
-        let places: HashMap<_, _> =
-            objects.iter().zip(0..).map(|(it, place)| ((&*it.resource.group, it.kind(), it.name()), place)).collect();
-        let find = |reference: Option<Reference>| {
-            let Reference { group, kind, name } = reference?;
-            let place: usize = *places.get(&(&*group, &*kind, &*name))?;
-            objects.get(place).copied()
-        };
-        let follow = |reference| find(reference).cloned();
-        let cluster = objects.iter().copied().find(|object| object.is_core("Cluster"))?.clone();
+    fn assemble(objects: &[&Dynamic], earlier: Option<Self>) -> Option<Self> {
+        let all = || objects.iter().copied();
+        let by_reference: BTreeMap<_, _> = all().map(|object| (object.to_reference(), object)).collect();
+        let find = |reference: Option<Reference>| by_reference.get(&reference?).copied();
+        let owners = |is_wanted: fn(&Dynamic) -> bool| all().filter(move |it| is_wanted(it)).map(MachineOwner::of);
+        let cluster = all().find_map(Dynamic::read::<Cluster>)?;
 
         let earlier = earlier.into_iter().flat_map(|view| view.machines);
         let mut earlier: HashMap<_, _> = earlier.map(|member| (member.machine.name().to_owned(), member)).collect();
-        let member = |machine: &Object| {
+        let member = |machine: &Dynamic| {
             let infrastructure = find(machine.infrastructure_ref());
             let unchanged = earlier.remove(machine.name()).filter(|old| old.shows(machine, infrastructure));
             unchanged
-                .unwrap_or_else(|| MachineView { machine: machine.clone(), infrastructure: infrastructure.cloned() })
+                .or_else(|| Some(MachineView { machine: machine.read()?, infrastructure: infrastructure.cloned() }))
         };
-        let mut machines: Vec<_> = objects.iter().copied().filter(|it| it.kind() == "Machine").map(member).collect();
-        machines.sort_by_cached_key(|member| (!member.is_control_plane(), member.machine.created()));
+        let mut machines: Vec<_> = all().filter(|it| it.is_a::<Machine>()).filter_map(member).collect();
+        machines.sort_by_cached_key(|member| (!member.is_control_plane(), member.machine.created_at()));
+        let pool = |machine_pool: MachineOwner| Pool {
+            infrastructure: find(machine_pool.infrastructure_ref()).cloned(),
+            machine_pool,
+        };
         Some(Self {
-            infrastructure: follow(cluster.infrastructure_ref()),
-            control_plane: follow(cluster.control_plane_ref()),
-            deployments: of_kind("MachineDeployment").collect(),
-            pools: of_kind("MachinePool")
-                .map(|machine_pool| Pool { infrastructure: follow(machine_pool.infrastructure_ref()), machine_pool })
+            infrastructure: find(cluster.spec.infrastructure_ref.clone()).cloned(),
+            control_plane: find(cluster.spec.control_plane_ref.clone()).map(MachineOwner::of),
+            deployments: owners(Dynamic::is_a::<MachineDeployment>).collect(),
+            pools: owners(Dynamic::is_a::<MachinePool>).map(pool).collect(),
+            sets: owners(Dynamic::is_a::<MachineSet>).collect(),
+            add_ons: all()
+                .filter(|set| set.selects(&cluster) && !set.is_deleting())
+                .filter_map(Dynamic::read)
                 .collect(),
-            add_ons: of_kind(ADD_ON_KIND).filter(|set| set.selects(&cluster) && !set.is_deleting()).collect(),
-            binding: of_kind(BINDING_KIND).next(),
-            sets: of_kind("MachineSet").collect(),
+            binding: all().find_map(Dynamic::read),
             machines,
             cluster,
         })
     }
 
     pub(crate) fn name(&self) -> ClusterName {
-        ClusterName { namespace: self.cluster.namespace().to_owned(), name: self.cluster.name().to_owned() }
+        ClusterName::of(&self.cluster)
     }
 
     pub(crate) fn cluster_id(&self) -> Option<ClusterId> {
@@ -142,10 +139,7 @@ impl View {
 
     /// Whether the control plane has ever been up. Only kubeadm's keeps a record of that.
     pub(crate) fn came_up(&self) -> bool {
-        match InitRecord::of(&self.cluster.metadata) {
-            Ok(Some(record)) => record == InitRecord::Up,
-            Ok(None) | Err(_) => self.cluster.conditions.is_true(types::CONTROL_PLANE_INITIALIZED),
-        }
+        init_record::is_up(&self.cluster)
     }
 
     pub(crate) fn is_in_memory(&self) -> bool {
@@ -168,16 +162,14 @@ impl View {
     }
 
     /// The pool of a group's owner, if that is a MachinePool.
-    pub(crate) fn pool(&self, owner: &Object) -> Option<&Pool> {
+    pub(crate) fn pool(&self, owner: &MachineOwner) -> Option<&Pool> {
         self.pools.iter().find(|pool| owner.is(&pool.machine_pool.to_reference()))
     }
 
     /// Whether the binding says that this resource of an add-on has reached the cluster.
-    pub(crate) fn has_applied(&self, set: &Object, Reference { kind, name, .. }: &Reference) -> bool {
-        let entries = self.binding.iter().flat_map(|binding| binding.items("/spec/bindings"));
-        let entries = entries.filter(|entry| entry["clusterResourceSetName"] == set.name());
-        let mut records = entries.filter_map(|entry| entry["resources"].as_array()).flatten();
-        records.any(|it| it["kind"] == *kind && it["name"] == *name && it["applied"] == true)
+    pub(crate) fn has_applied(&self, set: &ClusterResourceSet, resource: &ResourceRef) -> bool {
+        let entry = self.binding.as_ref().and_then(|binding| binding.spec.entry(set.name()));
+        entry.is_some_and(|entry| entry.resources.iter().any(|it| it.is_for(resource) && it.applied))
     }
 
     /// The control plane first.
@@ -192,7 +184,7 @@ impl View {
         self.machines.iter().filter(|member| !grouped.contains(member.machine.name())).collect()
     }
 
-    fn group<'a>(&'a self, owner: &'a Object, belongs: impl Fn(&MachineView) -> bool) -> Group<'a> {
+    fn group<'a>(&'a self, owner: &'a MachineOwner, belongs: impl Fn(&MachineView) -> bool) -> Group<'a> {
         Group { owner, members: self.machines.iter().filter(|member| belongs(member)).collect() }
     }
 }

@@ -11,12 +11,14 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, timeout_at};
 
-use super::request::resource_of;
-use super::{ADD_ON_KIND, BINDING_KIND, Object, Reference, View};
-use crate::api::keys::{group, label};
+use super::View;
+use crate::api::addons::{ClusterResourceSet, ClusterResourceSetBinding};
+use crate::api::core::{Cluster, Machine, MachineDeployment, MachinePool, MachineSet};
+use crate::api::keys::label;
 use crate::api::naming;
+use crate::client::request::{self, resource_of};
 use crate::client::{ClusterName, Error, Result};
-use crate::object::explain;
+use crate::object::{Dynamic, Kind, Object, Reference, explain};
 use crate::runtime::cooldown;
 
 /// Nothing in the cluster waits for a command's next view, so its cooldown is this many times a controller's.
@@ -43,7 +45,11 @@ impl Query {
         Self { group: group.to_owned(), kind: kind.to_owned(), which }
     }
 
-    fn one(Reference { group, kind, name }: Reference) -> Self {
+    fn of<K: Kind>(which: Which) -> Self {
+        Self::new(&K::group(&()), &K::kind(&()), which)
+    }
+
+    fn one(Reference { api_group: group, kind, name }: Reference) -> Self {
         Self { group, kind, which: Which::Named(name) }
     }
 
@@ -58,10 +64,10 @@ impl Query {
 
 /// The answers so far. A query has an entry once its first listing is complete.
 #[derive(Default)]
-struct Answers(BTreeMap<Query, BTreeMap<String, Object>>);
+struct Answers(BTreeMap<Query, BTreeMap<String, Dynamic>>);
 
 impl Answers {
-    fn objects(&self) -> impl Iterator<Item = &Object> {
+    fn objects(&self) -> impl Iterator<Item = &Dynamic> {
         self.0.values().flat_map(BTreeMap::values)
     }
 
@@ -72,19 +78,24 @@ impl Answers {
     /// What must still be read before the view is whole.
     fn missing(&self, cluster: &ClusterName) -> BTreeSet<Query> {
         let namesake = || Which::Named(cluster.name.clone());
-        let mut wanted = BTreeSet::from([Query::new(group::CORE, "Cluster", namesake())]);
-        let of_kind = |kind: &'static str| self.objects().filter(move |object| object.kind() == kind);
-        if let Some(cluster) = self.objects().find(|object| object.is_core("Cluster")) {
-            let members = ["MachineDeployment", "MachinePool", "MachineSet", "Machine"];
-            wanted.extend(members.map(|kind| Query::new(group::CORE, kind, Which::Members)));
+        let mut wanted = BTreeSet::from([Query::of::<Cluster>(namesake())]);
+        let of_kind = |is_wanted: fn(&Dynamic) -> bool| self.objects().filter(move |object| is_wanted(object));
+        if let Some(cluster) = self.objects().find(|object| object.is_a::<Cluster>()) {
+            let members = [
+                Query::of::<MachineDeployment>,
+                Query::of::<MachinePool>,
+                Query::of::<MachineSet>,
+                Query::of::<Machine>,
+            ];
+            wanted.extend(members.map(|query| query(Which::Members)));
             let parts = [cluster.infrastructure_ref(), cluster.control_plane_ref()];
-            let pools = of_kind("MachinePool").map(Object::infrastructure_ref);
+            let pools = of_kind(Dynamic::is_a::<MachinePool>).map(Dynamic::infrastructure_ref);
             wanted.extend(parts.into_iter().chain(pools).flatten().map(Query::one));
-            let machines = of_kind("Machine").filter_map(Object::infrastructure_ref);
-            wanted.extend(machines.map(|reference| Query::new(&reference.group, &reference.kind, Which::Members)));
-            wanted.insert(Query::new(group::ADDONS, ADD_ON_KIND, Which::All));
-            let add_on = of_kind(ADD_ON_KIND).find(|set| set.selects(cluster));
-            wanted.extend(add_on.map(|_| Query::new(group::ADDONS, BINDING_KIND, namesake())));
+            let machines = of_kind(Dynamic::is_a::<Machine>).filter_map(Dynamic::infrastructure_ref);
+            wanted.extend(machines.map(|reference| Query::new(&reference.api_group, &reference.kind, Which::Members)));
+            wanted.insert(Query::of::<ClusterResourceSet>(Which::All));
+            let add_on = of_kind(Dynamic::is_a::<ClusterResourceSet>).find(|set| set.selects(cluster));
+            wanted.extend(add_on.map(|_| Query::of::<ClusterResourceSetBinding>(namesake())));
         }
         wanted.retain(|query| !self.0.contains_key(query));
         wanted
@@ -106,8 +117,9 @@ pub(super) async fn read(client: &Client, cluster: &ClusterName) -> Result<Optio
     }
 }
 
-async fn list(client: &Client, cluster: &ClusterName, query: Query) -> Result<(Query, BTreeMap<String, Object>)> {
-    let found = Object::select(client, &cluster.namespace, &query.group, &query.kind, &query.selector(cluster)).await?;
+async fn list(client: &Client, cluster: &ClusterName, query: Query) -> Result<(Query, BTreeMap<String, Dynamic>)> {
+    let found =
+        request::select_kind(client, &cluster.namespace, (&query.group, &query.kind), &query.selector(cluster)).await?;
     Ok((query, found.into_iter().map(|object| (object.name().to_owned(), object)).collect()))
 }
 
@@ -119,7 +131,7 @@ pub(crate) struct Watch {
     cluster: ClusterName,
     answers: Answers,
     /// Every query that is watched, with the listing that is on its way.
-    listings: BTreeMap<Query, BTreeMap<String, Object>>,
+    listings: BTreeMap<Query, BTreeMap<String, Dynamic>>,
     changes: SelectAll<BoxStream<'static, Change>>,
     view: Option<View>,
     /// The answers hold something that no view has shown yet.
@@ -186,10 +198,10 @@ impl Watch {
         let listing = self.listings.entry(query.clone()).or_default();
         match event {
             Event::Init => listing.clear(),
-            Event::InitApply(object) => drop(listing.insert(object.name_any(), Object::new(resource, object))),
+            Event::InitApply(object) => drop(listing.insert(object.name_any(), Dynamic::new(resource, object))),
             Event::InitDone => drop(self.answers.0.insert(query, std::mem::take(listing))),
             Event::Apply(object) => {
-                self.answers.0.entry(query).or_default().insert(object.name_any(), Object::new(resource, object));
+                self.answers.0.entry(query).or_default().insert(object.name_any(), Dynamic::new(resource, object));
             }
             Event::Delete(object) => drop(self.answers.0.entry(query).or_default().remove(&object.name_any())),
         }
@@ -203,15 +215,15 @@ mod tests {
     use futures::stream;
     use serde_json::json;
 
-    use super::super::core_resource;
     use super::super::fixture::object;
     use super::*;
+    use crate::api::keys::group;
 
     const CHANGES_OF_EACH: usize = 5;
 
-    fn arrival(kind: &str, which: Which, name: &str) -> Change {
+    fn arrival<K: Kind>(which: Which, name: &str) -> Change {
         let object = serde_json::from_value(json!({"metadata": {"name": name}})).unwrap();
-        (Query::new(group::CORE, kind, which), core_resource(kind), Ok(Event::Apply(object)))
+        (Query::of::<K>(which), K::api_resource(), Ok(Event::Apply(object)))
     }
 
     /// A watch that has shown a Cluster without Machines, and then hears of these changes, 10 ms apart.
@@ -221,7 +233,7 @@ mod tests {
         let cluster = ClusterName { namespace: "default".into(), name: "demo".into() };
         let mut watch = Watch::new(&config.try_into().unwrap(), &cluster);
 
-        let (query, resource, event) = arrival("Cluster", Which::Named("demo".into()), "demo");
+        let (query, resource, event) = arrival::<Cluster>(Which::Named("demo".into()), "demo");
         watch.absorb(query, resource, event.unwrap());
         let listed = watch.answers.missing(&cluster).into_iter().map(|query| (query, BTreeMap::new()));
         watch.answers.0.extend(listed);
@@ -243,7 +255,7 @@ mod tests {
     }
 
     fn machines(size: usize) -> Vec<Change> {
-        let change = |change| arrival("Machine", Which::Members, &format!("m{}", change / CHANGES_OF_EACH));
+        let change = |change| arrival::<Machine>(Which::Members, &format!("m{}", change / CHANGES_OF_EACH));
         (0..size * CHANGES_OF_EACH).map(change).collect()
     }
 
@@ -259,8 +271,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn changes_that_have_gathered_outlast_an_error_of_a_watch() {
         let mut changes = machines(200);
-        changes.extend(["last", "very-last"].map(|name| arrival("Machine", Which::Members, name)));
-        let (query, resource, _) = arrival("Machine", Which::Members, "");
+        changes.extend(["last", "very-last"].map(|name| arrival::<Machine>(Which::Members, name)));
+        let (query, resource, _) = arrival::<Machine>(Which::Members, "");
         changes.push((query, resource, Err(watcher::Error::NoResourceVersion)));
         assert_eq!(views(watch_of(changes).await).await.last(), Some(&202));
     }

@@ -6,7 +6,8 @@ use futures::StreamExt;
 
 use crate::api::condition::name_some;
 use crate::client::kubeconfig::Contexts;
-use crate::client::sweep::{request_deletion, sweep};
+use crate::client::request::Requests;
+use crate::client::sweep::sweep;
 use crate::client::view::View;
 use crate::client::{ClusterName, Error, Result, Session, list, snapshots, status};
 use crate::home::DaemonOptions;
@@ -80,7 +81,7 @@ async fn begin(session: &Session<'_>, view: &View) -> Result<()> {
         return Err(paused.into());
     }
     Contexts::locate(session.home).reclaim_for_removal(session.client, view).await;
-    request_deletion(session.client, &view.cluster).await
+    view.cluster.delete(session.client).await.map(drop)
 }
 
 async fn finish(session: &Session<'_>, cluster: &ClusterName, going: Option<&View>) -> Result<()> {

@@ -4,35 +4,35 @@ use kube::Client;
 
 use crate::api::core::{Cluster, ClusterClass};
 use crate::api::provider::Provider;
-use crate::client::Result;
-use crate::client::view::{Object, Reference, View};
+use crate::client::view::View;
+use crate::client::{Result, request};
 use crate::controllers::WATCH_FILTER;
 use crate::home::DaemonOptions;
+use crate::object::{Object, Reference};
 
 /// Why the cluster is not this home's to delete unasked, if it is not. Doubt counts as a reason.
 pub(super) async fn objection(client: &Client, view: &View, daemon: &DaemonOptions) -> Result<Option<String>> {
     let mut infrastructure = infrastructure_of(view);
-    if view.cluster.infrastructure_ref().is_none() {
+    if view.cluster.spec.infrastructure_ref.is_none() {
         infrastructure.extend(infrastructure_of_class(client, &view.cluster).await?);
     }
     Ok(judge(&view.cluster, &infrastructure, daemon))
 }
 
 fn infrastructure_of(view: &View) -> Vec<Reference> {
-    let makers = view.groups().map(|group| group.owner);
-    let users = [&view.cluster].into_iter().chain(makers).chain(view.machines.iter().map(|member| &member.machine));
-    users.filter_map(Object::infrastructure_ref).collect()
+    let of_owners = view.groups().filter_map(|group| group.owner.infrastructure_ref());
+    let of_machines = view.machines.iter().map(|member| member.machine.spec.infrastructure_ref.clone());
+    view.cluster.spec.infrastructure_ref.clone().into_iter().chain(of_owners).chain(of_machines).collect()
 }
 
 /// What a topology has yet to make.
-async fn infrastructure_of_class(client: &Client, cluster: &Object) -> Result<Option<Reference>> {
-    let cluster: Cluster = cluster.typed()?;
+async fn infrastructure_of_class(client: &Client, cluster: &Cluster) -> Result<Option<Reference>> {
     let Some((namespace, name)) = cluster.class_key() else { return Ok(None) };
-    let Some(class) = Object::fetch(client, namespace, &Reference::class(name)).await? else { return Ok(None) };
+    let Some(class) = request::fetch(client, namespace, &Reference::class(name)).await? else { return Ok(None) };
     Ok(Some((&class.typed::<ClusterClass>()?.spec.infrastructure.template_ref).into()))
 }
 
-fn judge(cluster: &Object, infrastructure: &[Reference], daemon: &DaemonOptions) -> Option<String> {
+fn judge(cluster: &Cluster, infrastructure: &[Reference], daemon: &DaemonOptions) -> Option<String> {
     let is_filtered_out = daemon.namespace.as_ref().is_some_and(|only| only != cluster.namespace())
         || daemon.watch_filter.as_deref().is_some_and(|only| cluster.label(WATCH_FILTER) != Some(only));
     Some(match infrastructure.iter().find(|it| !it.is_of_docker_provider()) {
@@ -48,8 +48,10 @@ fn judge(cluster: &Object, infrastructure: &[Reference], daemon: &DaemonOptions)
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{edit, settled};
 
     #[test]
     fn a_cluster_is_ours_only_if_all_its_infrastructure_is_and_our_daemon_runs_that() {
@@ -57,15 +59,17 @@ mod tests {
         let cases: [(Change, &str); 7] = [
             (|_, _| {}, ""),
             (
-                |view, _| view.cluster.fields["spec"]["infrastructureRef"]["kind"] = "AWSCluster".into(),
+                |view, _| edit(&mut view.cluster, json!({"spec": {"infrastructureRef": {"kind": "AWSCluster"}}})),
                 "AWSCluster demo",
             ),
             (
-                |view, _| view.cluster.fields["spec"]["infrastructureRef"]["apiGroup"] = "example.com".into(),
+                |view, _| edit(&mut view.cluster, json!({"spec": {"infrastructureRef": {"apiGroup": "example.com"}}})),
                 "DockerCluster",
             ),
             (
-                |view, _| view.machines[1].machine.fields["spec"]["infrastructureRef"]["kind"] = "AWSMachine".into(),
+                |view, _| {
+                    edit(&mut view.machines[1].machine, json!({"spec": {"infrastructureRef": {"kind": "AWSMachine"}}}))
+                },
                 "AWSMachine",
             ),
             (|_, daemon| daemon.controllers = "core,kubeadm".parse().ok(), "this home does not"),

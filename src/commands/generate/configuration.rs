@@ -8,8 +8,9 @@ use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{Error, Result};
+use super::Result;
 use crate::client::input::{self, Source};
+use crate::client::template::Error;
 use crate::render::yaml;
 
 /// In the order in which clusterctl tries them.
@@ -36,7 +37,7 @@ impl Configuration {
         let mut fields = match yaml::read_one(source.text()).map_err(|error| malformed(error.to_string()))? {
             Value::Null => return Ok(Self::default()),
             Value::Object(fields) => fields,
-            _ => return Err(malformed("expected lines such as `NAME: value`".to_owned())),
+            _ => return Err(malformed("expected lines such as `NAME: value`".to_owned()).into()),
         };
         let spellings = serde_saphyr::with_deserializer_from_str_with_options(source.text(), yaml::options(), |it| {
             it.deserialize_map(Spellings(&fields))

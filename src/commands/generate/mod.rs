@@ -13,37 +13,15 @@ use serde_json::Value;
 
 pub(crate) use self::configuration::Configuration;
 pub(crate) use self::origin::Origin;
+use crate::api::core::Cluster;
 use crate::api::keys::group;
 use crate::client::input::{self, Source};
 use crate::client::template::{self, Flavor, Shape};
-use crate::client::view::{Object, Reference};
-use crate::client::{ClusterName, DEFAULT_NAMESPACE, manifest};
+use crate::client::{ClusterName, DEFAULT_NAMESPACE, Result, manifest, request};
 use crate::home::{Home, Reading};
 use crate::host::Progress;
+use crate::object::Reference;
 use crate::render::yaml;
-
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("there is no configuration file {}", .0.display())]
-    NoConfiguration(PathBuf),
-    #[error("{name}: {problem}")]
-    Configuration { name: String, problem: String },
-    #[error(
-        "capdock has only the templates of the provider docker, and the configuration names no local repository for {0}\n\
-         Pass the template's URL to --from."
-    )]
-    UnknownProvider(String),
-    #[error("there is no built-in flavour {0}: choose default, in-memory, development or development-mp")]
-    UnknownFlavor(String),
-    #[error(transparent)]
-    Input(#[from] input::Error),
-    #[error(transparent)]
-    Manifest(#[from] manifest::Error),
-    #[error(transparent)]
-    Api(#[from] crate::client::Error),
-}
 
 /// Each variable, with the value that it takes unless it is set. One without is required.
 pub(crate) type Variables = BTreeMap<String, Option<String>>;
@@ -130,24 +108,24 @@ impl Request<'_> {
     }
 
     /// Only the default flavour depends on it. Where it cannot be read, admission refuses the other kinds.
-    async fn existing_cluster(&self) -> Option<Object> {
+    async fn existing_cluster(&self) -> Option<Cluster> {
         let client = match (&self.origin, self.api) {
             (Origin::BuiltIn(Flavor::Default), Some(client)) => client.clone(),
             (Origin::BuiltIn(Flavor::Default), None) => Reading::of_home(self.home?).await.ok()?.client,
             _ => return None,
         };
-        let cluster = Reference { group: group::CORE.into(), kind: "Cluster".into(), name: self.name.into() };
-        Object::fetch(&client, self.namespace.unwrap_or(DEFAULT_NAMESPACE), &cluster).await.ok()?
+        let cluster = Reference::to::<Cluster>(self.name);
+        request::fetch(&client, self.namespace.unwrap_or(DEFAULT_NAMESPACE), &cluster).await.ok()??.read()
     }
 
     /// A flavour brings its class unless that is known to exist. Any other template only if it is known not to.
     async fn lacks_class(&self, namespace: Option<&str>, name: &str) -> Result<bool> {
         let (namespace, class) = (namespace.unwrap_or(DEFAULT_NAMESPACE), Reference::class(name));
         match (self.api, &self.origin, self.home) {
-            (Some(client), ..) => Ok(Object::fetch(client, namespace, &class).await?.is_none()),
+            (Some(client), ..) => Ok(request::fetch(client, namespace, &class).await?.is_none()),
             (None, Origin::BuiltIn(_) | Origin::Repository(_), _) => Ok(true),
             (None, _, Some(home)) if let Ok(api) = Reading::of_home(home).await => {
-                Ok(matches!(Object::fetch(&api.client, namespace, &class).await, Ok(None)))
+                Ok(matches!(request::fetch(&api.client, namespace, &class).await, Ok(None)))
             }
             (None, ..) => Ok(false),
         }

@@ -8,11 +8,11 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Client};
 use url::Url;
 
-use super::{Configuration, Error, Result};
+use super::{Configuration, Result};
 use crate::api::naming;
 use crate::client::Doing;
 use crate::client::input::{self, Source};
-use crate::client::template::Flavor;
+use crate::client::template::{Error, Flavor};
 use crate::render::variables;
 
 const OWN_PROVIDER: &str = "docker";
@@ -44,7 +44,7 @@ impl Origin {
             return Ok(Self::Repository(release(&components, version).join(format!("cluster-template{suffix}.yaml"))));
         }
         if name != OWN_PROVIDER {
-            return Err(Error::UnknownProvider(name.to_owned()));
+            return Err(Error::UnknownProvider(name.to_owned()).into());
         }
         let built_in = |name| Flavor::from_str(name, false).map_err(|_| Error::UnknownFlavor(name.to_owned()));
         Ok(Self::BuiltIn(flavor.map(built_in).transpose()?.unwrap_or_default()))
@@ -54,7 +54,7 @@ impl Origin {
         let place = format!("the key {key} of ConfigMap {namespace}/{name}");
         let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
         let found = match naming::is_subdomain(name) {
-            true => api.get_opt(name).await.doing(|| format!("read ConfigMap {name}"))?,
+            true => api.get_opt(name).await.doing(format!("read ConfigMap {name}"))?,
             false => None,
         };
         let text = found.and_then(|found| found.data?.remove(key));

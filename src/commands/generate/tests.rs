@@ -1,6 +1,7 @@
 use std::fs;
 
 use super::*;
+use crate::client::Error;
 
 const CLUSTER: &str = "\
 apiVersion: cluster.x-k8s.io/v1beta1
@@ -79,6 +80,6 @@ async fn the_list_of_variables_covers_the_class_and_shows_no_secret() {
 fn only_the_docker_provider_has_built_in_flavours() {
     let origin = |provider, flavor| Origin::of_flavor(provider, flavor, &Configuration::default());
     assert!(matches!(origin(Some("docker:v1.14.0"), Some("development")), Ok(Origin::BuiltIn(Flavor::Development))));
-    assert!(matches!(origin(None, Some("tiny")), Err(Error::UnknownFlavor(_))));
-    assert!(matches!(origin(Some("aws"), None), Err(Error::UnknownProvider(_))));
+    assert!(matches!(origin(None, Some("tiny")), Err(Error::Template(template::Error::UnknownFlavor(_)))));
+    assert!(matches!(origin(Some("aws"), None), Err(Error::Template(template::Error::UnknownProvider(_)))));
 }

@@ -8,8 +8,8 @@ use super::bundle::Bundle;
 use crate::client::ClusterName;
 use crate::docker::engine::Engine;
 use crate::docker::inventory::{self, Item, Kind, Title};
+use crate::docker::label;
 use crate::docker::records::Records;
-use crate::home::embedded;
 
 /// The logs of a node's pods pass through memory.
 const CONTAINERS_AT_ONCE: usize = 4;
@@ -43,7 +43,7 @@ pub(super) async fn collect(bundle: &Bundle, whose: &Whose<'_>) -> usize {
     let containers = || inventory.iter().filter(|item| item.kind == Kind::Container);
 
     let members: Vec<_> = containers().filter(|item| whose.includes(item, &inventory)).collect();
-    let api = containers().filter(|item| whose.home_id.is_some() && item.label(embedded::ID_LABEL) == whose.home_id);
+    let api = containers().filter(|item| whose.home_id.is_some() && item.label(label::API_HOME) == whose.home_id);
     let wanted = members.iter().map(|item| ("containers", *item)).chain(api.map(|item| ("management", item)));
     let reads = wanted.map(|(folder, item)| read(bundle, &engine, item, Path::new(folder).join(&item.name)));
     stream::iter(reads).buffer_unordered(CONTAINERS_AT_ONCE).count().await;

@@ -1,15 +1,14 @@
 //! Writing a bundle into a folder that may hold the user's files.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use crate::api::condition::name_some;
 use crate::home::Result;
 use crate::home::error::OnFile;
-use crate::host::digest;
+use crate::host::{digest, file};
 
 /// After its heading, a line with the digest and the path of each file that was written here.
 const RECORD: &str = ".capdock-logs";
@@ -49,11 +48,9 @@ fn line(path: &Path, text: &str) -> String {
 }
 
 fn replace(path: &Path, text: &str) -> Result<()> {
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    DirBuilder::new().recursive(true).mode(0o700).create(parent).on_file("create", parent)?;
-    let mut draft = tempfile::NamedTempFile::new_in(parent).on_file("write", path)?;
-    draft.write_all(text.as_bytes()).on_file("write", path)?;
-    draft.persist(path).map(drop).on_file("write", path)
+    let folder = file::folder_of(path);
+    file::create_folder(folder).on_file("create", folder)?;
+    file::replace(path, text.as_bytes()).on_file("write", path)
 }
 
 #[cfg(test)]

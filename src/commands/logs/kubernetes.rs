@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{Event, Node, Pod, Secret};
 use kube::api::{ListParams, LogParams};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use serde_json::json;
 
 use super::bundle::Bundle;
 use super::names::Names;
 use crate::api::core::Cluster;
 use crate::api::keys::label;
-use crate::client::graph::{self, Graph};
+use crate::client::graph::Graph;
 use crate::client::{ClusterName, Doing, Result, kubeconfig};
 use crate::host::bounded::join_all;
+use crate::object::Object;
 
 /// How the kinds that make Machines end.
 const OWNERS: [&str; 4] = ["ControlPlane", "MachineDeployment", "MachinePool", "MachineSet"];
@@ -32,11 +33,11 @@ pub(super) async fn management(bundle: &Bundle, client: &Client, cluster: &Clust
                 names.owners.insert(object.name().to_owned());
             }
             let path = Path::new("objects").join(object.kind()).join(format!("{}.yaml", object.name()));
-            bundle.add_object(path, graph::manifest(object));
+            bundle.add_object(path, object.to_json());
         }
         let (clusters, all) = (Api::<Cluster>::namespaced(client.clone(), &cluster.namespace), ListParams::default());
         let clusters = bundle.attempt("the names of the other clusters", clusters.list_metadata(&all)).await;
-        names.clusters = clusters.into_iter().flatten().map(|other| other.name_any()).collect();
+        names.clusters = clusters.into_iter().flatten().map(|other| other.metadata.name.unwrap_or_default()).collect();
 
         let is_ours = |name: &str| name == cluster.name || names.includes(name);
         bundle.log("events.txt".into(), events(Api::namespaced(client.clone(), &cluster.namespace), is_ours)).await;
@@ -57,8 +58,8 @@ async fn controllers(bundle: &Bundle, client: &Client) {
 }
 
 async fn controller(bundle: &Bundle, client: &Client, pod: &Pod) {
-    let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
-    let api = Api::<Pod>::namespaced(client.clone(), &namespace);
+    let (namespace, name) = (pod.namespace(), pod.name());
+    let api = Api::<Pod>::namespaced(client.clone(), namespace);
     let folder = PathBuf::from(format!("management/{namespace}_{name}"));
     bundle.add_object(folder.join("status.yaml"), json!(pod.status));
     for container in pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten()) {
@@ -67,7 +68,7 @@ async fn controller(bundle: &Bundle, client: &Client, pod: &Pod) {
             let (container, tail_lines) = (container.name.clone(), Some(MAX_POD_LOG_LINES));
             let path = folder.join(format!("{container}.{ending}"));
             let which = LogParams { container: Some(container), previous, tail_lines, ..LogParams::default() };
-            bundle.log(path, api.logs(&name, &which)).await;
+            bundle.log(path, api.logs(name, &which)).await;
         }
     }
 }
@@ -86,10 +87,10 @@ pub(super) async fn workload(bundle: &Bundle, management: &Client, cluster: &Clu
         bundle.log("workload/events.txt".into(), events(Api::all(client), |_| true)),
     );
     for node in nodes.into_iter().flatten() {
-        bundle.add_object(format!("workload/nodes/{}.yaml", node.name_any()).into(), json!(node));
+        bundle.add_object(format!("workload/nodes/{}.yaml", node.name()).into(), json!(node));
     }
     for pod in pods.into_iter().flatten() {
-        let path = format!("workload/pods/{}_{}.yaml", pod.namespace().unwrap_or_default(), pod.name_any());
+        let path = format!("workload/pods/{}_{}.yaml", pod.namespace(), pod.name());
         bundle.add_object(path.into(), json!(pod));
     }
     secrets.into_iter().flatten().for_each(|secret| bundle.withhold(&mut json!(secret)));
@@ -97,7 +98,7 @@ pub(super) async fn workload(bundle: &Bundle, management: &Client, cluster: &Clu
 
 async fn connect(management: &Client, cluster: &ClusterName) -> Result<Client> {
     let client = kubeconfig::connect(management, cluster).await?;
-    client.apiserver_version().await.doing(|| "reach it".to_owned())?;
+    client.apiserver_version().await.doing("reach it")?;
     Ok(client)
 }
 

@@ -7,11 +7,12 @@ use kube::Client;
 
 use super::{Move, Report};
 use crate::api::keys::annotation::MOVING_FROM;
+use crate::client::Result;
 use crate::client::graph::arrival::Arrival;
-use crate::client::graph::objects::{annotate, each, edit};
-use crate::client::graph::{Error, Graph, MOVE, Result, machines};
-use crate::client::view::Object;
+use crate::client::graph::objects::{each, edit};
+use crate::client::graph::{Error, Graph, MOVE, machines};
 use crate::home::Home;
+use crate::object::{Dynamic, Object};
 
 /// The origin of copies that may be incomplete, and that of copies which have been counted.
 const ORIGINS: [&str; 2] = ["directory", "directory-complete"];
@@ -54,10 +55,10 @@ impl Move<'_> {
         let graph = into.namespace.map_or(whole.clone(), |namespace| whole.part_in(namespace));
         if graph.clusters().next().is_none() {
             let hint = "`capdock move --to-directory` writes such a directory, and -n narrows it to one namespace.";
-            return Err(Error::Nothing { place: directory.display().to_string(), hint });
+            return Err(Error::Nothing { place: directory.display().to_string(), hint }.into());
         }
 
-        let namespaces: BTreeSet<_> = graph.clusters().map(Object::namespace).collect();
+        let namespaces: BTreeSet<_> = graph.clusters().map(Dynamic::namespace).collect();
         for namespace in namespaces {
             self.restore_namespace(&graph.part_in(namespace), namespace, into).await?;
         }
@@ -90,7 +91,7 @@ impl Move<'_> {
         }
 
         let finish = async {
-            let mark = |root: &mut Object| annotate(root, MOVING_FROM, complete.origin);
+            let mark = |root: &mut Dynamic| root.set_annotation(MOVING_FROM, complete.origin);
             each(copying.waiting().await?.roots(), async |root| edit(into.target, root, mark).await).await?;
             let waiting = complete.waiting().await?;
             waiting.hand_over(&heir).await?;

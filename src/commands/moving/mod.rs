@@ -10,10 +10,11 @@ use std::time::Duration;
 use kube::Client;
 
 pub(crate) use self::backup::Restoration;
-use crate::client::ClusterName;
-use crate::client::graph::{Error, Graph, Result, Role};
+use crate::client::graph::{Error, Graph, Role};
 use crate::client::kubeconfig::Contexts;
+use crate::client::{ClusterName, Result};
 use crate::host::Progress;
+use crate::object::Object;
 
 pub(crate) struct Move<'a> {
     pub(crate) progress: &'a dyn Progress,
@@ -52,7 +53,7 @@ impl Move<'_> {
         }
         // A step that waits for something has the same limit, and a moment to say what that is.
         let outcome = tokio::time::timeout(self.timeout.saturating_add(Duration::from_secs(5)), steps).await;
-        outcome.unwrap_or_else(|_| Err(Error::TimedOut("a management API to answer".to_owned())))
+        outcome.unwrap_or_else(|_| Err(Error::TimedOut("a management API to answer".to_owned()).into()))
     }
 }
 

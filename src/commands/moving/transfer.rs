@@ -8,7 +8,7 @@
 //! source never acts again, and a rerun goes on from wherever the last one ended.
 
 use std::collections::HashMap;
-use std::fs::{File, TryLockError};
+
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Namespace;
@@ -16,14 +16,16 @@ use kube::{Api, Client};
 
 use super::{Move, Report};
 use crate::api::keys::annotation::{MOVED_TO, MOVING_FROM};
-use crate::client::Doing;
 use crate::client::graph::arrival::{Arrival, content};
-use crate::client::graph::objects::{annotate, each, edit, find, take_annotation, uid};
+use crate::client::graph::objects::{each, edit};
 use crate::client::graph::pause::{pause, unpause};
-use crate::client::graph::{Error, Graph, Identity, MOVE, Result, Role, machines};
-use crate::client::view::Object;
+use crate::client::graph::{Error, Graph, Identity, MOVE, Role, machines};
+use crate::client::request::Requests;
+use crate::client::{self, Doing, Result};
 use crate::docker::handover::NOBODY;
 use crate::home::error::OnFile;
+use crate::host::{FileLock, digest, lock};
+use crate::object::{Dynamic, Object};
 
 /// A target that hangs must not keep the command from ending.
 const DISCARD_WITHIN: Duration = Duration::from_secs(60);
@@ -32,15 +34,15 @@ impl Move<'_> {
     pub(crate) async fn between(&self, source: &Client, namespace: &str, target: &Client) -> Result<Report> {
         let (origin, destination) = tokio::try_join!(api_id(source), api_id(target))?;
         if origin == destination {
-            return Err(Error::SameApi);
+            return Err(Error::SameApi.into());
         }
-        let _turn = take_turn(&origin, namespace)?;
+        let _lock = lock_namespace(&origin, namespace)?;
         let arrival = Arrival { target, namespace, origin: &origin };
 
         let mut graph = Graph::of_namespace(source, namespace).await?;
         if let Some(marked) = departed(&graph, namespace) {
             if marked.annotation(MOVED_TO) != Some(&destination) {
-                return Err(Error::MovedElsewhere(marked.to_string()));
+                return Err(Error::MovedElsewhere(marked.to_string()).into());
             }
             self.progress.note("An earlier move has copied the objects, and this one finishes it");
             graph = departing(source, &arrival).await?;
@@ -84,7 +86,7 @@ impl Move<'_> {
         frozen.check_movable(arrival.namespace)?;
         arrival.copy(&frozen, self.progress).await?;
         match first_difference(&frozen, &frozen.again(source).await?) {
-            Some(changed) => Err(Error::Changed(changed)),
+            Some(changed) => Err(Error::Changed(changed).into()),
             None => Ok(frozen),
         }
     }
@@ -92,9 +94,9 @@ impl Move<'_> {
     /// Every step finds out for itself whether it has been taken.
     async fn finish(&self, graph: &Graph, source: &Client, arrival: &Arrival<'_>, destination: &str) -> Result<()> {
         self.progress.step("Handing over");
-        let mark = |root: &mut Object| {
+        let mark = |root: &mut Dynamic| {
             pause(root, MOVE);
-            annotate(root, MOVED_TO, destination);
+            root.set_annotation(MOVED_TO, destination);
         };
         each(graph.roots(), async |root| edit(source, root, mark).await).await?;
 
@@ -107,8 +109,8 @@ impl Move<'_> {
 
         self.progress.step("Deleting the originals");
         // A class may have gained another Cluster since it was paused.
-        let stay = |root: &mut Object| {
-            take_annotation(root, MOVED_TO);
+        let stay = |root: &mut Dynamic| {
+            root.remove_annotation(MOVED_TO);
             unpause(root, MOVE);
         };
         let staying =
@@ -117,11 +119,11 @@ impl Move<'_> {
         graph.delete(source).await?;
 
         let rest = graph.again(source).await?;
-        rest.own().next().map_or(Ok(()), |item| Err(Error::LeftBehind(item.object.to_string())))
+        rest.own().next().map_or(Ok(()), |item| Err(Error::LeftBehind(item.object.to_string()).into()))
     }
 }
 
-async fn undo(cause: Error, graph: &Graph, source: &Client, arrival: &Arrival<'_>) -> Error {
+async fn undo(cause: client::Error, graph: &Graph, source: &Client, arrival: &Arrival<'_>) -> client::Error {
     let (resumed, discarded) =
         tokio::join!(graph.resume(source, MOVE), tokio::time::timeout(DISCARD_WITHIN, arrival.discard()));
     cause.leaving(match (resumed, discarded) {
@@ -132,7 +134,7 @@ async fn undo(cause: Error, graph: &Graph, source: &Client, arrival: &Arrival<'_
 }
 
 /// A root that a move has marked.
-fn departed<'a>(graph: &'a Graph, namespace: &str) -> Option<&'a Object> {
+fn departed<'a>(graph: &'a Graph, namespace: &str) -> Option<&'a Dynamic> {
     graph.objects().find(|object| object.namespace() == namespace && object.annotation(MOVED_TO).is_some())
 }
 
@@ -141,7 +143,7 @@ async fn departing(source: &Client, arrival: &Arrival<'_>) -> Result<Graph> {
     let waiting = arrival.waiting().await?;
     let copies: Vec<_> =
         waiting.objects().filter(|it| it.annotation(MOVING_FROM).is_some()).map(Identity::of).collect();
-    let is_departing = |root: &Object| root.annotation(MOVED_TO).is_some() || copies.contains(&Identity::of(root));
+    let is_departing = |root: &Dynamic| root.annotation(MOVED_TO).is_some() || copies.contains(&Identity::of(root));
     Graph::of_roots(source, arrival.namespace, is_departing).await
 }
 
@@ -149,9 +151,9 @@ async fn departing(source: &Client, arrival: &Arrival<'_>) -> Result<Graph> {
 async fn check_arrived(graph: &Graph, target: &Client) -> Result<()> {
     for (running, _) in graph.holders().await?.iter().filter(|(_, holder)| holder.is_some()) {
         if let Some(cluster) = graph.clusters().find(|cluster| cluster.name() == running.name)
-            && find(target, cluster).await?.is_none()
+            && cluster.find_in(target).await?.is_none()
         {
-            return Err(Error::MovedElsewhere(cluster.to_string()));
+            return Err(Error::MovedElsewhere(cluster.to_string()).into());
         }
     }
     Ok(())
@@ -160,9 +162,9 @@ async fn check_arrived(graph: &Graph, target: &Client) -> Result<()> {
 /// An object that has come, gone or changed.
 fn first_difference(before: &Graph, after: &Graph) -> Option<String> {
     let missing = |from: &Graph, graph: &Graph| {
-        let by_uid: HashMap<_, _> = from.objects().filter(|it| !it.is_deleting()).map(|it| (uid(it), it)).collect();
-        let is_missing = |it: &&Object| by_uid.get(uid(it)).is_none_or(|other| content(other) != content(it));
-        graph.own().map(|it| &it.object).find(is_missing).map(Object::to_string)
+        let by_uid: HashMap<_, _> = from.objects().filter(|it| !it.is_deleting()).map(|it| (it.uid(), it)).collect();
+        let is_missing = |it: &&Dynamic| by_uid.get(it.uid()).is_none_or(|other| content(other) != content(it));
+        graph.own().map(|it| &it.object).find(is_missing).map(Dynamic::to_string)
     };
     missing(after, before).or_else(|| missing(before, after))
 }
@@ -170,18 +172,13 @@ fn first_difference(before: &Graph, after: &Graph) -> Option<String> {
 /// An API server makes this namespace once, when it first starts.
 async fn api_id(client: &Client) -> Result<String> {
     let namespaces = Api::<Namespace>::all(client.clone());
-    let found = namespaces.get_metadata("kube-system").await.doing(|| "read Namespace kube-system".to_owned())?;
+    let found = namespaces.get_metadata("kube-system").await.doing("read Namespace kube-system")?;
     Ok(found.metadata.uid.unwrap_or_default())
 }
 
-/// A second move would take the copies of the first for leftovers. The kernel frees the lock of one that is killed.
-fn take_turn(api: &str, namespace: &str) -> Result<File> {
-    let user = rustix::process::geteuid().as_raw();
-    let path =
-        std::env::temp_dir().join(format!("capdock-move-{}.{user}.lock", crate::host::digest(&[api, namespace])));
-    let file = File::options().create(true).append(true).open(&path).on_file("open", &path)?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(Error::Busy(namespace.to_owned())),
-        locked => Ok(locked.map(|()| file).on_file("lock", &path)?),
-    }
+/// A second move would take the copies of the first for leftovers.
+fn lock_namespace(api: &str, namespace: &str) -> Result<FileLock> {
+    let path = lock::of_user(&format!("capdock-move-{}", digest(&[api, namespace])));
+    let taken = FileLock::try_take(lock::Target::File(&path)).on_file("lock", &path)?;
+    Ok(taken.ok_or_else(|| Error::Busy(namespace.to_owned()))?)
 }

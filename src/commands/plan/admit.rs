@@ -5,29 +5,28 @@ use serde_json::{Value, json};
 use crate::api::admission::{Refusal, Related, Write};
 use crate::api::{naming, variables};
 use crate::client::submit::Answer;
-use crate::client::view::Object;
 use crate::client::{Result, input};
+use crate::object::{Dynamic, Object};
 
 /// In the API server's order: defaults, the schema of the version that was written, and then the rules.
 ///
 /// Another provider's kind passes as it is.
-pub(super) fn judge(object: &Object, old: Option<&Object>, related: &Related) -> Result<Answer> {
+pub(super) fn judge(object: &Dynamic, old: Option<&Dynamic>, related: &Related) -> Result<Answer> {
     let Some(kind) = object.served() else { return Ok(Ok(object.clone())) };
     if !naming::is_subdomain(object.name()) {
         let message = "must have only lower-case letters, digits, and '-' or '.' between them".to_owned();
         return Ok(Err(vec![Refusal { field: "metadata.name".into(), message }]));
     }
-    let mut sent = object.whole();
+    let mut sent = object.to_json();
     json_patch::merge(&mut sent, &json!({"status": null}));
     let schema = input::schema_of(&object.resource);
     let conform = |whole: &mut Value| schema.as_ref().map(|it| variables::conform(it, whole)).unwrap_or_default();
     // What does not even fit its types cannot be converted or defaulted.
     let misfits = conform(&mut sent);
-    let old = old.map(Object::whole);
-    let defaulted = object
-        .rewritten(&sent)?
-        .stored()
-        .map(|stored| (kind.defaulted)(&Write { object: &stored.whole(), old: old.as_ref(), dry_run: false }, related));
+    let old = old.map(Dynamic::to_json);
+    let defaulted = object.rewritten(&sent)?.stored().map(|stored| {
+        (kind.defaulted)(&Write { object: &stored.to_json(), old: old.as_ref(), dry_run: false }, related)
+    });
     let mut defaulted = match defaulted {
         Err(_) if !misfits.is_empty() => return Ok(Err(misfits)),
         other => other?,

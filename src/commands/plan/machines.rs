@@ -1,18 +1,22 @@
 //! Which Machines of a cluster would go, and why. The reasons are those that their controllers would find.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{Action, Departure, Edit};
+use crate::api::bootstrap::KubeadmConfig;
+use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::MachineDeployment;
-use crate::client::view::{Group, MachineView, Object, View};
+use crate::client::view::{Group, MachineOwner, MachineView, View};
 use crate::client::{Result, status};
 use crate::controllers::{core, kubeadm};
+use crate::object::{Dynamic, Object, decode_sound_fields};
 
 /// A cluster, and what would change in it.
 pub(super) struct Outlook<'a> {
     pub(super) view: &'a View,
     /// The cluster's KubeadmConfigs.
-    pub(super) configs: &'a [Object],
+    pub(super) configs: &'a [KubeadmConfig],
     pub(super) edits: &'a [Edit],
     pub(super) now: Timestamp,
 }
@@ -23,7 +27,8 @@ impl Outlook<'_> {
         let mut departures = Vec::new();
         for Group { owner, members } in self.view.groups() {
             let unedited = Outlook { edits: &[], ..*self };
-            let (before, after) = (unedited.reasons(owner), self.afterwards(owner).map(|edited| self.reasons(edited)));
+            let edited = self.afterwards(owner);
+            let (before, after) = (unedited.reasons(owner), edited.as_ref().map(|edited| self.reasons(edited)));
             for member in members.into_iter().filter(|member| !member.machine.is_deleting()) {
                 let (action, reasons) = match &after {
                     Some(after) => (Action::Replace, after(member)?),
@@ -35,7 +40,7 @@ impl Outlook<'_> {
                         namespace: owner.namespace().to_owned(),
                         name: member.machine.name().to_owned(),
                         cluster: self.view.cluster.name().to_owned(),
-                        owner: format!("{}/{}", owner.kind(), owner.name()),
+                        owner: format!("{}/{}", owner.resource().kind, owner.name()),
                         reasons,
                     });
                 }
@@ -47,18 +52,18 @@ impl Outlook<'_> {
     /// What would keep the Machines from going as `departures` says.
     pub(super) fn warnings(&self, departures: &[Departure]) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self.afterwards(&self.view.cluster).is_some_and(Object::is_paused) {
+        if self.afterwards(&self.view.cluster).is_some_and(|cluster| cluster.is_paused()) {
             warnings
                 .push(format!("Cluster {} is paused, so nothing happens in it until it is resumed.", self.view.name()));
         }
         for Group { owner, .. } in self.view.groups() {
             let Some(edited) = self.afterwards(owner) else { continue };
-            let rolls = departures.iter().any(|it| it.owner == format!("{}/{}", owner.kind(), owner.name()));
+            let rolls = departures.iter().any(|it| it.owner == format!("{}/{}", owner.resource().kind, owner.name()));
             if rolls && edited.is_paused() {
                 warnings.push(format!("{owner} is paused, so its Machines stay until it is resumed."));
-            } else if rolls && edited.text("/spec/rollout/strategy/type") == Some("OnDelete") {
+            } else if rolls && edited.as_deployment().is_some_and(MachineDeployment::rolls_on_delete) {
                 warnings.push(format!("{owner} has the strategy OnDelete, so each Machine stays until you delete it."));
-            } else if !rolls && !self.can_judge(owner) && edited.fields["spec"] != owner.fields["spec"] {
+            } else if !rolls && !self.can_judge(owner) && spec_of(&edited) != spec_of(owner) {
                 warnings.push(format!("only the provider of {owner} knows whether it would replace its Machines."));
             }
         }
@@ -66,56 +71,60 @@ impl Outlook<'_> {
     }
 
     /// `None` if it would be deleted.
-    fn afterwards<'a>(&'a self, object: &'a Object) -> Option<&'a Object> {
-        let is_it = |before: &Object| before.is(&object.to_reference()) && before.namespace() == object.namespace();
+    fn afterwards<O: Object>(&self, object: &O) -> Option<O> {
+        let is_it = |before: &Dynamic| before.is(&object.to_reference()) && before.namespace() == object.namespace();
         let edit = self.edits.iter().rev().find(|edit| edit.before.as_ref().is_some_and(is_it));
-        edit.map_or(Some(object), |edit| edit.after.as_ref())
+        let Some(edit) = edit else { return Some(object.clone()) };
+        decode_sound_fields(&object.resource(), edit.after.as_ref()?.to_json(), &["status"])
     }
 
-    fn can_judge(&self, owner: &Object) -> bool {
+    fn can_judge(&self, owner: &MachineOwner) -> bool {
         let provider = self.view.pool(owner).and_then(|pool| pool.infrastructure.as_ref());
-        provider.unwrap_or(owner).served().is_some()
+        provider.or(owner.as_control_plane()).is_none_or(|it| it.served().is_some())
     }
 
     /// Says why the owner would replace a member.
-    fn reasons(&self, owner: &Object) -> impl Fn(&MachineView) -> Result<Vec<String>> {
+    fn reasons(&self, owner: &MachineOwner) -> impl Fn(&MachineView) -> Result<Vec<String>> {
         let provider = self.view.pool(owner).and_then(|pool| self.afterwards(pool.infrastructure.as_ref()?));
-        let in_pool = status::pool_rollout_reasons(owner, provider);
+        let in_pool = status::pool_rollout_reasons(owner, provider.as_ref());
         move |member: &MachineView| in_pool(member).map_or_else(|| self.reasons_outside_pools(owner, member), Ok)
     }
 
-    fn reasons_outside_pools(&self, owner: &Object, member: &MachineView) -> Result<Vec<String>> {
+    fn reasons_outside_pools(&self, owner: &MachineOwner, member: &MachineView) -> Result<Vec<String>> {
         let machine = &member.machine;
-        Ok(match owner.kind() {
-            "KubeadmControlPlane" => {
-                let config = machine.bootstrap_ref().and_then(|wanted| self.configs.iter().find(|it| it.is(&wanted)));
-                let instance = kubeadm::Instance {
-                    machine: machine.typed()?,
-                    config: config.map(Object::typed).transpose()?,
-                    infra: member.infrastructure.clone().map(Into::into),
-                };
-                kubeadm::rollout_reasons(&owner.typed()?, &instance, self.now)
+        let set = self.view.sets.iter().find(|set| machine.is_owned_by(*set));
+        Ok(match (owner, set) {
+            (MachineOwner::ControlPlane(plane), _) if plane.is_a::<KubeadmControlPlane>() => {
+                let wanted = machine.spec.bootstrap.config_ref.as_ref();
+                let config = wanted.and_then(|wanted| self.configs.iter().find(|it| it.is(wanted))).cloned();
+                let instance =
+                    kubeadm::Instance { machine: machine.clone(), config, infra: member.infrastructure.clone() };
+                kubeadm::rollout_reasons(&plane.typed()?, &instance, self.now)
             }
-            "MachineDeployment" => match self.view.sets.iter().find(|set| machine.is_owned_by(set)) {
-                Some(set) => core::rollout_reasons(&set.typed()?, &owner.typed::<MachineDeployment>()?, self.now),
-                None => Vec::new(),
-            },
+            (MachineOwner::Deployment(deployment), Some(MachineOwner::Set(set))) => {
+                core::rollout_reasons(set, deployment, self.now)
+            }
             _ => Vec::new(),
         })
     }
 }
 
+fn spec_of(owner: &MachineOwner) -> Option<Value> {
+    Some(owner.encode().ok()?["spec"].take())
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{edit, settled};
 
     /// A line for each Machine that goes, and for each warning. A null patch deletes the object.
-    fn outcome(view: &View, object: &Object, patch: Value) -> Vec<String> {
+    fn outcome(view: &View, owner: &MachineOwner, patch: Value) -> Vec<String> {
+        let object = Dynamic::erase(owner).unwrap();
         let mut after = object.clone();
-        json_patch::merge(&mut after.fields, &patch);
+        json_patch::merge(&mut after.body, &patch);
         let edits = [Edit { before: Some(object.clone()), after: Some(after).filter(|_| !patch.is_null()) }];
         let outlook = Outlook { view, configs: &[], edits: &edits, now: Timestamp::MAX };
         let departures = outlook.departures().unwrap();
@@ -150,7 +159,7 @@ mod tests {
     #[test]
     fn a_machine_that_is_outdated_already_is_not_blamed_on_the_edit() {
         let mut view = settled();
-        view.deployments[0].fields["spec"]["template"]["spec"]["version"] = json!("v1.34.3");
+        edit(&mut view.deployments[0], json!({"spec": {"template": {"spec": {"version": "v1.34.3"}}}}));
         assert_eq!(outcome(&view, &view.deployments[0], json!({"spec": {"replicas": 2}})), [""; 0]);
     }
 }

@@ -16,15 +16,16 @@ pub(crate) use self::online::online;
 use self::report::Edit;
 pub(crate) use self::report::{Action, Change, Departure, Plan, Upgrade};
 use crate::api::admission::Related;
+use crate::api::core::Cluster;
 use crate::client::input::Source;
 use crate::client::manifest::{self, Origins};
-use crate::client::view::Object;
-use crate::client::{ClusterName, Result, submit};
+use crate::client::{Result, submit};
+use crate::object::{Dynamic, Object};
 use crate::topology;
 
 /// The objects that the user wants, each with a namespace.
 pub(crate) struct Files {
-    objects: Vec<Object>,
+    objects: Vec<Dynamic>,
     origins: Origins,
 }
 
@@ -32,7 +33,7 @@ impl Files {
     /// Objects that name no namespace get `namespace`, else that of the only Cluster as with `up`, else the default.
     pub(crate) fn parse(sources: Vec<Source>, namespace: Option<&str>) -> Result<Self> {
         let (mut objects, origins) = manifest::read(sources).map_err(manifest::Error::from)?;
-        let clusters: Vec<_> = objects.iter().filter(|object| object.is_core("Cluster")).collect();
+        let clusters: Vec<_> = objects.iter().filter(|object| object.is_a::<Cluster>()).collect();
         let of_cluster =
             clusters.first().filter(|_| clusters.len() == 1).and_then(|it| it.metadata.namespace.as_deref());
         let namespace = namespace.or(of_cluster).unwrap_or(crate::client::DEFAULT_NAMESPACE).to_owned();
@@ -54,16 +55,12 @@ impl Files {
     }
 }
 
-fn name_of(cluster: &Object) -> ClusterName {
-    ClusterName { namespace: cluster.namespace().to_owned(), name: cluster.name().to_owned() }
-}
-
 /// What a topology would write, as it would be stored, or a line for each thing that the API would refuse of it.
 fn admit_generated(changes: Vec<topology::Change>, place: &str) -> Result<Result<Vec<Edit>, Vec<String>>> {
     let (mut edits, mut mistakes) = (Vec::new(), Vec::new());
     for topology::Change { action, place: part, before, after, .. } in changes {
-        let before = before.map(|before| Object::from(before).stored()).transpose()?;
-        let after = match (action, after.map(Object::from)) {
+        let before = before.map(|before| before.stored()).transpose()?;
+        let after = match (action, after) {
             // The API server has seen the others in a dry run.
             (topology::Action::Create, Some(new)) => match admit::judge(&new, None, &Related::default())? {
                 Ok(admitted) => Some(admitted),

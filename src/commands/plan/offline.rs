@@ -1,15 +1,15 @@
 //! A plan from the files alone, as if nothing existed yet.
 
-use super::{Edit, Files, Plan, admit, admit_generated, name_of, portrait};
+use super::{Edit, Files, Plan, admit, admit_generated, portrait};
 use crate::api::admission::Related;
-use crate::api::core::ClusterClass;
+use crate::api::core::{Cluster, ClusterClass};
 use crate::client::resolver::Resolver;
-use crate::client::view::Object;
-use crate::client::{Result, submit};
+use crate::client::{ClusterName, Result, submit};
+use crate::object::Dynamic;
 use crate::topology;
 
 pub(crate) async fn offline(Files { objects, origins }: Files) -> Result<Plan> {
-    let classes = || objects.iter().filter(|object| object.is_core("ClusterClass"));
+    let classes = || objects.iter().filter(|object| object.is_a::<ClusterClass>());
     // One that does not fit its type is refused below.
     let related = Related { classes: classes().filter_map(|class| class.typed().ok()).collect(), ..Related::default() };
     let (mut admitted, mut mistakes) = (Vec::new(), Vec::new());
@@ -25,12 +25,12 @@ pub(crate) async fn offline(Files { objects, origins }: Files) -> Result<Plan> {
     for class in classes() {
         resolver.templates_of(&class.typed::<ClusterClass>()?, &origins.locate(class, "spec")).await?;
     }
-    let created = |object: &Object| Edit { before: None, after: Some(object.clone()) }.to_change(None);
+    let created = |object: &Dynamic| Edit { before: None, after: Some(object.clone()) }.to_change(None);
     let mut plan = Plan { changes: admitted.iter().filter_map(created).collect(), ..Plan::default() };
     let mut mistakes = Vec::new();
-    for cluster in admitted.iter().filter(|object| object.is_core("Cluster")) {
-        let (name, place) = (name_of(cluster), origins.locate(cluster, "spec.topology"));
-        let Some(blueprint) = resolver.blueprint(cluster, place.clone()).await? else { continue };
+    for cluster in admitted.iter().filter(|object| object.is_a::<Cluster>()) {
+        let (name, place) = (ClusterName::of(cluster), origins.locate(cluster, "spec.topology"));
+        let Some(blueprint) = resolver.blueprint(cluster.typed()?, place.clone()).await? else { continue };
         // A seed of its own gives each cluster names that are the same in every run.
         let topology::Rendered { changes, skipped } = match topology::render(&blueprint, &name.to_string()) {
             Ok(rendered) => rendered,

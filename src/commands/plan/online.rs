@@ -4,19 +4,19 @@ use jiff::Timestamp;
 use kube::Client;
 
 use super::machines::Outlook;
-use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, name_of, portrait, trial};
+use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, portrait, trial};
 use crate::api::admission::Related;
 use crate::api::condition::{Condition, types};
-use crate::api::core::{Cluster, ClusterClass};
-use crate::api::keys::{group, label};
+use crate::api::core::{Cluster, ClusterClass, MachineDeployment};
+use crate::api::keys::label;
 use crate::client::manifest::Origins;
 use crate::client::resolver::Resolver;
-use crate::client::view::{Object, View};
-use crate::client::{ClusterName, Result, submit, upgrade};
+use crate::client::view::View;
+use crate::client::{ClusterName, Result, request, submit, upgrade};
 use crate::controllers::topology::{self, Preview};
 use crate::extension::{Caller, hooks};
 use crate::host::bounded::try_join_all;
-use crate::object::Dynamic;
+use crate::object::{Dynamic, Object};
 use crate::{controllers, runtime};
 
 pub(crate) async fn online(client: &Client, Files { mut objects, origins }: Files) -> Result<Plan> {
@@ -35,17 +35,15 @@ pub(crate) async fn online(client: &Client, Files { mut objects, origins }: File
     planner.warn_of_idle_edits(&changed).await?;
     let clusters = affected::clusters(client, &wanted, &changed).await?;
     for cluster in &clusters {
-        if cluster.has_topology() {
-            planner.add_topology(cluster).await?;
-        }
-        planner.add_machines(&name_of(cluster)).await?;
+        planner.add_topology(cluster).await?;
+        planner.add_machines(&ClusterName::of(cluster)).await?;
     }
     let sources: Vec<_> = wanted.iter().cloned().chain(clusters).collect();
     submit::refuse(planner.mistakes).map(|()| portrait::hide_secrets(planner.plan, &sources))
 }
 
-async fn try_files(client: &Client, objects: &[Object], origins: &Origins) -> Result<Vec<Edit>> {
-    let classes = objects.iter().filter(|object| object.is_core("ClusterClass")).filter_map(|it| it.typed().ok());
+async fn try_files(client: &Client, objects: &[Dynamic], origins: &Origins) -> Result<Vec<Edit>> {
+    let classes = objects.iter().filter(|object| object.is_a::<ClusterClass>()).filter_map(|it| it.typed().ok());
     let classes = Related { classes: classes.collect(), ..Related::default() };
     let outcomes = try_join_all(objects.iter().map(|object| trial::run(client, object, &classes))).await?;
     let (mut edits, mut mistakes) = (Vec::new(), Vec::new());
@@ -70,20 +68,21 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     /// Edits that do less than people expect of them.
-    async fn warn_of_idle_edits(&mut self, changed: &[Object]) -> Result<()> {
-        let existed = |object: &&Object| {
+    async fn warn_of_idle_edits(&mut self, changed: &[Dynamic]) -> Result<()> {
+        let existed = |object: &&Dynamic| {
             self.edits.iter().filter_map(|it| it.before.as_ref()).any(|old| old.metadata.uid == object.metadata.uid)
         };
         for object in changed.iter().filter(existed) {
-            if object.label(label::TOPOLOGY_OWNED).is_some() && !object.is_core("Cluster") {
+            if object.label(label::TOPOLOGY_OWNED).is_some() && !object.is_a::<Cluster>() {
                 self.plan
                     .warnings
                     .push(format!("a topology makes {object}, and undoes edits to the fields that it sets."));
             } else if object.kind().ends_with("Template") {
-                let deployments =
-                    Object::list(self.client, object.namespace(), group::CORE, "MachineDeployment").await?;
-                let uses =
-                    |it: &&Object| [it.bootstrap_ref(), it.infrastructure_ref()].contains(&Some(object.to_reference()));
+                let deployments = request::list::<MachineDeployment>(self.client, Some(object.namespace())).await?;
+                let uses = |it: &&MachineDeployment| {
+                    let machine = &it.spec.template.spec;
+                    machine.bootstrap.config_ref.iter().chain([&machine.infrastructure_ref]).any(|part| object.is(part))
+                };
                 self.plan.warnings.extend(deployments.iter().filter(uses).map(|deployment| {
                     format!(
                         "{object} keeps its name, so only the Machines that {deployment} makes later get the change."
@@ -94,8 +93,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    async fn add_topology(&mut self, cluster: &Object) -> Result<()> {
-        let (name, place) = (name_of(cluster), self.origins.locate(cluster, "spec.topology"));
+    async fn add_topology(&mut self, cluster: &Dynamic) -> Result<()> {
+        let (name, place) = (ClusterName::of(cluster), self.origins.locate(cluster, "spec.topology"));
         let typed: Cluster = cluster.typed()?;
         let Some(class) = self.resolver.class_of(&typed, place.clone()).await? else { return Ok(()) };
         let templates = self.resolver.written_templates(&class)?;
@@ -146,8 +145,7 @@ impl Planner<'_> {
 
     async fn add_machines(&mut self, cluster: &ClusterName) -> Result<()> {
         let Some(view) = View::find(self.client, cluster).await? else { return Ok(()) };
-        let configs =
-            Object::list(self.client, &cluster.namespace, "bootstrap.cluster.x-k8s.io", "KubeadmConfig").await?;
+        let configs = request::list_if_served(self.client, Some(&cluster.namespace)).await?;
         let outlook = Outlook { view: &view, configs: &configs, edits: &self.edits, now: Timestamp::now() };
         let departures = outlook.departures()?;
         self.plan.warnings.extend(outlook.warnings(&departures));

@@ -5,14 +5,14 @@ use serde_json::{Map, Value, json};
 
 use super::Plan;
 use crate::client::secrets::{self, ConfigMaps, Filter, Secrets};
-use crate::client::view::Object;
+use crate::object::{Dynamic, Object};
 use crate::render::redact::REDACTED;
 
 const HIDDEN: &str = "(hidden)";
 const HIDDEN_AND_NEW: &str = "(hidden, new value)";
 
 /// Before and after still differ exactly where the objects do. `sources` may hold secrets that patches have spread.
-pub(super) fn hide_secrets(mut plan: Plan, sources: &[Object]) -> Plan {
+pub(super) fn hide_secrets(mut plan: Plan, sources: &[Dynamic]) -> Plan {
     let mut secrets = Secrets::default();
     let mut withheld = |mut object: Value| {
         secrets.take_from(&mut object, ConfigMaps::Shown);
@@ -36,8 +36,8 @@ pub(super) fn hide_secrets(mut plan: Plan, sources: &[Object]) -> Plan {
     plan
 }
 
-pub(super) fn bare(object: &Object) -> Value {
-    let mut whole = object.whole();
+pub(super) fn bare(object: &Dynamic) -> Value {
+    let mut whole = object.to_json();
     secrets::drop_copies(&mut whole);
     let annotations = whole["metadata"]["annotations"].as_object();
     let metadata = json!({
@@ -49,7 +49,7 @@ pub(super) fn bare(object: &Object) -> Value {
     json_patch::merge(&mut whole, &json!({"metadata": null, "status": null}));
     json_patch::merge(&mut whole, &json!({"metadata": metadata}));
     if object.kind() == "Secret" {
-        let plain = object.fields["stringData"].as_object().into_iter().flatten();
+        let plain = object.body["stringData"].as_object().into_iter().flatten();
         let encode = |value: &Value| BASE64_STANDARD.encode(value.as_str().unwrap_or_default()).into();
         let data: Map<_, _> = plain.map(|(key, value)| (key.clone(), encode(value))).collect();
         json_patch::merge(&mut whole, &json!({"stringData": null, "data": data}));
@@ -86,7 +86,7 @@ mod tests {
     use crate::client::view::fixture::object;
     use crate::commands::plan::Edit;
 
-    fn pair(before: Option<&Object>, after: Option<&Object>) -> (Option<Value>, Option<Value>) {
+    fn pair(before: Option<&Dynamic>, after: Option<&Dynamic>) -> (Option<Value>, Option<Value>) {
         let changes = Vec::from_iter(Edit { before: before.cloned(), after: after.cloned() }.to_change(None));
         let change = hide_secrets(Plan { changes, ..Plan::default() }, &[]).changes.remove(0);
         (change.before, change.after)

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::portrait;
 use crate::client::ClusterName;
-use crate::client::view::Object;
+use crate::object::{Dynamic, Object};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Plan {
@@ -66,8 +66,8 @@ pub(crate) struct Departure {
 /// An object as it is, and as it would be.
 #[derive(Clone, Debug)]
 pub(super) struct Edit {
-    pub(super) before: Option<Object>,
-    pub(super) after: Option<Object>,
+    pub(super) before: Option<Dynamic>,
+    pub(super) after: Option<Dynamic>,
 }
 
 impl Edit {

@@ -12,27 +12,27 @@ use serde_json::{Value, json};
 
 use super::{Edit, admit};
 use crate::api::admission::{Refusal, Related};
+use crate::api::core::Cluster;
 use crate::api::host::HostOptions;
 use crate::api::keys::annotation::LAST_APPLIED;
 use crate::api::keys::label;
 use crate::api::record::Record;
-use crate::client::view::Object;
-use crate::client::{Doing, Error, FIELD_MANAGER, Result, submit};
+use crate::client::manifest::has_network_label;
+use crate::client::request::Requests;
+use crate::client::{FIELD_MANAGER, Result, submit};
+use crate::object::{Dynamic, Object};
 use crate::render::regex;
 use crate::topology;
 
 /// `classes` holds those that the files bring, against which the API server cannot yet hold a Cluster.
-pub(super) async fn run(client: &Client, object: &Object, classes: &Related) -> Result<Result<Edit, Vec<Refusal>>> {
-    let found = object.api(client).get_opt(object.name()).await.doing(|| format!("read {object}"))?;
-    let live = found.map(|found| Object::new(object.resource.clone(), found));
-    let before = live.as_ref().map(Object::stored).transpose()?;
+pub(super) async fn run(client: &Client, object: &Dynamic, classes: &Related) -> Result<Result<Edit, Vec<Refusal>>> {
+    let live = object.find_in(client).await?;
+    let before = live.as_ref().map(Dynamic::stored).transpose()?;
     let object = &keeping_what_up_added(object.clone(), live.as_ref());
 
     let answer = match dry_run(client, object, live.as_ref()).await {
         // Its namespace does not exist yet.
-        Err(Error::Api { cause, .. }) if matches!(&*cause, kube::Error::Api(status) if status.is_not_found()) => {
-            admit::judge(object, None, classes)?
-        }
+        Err(error) if error.refusal() == Some(404) => admit::judge(object, None, classes)?,
         answer => answer?,
     };
     let brings_class = || {
@@ -40,8 +40,8 @@ pub(super) async fn run(client: &Client, object: &Object, classes: &Related) -> 
     };
     let answer = match answer {
         Err(refusals) if refusals.iter().all(|it| it.field.starts_with("spec.topology")) && brings_class() => {
-            let mut merged = live.as_ref().map_or(json!({}), Object::whole);
-            json_patch::merge(&mut merged, &object.whole());
+            let mut merged = live.as_ref().map_or(json!({}), Dynamic::to_json);
+            json_patch::merge(&mut merged, &object.to_json());
             admit::judge(&object.rewritten(&merged)?, before.as_ref(), classes)?
         }
         answer => answer,
@@ -52,25 +52,25 @@ pub(super) async fn run(client: &Client, object: &Object, classes: &Related) -> 
     })
 }
 
-/// `up` has added the label for capdock's pod network and the record of the host's links, and would keep them.
-fn keeping_what_up_added(mut object: Object, live: Option<&Object>) -> Object {
+/// `up` has added the label for capdock's pod network and the record of the host options, and would keep them.
+fn keeping_what_up_added(mut object: Dynamic, live: Option<&Dynamic>) -> Dynamic {
     let has_builtin = live.is_some_and(|live| live.label(label::CNI) == Some(label::CNI_BUILTIN));
-    if has_builtin && object.is_core("Cluster") && !object.has_network_label() {
+    if has_builtin && object.is_a::<Cluster>() && !has_network_label(&object) {
         object.metadata.labels.get_or_insert_default().insert(label::CNI.into(), label::CNI_BUILTIN.into());
     }
-    if let Some(links) = live.and_then(|live| live.annotation(HostOptions::ANNOTATION)) {
+    if let Some(options) = live.and_then(|live| live.annotation(HostOptions::ANNOTATION)) {
         let annotations = object.metadata.annotations.get_or_insert_default();
-        annotations.entry(HostOptions::ANNOTATION.into()).or_insert_with(|| links.into());
+        annotations.entry(HostOptions::ANNOTATION.into()).or_insert_with(|| options.into());
     }
     object
 }
 
-async fn dry_run(client: &Client, object: &Object, live: Option<&Object>) -> Result<submit::Answer> {
+async fn dry_run(client: &Client, object: &Dynamic, live: Option<&Dynamic>) -> Result<submit::Answer> {
     let (patch, parameters) = match live.map(|live| (live, applier(live))) {
         // A refusal of a merge patch would bring the stored Secret along.
         Some((live, None)) if object.kind() != "Secret" => {
             let last = live.annotation(LAST_APPLIED).and_then(|text| serde_json::from_str::<Value>(text).ok());
-            let mut patch = object.whole();
+            let mut patch = object.to_json();
             if let Some(last) = last.filter(|last| last["apiVersion"] == patch["apiVersion"]) {
                 mark_dropped(&last, &mut patch);
             }
@@ -78,7 +78,7 @@ async fn dry_run(client: &Client, object: &Object, live: Option<&Object>) -> Res
         }
         found => {
             let manager = found.and_then(|(_, applier)| applier).unwrap_or(FIELD_MANAGER);
-            (Patch::Apply(object.whole()), PatchParams::apply(manager).force().validation_strict())
+            (Patch::Apply(object.to_json()), PatchParams::apply(manager).force().validation_strict())
         }
     };
     let answer = submit::send(client, object, &patch, parameters.dry_run()).await?;
@@ -95,7 +95,7 @@ fn without_object(refusal: Refusal) -> Refusal {
 }
 
 /// Who has last applied the object server-side. A topology does not count: it is not the user.
-fn applier(live: &Object) -> Option<&str> {
+fn applier(live: &Dynamic) -> Option<&str> {
     let entries = live.metadata.managed_fields.iter().flatten().filter(|entry| {
         entry.operation.as_deref() == Some("Apply")
             && entry.subresource.is_none()

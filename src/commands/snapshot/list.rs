@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::client::ClusterName;
-use crate::client::snapshots::{Error, Folder, Result, Tag};
+use crate::client::snapshots::{Error, Folder, Tag};
+use crate::client::{self, ClusterName, Result};
 use crate::docker::engine::Engine;
 use crate::docker::snapshot::{self, Disks};
 use crate::home::Home;
@@ -47,7 +47,7 @@ pub(crate) async fn list(home: &Home, chosen: impl Fn(&ClusterName, &Tag) -> boo
 /// `None` if it was deleted meanwhile.
 async fn summarise(folder: &Folder, disks: &Disks, tag: Tag) -> Result<Option<Summary>> {
     let (record, problem) = match folder.read(&tag) {
-        Err(Error::NotFound { .. }) => return Ok(None),
+        Err(client::Error::Snapshot(Error::NotFound { .. })) => return Ok(None),
         Err(unreadable) => (None, Some(unreadable.to_string())),
         Ok(record) => {
             let problem = match disks.check_complete(&record.saved).await {

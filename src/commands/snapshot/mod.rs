@@ -9,8 +9,8 @@ use std::time::Duration;
 pub(crate) use self::list::{Summary, list};
 pub(crate) use self::restore::{IfAnother, restore};
 pub(crate) use self::save::{IfExists, save};
-use crate::client::snapshots::{Folder, Result, Store, Tag};
-use crate::client::{ClusterName, Observer};
+use crate::client::snapshots::{Folder, Store, Tag};
+use crate::client::{ClusterName, Observer, Result};
 use crate::docker::engine::Engine;
 use crate::home::Home;
 use crate::host::Progress;
@@ -34,7 +34,7 @@ pub(crate) async fn delete(
 ) -> Result<Vec<Tag>> {
     let folder = Folder::of(home, cluster)?;
     if !folder.exists() {
-        return tag.map_or(Ok(Vec::new()), |tag| Err(folder.not_found(tag)));
+        return tag.map_or(Ok(Vec::new()), |tag| Err(folder.not_found(tag).into()));
     }
     let store = Store::open(home, folder, &Engine::connect().await?, progress).await?;
     let tags = match tag {

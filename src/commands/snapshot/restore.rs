@@ -8,14 +8,17 @@ use serde_json::json;
 use super::Request;
 use super::save::{check_backend, infra_cluster_of};
 use crate::api::condition::name_some;
+use crate::api::core::{ClusterClass, Machine};
 use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::power::Power;
 use crate::client::graph::Graph;
 use crate::client::kubeconfig::{Added, Contexts};
-use crate::client::snapshots::{Error, Folder, Result, Store};
-use crate::client::view::{Object, View};
-use crate::client::{self, Session, leftovers, power};
+use crate::client::request::Requests;
+use crate::client::snapshots::{Error, Folder, Store};
+use crate::client::view::View;
+use crate::client::{Result, Session, leftovers, power, request};
 use crate::docker::snapshot::{Saved, Staged};
+use crate::object::Object;
 use crate::{api, setup};
 
 /// What a Cluster is paused for while it is being replaced.
@@ -33,10 +36,10 @@ pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Res
     let Request { home, cluster, tag, timeout, observer } = *request;
     let folder = Folder::of(home, cluster)?;
     if !folder.has(tag) {
-        return Err(folder.not_found(tag));
+        return Err(folder.not_found(tag).into());
     }
     let contexts = Contexts::locate(home);
-    contexts.check().map_err(client::Error::from)?;
+    contexts.check()?;
     let management = setup::connect(home, observer).await?;
     let session = Session { home, client: &management.client, observer, timeout };
     let store = Store::open(home, folder, &management.engine, observer).await?;
@@ -53,7 +56,7 @@ pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Res
 
     let view = session.until(cluster, awaited).await?;
     power::until_it_answers(&session, cluster).await?;
-    Ok(contexts.adopt(session.client, &view).await?)
+    contexts.adopt(session.client, &view).await
 }
 
 /// A restore that has changed nothing yet.
@@ -79,11 +82,11 @@ async fn prepare(session: &Session<'_>, store: &Store, request: &Request<'_>, if
     if if_another == IfAnother::Refuse {
         let has_other_objects = view.as_ref().is_some_and(|view| is_another(view, &record.saved));
         if has_other_objects || store.disks.has_another(&record.saved).await? {
-            return Err(Error::Another(cluster.clone()));
+            return Err(Error::Another(cluster.clone()).into());
         }
         let displaced = objects.displaced(client, present.as_ref()).await?;
         if !displaced.is_empty() {
-            return Err(Error::Displaced(displaced));
+            return Err(Error::Displaced(displaced).into());
         }
     }
     note_changed_class(session, &objects).await?;
@@ -94,7 +97,7 @@ async fn prepare(session: &Session<'_>, store: &Store, request: &Request<'_>, if
 fn check_replaceable(view: &View) -> Result<()> {
     check_backend(view)?;
     match view.cluster.annotation(PAUSED_FOR).filter(|command| *command != RESTORE) {
-        Some(command) => Err(Error::Unfinished(view.name(), command.to_owned())),
+        Some(command) => Err(Error::Unfinished(view.name(), command.to_owned()).into()),
         None => Ok(()),
     }
 }
@@ -109,9 +112,9 @@ fn is_another(view: &View, saved: &Saved) -> bool {
 
 /// Other clusters may use the class, so it is not put back.
 async fn note_changed_class(session: &Session<'_>, objects: &Graph) -> Result<()> {
-    for saved in objects.objects().filter(|object| object.is_core("ClusterClass")) {
-        let present = Object::fetch(session.client, saved.namespace(), &saved.to_reference()).await?;
-        if present.is_some_and(|present| present.fields["spec"] != saved.fields["spec"]) {
+    for saved in objects.objects().filter(|object| object.is_a::<ClusterClass>()) {
+        let present = request::fetch(session.client, saved.namespace(), &saved.to_reference()).await?;
+        if present.is_some_and(|present| present.body["spec"] != saved.body["spec"]) {
             session.observer.note(&format!(
                 "{saved} has changed since the snapshot, and stays as it is now. That may replace Machines"
             ));
@@ -136,14 +139,14 @@ impl Plan {
         // As after a stop, no Machine is judged until the Nodes have reported.
         let starting = json!({"metadata": {"annotations": {api::power::ANNOTATION: Power::Starting.annotation()}}});
         View::load(client, cluster).await?.cluster.merge(client, &starting).await?;
-        Ok(self.objects.resume(client, RESTORE).await?)
+        self.objects.resume(client, RESTORE).await
     }
 }
 
 /// Objects come back with no status. A Cluster that was saved paused gets none until the user resumes it.
 fn awaited(view: &View) -> Option<String> {
-    let tended = view.machines.iter().map(|member| &member.machine).filter(|machine| !machine.is_paused());
-    let waiting: Vec<_> = tended.filter(|machine| machine.node_name().is_none()).map(Object::name).collect();
+    let tended = view.machines.iter().map(|member| &member.machine).filter(|machine| !machine.has_paused_annotation());
+    let waiting: Vec<_> = tended.filter(|machine| machine.node_name().is_none()).map(Machine::name).collect();
     if view.cluster.is_paused() {
         None
     } else if !waiting.is_empty() {

@@ -7,15 +7,17 @@ use jiff::Timestamp;
 use kube::Client;
 
 use super::Request;
+use crate::api::core::{Cluster, Machine};
 use crate::api::identity::ClusterRef;
 use crate::api::keys::annotation::PAUSED_FOR;
 use crate::client::graph::Graph;
-use crate::client::snapshots::record::{FORMAT, Record};
-use crate::client::snapshots::{Error, Folder, Result, Store};
-use crate::client::view::{Backend, Object, View};
-use crate::client::{ClusterName, Session, power};
+use crate::client::snapshots::record::Record;
+use crate::client::snapshots::{Error, Folder, Store};
+use crate::client::view::{Backend, View};
+use crate::client::{ClusterName, Result, Session, power};
 use crate::docker::snapshot::Originals;
 use crate::home::{Home, external, settings};
+use crate::object::{Dynamic, Object};
 use crate::setup;
 
 /// What becomes of an earlier snapshot with the same tag.
@@ -38,13 +40,13 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
     let store = Store::open(home, folder, &management.engine, observer).await?;
     if store.folder.has(tag) {
         if if_exists == IfExists::Refuse {
-            return Err(Error::Exists(cluster.clone(), tag.clone()));
+            return Err(Error::Exists(cluster.clone(), tag.clone()).into());
         }
         store.folder.check_removable(tag)?;
     }
     let originals = store.disks.originals(&infra_cluster).await?;
     if management_port(home).is_some_and(|port| originals.publishes(port)) {
-        return Err(Error::SelfHosted(cluster.clone()));
+        return Err(Error::SelfHosted(cluster.clone()).into());
     }
     // A cluster that would be refused is not frozen for nothing.
     objects(client, cluster, &originals).await?;
@@ -54,8 +56,8 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
         let (id, created) = (settings::random_id(), Timestamp::now());
         let (saved, graph) = store.disks.save(&id, &originals, objects(client, cluster, &originals)).await?;
         let objects_digest = store.folder.write_objects(&id, &graph?)?;
-        let kubernetes_version = view.machines.first().and_then(|member| member.machine.version()).map(str::to_owned);
-        store.folder.write(tag, &Record { format: FORMAT, created, kubernetes_version, objects_digest, saved })
+        let kubernetes_version = view.machines.first().and_then(|member| member.machine.spec.version.clone());
+        store.folder.write(tag, &Record { created, kubernetes_version, objects_digest, saved })
     };
     let taken = taken.await;
     store.tidy(observer).await;
@@ -78,9 +80,9 @@ pub(super) fn infra_cluster_of(view: &View) -> Result<ClusterRef> {
 
 /// Refuses a cluster that is not made of containers.
 pub(super) fn check_backend(view: &View) -> Result<()> {
-    match view.infrastructure.as_ref().map(Object::backend) {
-        Some(Backend::InMemory) => Err(Error::InMemory(view.name())),
-        Some(Backend::Foreign) => Err(Error::Foreign(view.name())),
+    match view.infrastructure.as_ref().map(Dynamic::backend) {
+        Some(Backend::InMemory) => Err(Error::InMemory(view.name()).into()),
+        Some(Backend::Foreign) => Err(Error::Foreign(view.name()).into()),
         Some(Backend::Docker(_)) | None => Ok(()),
     }
 }
@@ -93,12 +95,12 @@ fn management_port(home: &Home) -> Option<u16> {
 /// The cluster's objects, provided that they are at rest and that each Machine has its container.
 async fn objects(client: &Client, cluster: &ClusterName, originals: &Originals) -> Result<Graph> {
     let graph = Graph::of_cluster(client, cluster).await?;
-    if let Some(command) = graph.objects().filter(|it| it.is_core("Cluster")).find_map(|it| it.annotation(PAUSED_FOR)) {
-        return Err(Error::Unfinished(cluster.clone(), command.to_owned()));
+    if let Some(command) = graph.objects().filter(|it| it.is_a::<Cluster>()).find_map(|it| it.annotation(PAUSED_FOR)) {
+        return Err(Error::Unfinished(cluster.clone(), command.to_owned()).into());
     }
     graph.check_settled()?;
     let is_lost =
-        |machine: &&Object| machine.infrastructure_ref().is_none_or(|host| !originals.has_node_of(&host.name));
-    let lost = graph.objects().filter(|object| object.is_core("Machine")).find(is_lost).map(|it| it.name().to_owned());
-    lost.map_or(Ok(graph), |machine| Err(Error::NoContainer(machine)))
+        |machine: &&Dynamic| machine.infrastructure_ref().is_none_or(|host| !originals.has_node_of(&host.name));
+    let lost = graph.objects().filter(|object| object.is_a::<Machine>()).find(is_lost).map(|it| it.name().to_owned());
+    lost.map_or(Ok(graph), |machine| Err(Error::NoContainer(machine).into()))
 }

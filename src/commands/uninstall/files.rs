@@ -3,7 +3,8 @@
 use crate::backend::docker::is_failure_log;
 use crate::backend::memory;
 use crate::client::snapshots;
-use crate::home::{Entry, Home, HomeLock, ManagementApi, Result, Settings, clear, is_draft};
+use crate::home::{Entry, Home, HomeLock, ManagementApi, Result, Settings, clear};
+use crate::host::file::is_draft;
 
 /// Removes capdock's files, and each directory that this empties. Without `settings` the home has only its lock.
 pub(super) fn erase(home: &Home, settings: Option<&Settings>, _lock: HomeLock) -> Result<()> {

@@ -5,12 +5,13 @@ mod survey;
 
 use std::time::Duration;
 
-use bollard::query_parameters::ListContainersOptions;
 use kube::Api;
-use kube::api::{DeleteParams, DynamicObject};
+use kube::api::DeleteParams;
 
-use self::survey::{Survey, cluster_resource, list_clusters};
-use crate::client::ClusterName;
+use self::survey::Survey;
+use crate::api::core::Cluster;
+use crate::client::{ClusterName, Error, Refusal, Result, request};
+use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
 use crate::docker::network::Network;
 use crate::docker::registry::Registries;
@@ -18,8 +19,8 @@ use crate::docker::remove_owned;
 use crate::docker::snapshot::remove_snapshots;
 use crate::home::embedded::{self, EmbeddedApi};
 use crate::home::error::Doing;
-use crate::home::{Error, Home, Management, ManagementApi, Result, Settings, wait};
-use crate::host::Progress;
+use crate::home::{Home, Management, ManagementApi, Settings};
+use crate::host::{Progress, wait};
 use crate::setup::{background, placement};
 use crate::{daemon, install};
 
@@ -50,7 +51,7 @@ pub(crate) async fn uninstall(home: &Home, force: bool, progress: &dyn Progress)
 async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
     let engine = Engine::connect().await?;
     if let Some(original) = embedded::original_of(home, &engine, &settings.id).await? {
-        return Err(Error::CopiedHome { home: home.path().into(), original });
+        return Err(Refusal::CopiedHome { home: home.path().into(), original }.into());
     }
     let survey = Survey::take(home, &engine, settings, progress).await;
     if !force {
@@ -95,9 +96,7 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
 
 /// Docker would remove a network whose containers are merely stopped, and they could never start again.
 async fn remove_network(engine: &Engine, network: &str, progress: &dyn Progress) -> Result<()> {
-    let filters = Some([("network".to_owned(), vec![network.to_owned()])].into());
-    let options = ListContainersOptions { all: true, filters, ..Default::default() };
-    if engine.docker().list_containers(Some(options)).await.doing("list containers")?.is_empty() {
+    if Containers::new(engine).list("network", vec![network.to_owned()]).await?.is_empty() {
         Network::remove(engine, network).await?;
     } else {
         progress.note(&format!("Kept the network {network}, which other containers use"));
@@ -117,10 +116,13 @@ async fn delete_clusters(home: &Home, management: &Management, clusters: &[Clust
         placement::ensure(home, management, daemon::Accept::ThisVersion, progress).await?;
         progress.step("Deleting the clusters");
         for cluster in clusters {
-            let api = Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &cluster_resource());
+            let api = Api::<Cluster>::namespaced(client.clone(), &cluster.namespace);
             api.delete(&cluster.name, &DeleteParams::default()).await.doing(format!("delete cluster {cluster}"))?;
         }
-        let are_gone = async || Ok(!list_clusters(client).await?.iter().any(|(left, _)| clusters.contains(left)));
+        let are_gone = async || {
+            let left = request::list_if_served::<Cluster>(client, None).await?;
+            Ok::<_, Error>(!left.iter().any(|cluster| clusters.contains(&ClusterName::of(cluster))))
+        };
         wait::until("the clusters to go", ORDERLY_DELETION, are_gone).await
     };
     if let Err(error) = orderly.await {

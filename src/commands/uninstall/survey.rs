@@ -2,20 +2,18 @@
 
 use std::time::Duration;
 
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
-use kube::{Api, Client};
+use kube::Client;
+use kube::api::ObjectMeta;
 
 use crate::api::core::Cluster;
 use crate::api::keys::label;
 use crate::api::provider::Provider;
 use crate::backend::memory::Memory;
-use crate::client::view::Object;
-use crate::client::{ClusterName, FIELD_MANAGER, snapshots};
+use crate::client::{ClusterName, FIELD_MANAGER, Refusal, Result, request, snapshots};
 use crate::docker::engine::Engine;
 use crate::docker::inventory::{self, Kind};
 use crate::docker::owned_containers;
-use crate::home::error::Doing;
-use crate::home::{Entry, Error, Home, ManagementApi, Result, Settings};
+use crate::home::{Entry, Home, ManagementApi, Settings};
 use crate::host::Progress;
 use crate::install;
 use crate::setup::init;
@@ -44,31 +42,34 @@ impl Survey {
             let survey = match settings.api {
                 // Whoever serves them, they go with the API.
                 ManagementApi::Embedded { .. } => {
-                    let clusters = list_clusters(&client).await.ok()?.into_iter().map(|(name, _)| name).collect();
-                    Self { clusters, ..Self::default() }
+                    let clusters = request::list_if_served::<Cluster>(&client, None).await.ok()?;
+                    Self { clusters: clusters.iter().map(ClusterName::of).collect(), ..Self::default() }
                 }
-                ManagementApi::External { .. } => Self::of_shares(&client, settings).await.ok()?,
+                ManagementApi::External { .. } => Self::of_providers(&client, settings).await.ok()?,
             };
             Some(Self { client: Some(client), ..survey })
         };
         tokio::time::timeout(SURVEY_WITHIN, survey).await.ok().flatten().unwrap_or_default()
     }
 
-    async fn of_shares(client: &Client, settings: &Settings) -> Result<Self> {
+    async fn of_providers(client: &Client, settings: &Settings) -> Result<Self> {
         install::check_vacant(client, &settings.id, settings.providers()).await?;
-        let (held, all) = tokio::try_join!(install::held_providers(client, settings), list_clusters(client))?;
+        let held = install::held_providers(client, settings).await?;
+        let all = request::list_if_served::<Cluster>(client, None).await?;
         let mut survey = Self::default();
         for &provider in &held {
             let owners = match provider {
-                Provider::Core => all.iter().map(|(name, _)| name.clone()).collect(),
+                Provider::Core => all.iter().map(ClusterName::of).collect(),
                 _ => owners(install::objects(client, provider.kinds()).await?),
             };
-            for (name, cluster) in all.iter().filter(|(name, _)| owners.contains(name)) {
+            for (name, cluster) in
+                all.iter().map(|it| (ClusterName::of(it), it)).filter(|(name, _)| owners.contains(name))
+            {
                 let is_own = runs_on(cluster, &held);
                 survey.needed.extend((!is_own).then_some(provider));
                 let list = if is_own { &mut survey.clusters } else { &mut survey.foreign };
-                if !list.contains(name) {
-                    list.push(name.clone());
+                if !list.contains(&name) {
+                    list.push(name);
                 }
             }
         }
@@ -78,15 +79,15 @@ impl Survey {
 
     pub(super) async fn check_nothing_is_lost(&self, home: &Home, engine: &Engine, settings: &Settings) -> Result<()> {
         if !self.clusters.is_empty() {
-            return Err(Error::ClustersExist(ClusterName::join(&self.clusters)));
+            return Err(Refusal::ClustersExist(ClusterName::join(&self.clusters)).into());
         }
         if !self.foreign.is_empty() {
-            return Err(Error::ForeignClustersExist(ClusterName::join(&self.foreign)));
+            return Err(Refusal::ForeignClustersExist(ClusterName::join(&self.foreign)).into());
         }
         let orphans = clusters_with_machines(home, engine, &settings.id).await?;
         if !orphans.is_empty() {
             let api = if self.client.is_some() { "has lost their objects" } else { "does not answer" };
-            return Err(Error::MachinesExist { api, clusters: ClusterName::join(&orphans) });
+            return Err(Refusal::MachinesExist { api, clusters: ClusterName::join(&orphans) }.into());
         }
         snapshots::check_none(home)?;
 
@@ -99,14 +100,16 @@ impl Survey {
                 format!("{}/{}{place}", kind.plural, name.unwrap_or_default())
             }));
         }
-        if objects.is_empty() { Ok(()) } else { Err(Error::ObjectsExist(objects.join(", "))) }
+        if objects.is_empty() { Ok(()) } else { Err(Refusal::ObjectsExist(objects.join(", ")).into()) }
     }
 }
 
 /// Whether the cluster's machines are of a kind that one of these providers serves. One that names no kind has none.
-fn runs_on(cluster: &Object, providers: &[Provider]) -> bool {
+fn runs_on(cluster: &Cluster, providers: &[Provider]) -> bool {
     cluster
-        .infrastructure_ref()
+        .spec
+        .infrastructure_ref
+        .as_ref()
         .is_none_or(|infra_cluster| infra_cluster.is_of_docker_provider() && providers.contains(&Provider::Docker))
 }
 
@@ -132,19 +135,4 @@ async fn clusters_with_machines(home: &Home, engine: &Engine, id: &str) -> Resul
     let in_docker = containers.filter_map(|item| item.membership()).map(|it| (it.namespace.into(), it.cluster.into()));
     let all = in_docker.chain(Memory::stored(home.entry(Entry::Memory)));
     Ok(all.map(|(namespace, name)| ClusterName { namespace, name }).collect())
-}
-
-pub(super) async fn list_clusters(client: &Client) -> Result<Vec<(ClusterName, Object)>> {
-    let clusters = Api::<DynamicObject>::all_with(client.clone(), &cluster_resource());
-    let listed = match clusters.list(&ListParams::default()).await {
-        // `init` never got as far as the CRD.
-        Err(kube::Error::Api(status)) if status.is_not_found() => return Ok(Vec::new()),
-        other => other.doing("list the clusters")?,
-    };
-    let objects = listed.into_iter().map(|cluster| Object::new(cluster_resource(), cluster));
-    Ok(objects.map(|it| (ClusterName { namespace: it.namespace().into(), name: it.name().into() }, it)).collect())
-}
-
-pub(super) fn cluster_resource() -> ApiResource {
-    ApiResource::erase::<Cluster>(&())
 }

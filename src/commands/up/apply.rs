@@ -8,12 +8,13 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 
 use super::class;
+use crate::api::core::Cluster;
 use crate::api::keys::group;
 use crate::client::manifest::{Manifest, Origins};
-use crate::client::view::Object;
-use crate::client::view::object::as_owner;
+use crate::client::request::Requests;
 use crate::client::{Doing, Result, Session, submit};
 use crate::host::bounded::try_join_all;
+use crate::object::{Dynamic, Object};
 
 /// A manifest that the API server has agreed to.
 pub(super) struct Application<'a> {
@@ -45,7 +46,7 @@ impl<'a> Application<'a> {
     ///
     /// What it shares with others comes before it, and has no owner. Then it goes first and owns what follows, so
     /// `down` finds all that is its own wherever this is cut short.
-    pub(super) async fn commit(self) -> Result<Object> {
+    pub(super) async fn commit(self) -> Result<Dynamic> {
         let Self { session, mut manifest } = self;
         let (client, class) = (session.client, manifest.class().cloned());
         let shared = manifest.take_shared();
@@ -56,18 +57,17 @@ impl<'a> Application<'a> {
             class::until_reconciled(session, &manifest.name(), class).await?;
         }
         let cluster = write(client, &manifest.cluster, &manifest.origins).await?;
-        let owner = as_owner(&cluster);
+        let owner = cluster.as_owner();
         // What makes Machines goes last, so that no Machine is made from a template that is about to change.
         let (makers, rest): (Vec<_>, Vec<_>) = manifest.others.into_iter().partition(|it| it.version().is_some());
         for mut object in rest.into_iter().chain(makers) {
             if object.namespace() == cluster.namespace() && object.metadata.owner_references.is_none() {
-                let found =
-                    object.api(client).get_metadata_opt(object.name()).await.doing(|| format!("read {object}"))?;
+                let found = object.api(client).get_metadata_opt(object.name()).await.doing(format!("read {object}"))?;
                 object.metadata.owner_references = owners(found.map(|found| found.metadata), &owner);
             }
             write(client, &object, &manifest.origins).await?;
         }
-        if cluster.has_topology() {
+        if cluster.read::<Cluster>().is_some_and(|it| it.spec.topology.is_some()) {
             class::outdate_verdict(client, &cluster).await?;
         }
         Ok(cluster)
@@ -90,7 +90,7 @@ fn owners(found: Option<ObjectMeta>, cluster: &OwnerReference) -> Option<Vec<Own
     Some(owners)
 }
 
-async fn write(client: &Client, object: &Object, origins: &Origins) -> Result<Object> {
+async fn write(client: &Client, object: &Dynamic, origins: &Origins) -> Result<Dynamic> {
     submit::apply(client, object)
         .await?
         .map_err(|refusals| submit::mistakes(refusals.iter().map(|refusal| origins.blame(object, refusal)).collect()))
@@ -107,7 +107,7 @@ async fn create_namespaces(client: &Client, manifest: &Manifest) -> Result<()> {
         let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
         match api.create(&PostParams::default(), &Namespace { metadata, ..Namespace::default() }).await {
             Err(kube::Error::Api(status)) if status.is_already_exists() => {}
-            created => drop(created.doing(|| format!("create the namespace {name}"))?),
+            created => drop(created.doing(format!("create the namespace {name}"))?),
         }
     }
     Ok(())

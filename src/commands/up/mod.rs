@@ -19,27 +19,35 @@ use self::apply::Application;
 use self::host::PreparedHost;
 pub(crate) use self::host::{HostFlags, parse_mount};
 use self::vacancy::Author;
+use crate::api::addons::ClusterResourceSet;
 use crate::api::condition::types;
+use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::host::Port;
 use crate::api::keys::annotation::UNFINISHED;
-use crate::api::keys::{group, label};
+use crate::api::keys::label;
+use crate::api::record::Record;
 use crate::client::images::{self, Need};
 use crate::client::kubeconfig::{Added, Contexts};
 use crate::client::manifest::{self, Manifest, PodNetwork};
+use crate::client::request::Requests;
 use crate::client::resolver::Resolver;
 use crate::client::status::{self, Goal};
 use crate::client::template::Shape;
-use crate::client::view::{ADD_ON_KIND, MachineView, Object, View};
-use crate::client::{ClusterName, Observer, Result, Session, diagnosis, sweep, upgrade};
+use crate::client::view::{MachineOwner, MachineView, View};
+use crate::client::{ClusterName, Observer, Result, Session, diagnosis, request, sweep, upgrade};
 use crate::home::Home;
+use crate::object::{Dynamic, Object};
 use crate::setup;
 
-const UNFINISHED_VERSION: u32 = 1;
-
+/// The shape of a cluster whose objects may not all have been written yet.
 #[derive(Serialize, Deserialize)]
 struct Unfinished {
-    version: u32,
     shape: Shape,
+}
+
+impl Record for Unfinished {
+    const ANNOTATION: &str = UNFINISHED;
+    const VERSION: u64 = 1;
 }
 
 pub(crate) enum Request {
@@ -107,7 +115,7 @@ impl Request {
 /// A flavour brings its class only to a namespace that has none of that name: others may have changed and use it.
 async fn without_installed_class(mut manifest: Manifest, client: Option<&Client>) -> Result<Manifest> {
     if let (Some(client), Some(class)) = (client, manifest.class())
-        && Object::fetch(client, class.namespace(), &class.to_reference()).await?.is_some()
+        && request::fetch(client, class.namespace(), &class.to_reference()).await?.is_some()
     {
         manifest.take_shared();
     }
@@ -138,42 +146,48 @@ pub(crate) async fn run(
     let session = Session { home, client: &client, observer, timeout };
 
     let existing = crate::client::power::awake(&session, &cluster).await?;
-    let links = host::prepare(&management, &request, flags, existing.as_ref(), observer).await?;
-    let goal = write(&session, request, &links, existing).await?;
+    let prepared = host::prepare(&management, &request, flags, existing.as_ref(), observer).await?;
+    let goal = write(&session, request, &prepared, existing).await?;
     let view = session.until_settled(&cluster, &goal).await?;
     host::check_fit(&view, flags)?;
 
     let context = contexts.adopt(&client, &view).await?;
-    let nodes_ready = view.machines.iter().all(|member| member.machine.conditions.is_true(types::NODE_READY));
-    let taints = |plane: &Object| {
-        plane.fields.pointer("/spec/kubeadmConfigSpec/initConfiguration/nodeRegistration/taints").is_none()
+    let nodes_ready = view.machines.iter().all(|member| member.machine.status.conditions.is_true(types::NODE_READY));
+    let taints = |plane: &MachineOwner| {
+        let kubeadm = plane.as_control_plane().and_then(Dynamic::read::<KubeadmControlPlane>).unwrap_or_default();
+        kubeadm.spec.kubeadm_config_spec.init_configuration.node_registration.taints.is_none()
     };
     let only_control_plane =
         view.machines.iter().all(MachineView::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
-    let (ports, registry) = (links.ports(), links.registry.map(|registry| registry.host()));
+    let (ports, registry) = (prepared.ports(), prepared.registry.map(|registry| registry.host()));
     Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry })
 }
 
 /// Makes the management API say what the request does.
-async fn write(session: &Session<'_>, request: Request, links: &PreparedHost, existing: Option<View>) -> Result<Goal> {
+async fn write(
+    session: &Session<'_>,
+    request: Request,
+    prepared: &PreparedHost,
+    existing: Option<View>,
+) -> Result<Goal> {
     if let Some(failure) = existing.as_ref().and_then(status::deleting) {
         return Err(failure.into());
     }
-    let unfinished = existing.as_ref().and_then(unfinished);
-    match (request, &existing, unfinished) {
+    let unfinished = existing.as_ref().map(|view| Unfinished::of(&view.cluster.metadata)).transpose()?.flatten();
+    match (request, &existing, unfinished.map(|record| record.shape)) {
         (Request::Shaped { shape, .. }, Some(view), None) => {
-            links.write(session, view).await?;
+            prepared.write(session, view).await?;
             reshape::run(session, view, &shape).await?;
         }
         (Request::Shaped { cluster, shape }, _, earlier) => {
             let earlier = earlier.map(|earlier| Shape { flavor: Some(earlier.flavor.unwrap_or_default()), ..earlier });
             reshape::check_flavor(&cluster, shape.flavor, earlier.as_ref().and_then(|earlier| earlier.flavor))?;
-            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), links, existing.as_ref())
+            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), prepared, existing.as_ref())
                 .await?;
         }
         (request @ Request::Manifest { builtin_network, .. }, _, _) => {
             let mut manifest = request.prepare(Some(session.client), existing.as_ref(), session.observer).await?;
-            links.add_to(&mut manifest);
+            prepared.add_to(&mut manifest);
             return apply_manifest(session, manifest, builtin_network, existing.as_ref()).await;
         }
     }
@@ -184,14 +198,14 @@ async fn create_from_flavor(
     session: &Session<'_>,
     cluster: ClusterName,
     shape: Shape,
-    links: &PreparedHost,
+    prepared: &PreparedHost,
     existing: Option<&View>,
 ) -> Result<()> {
-    let record = json!(Unfinished { version: UNFINISHED_VERSION, shape: shape.clone() });
+    let record = Unfinished { shape: shape.clone() }.to_annotation();
     let mut manifest =
         Request::Shaped { cluster, shape }.prepare(Some(session.client), existing, session.observer).await?;
-    manifest.cluster.metadata.annotations.get_or_insert_default().insert(UNFINISHED.into(), record.to_string());
-    links.add_to(&mut manifest);
+    manifest.cluster.set_annotation(UNFINISHED, record);
+    prepared.add_to(&mut manifest);
     let cluster = apply(session, manifest, existing.is_some(), Author::Flavor).await?;
     cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await
 }
@@ -202,12 +216,14 @@ async fn apply_manifest(
     builtin_network: bool,
     existing: Option<&View>,
 ) -> Result<Goal> {
-    let add_ons = Object::list(session.client, manifest.cluster.namespace(), group::ADDONS, ADD_ON_KIND).await?;
+    let add_ons =
+        request::list_if_served::<ClusterResourceSet>(session.client, Some(manifest.cluster.namespace())).await?;
+    let add_ons = add_ons.iter().map(Dynamic::erase).collect::<Result<Vec<_>, _>>()?;
     let network = manifest.pod_network(&add_ons);
     // A cluster that began without capdock's network may have been given another since.
     let had_builtin = existing.map(|view| view.cluster.label(label::CNI) == Some(label::CNI_BUILTIN));
     // And one that has it keeps it, though an add-on has come since: that may be anything.
-    let keeps_builtin = had_builtin == Some(true) && !manifest.cluster.has_network_label();
+    let keeps_builtin = had_builtin == Some(true) && !manifest::has_network_label(&manifest.cluster);
     if builtin_network && (network == PodNetwork::Missing && had_builtin.is_none() || keeps_builtin) {
         let labels = manifest.cluster.metadata.labels.get_or_insert_default();
         labels.insert(label::CNI.into(), label::CNI_BUILTIN.into());
@@ -215,7 +231,7 @@ async fn apply_manifest(
             session.observer.note("The manifest brings no pod network, so it gets capdock's. --no-cni prevents that");
         }
     }
-    if network == PodNetwork::Brought && existing.is_none() && !manifest.cluster.has_network_label() {
+    if network == PodNetwork::Brought && existing.is_none() && !manifest::has_network_label(&manifest.cluster) {
         session.observer.note(
             "Its add-on or control plane must bring the pod network. The label `capdock/cni: builtin` asks for capdock's",
         );
@@ -224,7 +240,7 @@ async fn apply_manifest(
     Ok(Goal { expects_network: network == PodNetwork::Brought, only: None })
 }
 
-async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool, author: Author) -> Result<Object> {
+async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool, author: Author) -> Result<Dynamic> {
     let cluster = manifest.name();
     session.observer.step(&format!("{} cluster {cluster}", if exists { "Updating" } else { "Creating" }));
     if !exists {
@@ -232,9 +248,4 @@ async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool, author: 
     }
     vacancy::check(session.client, &manifest, author).await?;
     Application::check(session, manifest).await?.commit().await
-}
-
-fn unfinished(view: &View) -> Option<Shape> {
-    let record: Unfinished = serde_json::from_str(view.cluster.annotation(UNFINISHED)?).ok()?;
-    (record.version == UNFINISHED_VERSION).then_some(record.shape)
 }

@@ -6,15 +6,17 @@ use serde_json::{Value, json};
 
 use crate::api::version::Version;
 use crate::client::images::{self, Need};
+use crate::client::request::Requests;
 use crate::client::template::{Flavor, Shape};
-use crate::client::upgrade::{check_step, version_of};
-use crate::client::view::{Object, View};
-use crate::client::{ClusterName, Refusal, Result, Session, status};
+use crate::client::upgrade::check_step;
+use crate::client::view::{MachineOwner, View};
+use crate::client::{ClusterName, Refusal, Result, Session, request, status};
+use crate::object::Object;
 
 /// One object's part of a new shape.
 #[derive(Debug)]
 struct Change<'a> {
-    owner: &'a Object,
+    owner: &'a MachineOwner,
     replicas: Option<u16>,
     version: Option<Version>,
 }
@@ -26,7 +28,7 @@ impl Change<'_> {
             patch["spec"]["replicas"] = replicas.into();
         }
         match self.version.as_ref().map(Version::to_string) {
-            Some(version) if self.owner.text("/spec/version").is_some() => patch["spec"]["version"] = version.into(),
+            Some(version) if self.owner.as_control_plane().is_some() => patch["spec"]["version"] = version.into(),
             Some(version) => patch["spec"]["template"] = json!({"spec": {"version": version}}),
             None => {}
         }
@@ -46,7 +48,7 @@ impl Change<'_> {
 /// The workers' new version is written right after the control plane's. They then make no Machine until
 /// the control plane has finished, so the order holds without this command.
 pub(super) async fn run(session: &Session<'_>, view: &View, shape: &Shape) -> Result<()> {
-    if view.cluster.has_topology() {
+    if view.cluster.spec.topology.is_some() {
         check_flavor(&view.name(), shape.flavor, Some(flavor_of(view)))?;
         return super::reshape_topology::run(session, view, shape).await;
     }
@@ -96,18 +98,18 @@ pub(super) fn check_workers(
 
 /// The flavour that the cluster is most like.
 fn flavor_of(view: &View) -> Flavor {
-    match (view.cluster.has_topology(), view.cluster.items("/spec/topology/workers/machinePools")) {
+    match &view.cluster.spec.topology {
         _ if view.is_in_memory() => Flavor::InMemory,
-        (false, _) => Flavor::Default,
-        (true, []) => Flavor::Development,
-        (true, _) => Flavor::DevelopmentMp,
+        None => Flavor::Default,
+        Some(topology) if topology.workers.machine_pools.is_empty() => Flavor::Development,
+        Some(_) => Flavor::DevelopmentMp,
     }
 }
 
 /// The control plane's change comes first. What is as asked already is left out.
 fn plan<'a>(view: &'a View, shape: &Shape) -> Result<Vec<Change<'a>>, Refusal> {
     check_flavor(&view.name(), shape.flavor, Some(flavor_of(view)))?;
-    let of_plane = view.control_plane.as_ref().and_then(Object::version);
+    let of_plane = view.control_plane.as_ref().and_then(MachineOwner::version);
     let version = shape.version_among([of_plane, None]);
     if view.control_plane.is_none() && (version.is_some() || shape.control_planes.is_some()) {
         return Err(Refusal::NoControlPlane(view.name()));
@@ -125,10 +127,10 @@ fn plan<'a>(view: &'a View, shape: &Shape) -> Result<Vec<Change<'a>>, Refusal> {
         view.pools.iter().map(|pool| (&pool.machine_pool, shape.workers.filter(|_| view.deployments.is_empty())));
     let changes = control_plane.chain(workers).chain(pools).map(|(owner, replicas)| Change {
         owner,
-        replicas: replicas.filter(|&replicas| owner.count("/spec/replicas") != Some(replicas.into())),
+        replicas: replicas.filter(|&replicas| owner.replicas() != Some(replicas.into())),
         version: shape
             .version_among([owner.version(), of_plane])
-            .filter(|version| version_of(owner).as_ref() != Some(version)),
+            .filter(|version| owner.version().and_then(|it| it.parse().ok()).as_ref() != Some(version)),
     });
     Ok(changes.filter(|change| change.replicas.is_some() || change.version.is_some()).collect())
 }
@@ -137,7 +139,7 @@ async fn image_for(session: &Session<'_>, change: &Change<'_>) -> Result<Option<
     let (Some(version), Some(reference)) = (&change.version, change.owner.infrastructure_ref()) else {
         return Ok(None);
     };
-    let Some(template) = Object::fetch(session.client, change.owner.namespace(), &reference).await? else {
+    let Some(template) = request::fetch(session.client, change.owner.namespace(), &reference).await? else {
         return Ok(None);
     };
     match Need::node(&version.to_string(), &template) {
@@ -151,7 +153,7 @@ async fn image_for(session: &Session<'_>, change: &Change<'_>) -> Result<Option<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{edit, settled};
 
     fn patches(view: &View, shape: Shape) -> Result<Vec<(String, Value)>, Refusal> {
         Ok(plan(view, &shape)?.iter().map(|change| (change.owner.name().to_owned(), change.patch())).collect())
@@ -180,10 +182,10 @@ mod tests {
     #[test]
     fn a_release_that_is_met_changes_nothing_and_workers_that_lag_get_the_control_planes_patch() {
         let mut view = settled();
-        view.control_plane.as_mut().unwrap().fields["spec"]["version"] = "v1.33.99".into();
+        edit(view.control_plane.as_mut().unwrap(), json!({"spec": {"version": "v1.33.99"}}));
         assert_eq!(patches(&view, version("v1.33")), Ok(vec![]));
 
-        view.deployments[0].fields["spec"]["template"]["spec"]["version"] = "v1.32.3".into();
+        edit(&mut view.deployments[0], json!({"spec": {"template": {"spec": {"version": "v1.32.3"}}}}));
         let caught_up = json!({"spec": {"template": {"spec": {"version": "v1.33.99"}}}});
         assert_eq!(patches(&view, version("v1.33")), Ok(vec![("demo-md-0".into(), caught_up)]));
         assert_eq!(patches(&view, version("v1.34")).unwrap()[0].1["spec"]["version"], "v1.34.3");

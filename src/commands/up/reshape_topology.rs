@@ -1,19 +1,16 @@
 //! Scaling and upgrading a cluster that has a class: one edit of `spec.topology`, from which the daemon does the rest.
 
-use serde_json::{Value, json};
-
+use crate::api::core::{Cluster, Topology};
 use crate::client::images::{self, Need};
+use crate::client::request::Requests;
 use crate::client::resolver::Resolver;
 use crate::client::template::Shape;
-use crate::client::view::{Object, View};
+use crate::client::view::View;
 use crate::client::{Refusal, Result, Session, status};
-
-const DEPLOYMENTS: &str = "/spec/topology/workers/machineDeployments";
-const POOLS: &str = "/spec/topology/workers/machinePools";
 
 pub(super) async fn run(session: &Session<'_>, view: &View, shape: &Shape) -> Result<()> {
     let (cluster, edited) = (&view.cluster, edited(view, shape)?);
-    if edited.fields == cluster.fields {
+    if edited == *cluster {
         session.observer.step(&format!("Waiting for cluster {}", view.name()));
         return Ok(());
     }
@@ -22,7 +19,7 @@ pub(super) async fn run(session: &Session<'_>, view: &View, shape: &Shape) -> Re
     }
     // Admission knows which versions this class can reach.
     cluster.try_change_to(session.client, &edited).await?;
-    if edited.fields["spec"]["topology"]["version"] != cluster.fields["spec"]["topology"]["version"] {
+    if version_of(&edited) != version_of(cluster) {
         let resolver = Resolver { files: &[], client: Some(session.client) };
         let (before, after) =
             (Need::of_topology(resolver, cluster).await?, Need::of_topology(resolver, &edited).await?);
@@ -36,39 +33,44 @@ pub(super) async fn run(session: &Session<'_>, view: &View, shape: &Shape) -> Re
     cluster.change_to(session.client, &edited).await
 }
 
-fn edited(view: &View, shape: &Shape) -> Result<Object, Refusal> {
+fn version_of(cluster: &Cluster) -> Option<&str> {
+    cluster.spec.topology.as_ref().map(|topology| topology.version.as_str())
+}
+
+fn edited(view: &View, shape: &Shape) -> Result<Cluster, Refusal> {
     let mut cluster = view.cluster.clone();
-    let mut merge = |pointer: &str, patch: Value| {
-        cluster.fields.pointer_mut(pointer).into_iter().for_each(|part| json_patch::merge(part, &patch));
-    };
-    if let Some(version) = shape.version_among([view.cluster.text("/spec/topology/version"), None]) {
-        merge("/spec/topology", json!({"version": version.to_string()}));
+    let Some(Topology { version, control_plane, workers, .. }) = &mut cluster.spec.topology else { return Ok(cluster) };
+    if let Some(wanted) = shape.version_among([Some(version), None]) {
+        *version = wanted.to_string();
     }
-    if let Some(replicas) = shape.control_planes {
-        merge("/spec/topology", json!({"controlPlane": {"replicas": replicas}}));
-    }
-    if let Some(replicas) = shape.workers {
-        let [deployments, pools] = [DEPLOYMENTS, POOLS].map(|list| view.cluster.items(list).len());
-        super::reshape::check_workers(view.name(), replicas, deployments, pools)?;
-        merge(&format!("{}/0", if deployments > 0 { DEPLOYMENTS } else { POOLS }), json!({"replicas": replicas}));
+    control_plane.replicas = shape.control_planes.map(i32::from).or(control_plane.replicas);
+    if let Some(wanted) = shape.workers {
+        let (deployments, pools) = (&mut workers.machine_deployments, &mut workers.machine_pools);
+        super::reshape::check_workers(view.name(), wanted, deployments.len(), pools.len())?;
+        let of_pool = pools.first_mut().map(|pool| &mut pool.replicas);
+        if let Some(replicas) = deployments.first_mut().map(|deployment| &mut deployment.replicas).or(of_pool) {
+            *replicas = Some(wanted.into());
+        }
     }
     Ok(cluster)
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
-    use crate::client::view::fixture::settled;
+    use crate::client::view::fixture::{edit, settled};
 
     #[test]
     fn workers_means_the_only_deployment_or_else_the_only_pool() {
         let shape = Shape { workers: Some(3), ..Shape::default() };
         let workers = |before: Value| {
             let mut view = settled();
-            view.cluster.fields["spec"]["topology"] = json!({"workers": before});
-            edited(&view, &shape).ok().map(|cluster| cluster.fields["spec"]["topology"]["workers"].clone())
+            edit(&mut view.cluster, json!({"spec": {"topology": {"workers": before}}}));
+            edited(&view, &shape).ok().map(|cluster| json!(cluster.spec.topology.unwrap().workers))
         };
-        let (one, scaled) = (json!([{"name": "a"}]), json!([{"name": "a", "replicas": 3}]));
+        let (one, scaled) = (json!([{"class": "c", "name": "a"}]), json!([{"class": "c", "name": "a", "replicas": 3}]));
         assert_eq!(workers(json!({"machinePools": one})), Some(json!({"machinePools": scaled})));
         assert_eq!(
             workers(json!({"machineDeployments": one, "machinePools": one})),
@@ -81,10 +83,10 @@ mod tests {
     #[test]
     fn a_release_that_the_topology_meets_changes_nothing() {
         let mut view = settled();
-        view.cluster.fields["spec"]["topology"] = json!({"version": "v1.33.99"});
+        edit(&mut view.cluster, json!({"spec": {"topology": {"version": "v1.33.99"}}}));
         for (asked, want) in [("v1.33", "v1.33.99"), ("v1.34", "v1.34.3")] {
             let shape = Shape { kubernetes_version: Some(asked.into()), ..Shape::default() };
-            assert_eq!(edited(&view, &shape).unwrap().text("/spec/topology/version"), Some(want));
+            assert_eq!(version_of(&edited(&view, &shape).unwrap()), Some(want));
         }
     }
 }

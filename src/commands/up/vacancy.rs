@@ -6,9 +6,9 @@ use kube::Client;
 
 use super::apply::is_cluster;
 use crate::client::manifest::Manifest;
-use crate::client::view::Object;
-use crate::client::{Refusal, Result};
+use crate::client::{Refusal, Result, request};
 use crate::host::bounded::try_join_all;
+use crate::object::{Dynamic, Object};
 
 /// Who has chosen the names of a manifest's objects.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,10 +22,10 @@ pub(super) enum Author {
 pub(super) async fn check(client: &Client, manifest: &Manifest, author: Author) -> Result<()> {
     let (cluster, mut own) = (&manifest.cluster, manifest.clone());
     own.take_shared();
-    let named = own.others.iter().filter(|_| author == Author::Flavor).map(Object::to_reference);
+    let named = own.others.iter().filter(|_| author == Author::Flavor).map(Dynamic::to_reference);
     let wanted: BTreeSet<_> =
         cluster.infrastructure_ref().into_iter().chain(cluster.control_plane_ref()).chain(named).collect();
-    let found = try_join_all(wanted.iter().map(|it| Object::fetch(client, cluster.namespace(), it))).await?;
+    let found = try_join_all(wanted.iter().map(|it| request::fetch(client, cluster.namespace(), it))).await?;
     found
         .iter()
         .flatten()
@@ -33,7 +33,7 @@ pub(super) async fn check(client: &Client, manifest: &Manifest, author: Author) 
         .map_or(Ok(()), |it| Err(it.into()))
 }
 
-fn objection(object: &Object, cluster: &str, author: Author) -> Option<Refusal> {
+fn objection(object: &Dynamic, cluster: &str, author: Author) -> Option<Refusal> {
     let owners = || object.metadata.owner_references.iter().flatten().filter(|owner| is_cluster(owner));
     let whose = match owners().next() {
         _ if owners().any(|owner| owner.name == cluster) => return None,

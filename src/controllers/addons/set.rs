@@ -50,7 +50,7 @@ async fn tend(set: &ClusterResourceSet, pass: &Pass) -> Result<Condition> {
     for source in &mut sources.found {
         pass.edit(&mut source.holder, |holder| holder.set_owner(set.as_owner())).await?;
     }
-    Ok(verdict(set, &sources, &bindings.into_iter().collect::<Result<Vec<_>>>()?))
+    Ok(resources_applied(set, &sources, &bindings.into_iter().collect::<Result<Vec<_>>>()?))
 }
 
 async fn enrol(set: &ClusterResourceSet, cluster: &Cluster, pass: &Pass) -> Result<ClusterResourceSetBinding> {
@@ -81,7 +81,7 @@ async fn withdraw(set: &ClusterResourceSet, pass: &Pass) -> Result<()> {
     Ok(())
 }
 
-fn verdict(set: &ClusterResourceSet, sources: &Sources, bindings: &[ClusterResourceSetBinding]) -> Condition {
+fn resources_applied(set: &ClusterResourceSet, sources: &Sources, bindings: &[ClusterResourceSetBinding]) -> Condition {
     if let Some(secret) = sources.mistyped.first() {
         let message = format!("{secret} must have the type {SECRET_TYPE}. Until it does, nothing is applied");
         return Condition::no(RESOURCES_APPLIED, "WrongSecretType").because(message);
@@ -141,7 +141,7 @@ mod tests {
             (found(), vec![done, down, refused], "NotApplied", "Cluster b: no\nWaiting for the API of Cluster c"),
         ];
         for (sources, bindings, reason, message) in cases {
-            let verdict = verdict(&set, &sources, &bindings);
+            let verdict = resources_applied(&set, &sources, &bindings);
             assert_eq!((verdict.reason.as_str(), verdict.message.is_empty()), (reason, message.is_empty()));
             assert!(verdict.message.starts_with(message), "{}", verdict.message);
         }

@@ -63,7 +63,7 @@ impl Source {
             holder: Dynamic {
                 resource: holder.resource(),
                 metadata: holder.metadata().clone(),
-                body: Default::default(),
+                body: serde_json::json!({}),
             },
             values,
             hash: format!("sha256:{}", hex::encode(digest.finish())),

@@ -1,9 +1,9 @@
 //! A provider's object as the object that refers to it finds it, and the condition that mirrors it.
 
 use crate::api::condition::{Condition, types};
-use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference};
+use crate::api::core::Cluster;
 use crate::contract::{self, Provided, Role};
-use crate::object::Dynamic;
+use crate::object::{Dynamic, Reference};
 use crate::runtime::{Pass, Reader, Result};
 
 pub(super) struct Lookup {
@@ -55,7 +55,7 @@ impl Lookup {
                 Condition::no(type_, "ObjectDeleted").because(format!("{subject} was deleted"))
             }
             Ok(None) => Condition::no(type_, "ObjectDoesNotExist").because(format!("{subject} does not exist")),
-            Ok(Some(provided)) => match provided.verdict(source) {
+            Ok(Some(provided)) => match provided.condition_or_error(source) {
                 Some(own) if own.reason.is_empty() => {
                     Condition { reason: "NoReasonReported".into(), ..own }.mirrored_as(type_)
                 }

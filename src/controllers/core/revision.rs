@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::api::core::{ContractVersionedObjectReference as Reference, MachineDeployment, MachineSet, MachineSpec};
+use crate::api::core::{MachineDeployment, MachineSet, MachineSpec};
 use crate::api::keys::{annotation, label};
-use crate::object::Object;
+use crate::object::{Object, Reference};
 
 /// The first stored format has this in place of the [`rollout_mark`].
 const MADE_FOR_ROLLOUT: &str = "capdock/made-for-rollout";

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::kinds::On;
 use super::members::{self, AnyInfraCluster, AnyInfraMachine};
 use super::{Context, ask};
 use crate::api::core::Cluster;
@@ -13,13 +12,12 @@ use crate::api::host::{HostOptions, Port};
 use crate::api::identity::Identity;
 use crate::api::keys::annotation::{PUBLISHED_ENDPOINT, PUBLISHED_PORTS};
 use crate::api::record::Record;
-use crate::backend::{Backend, BalancerMember, BalancerSpec, BalancerState, Endpoint};
+use crate::backend::{BalancerMember, BalancerSpec, BalancerState, Endpoint};
 use crate::object::Object;
 use crate::runtime::{Pass, Result};
 
 /// A ConfigMap without the cluster's label is not watched.
 const REREAD_TEMPLATE_AFTER: Duration = Duration::from_secs(15);
-const ACTION: &str = "set up the load balancer";
 
 pub(super) async fn ensure(
     context: &Context,
@@ -36,6 +34,7 @@ pub(super) async fn ensure(
         host: served_at.or_else(|| infra_cluster.endpoint.host.clone()),
         port: infra_cluster.endpoint.port.and_then(|port| port.try_into().ok()),
         published,
+        container: infra_cluster.load_balancer.clone(),
         template: None,
         members: Vec::new(),
         ports: Vec::new(),
@@ -43,31 +42,37 @@ pub(super) async fn ensure(
         may_create,
         fault: infra_cluster.fault.clone(),
     };
-    let On::Docker(settings) = &infra_cluster.settings else {
-        return ask(pass, ACTION, context.memory.ensure_balancer(pass, &spec, &())).await;
-    };
+    if infra_cluster.backend.capabilities().configures_balancer
+        && let Err(state) = configure(pass, cluster, &mut spec).await?
+    {
+        return Ok(state);
+    }
+    ask(pass, "set up the load balancer", context.backends.get(infra_cluster.backend).ensure_balancer(pass, &spec))
+        .await
+}
 
-    if let Some(reference) = &settings.custom_haproxy_config_template_ref {
+/// Adds the template, the ports and the machines. Otherwise says why the load balancer cannot be as it should.
+async fn configure(pass: &Pass, cluster: &Cluster, spec: &mut BalancerSpec) -> Result<Result<(), BalancerState>> {
+    if let Some(reference) = &spec.container.custom_haproxy_config_template_ref {
         pass.wake_after(REREAD_TEMPLATE_AFTER);
         let name = &reference.name;
         let Some(map) = pass.get::<ConfigMap>(name).await? else {
-            return Ok(BalancerState::Starting(format!("Waiting for the ConfigMap {name}")));
+            return Ok(Err(BalancerState::Starting(format!("Waiting for the ConfigMap {name}"))));
         };
         spec.template = map.data.unwrap_or_default().remove("value");
         if spec.template.is_none() {
-            return Ok(BalancerState::Unavailable(format!(
-                "the ConfigMap {name} needs its template in the key `value`"
-            )));
+            let why = format!("the ConfigMap {name} needs its template in the key `value`");
+            return Ok(Err(BalancerState::Unavailable(why)));
         }
     }
     spec.ports = match HostOptions::of(&cluster.metadata) {
-        Ok(links) => links.unwrap_or_default().publish,
-        Err(unreadable) => return Ok(BalancerState::Unavailable(unreadable.to_string())),
+        Ok(host) => host.unwrap_or_default().publish,
+        Err(unreadable) => return Ok(Err(BalancerState::Unavailable(unreadable.to_string()))),
     };
-    let infra_machines = members::infra_machines(pass, &infra_cluster.cluster.name).await?;
+    let infra_machines = members::infra_machines(pass, &spec.cluster.name).await?;
     spec.members = members(&infra_machines);
     spec.nodes = infra_machines.into_iter().map(|infra_machine| infra_machine.name).collect();
-    ask(pass, ACTION, context.docker.ensure_balancer(pass, &spec, settings)).await
+    Ok(Ok(()))
 }
 
 /// Records on the Cluster where its balancer serves, and that it has the ports which the Cluster asks for.
@@ -75,8 +80,9 @@ pub(super) fn record(cluster: &mut Cluster, infra_cluster: &AnyInfraCluster, end
     if let Some(published) = endpoint.published {
         cluster.set_annotation(PUBLISHED_ENDPOINT, published.to_string());
     }
-    let links = HostOptions::of(&cluster.metadata).ok().flatten().filter(|_| infra_cluster.settings.is_docker());
-    match links.and_then(|links| Port::list(&links.publish)) {
+    let publishes = infra_cluster.backend.capabilities().configures_balancer;
+    let host = HostOptions::of(&cluster.metadata).ok().flatten().filter(|_| publishes);
+    match host.and_then(|host| Port::list(&host.publish)) {
         Some(ports) => cluster.set_annotation(PUBLISHED_PORTS, ports),
         None => cluster.remove_annotation(PUBLISHED_PORTS),
     }

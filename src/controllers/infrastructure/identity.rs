@@ -14,7 +14,6 @@ use crate::api::identity::{ClusterId, ClusterRef, Identity};
 use crate::api::keys::annotation::{CLUSTER_ID, PUBLISHED_ENDPOINT, PUBLISHED_PORTS};
 use crate::api::record::Record;
 use crate::api::{init_record, power};
-use crate::contract;
 use crate::object::Object;
 use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 
@@ -27,7 +26,7 @@ impl<K: InfraCluster> Controller for Identities<K> {
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, cluster: &mut Cluster, pass: &Pass) -> Result<Outcome> {
-        let kind = contract::reference_to(&K::default());
+        let kind = K::default().to_reference();
         let reference = cluster.spec.infrastructure_ref.as_ref();
         let reference = reference.filter(|it| it.kind == kind.kind && it.api_group == kind.api_group);
         let Some(reference) = reference.filter(|_| Identity::confirmed(&cluster.metadata).is_none()) else {
@@ -86,8 +85,7 @@ async fn observe(
     }
     if let Some(id) = id.clone().filter(|_| !is_established) {
         let place = ClusterRef { namespace: cluster.key().namespace, name: cluster.name().to_owned(), id };
-        is_established = context.memory.has(&place).map_err(Error::other)?
-            || ask(pass, "look for the cluster's containers", context.docker.has(&place)).await?;
+        is_established = ask(pass, "look for the cluster's machines", context.backends.have(&place)).await?;
     }
     Ok(Observed {
         has_infrastructure: infrastructure.is_some(),

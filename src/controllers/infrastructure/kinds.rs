@@ -2,22 +2,13 @@
 
 use crate::api::common::{ApiEndpoint, FailureDomain};
 use crate::api::infrastructure::*;
+use crate::backend::BackendName;
 use crate::object::Kind;
 
-/// A choice of backend, with that backend's settings.
-#[derive(Clone, Debug)]
-pub(super) enum On<D, M = ()> {
-    Docker(D),
-    InMemory(M),
+/// A `Dev*` object is simulated if it has these settings, whatever else it has.
+fn chosen<T>(in_memory: &Option<T>) -> BackendName {
+    if in_memory.is_some() { BackendName::InMemory } else { BackendName::Docker }
 }
-
-impl<D, M> On<D, M> {
-    pub(super) fn is_docker(&self) -> bool {
-        matches!(self, Self::Docker(_))
-    }
-}
-
-pub(super) type MachineSettings = On<DockerMachineBackendSpec, InMemoryMachineBackendSpec>;
 
 pub(super) trait InfraCluster: Kind {
     const CONTROLLER: &'static str;
@@ -25,7 +16,8 @@ pub(super) trait InfraCluster: Kind {
     const POD_NETWORK_CONTROLLER: &'static str;
     const REGISTRY_CONTROLLER: &'static str;
 
-    fn settings(&self) -> On<DockerLoadBalancer>;
+    fn backend(&self) -> BackendName;
+    fn load_balancer(&self) -> DockerLoadBalancer;
     fn failure_domains(&self) -> &[FailureDomain];
     fn endpoint(&self) -> &ApiEndpoint;
     fn endpoint_mut(&mut self) -> &mut ApiEndpoint;
@@ -39,8 +31,12 @@ impl InfraCluster for DockerCluster {
     const POD_NETWORK_CONTROLLER: &'static str = "dockercluster-pod-network";
     const REGISTRY_CONTROLLER: &'static str = "dockercluster-registry";
 
-    fn settings(&self) -> On<DockerLoadBalancer> {
-        On::Docker(self.spec.load_balancer.clone())
+    fn backend(&self) -> BackendName {
+        BackendName::Docker
+    }
+
+    fn load_balancer(&self) -> DockerLoadBalancer {
+        self.spec.load_balancer.clone()
     }
 
     fn failure_domains(&self) -> &[FailureDomain] {
@@ -70,11 +66,12 @@ impl InfraCluster for DevCluster {
     const POD_NETWORK_CONTROLLER: &'static str = "devcluster-pod-network";
     const REGISTRY_CONTROLLER: &'static str = "devcluster-registry";
 
-    fn settings(&self) -> On<DockerLoadBalancer> {
-        match (&self.spec.backend.in_memory, &self.spec.backend.docker) {
-            (Some(_), _) => On::InMemory(()),
-            (None, docker) => On::Docker(docker.clone().unwrap_or_default().load_balancer),
-        }
+    fn backend(&self) -> BackendName {
+        chosen(&self.spec.backend.in_memory)
+    }
+
+    fn load_balancer(&self) -> DockerLoadBalancer {
+        self.spec.backend.docker.clone().unwrap_or_default().load_balancer
     }
 
     fn failure_domains(&self) -> &[FailureDomain] {
@@ -101,7 +98,8 @@ impl InfraCluster for DevCluster {
 pub(super) trait InfraMachine: Kind {
     const CONTROLLER: &'static str;
 
-    fn settings(&self) -> MachineSettings;
+    fn backend(&self) -> BackendName;
+    fn settings(&self) -> DevMachineBackendSpec;
     fn provider_id(&self) -> Option<&str>;
     fn set_provider_id(&mut self, provider_id: String);
     fn status(&self) -> &InfraMachineStatus;
@@ -111,10 +109,15 @@ pub(super) trait InfraMachine: Kind {
 impl InfraMachine for DockerMachine {
     const CONTROLLER: &'static str = "dockermachine";
 
-    fn settings(&self) -> MachineSettings {
+    fn backend(&self) -> BackendName {
+        BackendName::Docker
+    }
+
+    fn settings(&self) -> DevMachineBackendSpec {
         let DockerMachineSpec { provider_id: _, custom_image, pre_load_images, extra_mounts, bootstrap_timeout } =
             self.spec.clone();
-        On::Docker(DockerMachineBackendSpec { custom_image, pre_load_images, extra_mounts, bootstrap_timeout })
+        let docker = DockerMachineBackendSpec { custom_image, pre_load_images, extra_mounts, bootstrap_timeout };
+        DevMachineBackendSpec { docker: Some(docker), in_memory: None }
     }
 
     fn provider_id(&self) -> Option<&str> {
@@ -137,11 +140,12 @@ impl InfraMachine for DockerMachine {
 impl InfraMachine for DevMachine {
     const CONTROLLER: &'static str = "devmachine";
 
-    fn settings(&self) -> MachineSettings {
-        match self.spec.backend.clone() {
-            DevMachineBackendSpec { in_memory: Some(timings), .. } => On::InMemory(timings),
-            DevMachineBackendSpec { docker, .. } => On::Docker(docker.unwrap_or_default()),
-        }
+    fn backend(&self) -> BackendName {
+        chosen(&self.spec.backend.in_memory)
+    }
+
+    fn settings(&self) -> DevMachineBackendSpec {
+        self.spec.backend.clone()
     }
 
     fn provider_id(&self) -> Option<&str> {
@@ -164,15 +168,15 @@ impl InfraMachine for DevMachine {
 pub(super) trait InfraMachineTemplate: Kind {
     const CONTROLLER: &'static str;
 
-    fn backend(&self) -> On<()>;
+    fn backend(&self) -> BackendName;
     fn status_mut(&mut self) -> &mut InfraMachineTemplateStatus;
 }
 
 impl InfraMachineTemplate for DockerMachineTemplate {
     const CONTROLLER: &'static str = "dockermachinetemplate";
 
-    fn backend(&self) -> On<()> {
-        On::Docker(())
+    fn backend(&self) -> BackendName {
+        BackendName::Docker
     }
 
     fn status_mut(&mut self) -> &mut InfraMachineTemplateStatus {
@@ -183,8 +187,8 @@ impl InfraMachineTemplate for DockerMachineTemplate {
 impl InfraMachineTemplate for DevMachineTemplate {
     const CONTROLLER: &'static str = "devmachinetemplate";
 
-    fn backend(&self) -> On<()> {
-        if self.spec.template.spec.backend.in_memory.is_some() { On::InMemory(()) } else { On::Docker(()) }
+    fn backend(&self) -> BackendName {
+        chosen(&self.spec.template.spec.backend.in_memory)
     }
 
     fn status_mut(&mut self) -> &mut InfraMachineTemplateStatus {

@@ -1,14 +1,14 @@
 //! A cluster's infrastructure objects, seen without regard to their kinds, which a cluster may mix.
 
 use super::FAULT;
-use super::kinds::{InfraCluster, InfraMachine, On};
+use super::kinds::{InfraCluster, InfraMachine};
 use crate::api::common::ApiEndpoint;
 use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine, NetworkRanges};
 use crate::api::identity::{ClusterId, ClusterRef, Identity};
 use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerLoadBalancer, DockerMachine};
 use crate::api::keys::annotation;
-use crate::backend::Ranges;
+use crate::backend::{BackendName, Ranges};
 use crate::contract;
 use crate::object::{Kind, Object};
 use crate::runtime::{Reader, Result};
@@ -20,7 +20,8 @@ pub(super) const NO_WEIGHT: &str = "0";
 /// An infrastructure cluster that has an ID.
 pub(super) struct AnyInfraCluster {
     pub(super) cluster: ClusterRef,
-    pub(super) settings: On<DockerLoadBalancer>,
+    pub(super) backend: BackendName,
+    pub(super) load_balancer: DockerLoadBalancer,
     pub(super) endpoint: ApiEndpoint,
     pub(super) fault: Option<String>,
     /// Someone else provides the endpoint, and reports on it.
@@ -37,7 +38,8 @@ impl AnyInfraCluster {
     pub(super) fn new(object: &impl InfraCluster, cluster_name: &str, id: ClusterId) -> Self {
         Self {
             cluster: ClusterRef { namespace: object.key().namespace, name: cluster_name.to_owned(), id },
-            settings: object.settings(),
+            backend: object.backend(),
+            load_balancer: object.load_balancer(),
             endpoint: object.endpoint().clone(),
             fault: object.annotation(FAULT).map(str::to_owned),
             is_managed_externally: object.annotation(annotation::MANAGED_BY).is_some(),

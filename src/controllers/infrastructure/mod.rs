@@ -1,4 +1,6 @@
 //! The infrastructure provider. Each controller serves a `Docker*` kind and its `Dev*` twin, on either backend.
+//!
+//! None asks which backend it has. Where their work differs, the plan goes by the backend's `Capabilities`.
 
 mod balancer;
 mod cluster;
@@ -10,12 +12,11 @@ mod members;
 mod node_options;
 mod pod_network;
 mod pool;
-mod power;
+
 mod registry;
 mod template;
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use self::cluster::Clusters;
 pub(crate) use self::departure::follow_departures;
@@ -31,8 +32,7 @@ use crate::api::infrastructure::{
     DevCluster, DevMachine, DevMachinePool, DevMachineTemplate, DockerCluster, DockerMachine, DockerMachinePool,
     DockerMachineTemplate,
 };
-use crate::backend::docker::Docker;
-use crate::backend::memory::Memory;
+use crate::backend::{self, Backends};
 use crate::runtime::{Error, Manager, Pass, Result};
 use crate::workload::Workloads;
 
@@ -41,13 +41,12 @@ const FAULT: &str = "capdock/fault";
 
 #[derive(Clone)]
 struct Context {
-    docker: Arc<Docker>,
-    memory: Arc<Memory>,
+    backends: Backends,
     workloads: Workloads,
 }
 
-pub(crate) fn register(manager: &mut Manager, workloads: &Workloads, docker: Arc<Docker>, memory: Arc<Memory>) {
-    let context = Context { docker, memory, workloads: workloads.clone() };
+pub(crate) fn register(manager: &mut Manager, workloads: &Workloads, backends: Backends) {
+    let context = Context { backends, workloads: workloads.clone() };
     register_kinds::<DockerCluster, DockerMachine, DockerMachineTemplate, DockerMachinePool>(manager, &context);
     register_kinds::<DevCluster, DevMachine, DevMachineTemplate, DevMachinePool>(manager, &context);
 }
@@ -66,9 +65,6 @@ fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate, P: 
 }
 
 /// Calls a backend. If the call hangs, it holds up no other object.
-async fn ask<T, E>(pass: &Pass, action: &str, call: impl Future<Output = Result<T, E>>) -> Result<T>
-where
-    E: std::error::Error + Send + Sync + 'static,
-{
+async fn ask<T>(pass: &Pass, action: &str, call: impl Future<Output = backend::Result<T>>) -> Result<T> {
     pass.outside(action, call).await?.map_err(Error::other)
 }

@@ -10,10 +10,10 @@ use crate::backend::{NodeOptions, Proxy};
 use crate::contract::secrets;
 use crate::runtime::{Error, Reader, Result};
 
-pub(super) async fn read(reader: &Reader, cluster: &Cluster) -> Result<NodeOptions> {
-    let links = HostOptions::of(&cluster.metadata).map_err(Error::other)?;
+pub(super) async fn read(reader: &Reader, cluster: &Cluster, addon_images: Vec<String>) -> Result<NodeOptions> {
+    let host = HostOptions::of(&cluster.metadata).map_err(Error::other)?;
     let images = LoadedImages::of(&cluster.metadata).map_err(Error::other)?.unwrap_or_default().images;
-    let proxy = match links.as_ref().map(|links| &links.proxy_secret) {
+    let proxy = match host.as_ref().map(|host| &host.proxy_secret) {
         Some(Some(secret)) => proxy_in(reader, secret).await?,
         Some(None) => None,
         // No shell had a say, as with kubectl.
@@ -21,8 +21,8 @@ pub(super) async fn read(reader: &Reader, cluster: &Cluster) -> Result<NodeOptio
     };
     let domain = cluster.spec.cluster_network.service_domain.iter().map(|domain| format!(".{domain}"));
     let own_names = domain.chain(cluster.spec.control_plane_endpoint.host.clone()).collect();
-    let HostOptions { mounts, registry, .. } = links.unwrap_or_default();
-    Ok(NodeOptions { images, mounts, registry, proxy: proxy.unwrap_or_default(), own_names })
+    let HostOptions { mounts, registry, .. } = host.unwrap_or_default();
+    Ok(NodeOptions { images, addon_images, mounts, registry, proxy: proxy.unwrap_or_default(), own_names })
 }
 
 async fn proxy_in(reader: &Reader, name: &str) -> Result<Option<Proxy>> {

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
 use super::kinds::InfraCluster;
@@ -34,7 +35,7 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
         let Some(infra_cluster) =
-            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.settings.is_docker())
+            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.backend.capabilities().runs_pods)
         else {
             return Ok(Outcome::Idle);
         };
@@ -58,30 +59,48 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
 
         let (ranges, nodes) = (members::ranges(&cluster), workload.ignoring_status().nodes().await?);
         let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
-        let connect = self.0.docker.connect_pods(pass, &infra_cluster.cluster, &ranges, &pod_ranges);
+        let backend = self.0.backends.get(infra_cluster.backend);
+        let connect = backend.connect_pods(pass, &infra_cluster.cluster, &ranges, &pod_ranges);
         let connected = ask(pass, "set up the pod network", connect).await;
-
-        let hopeless_at = nodes.iter().map(|node| node.created_at() + ALLOCATION_TIME).min();
-        let condition = match (&connected, hopeless_at) {
-            (Err(error), _) => Condition::no(POD_NETWORK_READY, "InternalError").because(error.to_string()),
-            (Ok(Some(hindrance)), _) => Condition::no(POD_NETWORK_READY, "NotReady").because(hindrance),
-            (Ok(None), _) if pod_ranges.values().any(|ranges| !ranges.is_empty()) => {
-                Condition::yes(POD_NETWORK_READY, "Ready")
-            }
-            (Ok(None), Some(then)) if ranges.pods.is_empty() && then <= pass.now() => {
-                Condition::no(POD_NETWORK_READY, FAILED).because(
-                    "no Node has a pod range. Create the Cluster anew with spec.clusterNetwork.pods.cidrBlocks",
-                )
-            }
-            (Ok(None), then) => {
-                if let Some(then) = then.filter(|then| *then > pass.now()) {
-                    pass.wake_at(then);
-                }
-                Condition::no(POD_NETWORK_READY, "NotReady").because("Waiting for a Node to be given a pod range")
-            }
+        let seen = Observed {
+            hindrance: connected.as_ref().map(Option::clone).map_err(ToString::to_string),
+            names_pod_range: !ranges.pods.is_empty(),
+            any_node_has_range: pod_ranges.values().any(|ranges| !ranges.is_empty()),
+            first_node_at: nodes.iter().map(Object::created_at).min(),
         };
+        let (condition, deadline) = readiness(seen, pass.now());
         object.status_mut().conditions.set(condition);
+        if let Some(deadline) = deadline {
+            pass.wake_at(deadline);
+        }
         connected.map(|_| Outcome::Idle)
+    }
+}
+
+struct Observed {
+    /// What keeps a node from being connected, if anything does, or the text of the backend's error.
+    hindrance: Result<Option<String>, String>,
+    /// The Cluster has `spec.clusterNetwork.pods`.
+    names_pod_range: bool,
+    any_node_has_range: bool,
+    first_node_at: Option<Timestamp>,
+}
+
+/// The condition, and when to look again if nothing changes.
+fn readiness(seen: Observed, now: Timestamp) -> (Condition, Option<Timestamp>) {
+    let not_ready = |reason, message: &str| Condition::no(POD_NETWORK_READY, reason).because(message);
+    let deadline = seen.first_node_at.map(|at| at + ALLOCATION_TIME);
+    match seen.hindrance {
+        Err(error) => (not_ready("InternalError", &error), None),
+        Ok(Some(hindrance)) => (not_ready("NotReady", &hindrance), None),
+        Ok(None) if seen.any_node_has_range => (Condition::yes(POD_NETWORK_READY, "Ready"), None),
+        Ok(None) if !seen.names_pod_range && deadline.is_some_and(|deadline| deadline <= now) => {
+            let advice = "no Node has a pod range. Create the Cluster anew with spec.clusterNetwork.pods.cidrBlocks";
+            (not_ready(FAILED, advice), None)
+        }
+        Ok(None) => {
+            (not_ready("NotReady", "Waiting for a Node to be given a pod range"), deadline.filter(|it| *it > now))
+        }
     }
 }
 
@@ -93,4 +112,35 @@ pub(super) fn container_of(node: &Node) -> String {
 
 fn pod_ranges_of(node: &Node) -> Vec<IpNet> {
     node.spec.iter().flat_map(|spec| spec.pod_cidrs.iter().flatten()).filter_map(|range| range.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_network_has_failed_only_if_no_node_can_get_a_range() {
+        let now = Timestamp::UNIX_EPOCH;
+        let new = || Observed {
+            hindrance: Ok(None),
+            names_pod_range: false,
+            any_node_has_range: false,
+            first_node_at: Some(now),
+        };
+        let old = || Observed { first_node_at: Some(now - ALLOCATION_TIME), ..new() };
+        let connected = || Observed { any_node_has_range: true, ..old() };
+        let cases = [
+            ("no Node yet", Observed { first_node_at: None, ..new() }, "NotReady", None),
+            ("a new Node", new(), "NotReady", Some(now + ALLOCATION_TIME)),
+            ("no range is coming", old(), FAILED, None),
+            ("a slow controller manager", Observed { names_pod_range: true, ..old() }, "NotReady", None),
+            ("connected", connected(), "Ready", None),
+            ("a node boots", Observed { hindrance: Ok(Some(String::new())), ..connected() }, "NotReady", None),
+            ("Docker is down", Observed { hindrance: Err(String::new()), ..connected() }, "InternalError", None),
+        ];
+        for (case, seen, reason, again_at) in cases {
+            let (condition, deadline) = readiness(seen, now);
+            assert_eq!((condition.reason.as_str(), deadline), (reason, again_at), "{case}");
+        }
+    }
 }

@@ -36,15 +36,12 @@ impl<K: InfraCluster> Controller for LocalRegistries<K> {
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
         let Some(infra_cluster) =
-            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.settings.is_docker())
+            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.backend.capabilities().runs_pods)
         else {
             return Ok(Outcome::Idle);
         };
-        let cluster =
-            pass.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?.filter(|it| !it.is_deleting());
-        // The load balancer's condition tells of a record that cannot be read.
-        let choice = cluster.as_ref().and_then(|cluster| HostOptions::of(&cluster.metadata).ok()??.registry);
-        let (Some(cluster), Some(choice)) = (cluster, choice) else {
+        let cluster = pass.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?;
+        let Some((choice, cluster)) = cluster.as_ref().and_then(wanted_by).zip(cluster) else {
             object.status_mut().conditions.remove(REGISTRY_READY);
             return Ok(Outcome::Idle);
         };
@@ -57,6 +54,11 @@ impl<K: InfraCluster> Controller for LocalRegistries<K> {
     }
 }
 
+/// The load balancer's condition tells of a record that cannot be read.
+fn wanted_by(cluster: &Cluster) -> Option<RegistryChoice> {
+    HostOptions::of(&cluster.metadata).ok()??.registry.filter(|_| !cluster.is_deleting())
+}
+
 async fn serve(
     context: &Context,
     pass: &Pass,
@@ -65,7 +67,8 @@ async fn serve(
     workload: &Workload,
 ) -> Result<Condition> {
     let nodes: Vec<_> = workload.ignoring_status().nodes().await?.iter().map(container_of).collect();
-    let serving = context.docker.serve_registry(pass, &infra_cluster.cluster, choice, &nodes);
+    let serving =
+        context.backends.get(infra_cluster.backend).serve_registry(pass, &infra_cluster.cluster, choice, &nodes);
     let registry = match ask(pass, "set up the registry", serving).await? {
         Ok(registry) => registry,
         Err(why) => return Ok(Condition::no(REGISTRY_READY, "NotReady").because(why)),
@@ -84,4 +87,27 @@ async fn advertise(workload: &Workload, host: &str) -> kube::Result<()> {
     let metadata = ObjectMeta { name: Some(CONFIG_MAP.to_owned()), ..ObjectMeta::default() };
     let wanted = Patch::Apply(ConfigMap { metadata, data, ..ConfigMap::default() });
     maps.patch(CONFIG_MAP, &PatchParams::apply("capdock").force(), &wanted).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_registry_is_served_only_to_a_live_cluster_whose_record_asks_for_one() {
+        let asking = r#"{"version":1,"registry":{}}"#;
+        let cases = [
+            ("asks", asking, None, true),
+            ("does not ask", r#"{"version":1}"#, None, false),
+            ("damaged", "{", None, false),
+            ("being deleted", asking, Some("2030-01-01T00:00:00Z"), false),
+        ];
+        for (case, record, deleted, is_wanted) in cases {
+            let metadata = json!({"annotations": {HostOptions::ANNOTATION: record}, "deletionTimestamp": deleted});
+            let cluster = serde_json::from_value(json!({"metadata": metadata})).unwrap();
+            assert_eq!(wanted_by(&cluster).is_some(), is_wanted, "{case}");
+        }
+    }
 }

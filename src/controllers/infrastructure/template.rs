@@ -2,10 +2,10 @@
 
 use std::marker::PhantomData;
 
-use super::kinds::{InfraMachineTemplate, On};
-use super::{Context, ask};
+use super::Context;
+use super::kinds::InfraMachineTemplate;
 use crate::api::common::Quantity;
-use crate::backend::Backend;
+
 use crate::runtime::{Controller, Outcome, Pass, Result};
 
 pub(super) struct Templates<K>(pub(super) Context, pub(super) PhantomData<K>);
@@ -15,12 +15,8 @@ impl<K: InfraMachineTemplate> Controller for Templates<K> {
     const NAME: &'static str = K::CONTROLLER;
     const FINALIZER: Option<&'static str> = None;
 
-    async fn reconcile(&self, template: &mut K, pass: &Pass) -> Result<Outcome> {
-        let action = "find a machine's capacity";
-        let capacity = match template.backend() {
-            On::Docker(()) => ask(pass, action, self.0.docker.capacity()).await?,
-            On::InMemory(()) => ask(pass, action, self.0.memory.capacity()).await?,
-        };
+    async fn reconcile(&self, template: &mut K, _: &Pass) -> Result<Outcome> {
+        let capacity = self.0.backends.get(template.backend()).capacity();
         let amounts = [("cpu", capacity.cpus.to_string()), ("memory", format!("{}Ki", capacity.memory_bytes >> 10))];
         template.status_mut().capacity = amounts.map(|(name, amount)| (name.to_owned(), Quantity::Text(amount))).into();
         Ok(Outcome::Idle)

@@ -4,12 +4,10 @@ use std::marker::PhantomData;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::api::core::{
-    Cluster, ContractVersionedObjectReference as Reference, MachineDeployment, MachineSet, MachineSpec,
-};
+use crate::api::core::{Cluster, MachineDeployment, MachineSet, MachineSpec};
 use crate::api::keys::{finalizer, label};
 use crate::contract;
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, Reference};
 use crate::runtime::{Controller, Outcome, Pass, Reader, Result};
 use crate::topology::{Part, Unit};
 
@@ -100,7 +98,7 @@ pub(super) async fn in_use(
         && let Some(plane) = contract::find(reader, reference).await?
     {
         let field = Unit::ControlPlane.reference_field(Part::Machines, plane.contract);
-        used.extend(contract::reference_at(&plane.object, &field));
+        used.extend(plane.object.reference_at(&field));
     }
     Ok(used)
 }

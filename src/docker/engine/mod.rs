@@ -107,7 +107,7 @@ pub(crate) fn is_conflict(error: &DockerError) -> bool {
 }
 
 /// What to say where a call failed because the engine went away.
-pub(crate) fn loss(error: &DockerError) -> Option<&'static str> {
+fn loss(error: &DockerError) -> Option<&'static str> {
     let is_lost = match error {
         DockerError::HyperLegacyError { .. } | DockerError::HyperResponseError { .. } => true,
         DockerError::IOError { err } => err.get_ref().is_some_and(|cause| cause.is::<hyper::Error>()),

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-use super::lock::HostLock;
+use super::lock_build;
 use super::{ImageError, Images, OnStep, Recipe};
 
 const DIGEST_BYTES: usize = 6;
@@ -42,7 +42,7 @@ impl Images {
     pub(crate) async fn daemon(&self, progress: OnStep<'_>) -> Result<String, ImageError> {
         let recipe = recipe().await?;
         let image = recipe.image();
-        let _turn = HostLock::on(&image, progress).await?;
+        let _lock = lock_build(&image, progress).await?;
         if !self.has(&image).await?
             && let Err(build) = self.run_builder(&recipe, progress).await
         {

@@ -6,7 +6,7 @@
 mod builder;
 mod catalog;
 mod daemon;
-mod lock;
+
 mod pull;
 
 use bollard::{errors::Error as DockerError, query_parameters::ListImagesOptions};
@@ -16,9 +16,10 @@ pub(crate) use self::catalog::{
     ApiImages, DEFAULT_KUBERNETES_VERSION, ImageRole, Program, Recipe, UPSTREAM_LOAD_BALANCER_TAG, is_own,
 };
 pub(crate) use self::daemon::{name as daemon_name, require_linux_binary};
-use self::{builder::BuildError, lock::HostLock, pull::PullError};
+use self::{builder::BuildError, pull::PullError};
 use super::engine::{Engine, is_not_found};
 use crate::api::loaded_images::is_reference;
+use crate::host::{FileLock, lock};
 
 /// Is told, in a line, of each slow step as it begins.
 pub(crate) type OnStep<'a> = &'a (dyn Fn(&str) + Send + Sync);
@@ -119,7 +120,7 @@ impl Images {
     /// Builds capdock's own image, even if there is one already, and returns its name.
     pub(crate) async fn build(&self, recipe: &Recipe, progress: OnStep<'_>) -> Result<String, ImageError> {
         let image = recipe.image();
-        let _turn = HostLock::on(&image, progress).await?;
+        let _lock = lock_build(&image, progress).await?;
         match self.run_builder(recipe, progress).await {
             Ok(()) => Ok(image),
             Err(build) => Err(ImageError::Unbuildable { image, build }),
@@ -186,7 +187,7 @@ impl Images {
         progress: OnStep<'_>,
     ) -> Result<(), ImageError> {
         let own = recipe.image();
-        let _turn = HostLock::on(&own, progress).await?;
+        let _lock = lock_build(&own, progress).await?;
         if self.has(&own).await? {
             return Ok(());
         }
@@ -219,4 +220,11 @@ impl Images {
             Err(cause) => Err(ImageError::Docker { action: format!("inspect the image {image}"), cause }),
         }
     }
+}
+
+/// The right to build one image, among all of this user's capdock processes.
+async fn lock_build(image: &str, progress: OnStep<'_>) -> Result<FileLock, ImageError> {
+    let waiting = || progress(&format!("Waiting for another build of {image}"));
+    let taken = FileLock::take(lock::Target::File(&lock::of_user(image)), waiting).await;
+    taken.map_err(|cause| ImageError::Lock { image: image.into(), cause })
 }

@@ -23,7 +23,7 @@ use self::source::{Item, Packed};
 pub(crate) use self::store::Store;
 use super::containers::{Container, Containers, Life};
 use super::engine::Engine;
-use super::ownership::label;
+use super::label;
 use super::{Error, boot};
 use crate::api::loaded_images::LoadedImage;
 use crate::host::bounded::join_all;

@@ -14,9 +14,8 @@ use ipnet::IpNet;
 pub(crate) use self::pins::free_port;
 pub(crate) use self::subnets::host_routes;
 use super::engine::{Engine, explain, is_conflict, is_not_found};
+use crate::docker::label;
 
-/// Marks a network as made by capdock. The value is the version of its layout, which `subnets` describes.
-pub(crate) const FORMAT_LABEL: &str = "capdock.network-format";
 const FORMAT: &str = "1";
 const MTU_OPTION: &str = "com.docker.network.driver.mtu";
 
@@ -126,7 +125,7 @@ fn oldest_named<'a>(networks: &'a [models::Network], name: &str) -> Option<&'a m
 }
 
 fn is_ours(network: &models::Network) -> bool {
-    network.labels.as_ref().is_some_and(|labels| labels.contains_key(FORMAT_LABEL))
+    network.labels.as_ref().is_some_and(|labels| labels.contains_key(label::NETWORK_FORMAT))
 }
 
 fn subnets_of(network: &models::Network) -> impl Iterator<Item = Subnet> {
@@ -154,7 +153,7 @@ fn request(name: &str, layout: &subnets::Layout, with_ipv6: bool, others: &[mode
         enable_ipv6: Some(with_ipv6),
         ipam: Some(Ipam { config: Some(pools.collect()), ..Ipam::default() }),
         options: mtu.map(|mtu| HashMap::from([(MTU_OPTION.into(), mtu.clone())])),
-        labels: Some(HashMap::from([(FORMAT_LABEL.into(), FORMAT.into())])),
+        labels: Some(HashMap::from([(label::NETWORK_FORMAT.into(), FORMAT.into())])),
         ..NetworkCreateRequest::default()
     }
 }

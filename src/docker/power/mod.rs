@@ -12,9 +12,10 @@ pub(crate) use self::policy::while_booting;
 use super::containers::{Container, Containers, Life};
 use super::engine::Engine;
 use super::error::Result;
-use super::ownership::{self, label};
+use super::ownership::{self};
 use super::snapshot;
 use crate::api::identity::ClusterRef;
+use crate::docker::label;
 use crate::host::bounded::try_join_all;
 
 /// How long a node's processes get between SIGTERM and SIGKILL.

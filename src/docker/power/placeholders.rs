@@ -12,10 +12,9 @@ use bollard::models::{ContainerCreateBody, HostConfig};
 use crate::api::identity::ClusterRef;
 use crate::docker::containers::{Container, Containers};
 use crate::docker::error::Result;
-use crate::docker::{Error, ownership};
+use crate::docker::label::PLACEHOLDER_FOR;
+use crate::docker::{Error, label, ownership};
 
-/// Its value is the cluster's ID.
-const LABEL: &str = "capdock.placeholder-for";
 /// After this many seconds, one that an interrupted command has left removes itself.
 const LIFETIME: &str = "300";
 
@@ -33,7 +32,7 @@ pub(super) async fn start_at(
     let config = ContainerCreateBody {
         image: details.image,
         entrypoint: Some(vec!["sleep".to_owned(), LIFETIME.to_owned()]),
-        labels: Some([(LABEL.to_owned(), cluster.id.to_string())].into()),
+        labels: Some([(label::PLACEHOLDER_FOR.to_owned(), cluster.id.to_string())].into()),
         host_config: Some(HostConfig {
             network_mode: details.host_config.and_then(|config| config.network_mode),
             auto_remove: Some(true),
@@ -83,7 +82,7 @@ impl Placeholders<'_> {
     }
 
     async fn clear(&self) -> Result<()> {
-        let found = self.containers.labelled(vec![format!("{LABEL}={}", self.cluster.id)]).await?;
+        let found = self.containers.labelled(vec![format!("{PLACEHOLDER_FOR}={}", self.cluster.id)]).await?;
         ownership::remove_all(self.containers, &found).await.map(drop)
     }
 }

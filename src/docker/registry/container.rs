@@ -5,24 +5,23 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use bollard::models::{
     ContainerCreateBody, EndpointSettings, HostConfig, NetworkConnectRequest, NetworkDisconnectRequest, PortMap,
-    RestartPolicy, RestartPolicyNameEnum, VolumeCreateRequest,
+    RestartPolicy, RestartPolicyNameEnum,
 };
-use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
 
 use super::Registry;
 use crate::api::host::RegistryChoice;
-use crate::docker::Error;
 use crate::docker::config::base_config;
 use crate::docker::containers::{Container, Containers, Life};
-use crate::docker::engine::{Engine, is_conflict, is_not_found};
+use crate::docker::engine::{Engine, is_not_found};
 use crate::docker::error::failed_to;
 use crate::docker::image::{ImageError, Images, OnStep};
+use crate::docker::label::CREATED_BY;
+use crate::docker::label::REGISTRY_FORMAT;
 use crate::docker::network::{Network, free_port};
-use crate::docker::ownership::label::CREATED_BY;
+use crate::docker::{Error, label};
 
 /// With a home's ID, the name of its registry and of that one's volume.
 const PREFIX: &str = "capdock-registry-";
-pub(crate) const FORMAT_LABEL: &str = "capdock.registry-format";
 const FORMAT: &str = "1";
 const PORT: u16 = 5000;
 /// The one of kind's guide, which many manifests name.
@@ -75,7 +74,7 @@ impl Registries {
         let mut usual_port_is_free = TcpListener::bind((Ipv4Addr::LOCALHOST, USUAL_HOST_PORT)).is_ok();
         for _ in 0..TURNS {
             let step = match self.containers.named(&name).await? {
-                Some(found) if found.label(FORMAT_LABEL).is_some_and(|format| format != FORMAT) => {
+                Some(found) if found.label(label::REGISTRY_FORMAT).is_some_and(|format| format != FORMAT) => {
                     return Err(RegistryError::Newer(name));
                 }
                 Some(found) if found.life == Life::Running => return self.inspect(&name).await,
@@ -96,7 +95,7 @@ impl Registries {
     }
 
     async fn start_or_discard(&self, container: &Container) -> Result<(), Error> {
-        let is_new = container.life == Life::NeverStarted && container.label(FORMAT_LABEL).is_some();
+        let is_new = container.life == Life::NeverStarted && container.label(label::REGISTRY_FORMAT).is_some();
         match self.containers.start(container).await {
             Err(error) if is_new && error.to_string().contains("already") => {
                 self.containers.remove(container).await.map(drop)
@@ -106,11 +105,8 @@ impl Registries {
     }
 
     async fn create(&self, name: &str, image: &str, on_usual_port: bool) -> Result<(), Error> {
-        let labels = [(FORMAT_LABEL, FORMAT), (CREATED_BY, &self.home_id)];
-        let labels = HashMap::from(labels.map(|(key, value)| (key.to_owned(), value.to_owned())));
-        let volume =
-            VolumeCreateRequest { name: Some(name.into()), labels: Some(labels.clone()), ..Default::default() };
-        self.containers.docker.create_volume(volume).await.map_err(failed_to(format!("create the volume {name}")))?;
+        let labels = label::set([(label::REGISTRY_FORMAT, FORMAT), (CREATED_BY, &self.home_id)]);
+        self.containers.create_volume(name, labels.clone()).await?;
 
         let network = Network::ensure(&self.engine, &self.network).await?;
         let pinned = network.free_address(&self.engine).await?;
@@ -166,17 +162,15 @@ impl Registries {
     /// Removes the registries that the home made, with their contents, and takes those it was lent off its network.
     pub(crate) async fn remove(&self) -> Result<(), Error> {
         let docker = &self.containers.docker;
-        let made_here = vec![format!("{FORMAT_LABEL}={FORMAT}"), format!("{CREATED_BY}={}", self.home_id)];
+        let made_here = vec![format!("{REGISTRY_FORMAT}={FORMAT}"), format!("{CREATED_BY}={}", self.home_id)];
         for container in self.containers.labelled(made_here.clone()).await? {
             let _ = self.containers.remove(&container).await?;
         }
-        let filters = Some(HashMap::from([("label".to_owned(), made_here)]));
-        let volumes = docker.list_volumes(Some(ListVolumesOptions { filters })).await;
-        for volume in volumes.map_err(failed_to("list volumes"))?.volumes.unwrap_or_default() {
-            match docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await {
+        for volume in self.containers.volumes(made_here).await? {
+            match self.containers.remove_volume(&volume.name).await {
                 // The home that a cluster has moved to serves it now.
-                Err(error) if is_conflict(&error) => {}
-                removed => removed.map_err(failed_to(format!("remove the volume {}", volume.name)))?,
+                Err(error) if error.is_conflict() => {}
+                removed => removed?,
             }
         }
 

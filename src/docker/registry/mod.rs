@@ -5,7 +5,7 @@
 pub(crate) mod container;
 pub(crate) mod nodes;
 
-pub(crate) use self::container::{FORMAT_LABEL, Registries, RegistryError};
+pub(crate) use self::container::{Registries, RegistryError};
 pub(crate) use self::nodes::introduce;
 
 /// A registry that runs.

@@ -23,12 +23,9 @@ pub(crate) use self::save::Originals;
 pub(crate) use self::sweep::remove_snapshots;
 use super::containers::{Container, Containers};
 use super::engine::Engine;
-use super::ownership::{self, label};
+use super::ownership::{self};
+use crate::docker::label;
 
-/// On volumes and copiers. The value is `<home ID>/<namespace>/<cluster>`.
-const CLUSTER_LABEL: &str = "capdock.snapshot-cluster";
-/// On volumes and copiers. The value is the home's ID.
-pub(crate) const HOME_LABEL: &str = "capdock.snapshot-of";
 /// Begins the name of every volume, image and copier.
 const PREFIX: &str = "capdock-snapshot-";
 /// Ends the name of a container that a restore has made, until it takes its place.
@@ -89,7 +86,7 @@ impl Disks {
     }
 
     fn labels(&self) -> [(String, String); 2] {
-        [(HOME_LABEL.to_owned(), self.home.clone()), (CLUSTER_LABEL.to_owned(), self.scope())]
+        [(label::SNAPSHOT_OF.to_owned(), self.home.clone()), (label::SNAPSHOT_CLUSTER.to_owned(), self.scope())]
     }
 
     fn repository(&self) -> String {

@@ -7,12 +7,9 @@ use std::str::FromStr;
 use bollard::errors::Error as DockerError;
 use bollard::query_parameters::ListVolumesOptions;
 
-use super::HOME_LABEL;
 use super::blueprint::Blueprint;
 use crate::docker::engine::Engine;
-
-const ADDRESSES_LABEL: &str = "capdock.reserved-addresses";
-const PORTS_LABEL: &str = "capdock.reserved-ports";
+use crate::docker::label;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Reserved {
@@ -22,7 +19,7 @@ pub(crate) struct Reserved {
 
 impl Reserved {
     pub(crate) async fn read(engine: &Engine) -> Result<Self, DockerError> {
-        let filters = Some(HashMap::from([("label".to_owned(), vec![HOME_LABEL.to_owned()])]));
+        let filters = Some(HashMap::from([("label".to_owned(), vec![label::SNAPSHOT_OF.to_owned()])]));
         let volumes = engine.docker().list_volumes(Some(ListVolumesOptions { filters })).await?.volumes;
         Ok(Self::from_labels(&volumes.into_iter().flatten().map(|volume| volume.labels).collect::<Vec<_>>()))
     }
@@ -32,14 +29,18 @@ impl Reserved {
             let items = volumes.iter().filter_map(move |labels| labels.get(key)).flat_map(|list| list.split(','));
             items.filter_map(|item| item.parse().ok())
         }
-        Self { addresses: listed(volumes, ADDRESSES_LABEL).collect(), ports: listed(volumes, PORTS_LABEL).collect() }
+        Self {
+            addresses: listed(volumes, label::RESERVED_ADDRESSES).collect(),
+            ports: listed(volumes, label::RESERVED_PORTS).collect(),
+        }
     }
 }
 
 pub(super) fn labels(containers: &[&Blueprint]) -> HashMap<String, String> {
     let addresses: Vec<_> = containers.iter().flat_map(|it| it.addresses()).map(|it| it.to_string()).collect();
     let ports: Vec<_> = containers.iter().flat_map(|it| it.published()).map(|it| it.port().to_string()).collect();
-    [(ADDRESSES_LABEL.to_owned(), addresses.join(",")), (PORTS_LABEL.to_owned(), ports.join(","))].into()
+    [(label::RESERVED_ADDRESSES.to_owned(), addresses.join(",")), (label::RESERVED_PORTS.to_owned(), ports.join(","))]
+        .into()
 }
 
 #[cfg(test)]

@@ -11,12 +11,12 @@ use super::copier::{Copier, CopyJob, Direction};
 use super::save::whole;
 use super::{Disks, Error, Result, STAGED, Saved, SavedContainer, volume_name};
 use crate::api::identity::{ClusterId, ClusterRef};
-use crate::docker::Error as DockerError;
 use crate::docker::containers::Container;
 use crate::docker::engine::is_not_found;
 use crate::docker::error::failed_to;
 use crate::docker::network::Network;
-use crate::docker::ownership::{self, label};
+use crate::docker::ownership::{self};
+use crate::docker::{Error as DockerError, label};
 
 /// Containers that are ready to take the place of the cluster's. A sweep removes them.
 pub(crate) struct Staged {

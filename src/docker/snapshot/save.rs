@@ -1,6 +1,6 @@
 //! Copying a cluster's containers while they stand still.
 
-use bollard::models::{ContainerConfig, VolumeCreateRequest};
+use bollard::models::ContainerConfig;
 use bollard::query_parameters::CommitContainerOptionsBuilder;
 use tokio::runtime::Handle;
 
@@ -10,7 +10,7 @@ use super::{Disks, Result, Saved, SavedContainer, image_tag, reservation, volume
 use crate::api::identity::ClusterRef;
 use crate::docker::containers::{Container, Containers, Life};
 use crate::docker::error::failed_to;
-use crate::docker::ownership::label;
+use crate::docker::label;
 use crate::host::bounded::{join_all, try_join_all};
 
 /// A cluster's containers, each of which could be made again.
@@ -91,8 +91,7 @@ impl Disks {
     async fn create_volume(&self, id: &str, all: &[Original]) -> Result<()> {
         let mut labels = reservation::labels(&all.iter().map(|original| &original.blueprint).collect::<Vec<_>>());
         labels.extend(self.labels());
-        let request = VolumeCreateRequest { name: Some(volume_name(id)), labels: Some(labels), ..Default::default() };
-        self.containers.docker.create_volume(request).await.map_err(failed_to("create the snapshot's volume"))?;
+        self.containers.create_volume(&volume_name(id), labels).await?;
         Ok(())
     }
 

@@ -1,23 +1,17 @@
 //! Removing what no snapshot needs: what a deleted one held, and what an interrupted command has left.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use bollard::query_parameters::{ListImagesOptions, RemoveImageOptions};
 
-use bollard::query_parameters::{ListImagesOptions, ListVolumesOptions, RemoveImageOptions, RemoveVolumeOptions};
-
-use super::{CLUSTER_LABEL, Disks, HOME_LABEL, PREFIX, Result, STAGED};
+use super::{Disks, PREFIX, Result, STAGED};
 use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::{Engine, is_conflict, is_not_found};
 use crate::docker::error::failed_to;
-use crate::docker::{Error as DockerError, Removal, ownership};
-
-const REMOVAL_POLL: Duration = Duration::from_millis(50);
-const REMOVAL_POLLS: u32 = 2400;
+use crate::docker::label::{SNAPSHOT_CLUSTER, SNAPSHOT_OF};
 
 impl Disks {
     /// Spares the snapshots whose IDs are `wanted`, and an image for as long as a restored container runs from it.
     pub(crate) async fn sweep(&self, wanted: impl Fn(&str) -> bool) -> Result<()> {
-        let label = format!("{CLUSTER_LABEL}={}", self.scope());
+        let label = format!("{SNAPSHOT_CLUSTER}={}", self.scope());
         // Copiers first: a staged container's disk goes with it only if nothing else uses it.
         remove_copiers(&self.containers, &label).await?;
         let mut staged = self.present().await?;
@@ -27,30 +21,19 @@ impl Disks {
     }
 
     pub(super) async fn remove_containers(&self, doomed: &[Container]) -> Result<()> {
-        remove_and_wait(&self.containers, doomed).await
+        Ok(self.containers.remove_and_wait(doomed).await?)
     }
 }
 
 /// Removes all snapshots of a home, whose clusters are gone.
 pub(crate) async fn remove_snapshots(engine: &Engine, home: &str) -> Result<()> {
-    let (containers, label) = (Containers::new(engine), format!("{HOME_LABEL}={home}"));
+    let (containers, label) = (Containers::new(engine), format!("{SNAPSHOT_OF}={home}"));
     remove_copiers(&containers, &label).await?;
     remove_data(&containers, &label, &format!("{PREFIX}{home}/"), |_| false).await
 }
 
 async fn remove_copiers(containers: &Containers, label: &str) -> Result<()> {
-    remove_and_wait(containers, &containers.labelled(vec![label.to_owned()]).await?).await
-}
-
-/// A copier may be in the middle of removing itself.
-async fn remove_and_wait(containers: &Containers, doomed: &[Container]) -> Result<()> {
-    for _ in 0..REMOVAL_POLLS {
-        if ownership::remove_all(containers, doomed).await? == Removal::Gone {
-            return Ok(());
-        }
-        tokio::time::sleep(REMOVAL_POLL).await;
-    }
-    Err(DockerError::StillThere(doomed.iter().map(|container| container.name.clone()).collect()).into())
+    Ok(containers.remove_and_wait(&containers.labelled(vec![label.to_owned()]).await?).await?)
 }
 
 /// Of the volumes with `label`, and the images whose names begin with `image_prefix`.
@@ -61,13 +44,9 @@ async fn remove_data(
     wanted: impl Fn(&str) -> bool,
 ) -> Result<()> {
     let docker = &containers.docker;
-    let filters = Some(HashMap::from([("label".to_owned(), vec![label.to_owned()])]));
-    let volumes = docker.list_volumes(Some(ListVolumesOptions { filters })).await.map_err(failed_to("list volumes"))?;
-    let volumes = volumes.volumes.into_iter().flatten().map(|volume| volume.name);
-    for volume in volumes.filter(|name| name.strip_prefix(PREFIX).is_some_and(|id| !wanted(id))) {
-        match docker.remove_volume(&volume, None::<RemoveVolumeOptions>).await {
-            Err(error) if is_not_found(&error) => {}
-            removed => removed.map_err(failed_to(format!("remove the volume {volume}")))?,
+    for volume in containers.volumes(vec![label.to_owned()]).await? {
+        if volume.name.strip_prefix(PREFIX).is_some_and(|id| !wanted(id)) {
+            containers.remove_volume(&volume.name).await?;
         }
     }
 

@@ -1,36 +1,34 @@
 //! The embedded management API: etcd, kube-apiserver and kube-controller-manager, as plain containers.
 
-mod container;
 mod credentials;
 mod program;
+mod spec;
 mod trace;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use bollard::models::VolumeCreateRequest;
-use bollard::query_parameters::RemoveVolumeOptions;
 use futures::future::try_join_all;
 use kube::Client;
 use tokio::sync::OnceCell;
 
-use self::container::{Container, Spec, State};
 use self::credentials::Credentials;
 use self::program::{ETCD_DATA, Program};
+use self::spec::Spec;
 pub(crate) use self::trace::{api_server, home_id, is_serving, original_of, settings_of, stop_if_wiped};
-use super::error::Doing;
+
 use super::external::Context;
 use super::route::{self, LOOPBACK};
-use super::{Entry, Error, Home, Result, connection, wait};
-use crate::docker::engine::{Engine, is_not_found};
+use super::{Entry, Error, Home, Result, connection};
+use crate::docker::containers::{Container, Containers, Life};
+use crate::docker::engine::Engine;
 use crate::docker::image::Images;
+use crate::docker::label::{self, Labels};
 use crate::docker::network::Network;
-use crate::host::Progress;
+use crate::host::{Progress, wait};
 
-/// The containers and the volume name their home, so that leftovers can be traced when that is gone.
-pub(crate) const ID_LABEL: &str = "capdock.api.home";
-pub(crate) const PATH_LABEL: &str = "capdock.api.home-path";
-const FORMAT_LABEL: (&str, &str) = ("capdock.api.format", "1");
+const FORMAT: &str = "1";
+/// How many lines explain a container that has exited.
+const LOG_TAIL: usize = 15;
 
 const STARTING: &str = "Starting the management API";
 
@@ -44,20 +42,21 @@ const CRASH_CHECK: Duration = Duration::from_secs(1);
 pub(crate) struct EmbeddedApi<'a> {
     home: &'a Home,
     engine: &'a Engine,
+    containers: Containers,
     id: &'a str,
     port: u16,
 }
 
 impl<'a> EmbeddedApi<'a> {
     pub(crate) fn new(home: &'a Home, engine: &'a Engine, id: &'a str, port: u16) -> Self {
-        Self { home, engine, id, port }
+        Self { home, engine, containers: Containers::new(engine), id, port }
     }
 
     /// The remembered port, unless another program has taken it while the API was down.
     pub(crate) async fn usable_port(&self) -> Result<u16> {
-        match self.state(Program::ApiServer).await? {
-            Some(State::Running) => Ok(self.port),
-            _ => route::usable_port(self.engine, LOOPBACK, Some(self.port)).await,
+        match self.is_running(Program::ApiServer).await? {
+            true => Ok(self.port),
+            false => route::usable_port(self.engine, LOOPBACK, Some(self.port)).await,
         }
     }
 
@@ -75,9 +74,7 @@ impl<'a> EmbeddedApi<'a> {
         self.home.write(Entry::Kubeconfig, kubeconfig.expose().as_bytes())?;
 
         progress.step(STARTING);
-        let volume =
-            VolumeCreateRequest { name: Some(self.volume()), labels: Some(self.labels()), ..Default::default() };
-        self.engine.docker().create_volume(volume).await.doing(format!("create volume {}", self.volume()))?;
+        self.containers.create_volume(&self.volume(), self.labels()).await?;
 
         // Looked for only if a container is missing, since that may mean a pull or a build.
         let (images, chosen) = (Images::new(self.engine.clone()), OnceCell::new());
@@ -85,16 +82,16 @@ impl<'a> EmbeddedApi<'a> {
         let has_moved = trace::has_moved(self.home, self.engine, self.id).await?;
         let report = |line: &str| progress.step(line);
         let renew = async |program: Program| {
-            let (container, spec) = (self.container(program), self.spec(program, network, &credentials));
+            let spec = self.spec(program, network, &credentials);
             // A container keeps nothing of value, so replacing one cures whatever keeps it from running.
-            if !has_moved && container.is_running_as(&spec).await? {
+            if !has_moved && self.find(program).await?.is_some_and(|it| it.is_active() && spec.describes(&it)) {
                 return Ok::<_, Error>(None);
             }
             let images = chosen.get_or_try_init(|| images.api(&report)).await?;
-            container.replace(&spec, program.image(images)).await.map(|()| Some(container))
+            spec.replace(self.engine, program.image(images)).await.map(Some)
         };
         let launch = async |program| match renew(program).await? {
-            Some(container) => container.start().await,
+            Some(container) => self.containers.restart(&container).await.map_err(Error::from),
             None => Ok(()),
         };
         // The API server takes longer to get to etcd than etcd takes to start.
@@ -104,25 +101,27 @@ impl<'a> EmbeddedApi<'a> {
 
     /// Starts the garbage collector. It looks for new kinds only every 30 seconds, so the CRDs must come first.
     pub(crate) async fn start_collector(&self) -> Result<()> {
-        match self.state(Program::ControllerManager).await? {
-            Some(State::Running) => Ok(()),
-            _ => self.container(Program::ControllerManager).start().await,
+        if !self.is_running(Program::ControllerManager).await? {
+            self.containers.restart(&Container::called(&Program::ControllerManager.container(self.id))).await?;
         }
+        Ok(())
     }
 
     /// Starts the containers that have stopped. `None` if that is not enough, and [`Self::start`] is needed.
     pub(crate) async fn wake(&self, progress: &dyn Progress) -> Result<Option<Client>> {
-        let states = try_join_all(Program::ALL.map(|program| self.state(program))).await?;
-        let whole = states.iter().all(|state| matches!(state, Some(State::Running | State::Halted)));
-        if !whole || !self.has_kubeconfig().await {
+        let found = try_join_all(Program::ALL.map(|program| self.find(program))).await?;
+        // A container that has never started may lack its files.
+        let whole: Vec<_> = found.into_iter().flatten().filter(|it| it.life != Life::NeverStarted).collect();
+        let [etcd, api_server, _] = whole.as_slice() else { return Ok(None) };
+        if !self.has_kubeconfig().await {
             return Ok(None);
         }
-        if states.contains(&Some(State::Halted)) {
+        if !whole.iter().all(Container::is_active) {
             progress.step(STARTING);
         }
-        for (program, state) in [Program::Etcd, Program::ApiServer].into_iter().zip(states) {
+        for container in [etcd, api_server] {
             // Its port may have been taken, or its network pruned.
-            if state == Some(State::Halted) && self.container(program).start().await.is_err() {
+            if !container.is_active() && self.containers.restart(container).await.is_err() {
                 return Ok(None);
             }
         }
@@ -132,11 +131,10 @@ impl<'a> EmbeddedApi<'a> {
 
     /// Removes the containers, and with the volume every object.
     pub(crate) async fn remove(&self) -> Result<()> {
-        try_join_all(Program::ALL.map(|program| async move { self.container(program).remove().await })).await?;
-        match self.engine.docker().remove_volume(&self.volume(), None::<RemoveVolumeOptions>).await {
-            Err(error) if is_not_found(&error) => Ok(()),
-            other => other.doing(format!("remove volume {}", self.volume())),
-        }
+        self.containers
+            .remove_and_wait(&Program::ALL.map(|program| Container::called(&program.container(self.id))))
+            .await?;
+        Ok(self.containers.remove_volume(&self.volume()).await?)
     }
 
     /// Whether the home's kubeconfig can be read, and still leads here.
@@ -152,7 +150,7 @@ impl<'a> EmbeddedApi<'a> {
         let is_ready = async || {
             let mut request = http::Request::new(Vec::new());
             *request.uri_mut() = http::Uri::from_static(READY);
-            Ok(client.request_text(request).await.is_ok())
+            Ok::<_, Error>(client.request_text(request).await.is_ok())
         };
         tokio::select! {
             ready = wait::until(&what, wait::PATIENCE, is_ready) => ready?,
@@ -166,7 +164,7 @@ impl<'a> EmbeddedApi<'a> {
         loop {
             tokio::time::sleep(CRASH_CHECK).await;
             for program in [Program::Etcd, Program::ApiServer] {
-                if let Err(error) = self.container(program).require_running().await {
+                if let Err(error) = self.require_running(program).await {
                     return error;
                 }
             }
@@ -175,6 +173,7 @@ impl<'a> EmbeddedApi<'a> {
 
     fn spec<'n>(&self, program: Program, network: &'n Network, credentials: &Credentials) -> Spec<'n> {
         Spec {
+            name: program.container(self.id),
             flags: program.flags(self.id),
             files: program.files(self.id, credentials),
             network,
@@ -184,21 +183,30 @@ impl<'a> EmbeddedApi<'a> {
         }
     }
 
-    async fn state(&self, program: Program) -> Result<Option<State>> {
-        self.container(program).state().await
+    /// Fails, with the container's last output, unless it is running.
+    async fn require_running(&self, program: Program) -> Result<()> {
+        if self.is_running(program).await? {
+            return Ok(());
+        }
+        let container = Container::called(&program.container(self.id));
+        let output = self.containers.console_tail(&container, LOG_TAIL).await?;
+        Err(Error::ContainerExited { container: container.name, output })
     }
 
-    fn container(&self, program: Program) -> Container<'a> {
-        Container::of(self.engine, program, self.id)
+    async fn is_running(&self, program: Program) -> Result<bool> {
+        Ok(self.find(program).await?.is_some_and(|container| container.is_active()))
+    }
+
+    async fn find(&self, program: Program) -> Result<Option<Container>> {
+        Ok(self.containers.named(&program.container(self.id)).await?)
     }
 
     fn volume(&self) -> String {
         Program::Etcd.container(self.id)
     }
 
-    fn labels(&self) -> HashMap<String, String> {
+    fn labels(&self) -> Labels {
         let path = self.home.path().to_string_lossy();
-        let labels = [(ID_LABEL, self.id), (PATH_LABEL, &path), FORMAT_LABEL];
-        labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+        label::set([(label::API_HOME, self.id), (label::API_HOME_PATH, &path), (label::API_FORMAT, FORMAT)])
     }
 }

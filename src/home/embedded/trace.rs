@@ -1,13 +1,15 @@
 //! What an embedded API says about its home, for when that home is damaged, moved, copied or wiped.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 
-use super::container::{Container, State};
+use super::Program;
 use super::credentials::Credentials;
-use super::{PATH_LABEL, Program};
+use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::Engine;
+use crate::docker::label;
 use crate::docker::network::free_port;
 use crate::home::{Home, ManagementApi, Result, Settings, settings};
 
@@ -22,13 +24,16 @@ pub(crate) fn api_server(id: &str) -> String {
 }
 
 pub(crate) async fn is_serving(engine: &Engine, id: &str) -> Result<bool> {
-    Ok(Container::of(engine, Program::ApiServer, id).state().await? == Some(State::Running))
+    Ok(Containers::new(engine).named(&api_server(id)).await?.is_some_and(|container| container.is_active()))
 }
 
 /// Settings with the API's own port and network, for a home that has lost them.
 pub(crate) async fn settings_of(engine: &Engine, id: String) -> Result<Settings> {
-    let found = Container::of(engine, Program::ApiServer, &id).inspect().await?;
-    let host = found.and_then(|details| details.host_config).unwrap_or_default();
+    let containers = Containers::new(engine);
+    let host = match containers.named(&api_server(&id)).await? {
+        Some(container) => containers.inspect(&container).await?.host_config.unwrap_or_default(),
+        None => Default::default(),
+    };
     let mut bindings = host.port_bindings.into_iter().flatten().flat_map(|(_, bindings)| bindings).flatten();
     let port = match bindings.find_map(|binding| binding.host_port?.parse().ok()) {
         Some(port) => port,
@@ -45,8 +50,8 @@ pub(crate) async fn settings_of(engine: &Engine, id: String) -> Result<Settings>
 
 /// The directory that the API names, unless it is this home's.
 async fn other_directory(home: &Home, engine: &Engine, id: &str) -> Result<Option<Home>> {
-    let found = Container::of(engine, Program::ApiServer, id).inspect().await?;
-    let directory = found.and_then(|details| details.config?.labels?.remove(PATH_LABEL));
+    let found = Containers::new(engine).named(&api_server(id)).await?;
+    let directory = found.and_then(|mut container| container.labels.remove(label::API_HOME_PATH));
     // The label holds the path as text, which not every path survives.
     let is_other = |directory: &String| *directory != home.path().to_string_lossy() && !home.is_at(directory.as_ref());
     Ok(directory.filter(is_other).map(|directory| Home::at(directory.into())))
@@ -68,7 +73,8 @@ fn holds(home: &Home, id: &str) -> bool {
 /// For a daemon whose lock was deleted. An API that stops tells `prune` that its home was wiped, and not renamed.
 pub(crate) async fn stop_if_wiped(home: &Home, engine: &Engine, id: &str) -> Result<()> {
     if home.settings().is_ok() && !holds(home, id) {
-        try_join_all(Program::ALL.map(async |program| Container::of(engine, program, id).stop().await)).await?;
+        let (containers, all) = (Containers::new(engine), Program::ALL.map(|it| Container::called(&it.container(id))));
+        try_join_all(all.iter().map(|container| containers.stop(container, Duration::ZERO))).await?;
     }
     Ok(())
 }

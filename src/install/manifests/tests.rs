@@ -33,7 +33,7 @@ fn may(controllers: &str, verb: &str, group: &str, resource: &str) -> bool {
 }
 
 #[test]
-fn only_the_docker_share_is_root_and_has_the_socket() {
+fn only_the_docker_provider_is_root_and_has_the_socket() {
     let (with, without) = (pod(&options("docker"))["spec"].clone(), pod(&options("core,kubeadm"))["spec"].clone());
 
     assert_eq!(with["securityContext"]["runAsUser"], 0);
@@ -46,7 +46,7 @@ fn only_the_docker_share_is_root_and_has_the_socket() {
 }
 
 #[test]
-fn a_share_writes_its_own_kinds_and_nothing_that_would_give_it_the_cluster() {
+fn a_provider_writes_its_own_kinds_and_nothing_that_would_give_it_the_cluster() {
     for provider in Provider::ALL {
         let may = |verb, group, resource| may(provider.name(), verb, group, resource);
         let reconciled =
@@ -84,7 +84,7 @@ fn pods_roll_when_their_image_changes_under_its_tag_but_not_when_they_are_scaled
 }
 
 #[test]
-fn a_homes_pods_have_its_id_whichever_shares_they_run() {
+fn a_homes_pods_have_its_id_whichever_providers_they_run() {
     for controllers in ["core", "docker"] {
         let local = Local { home_id: Some("0a1b".into()), ..Local::default() };
         let container = pod(&Options { local, ..options(controllers) })["spec"]["containers"][0].clone();

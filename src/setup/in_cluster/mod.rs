@@ -18,8 +18,8 @@ pub(crate) use self::error::Error;
 use super::background;
 use crate::api::keys::annotation::HOME_ID;
 use crate::home::error::Doing;
-use crate::home::{self, DeploymentOptions, Home, Management, Result, wait};
-use crate::host::Progress;
+use crate::home::{self, DeploymentOptions, Home, Management, Result};
+use crate::host::{Progress, wait};
 use crate::install::manifests::{Names, VERSION_LABEL};
 
 const NAMES: Names = Names::OWN;

@@ -1,7 +1,5 @@
 //! Which nodes of the management cluster are containers, and which of those can reach Docker.
 
-use bollard::models::ContainerSummary;
-use bollard::query_parameters::ListContainersOptions;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
@@ -9,6 +7,7 @@ use kube::{Api, Client, ResourceExt};
 use super::Error;
 use crate::api::keys::annotation;
 use crate::api::keys::label::NODE_ROLE;
+use crate::docker::containers::{Container, Containers, Life};
 use crate::docker::engine::Engine;
 use crate::home::Result;
 use crate::home::error::Doing;
@@ -27,11 +26,11 @@ pub(super) struct Node {
 pub(super) async fn survey(client: &Client, engine: &Engine) -> Result<Vec<Node>> {
     let nodes = Api::<core::Node>::all(client.clone());
     let nodes = nodes.list_metadata(&ListParams::default()).await.doing("list the cluster's Nodes")?;
-    let running = engine.docker().list_containers(None::<ListContainersOptions>).await.doing("list containers")?;
+    let containers = Containers::new(engine).all().await?;
     let survey = nodes.iter().filter_map(|node| {
         let name = node.name_any();
-        let is_named = |found: &String| found.strip_prefix('/') == Some(name.as_str());
-        let container = running.iter().find(|container| container.names.iter().flatten().any(is_named))?;
+        let container =
+            containers.iter().find(|container| container.name == name && container.life == Life::Running)?;
         Some(Node {
             is_control_plane: node.labels().contains_key(NODE_ROLE),
             has_socket: mounts_socket(container),
@@ -43,9 +42,8 @@ pub(super) async fn survey(client: &Client, engine: &Engine) -> Result<Vec<Node>
 }
 
 /// In a node, `/var/run` is a link to `/run`.
-fn mounts_socket(container: &ContainerSummary) -> bool {
-    let mut destinations = container.mounts.iter().flatten().filter_map(|mount| mount.destination.as_deref());
-    destinations.any(|path| [DOCKER_SOCKET, "/run/docker.sock"].contains(&path))
+fn mounts_socket(container: &Container) -> bool {
+    container.mounts.iter().any(|path| [DOCKER_SOCKET, "/run/docker.sock"].contains(&path.as_str()))
 }
 
 /// Where a pod finds the socket. Nodes that are not containers here may have an engine of their own.

@@ -10,6 +10,7 @@ use kube::{Api, Client, ResourceExt};
 
 use super::{Error, NAMES, deployment, pods};
 use crate::home::Result;
+use crate::host::wait;
 use crate::install::manifests::{CONTAINER, TEMPLATE_DIGEST};
 
 /// A new cluster's node may not be Ready yet, and an image may have to be pulled.
@@ -26,10 +27,10 @@ const NO_LOG: &str = "unable to retrieve container logs";
 /// Returns when every replica is of the present template and ready.
 pub(super) async fn wait(client: &Client) -> Result<()> {
     let (started, mut restarts_at_first) = (Instant::now(), HashMap::new());
-    loop {
+    wait::poll(POLL, async || {
         let deployment = deployment(client).await?.ok_or_else(|| Error::Rollout("it has been deleted".into()))?;
         if is_complete(&deployment) {
-            return Ok(());
+            return Ok(Some(()));
         }
         if let Some(refusal) = refusal(&deployment) {
             return Err(Error::Rollout(refusal.to_owned()).into());
@@ -42,11 +43,12 @@ pub(super) async fn wait(client: &Client) -> Result<()> {
         });
         let is_late = started.elapsed() > DEADLINE;
         match failed.or(laggards.first().filter(|_| is_late)) {
-            Some(pod) => return Err(Error::Rollout(explain(client, pod).await).into()),
-            None if is_late => return Err(Error::Rollout("no pod has been made for it".into()).into()),
-            None => tokio::time::sleep(POLL).await,
+            Some(pod) => Err(Error::Rollout(explain(client, pod).await).into()),
+            None if is_late => Err(Error::Rollout("no pod has been made for it".into()).into()),
+            None => Ok(None),
         }
-    }
+    })
+    .await
 }
 
 fn is_complete(deployment: &Deployment) -> bool {

@@ -10,17 +10,13 @@ use crate::object::Dynamic;
 
 /// Sets the field at a dotted path, and makes the objects on the way to it.
 pub(in crate::topology) fn put(object: &mut Dynamic, path: &str, value: Value) {
-    put_in(&mut object.body, path, value);
-}
-
-fn put_in(fields: &mut Map<String, Value>, path: &str, value: Value) {
-    let Some((first, rest)) = path.split_once('.') else { return drop(fields.insert(path.to_owned(), value)) };
-    let mut inner = match fields.remove(first) {
-        Some(Value::Object(inner)) => inner,
-        _ => Map::new(),
-    };
-    put_in(&mut inner, rest, value);
-    fields.insert(first.to_owned(), inner.into());
+    let field = path.split('.').fold(&mut object.body, |parent, step| {
+        if !parent.is_object() {
+            *parent = Map::new().into();
+        }
+        &mut parent[step]
+    });
+    *field = value;
 }
 
 /// Where a unit describes its Machines. Only a control plane's layout depends on the contract.

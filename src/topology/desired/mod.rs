@@ -103,7 +103,7 @@ impl<'a> Draft<'a> {
     fn add(&self, desired: &mut Desired, outline: &Outline<'_>, place: Place, object: Dynamic) -> Result<(), Error> {
         let mut current = self.current.get(&place).cloned();
         // A class may change the kind of a bootstrap template, and a health check follows the name of its unit.
-        let replaced = current.take_if(|it| contract::reference_to(&*it) != contract::reference_to(&object));
+        let replaced = current.take_if(|it| it.to_reference() != object.to_reference());
         desired.surplus.extend(replaced.filter(|_| !place.is_template()).map(|old| (place.clone(), old)));
 
         if !current.as_ref().is_some_and(Object::is_deleting) {
@@ -119,10 +119,10 @@ fn objects(outline: &Outline<'_>, specs: Vec<Option<Value>>) -> Result<Vec<(Part
     let mut objects = Vec::new();
     for (source, spec) in outline.parts.iter().zip(specs) {
         let mut template = source.template.clone();
-        template.body = spec.map(|spec| ("spec".to_owned(), spec)).into_iter().collect();
+        template.body = Value::from_iter(spec.map(|spec| ("spec", spec)));
         let is_template = outline.unit.place(source.part).is_template();
         let mut object = if is_template { copy(template) } else { contract::instantiate(&template)? };
-        object.body.retain(|field, _| field == "spec");
+        object.body = Value::from_iter(object.body.get_mut("spec").map(|spec| ("spec", spec.take())));
         outline.claim(&mut object, source.part, &source.name);
         if source.part == Part::Itself {
             fields::drop_empty_endpoint(&mut object);

@@ -7,15 +7,12 @@ use super::super::patches::{self, Holder, Role, Target};
 use super::super::{Blueprint, Current, Error, Part, Place, Recipe, Unit, timeouts};
 use super::Succession;
 use crate::api::common::{StringMap, TemplateMeta};
-use crate::api::core::{
-    ClassNaming, Cluster, ContractVersionedObjectReference as Reference, MachineDeletionSpec, MachineDeployment,
-    MachinePool,
-};
+use crate::api::core::{ClassNaming, Cluster, MachineDeletionSpec, MachineDeployment, MachinePool};
 use crate::api::keys::{annotation, label};
 use crate::api::naming;
 use crate::api::version::Version;
 use crate::contract;
-use crate::object::{Dynamic, Kind, Object};
+use crate::object::{Dynamic, Kind, Object, Reference};
 
 pub(super) struct Outline<'a> {
     pub(super) blueprint: &'a Blueprint,
@@ -68,7 +65,7 @@ impl<'a> Outline<'a> {
             let (place, template) = (unit.place(part), blueprint.template(reference)?);
             let kind = if place.is_template() { &reference.kind } else { contract::cloned_kind(&reference.kind) };
             let field = unit.reference_field(part, blueprint.control_plane_contract);
-            let in_use = existing.and_then(|object| contract::reference_at(object, &field));
+            let in_use = existing.and_then(|object| object.reference_at(&field));
             let name = match in_use.filter(|it| it.kind == kind && it.api_group == reference.group()) {
                 _ if part == Part::Itself => name.clone(),
                 Some(in_use) => in_use.name,
@@ -131,7 +128,7 @@ impl<'a> Outline<'a> {
 
     /// An object of one of Cluster API's own kinds, which has the unit's name.
     pub(super) fn object<K: Kind>(&self, part: Part, spec: Value) -> Dynamic {
-        let body = [("spec".to_owned(), spec)].into_iter().collect();
+        let body = json!({"spec": spec});
         let mut object = Dynamic { resource: K::api_resource(), metadata: Default::default(), body };
         self.claim(&mut object, part, &self.name);
         object

@@ -20,13 +20,13 @@ use super::node::API_PORT;
 use crate::api::infrastructure::DockerLoadBalancer;
 use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 use crate::backend::{BalancerSpec, BalancerState, Endpoint, Progress};
-use crate::docker::IpFamily;
 use crate::docker::config::base_config;
 use crate::docker::containers::{Container, Life};
 use crate::docker::error::Result;
 use crate::docker::image::UPSTREAM_LOAD_BALANCER_TAG;
 use crate::docker::network::{Network, free_port};
-use crate::docker::ownership::{self, label};
+use crate::docker::ownership::{self};
+use crate::docker::{IpFamily, label};
 use crate::runtime::Pass;
 
 const CONFIG_PATH: &str = "/usr/local/etc/haproxy/haproxy.cfg";

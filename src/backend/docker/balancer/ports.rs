@@ -14,10 +14,8 @@ use crate::backend::{BalancerSpec, Progress};
 use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::Engine;
 use crate::docker::error::Result;
+use crate::docker::label;
 use crate::docker::network::Network;
-
-/// On a balancer that publishes any: their [`Port::list`].
-const LABEL: &str = "capdock.published-ports";
 
 /// A `defaults` section of its own, so that nothing is inherited from a custom template. Few nodes may answer on a
 /// port, and the checks find those. After a reload all count as up, so a refused connection tries another.
@@ -34,7 +32,7 @@ defaults
 
 pub(super) fn add_to(config: &mut ContainerCreateBody, ports: &[Port]) {
     let Some(list) = Port::list(ports) else { return };
-    config.labels.get_or_insert_default().insert(LABEL.to_owned(), list);
+    config.labels.get_or_insert_default().insert(label::PUBLISHED_PORTS.to_owned(), list);
     let bindings = config.host_config.get_or_insert_default().port_bindings.get_or_insert_default();
     for Port { host, node } in ports {
         let binding = PortBinding { host_ip: Some(host.ip().to_string()), host_port: Some(host.port().to_string()) };
@@ -44,7 +42,7 @@ pub(super) fn add_to(config: &mut ContainerCreateBody, ports: &[Port]) {
 }
 
 pub(super) fn are_published_by(balancer: &Container, ports: &[Port]) -> bool {
-    balancer.label(LABEL) == Port::list(ports).as_deref()
+    balancer.label(label::PUBLISHED_PORTS) == Port::list(ports).as_deref()
 }
 
 /// Whether a successor to the cluster's balancer might get another address than the one that certificates name.

@@ -73,8 +73,8 @@ pub(super) async fn start(
 
 /// While the bootstrap runs, its end wakes the pass.
 pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> Result<Bootstrap> {
-    if let Some(verdict) = docker.known(&node.id, |known| known.verdict.clone()) {
-        return Ok(verdict);
+    if let Some(outcome) = docker.known(&node.id, |known| known.bootstrap_outcome.clone()) {
+        return Ok(outcome);
     }
     let report = match node.life {
         Life::Running => Some(runner(&docker.containers, node, "check the bootstrap", "status", &[]).run().await?),
@@ -93,7 +93,7 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
     match state {
         Bootstrap::Running => wake_at_the_end(docker, pass, node),
         Bootstrap::Completed | Bootstrap::Failed(_) => {
-            docker.known(&node.id, |known| known.verdict = Some(state.clone()))
+            docker.known(&node.id, |known| known.bootstrap_outcome = Some(state.clone()))
         }
         Bootstrap::NotStarted | Bootstrap::Unknown => {}
     }

@@ -7,38 +7,38 @@ use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfig
 
 use super::{API_PORT, labels, proxy};
 use crate::api::host;
-use crate::api::infrastructure::{DockerMachineBackendSpec, Mount};
+use crate::api::infrastructure::Mount;
 use crate::backend::docker::Docker;
-use crate::backend::docker::launch::{Halt, PRIVILEGED_LABEL};
-use crate::backend::{MachineSpec, Role};
-use crate::docker::IpFamily;
+use crate::backend::docker::launch::Halt;
+use crate::backend::{MachineSpec, NodeOptions, Role};
 use crate::docker::config::base_config;
 use crate::docker::engine::Facts;
 use crate::docker::network::{Network, free_port};
+use crate::docker::{IpFamily, label};
 
 pub(super) async fn for_node(
     docker: &Docker,
     machine: &MachineSpec,
-    settings: &DockerMachineBackendSpec,
+    options: &NodeOptions,
     name: &str,
     image: &str,
 ) -> Result<ContainerCreateBody, Halt> {
     let facts = docker.engine.facts();
-    let binds = settings.extra_mounts.iter().map(|mount| bind(mount, facts.selinux));
+    let binds = machine.container.extra_mounts.iter().map(|mount| bind(mount, facts.selinux));
     let mut host = host_config(facts, machine.ranges.family(), binds.collect::<Result<_, _>>().map_err(Halt::failed)?);
-    machine.node_options.mounts.iter().for_each(|mount| add_mount(&mut host, mount, facts.selinux));
+    options.mounts.iter().for_each(|mount| add_mount(&mut host, mount, facts.selinux));
     let mut labels = labels::node_labels(&docker.home_id, machine);
     if docker.privileged_refused.load(Relaxed) {
         grant_all_but_resource_limits(&mut host);
     } else {
         host.privileged = Some(true);
         host.binds.get_or_insert_default().push("/lib/modules:/lib/modules:ro".to_owned());
-        labels.insert(PRIVILEGED_LABEL.to_owned(), "true".to_owned());
+        labels.insert(label::PRIVILEGED.to_owned(), "true".to_owned());
     }
 
     let network = Network::ensure(&docker.engine, &docker.network_of(&machine.cluster()).await?).await?;
     let pinned = network.free_address(&docker.engine).await?;
-    let mut env = proxy::environment(&machine.node_options.proxy, &proxy::bypassed(machine, &network, name));
+    let mut env = proxy::environment(&options.proxy, &proxy::bypassed(machine, options, &network, name));
     let mut ports = Vec::new();
     if machine.role == Role::ControlPlane {
         env.push("KUBECONFIG=/etc/kubernetes/admin.conf".to_owned());

@@ -7,17 +7,17 @@ use futures::future::join_all;
 use super::catch_up;
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
-use crate::api::infrastructure::DockerMachineBackendSpec;
+
 use crate::api::loaded_images::LoadedImage;
 use crate::backend::docker::Docker;
-use crate::backend::{MachineSpec, Progress, Role};
-use crate::docker::Error;
+use crate::backend::{MachineSpec, NodeOptions, Progress, Role};
 use crate::docker::containers::{Container, Containers, Life};
 use crate::docker::error::Result;
 use crate::docker::exec::Input;
 use crate::docker::load::{LoadError, Shipment, Source, Store};
-use crate::docker::ownership::{self, label};
+use crate::docker::ownership::{self};
 use crate::docker::registry::{self, Registries};
+use crate::docker::{Error, label};
 use crate::runtime::Pass;
 
 const DEADLINE: Duration = Duration::from_secs(300);
@@ -64,14 +64,14 @@ pub(super) fn stock(docker: &Docker, pass: &Pass, node: &Container, wanted: Want
 }
 
 impl Wanted {
-    pub(super) fn new(machine: &MachineSpec, settings: &DockerMachineBackendSpec) -> Self {
+    pub(super) fn new(machine: &MachineSpec, options: &NodeOptions) -> Self {
         Self {
             cluster: machine.cluster(),
             role: machine.role,
-            from_host: settings.pre_load_images.clone(),
-            loaded: machine.node_options.images.clone(),
-            addons: machine.addon_images.clone(),
-            registry: machine.node_options.registry.clone(),
+            from_host: machine.container.pre_load_images.clone(),
+            loaded: options.images.clone(),
+            addons: options.addon_images.clone(),
+            registry: options.registry.clone(),
         }
     }
 
@@ -83,11 +83,11 @@ impl Wanted {
         let load = async {
             self.introduce_registry(&registries, &node).await;
             preload(&containers, &node, &self.from_host).await?;
-            let peers = self.peers(&containers, &node).await.map_err(setback)?;
+            let peers = self.peers(&containers, &node).await.map_err(as_progress)?;
             // After `preLoadImages`, whose tags may have moved since the other nodes got them.
             let store = Store { containers: &containers, node: &node };
-            let lost = catch_up::fetch(store, &self.loaded, &peers).await.map_err(setback)?;
-            self.exchange_with_peers(&containers, &node, &peers).await.map_err(setback)?;
+            let lost = catch_up::fetch(store, &self.loaded, &peers).await.map_err(as_progress)?;
+            self.exchange_with_peers(&containers, &node, &peers).await.map_err(as_progress)?;
             Ok(Stocked { asked: self.loaded.clone(), lost })
         };
         let too_slow = |_| Progress::Underway(format!("The images were not loaded within {} s", DEADLINE.as_secs()));
@@ -170,7 +170,7 @@ async fn copy(containers: &Containers, image: &str, from: &Container, to: &Conta
     copied.await.inspect_err(warn).is_ok()
 }
 
-fn setback(error: Error) -> Progress {
+fn as_progress(error: Error) -> Progress {
     Progress::Underway(error.to_string())
 }
 
@@ -184,7 +184,7 @@ async fn preload(containers: &Containers, node: &Container, images: &[String]) -
         shipment.deliver(std::slice::from_ref(&node.name)).await?.complete()
     };
     load.await.map_err(|error| match error {
-        LoadError::Docker(error) => setback(error),
+        LoadError::Docker(error) => as_progress(error),
         LoadError::Missing(image) => Progress::Failed(format!(
             "{image} of preLoadImages is not in Docker. Get it with `docker pull` or `docker load`"
         )),

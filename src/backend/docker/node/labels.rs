@@ -3,7 +3,9 @@
 use crate::backend::{MachineRef, MachineSpec, Role};
 use crate::docker::containers::{Container, Containers};
 use crate::docker::error::Result;
-use crate::docker::ownership::{FORMAT, Labels, filter, label, labels, owned};
+use crate::docker::label;
+use crate::docker::label::Labels;
+use crate::docker::ownership::{FORMAT, filter, labels, owned};
 
 pub(crate) fn node_labels(home: &str, machine: &MachineSpec) -> Labels {
     let role = match machine.role {

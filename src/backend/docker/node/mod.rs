@@ -17,17 +17,18 @@ pub(super) use self::images::Stocked;
 use super::events::Topic;
 use super::launch::{Halt, log_image_step};
 use super::{Docker, bootstrap};
-use crate::api::infrastructure::DockerMachineBackendSpec as Settings;
+
 use crate::backend::{
-    Backend, Bootstrap, BootstrapData, Host, LogRetention, MachineRef, MachineSpec, MachineState, Progress, Step,
+    Bootstrap, BootstrapData, Host, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Step,
 };
-use crate::docker::Removal;
 use crate::docker::boot::{self, BootError};
 use crate::docker::containers::{Container, Life};
 use crate::docker::error::Result;
-use crate::docker::ownership::{self, label};
+use crate::docker::ownership::{self};
+use crate::docker::{Removal, label};
 use crate::runtime::Pass;
 
+pub(super) const STEPS: [Step; 3] = [Step::Container, Step::CGroups, Step::PreLoadedImages];
 pub(super) const API_PORT: u16 = 6443;
 pub(super) const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
 pub(super) const CNI_CONFIG: &str = "/etc/cni/net.d/10-capdock.conflist";
@@ -50,8 +51,8 @@ async fn find(docker: &Docker, pass: &Pass, name: &str) -> Result<Option<Contain
     docker.containers.named(name).await
 }
 
-pub(super) async fn prepare(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<()> {
-    match launch(docker, pass, machine, settings).await {
+pub(super) async fn boot(docker: &Docker, pass: &Pass, machine: &MachineSpec, options: &NodeOptions) -> Result<()> {
+    match launch(docker, pass, machine, options).await {
         Ok(node) => drop(booted(docker, pass, &node)),
         Err(Halt::At(_)) => {}
         Err(Halt::Error(error)) => return Err(error),
@@ -72,9 +73,9 @@ pub(super) async fn provision(
     docker: &Docker,
     pass: &Pass,
     machine: &MachineSpec,
-    settings: &Settings,
+    options: &NodeOptions,
 ) -> Result<MachineState> {
-    let node = match launch(docker, pass, machine, settings).await {
+    let node = match launch(docker, pass, machine, options).await {
         Ok(node) => node,
         Err(Halt::At(progress)) => {
             return Ok(MachineState { steps: vec![(Step::Container, progress)], ..Default::default() });
@@ -90,14 +91,14 @@ pub(super) async fn provision(
     if let Err(progress) = booted(docker, pass, &node) {
         return halted(Step::CGroups, progress);
     }
-    if let Err(progress) = images::stock(docker, pass, &node, images::Wanted::new(machine, settings)) {
+    if let Err(progress) = images::stock(docker, pass, &node, images::Wanted::new(machine, options)) {
         return halted(Step::PreLoadedImages, progress);
     }
     Ok(running(machine, &node))
 }
 
 /// Gives the container once it runs.
-async fn launch(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &Settings) -> Result<Container, Halt> {
+async fn launch(docker: &Docker, pass: &Pass, machine: &MachineSpec, options: &NodeOptions) -> Result<Container, Halt> {
     let name = name(machine);
     if name.len() > MAX_HOST_NAME {
         return Err(Halt::failed(format!(
@@ -110,7 +111,7 @@ async fn launch(docker: &Docker, pass: &Pass, machine: &MachineSpec, settings: &
         // One from an earlier machine of the name may have been bootstrapped.
         Some(node) if node.is_node_of(machine) && node.label(label::MACHINE_UID) == Some(&machine.uid) => node,
         Some(other) => return Err(Halt::failed(ownership::refusal(&name, &docker.home_id, &[&other]))),
-        None => create(docker, pass, machine, settings, &name).await?,
+        None => create(docker, pass, machine, options, &name).await?,
     };
     match node.life {
         Life::Running => Ok(node),
@@ -123,10 +124,10 @@ async fn create(
     docker: &Docker,
     pass: &Pass,
     machine: &MachineSpec,
-    settings: &Settings,
+    options: &NodeOptions,
     name: &str,
 ) -> Result<Container, Halt> {
-    let custom = settings.custom_image.clone().filter(|image| !image.is_empty());
+    let custom = machine.container.custom_image.clone().filter(|image| !image.is_empty());
     if machine.version.is_none() && custom.is_none() {
         return Err(Halt::failed("no image can be chosen. Set the Machine's spec.version, or a customImage"));
     }
@@ -137,7 +138,7 @@ async fn create(
     if let Some(refusal) = ownership::claim(&docker.containers, &docker.home_id, &machine.cluster()).await? {
         return Err(Halt::failed(refusal));
     }
-    let config = config::for_node(docker, machine, settings, name, &image).await?;
+    let config = config::for_node(docker, machine, options, name, &image).await?;
     docker.create(pass, &job_key(&machine.id), name, config).await
 }
 
@@ -146,7 +147,7 @@ fn running(machine: &MachineSpec, node: &Container) -> MachineState {
         host: Host::Up,
         is_gone: false,
         bootstrap: Bootstrap::NotStarted,
-        steps: Docker::steps(machine.role).iter().map(|&step| (step, Progress::Done)).collect(),
+        steps: STEPS.iter().map(|&step| (step, Progress::Done)).collect(),
         host_name: Some(node.name.clone()),
         addresses: node.addresses_of(machine.ranges.family()).collect(),
     }
@@ -174,12 +175,12 @@ pub(super) async fn bootstrap(
     docker: &Docker,
     pass: &Pass,
     machine: &MachineSpec,
-    settings: &Settings,
     data: &BootstrapData,
+    certificate_days: Option<u32>,
 ) -> Result<MachineState> {
     let found = find(docker, pass, &name(machine)).await?;
     if let Some(node) = found.filter(|node| node.is_node_of(machine) && node.life == Life::Running)
-        && let Some(problem) = bootstrap::start(docker, pass, &node, settings, data, machine.certificate_days).await?
+        && let Some(problem) = bootstrap::start(docker, pass, &node, &machine.container, data, certificate_days).await?
     {
         return Ok(MachineState { bootstrap: Bootstrap::Failed(problem), ..running(machine, &node) });
     }

@@ -18,11 +18,8 @@ use crate::host::bounded::join_all;
 use crate::runtime::Pass;
 
 impl Docker {
-    /// Connects the running nodes that have pod ranges. `pod_ranges` is by container name.
-    /// Gives what keeps a node from being connected, if anything does.
-    ///
     /// The routes to a stopped node stay, since it may come back while the daemon is down.
-    pub(crate) async fn connect_pods(
+    pub(super) async fn connect_nodes(
         &self,
         pass: &Pass,
         cluster: &ClusterRef,

@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::fault::MachineFault;
 use super::world::Event;
 use super::*;
 use crate::api::identity::ClusterId;
@@ -40,6 +39,7 @@ impl Lab {
             host: None,
             port: None,
             published: None,
+            container: Default::default(),
             template: None,
             members: Vec::new(),
             ports: Vec::new(),
@@ -81,7 +81,6 @@ impl Lab {
     fn boot(&self, name: &str, fault: Option<MachineFault>, commands: &[&str]) {
         let control_plane = name.starts_with("cp");
         let spec = MachineSpec {
-            certificate_days: None,
             id: MachineRef { namespace: "ns".into(), cluster: "lab".into(), name: name.into() },
             uid: name.into(),
             owner: name.into(),
@@ -91,8 +90,9 @@ impl Lab {
             failure_domain: None,
             pool_label: None,
             ranges: Ranges::default(),
-            addon_images: Vec::new(),
-            node_options: Default::default(),
+            container: Default::default(),
+            timings: Default::default(),
+            is_stopped: false,
             fault: None,
         };
         self.write(|world, now| world.add_machine(name, |address| new_machine(&spec, address, now), now));

@@ -1,4 +1,4 @@
-//! The part of `up` that links a cluster to its host.
+//! The part of `up` that gives a cluster its host options.
 
 mod flags;
 mod mount;
@@ -14,19 +14,21 @@ use crate::api::host::{HostOptions, Port};
 use crate::api::keys::annotation;
 use crate::api::record::Record;
 use crate::client::manifest::Manifest;
+use crate::client::request::Requests;
 use crate::client::template::Flavor;
-use crate::client::view::{Backend, Object, View};
+use crate::client::view::{Backend, View};
 use crate::client::{Refusal, Result, Session, submit};
 use crate::docker::registry::{Registries, Registry};
 use crate::home::Management;
 use crate::host::Progress;
+use crate::object::{Dynamic, Object};
 
 /// What a cluster is about to have of its host. The host is ready for it.
 #[derive(Default)]
 pub(super) struct PreparedHost {
     /// `None` leaves the Cluster without the annotation.
     record: Option<HostOptions>,
-    proxy_secret: Option<Object>,
+    proxy_secret: Option<Dynamic>,
     pub(super) registry: Option<Registry>,
 }
 
@@ -123,7 +125,7 @@ impl PreparedHost {
     /// For a cluster that gets no manifest.
     pub(super) async fn write(&self, session: &Session<'_>, view: &View) -> Result<()> {
         if let Some(mut secret) = self.proxy_secret.clone() {
-            secret.metadata.owner_references = Some(vec![crate::client::view::object::as_owner(&view.cluster)]);
+            secret.metadata.owner_references = Some(vec![view.cluster.as_owner()]);
             if let Err(refusals) = submit::apply(session.client, &secret).await? {
                 submit::refuse(refusals.iter().map(|refusal| format!("{secret}: {}", refusal.message)).collect())?;
             }

@@ -9,6 +9,7 @@ use crate::backend::docker::has_fixed_ports;
 use crate::client::view::View;
 use crate::client::{Refusal, Result};
 use crate::docker::engine::Engine;
+use crate::object::Object;
 
 /// The cluster's own balancer holds the `current` ones.
 pub(super) fn check_free(wanted: &[Port], current: &[Port]) -> Result<(), Refusal> {
@@ -26,10 +27,7 @@ pub(super) fn check_free(wanted: &[Port], current: &[Port]) -> Result<(), Refusa
 
 /// Other ports take another balancer, which must get the address that the cluster's certificates name.
 pub(super) async fn check_change(engine: &Engine, view: &View, wanted: &[Port]) -> Result<()> {
-    let serving = view
-        .infrastructure
-        .as_ref()
-        .filter(|infra_cluster| infra_cluster.text("/spec/controlPlaneEndpoint/host").is_some());
+    let serving = view.infrastructure.as_ref().filter(|infra_cluster| infra_cluster.endpoint().is_some());
     let differs = serving.is_some() && view.published(PUBLISHED_PORTS) != Port::list(wanted).as_deref();
     if differs && has_fixed_ports(engine, view.cluster.name()).await? {
         return Err(Refusal::FixedPorts(view.name()).into());

@@ -14,11 +14,12 @@ use url::{Host, Url};
 use crate::api::host::HostOptions;
 use crate::api::keys::label;
 use crate::backend::Proxy;
-use crate::client::view::{Object, View};
+use crate::client::view::View;
 use crate::client::{ClusterName, Doing, Result};
 use crate::docker::network::Network;
 use crate::home::Management;
 use crate::host::Progress;
+use crate::object::Dynamic;
 
 /// The Secret to write, if any. The `record` is made to name it, unless it names one of the user's.
 pub(super) async fn secret(
@@ -28,7 +29,7 @@ pub(super) async fn secret(
     record: &mut HostOptions,
     existing: Option<&View>,
     progress: &dyn Progress,
-) -> Result<Option<Object>> {
+) -> Result<Option<Dynamic>> {
     let name = format!("{}-proxy-env", cluster.name);
     if record.proxy_secret.as_ref().is_some_and(|named| *named != name) {
         return Ok(None);
@@ -41,7 +42,7 @@ pub(super) async fn secret(
     }
     if existing.is_some_and(|view| !view.machines.is_empty()) {
         let secrets = Api::<Secret>::namespaced(management.client.clone(), &cluster.namespace);
-        let stored = secrets.get_opt(&name).await.doing(|| format!("read the Secret {name}"))?;
+        let stored = secrets.get_opt(&name).await.doing(format!("read the Secret {name}"))?;
         if stored.and_then(|secret| secret.data).unwrap_or_default() != data {
             progress
                 .note("Only new nodes get this shell's proxy settings. `capdock rollout restart` replaces the others");
@@ -52,7 +53,7 @@ pub(super) async fn secret(
     let mut secret = DynamicObject::new(&name, &resource).within(&cluster.namespace).data(json!({"data": data}));
     secret.metadata.labels = Some([(label::CLUSTER_NAME.to_owned(), cluster.name.clone())].into());
     record.proxy_secret = Some(name);
-    Ok(Some(Object::new(resource, secret)))
+    Ok(Some(Dynamic::new(resource, secret)))
 }
 
 /// To a node, a loopback address is its own.

@@ -2,10 +2,10 @@
 
 use super::observe::{Members, Observed};
 use crate::api::condition::{Condition, name_some, types};
-use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference, Machine};
+use crate::api::core::{Cluster, Machine};
 use crate::api::keys::annotation;
 use crate::contract::{self, Fleet};
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, Reference};
 use crate::runtime::{Outcome, Pass, Result};
 
 /// Takes the next step, and gives the `Deleting` condition that tells of it.

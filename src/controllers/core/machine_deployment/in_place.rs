@@ -3,11 +3,11 @@
 use super::super::revision;
 use super::observe::Observed;
 use super::rollout::{Goal, Strategy};
-use crate::api::core::{ContractVersionedObjectReference as Reference, MachineDeployment, MachineSet};
+use crate::api::core::{MachineDeployment, MachineSet};
 use crate::contract;
 use crate::extension::Extensions;
 use crate::extension::in_place::{Subject, Updater};
-use crate::object::{Dynamic, Object};
+use crate::object::{Dynamic, Object, Reference};
 use crate::runtime::{Pass, Result};
 
 /// What an extension offers to do for a rollout.

@@ -108,7 +108,7 @@ fn new_machine(pool: &MachinePool, host: &impl Object) -> Machine {
         cluster_name: pool.spec.cluster_name.clone(),
         // The provider bootstraps the host, with the pool's data.
         bootstrap: Bootstrap { config_ref: None, data_secret_name: Some(String::new()) },
-        infrastructure_ref: contract::reference_to(host),
+        infrastructure_ref: host.to_reference(),
         version: pool.spec.template.spec.version.clone(),
         ..MachineSpec::default()
     };

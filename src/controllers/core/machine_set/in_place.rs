@@ -1,10 +1,10 @@
 //! The two ends of a [`handover`]: giving a Machine away, and beginning the update of one that has come.
 
 use super::super::handover;
-use crate::api::core::{ContractVersionedObjectReference as Reference, Machine, MachineSet};
+use crate::api::core::{Machine, MachineSet};
 use crate::contract::{self, MachineParts};
 use crate::extension::in_place::{self, Rewrite};
-use crate::object::{Dynamic, Object};
+use crate::object::{Dynamic, Object, Reference};
 use crate::runtime::{Pass, Result};
 
 /// One write changes its owner and its labels, and makes it count as unavailable.

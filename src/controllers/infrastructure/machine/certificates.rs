@@ -100,7 +100,7 @@ fn days(count: i64) -> SignedDuration {
 
 /// Renews what is due, and reports what will expire all the same.
 pub(super) async fn keep(
-    backend: &impl Backend,
+    backend: &dyn Backend,
     pass: &Pass,
     family: &Family,
     spec: &MachineSpec,

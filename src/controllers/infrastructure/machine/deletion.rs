@@ -10,9 +10,9 @@ use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::Machine;
 use crate::api::keys::{annotation, finalizer};
 use crate::api::power::STOPPED;
-use crate::backend::{Backend, LogRetention};
+use crate::backend::LogRetention;
 use crate::contract;
-use crate::controllers::infrastructure::kinds::{InfraMachine, On};
+use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::controllers::infrastructure::{Context, ask, balancer, members};
 use crate::docker::Removal;
 use crate::object::Object;
@@ -96,17 +96,14 @@ pub(super) async fn remove(
     family: &Family,
 ) -> Result<Outcome> {
     let Some(machine) = identify(object) else { return Ok(Outcome::Released) };
-    if contract::is_control_plane(object) && object.settings().is_docker() {
+    if contract::is_control_plane(object) && object.backend().capabilities().configures_balancer {
         leave_the_balancer(context, pass, family).await;
     }
 
     let retention = log_retention(object, family.machine.as_ref());
     object.status_mut().conditions.set(Condition::yes(types::DELETING, "Deleting").because("Removing the machine"));
-    let action = "remove the machine";
-    let removal = match object.settings() {
-        On::Docker(_) => ask(pass, action, context.docker.remove_machine(pass, &machine, retention)).await?,
-        On::InMemory(_) => ask(pass, action, context.memory.remove_machine(pass, &machine, retention)).await?,
-    };
+    let backend = context.backends.get(object.backend());
+    let removal = ask(pass, "remove the machine", backend.remove_machine(pass, &machine, retention)).await?;
     Ok(if removal == Removal::Gone { Outcome::Released } else { Outcome::Idle })
 }
 

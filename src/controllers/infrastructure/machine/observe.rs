@@ -4,15 +4,17 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, ListParams};
 
+use super::plan::{Life, Observed, Wait};
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::keys::label;
-use crate::backend::{BootstrapData, MachineRef, MachineSpec, Role};
+use crate::api::power::Power;
+use crate::backend::{Backend, BootstrapData, MachineRef, MachineSpec, Role};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::controllers::infrastructure::members::{self, AnyInfraCluster};
 use crate::controllers::infrastructure::pool::member;
 use crate::controllers::infrastructure::pool::order::Order;
-use crate::controllers::infrastructure::{Context, FAULT};
+use crate::controllers::infrastructure::{Context, FAULT, ask};
 use crate::object::Object;
 use crate::runtime::{Error, Pass, Result};
 use crate::workload::Unreachable;
@@ -26,18 +28,41 @@ pub(super) struct Family {
     pub(super) infra_cluster: Option<AnyInfraCluster>,
 }
 
-/// Why a machine is not created now.
-#[derive(Debug, PartialEq)]
-pub(super) enum Wait {
-    Infrastructure,
-    ControlPlane,
-    BootstrapData,
-    Deletion,
-    OtherBackend,
-    Error(String),
+/// `spec` is `None` while the machine's cluster has no ID.
+pub(super) async fn observe(
+    backend: &dyn Backend,
+    pass: &Pass,
+    family: &Family,
+    object: &impl InfraMachine,
+    spec: Option<&MachineSpec>,
+) -> Result<Observed> {
+    let capabilities = object.backend().capabilities();
+    let role = family.machine.as_ref().map_or(Role::Worker, role);
+    // A PUT may have dropped the provider ID. A machine that is lost must not be made and bootstrapped again even then.
+    let was_provisioned = object.status().initialization.provisioned == Some(true);
+    let life = match spec {
+        Some(spec) if was_provisioned || object.provider_id().is_some() => {
+            Life::Provisioned(ask(pass, "look at the machine", backend.observe_machine(pass, spec)).await?)
+        }
+        Some(spec) => {
+            let obstacle = family.wait(object);
+            let could_boot = capabilities.boots_ahead && obstacle.as_ref().is_some_and(Wait::is_for_bootstrap_data);
+            let control_plane_is_booting =
+                could_boot && role == Role::Worker && control_plane_is_booting(pass, &spec.id.cluster).await?;
+            Life::Unprovisioned { obstacle, control_plane_is_booting }
+        }
+        None if object.provider_id().is_some() => Life::Unknown,
+        None => Life::Unprovisioned { obstacle: Some(Wait::Infrastructure), control_plane_is_booting: false },
+    };
+    Ok(Observed { capabilities, role, power: family.power(), is_deleting: object.is_deleting(), life })
 }
 
-pub(super) fn role(machine: &Machine) -> Role {
+async fn control_plane_is_booting(pass: &Pass, cluster_name: &str) -> Result<bool> {
+    let control_plane = pass.ignoring_status().only([contract::CONTROL_PLANE]);
+    Ok(members::infra_machines(&control_plane, cluster_name).await?.iter().any(|other| !other.has_booted))
+}
+
+fn role(machine: &Machine) -> Role {
     if contract::is_control_plane(machine) { Role::ControlPlane } else { Role::Worker }
 }
 
@@ -66,6 +91,7 @@ impl Family {
     pub(super) fn spec(&self, object: &impl InfraMachine) -> Option<MachineSpec> {
         let machine = self.machine.as_ref()?;
         let order = Order::of(object, Some(machine));
+        let settings = object.settings();
         let with_v = |version: &str| format!("v{}", version.trim_start_matches('v'));
         Some(MachineSpec {
             id: identify(object)?,
@@ -77,14 +103,18 @@ impl Family {
             failure_domain: order.failure_domain.map(str::to_owned),
             pool_label: member::container_label(object),
             ranges: members::ranges(self.cluster.as_ref()?),
-            addon_images: Vec::new(),
-            node_options: Default::default(),
-            certificate_days: None,
+            container: settings.docker.unwrap_or_default(),
+            timings: settings.in_memory.unwrap_or_default(),
+            is_stopped: self.power() == Power::Stopped,
             fault: object.annotation(FAULT).map(str::to_owned),
         })
     }
 
-    pub(super) fn wait(&self, object: &impl InfraMachine) -> Option<Wait> {
+    fn power(&self) -> Power {
+        self.cluster.as_ref().map_or(Power::On, |cluster| Power::of(&cluster.metadata))
+    }
+
+    fn wait(&self, object: &impl InfraMachine) -> Option<Wait> {
         let (Some(machine), Some(cluster), Some(infra_cluster)) = (&self.machine, &self.cluster, &self.infra_cluster)
         else {
             return Some(Wait::Infrastructure);
@@ -92,7 +122,7 @@ impl Family {
         let reached = &cluster.status.initialization;
         if self.is_ending() {
             Some(Wait::Deletion)
-        } else if infra_cluster.settings.is_docker() != object.settings().is_docker() {
+        } else if infra_cluster.backend != object.backend() {
             Some(Wait::OtherBackend)
         } else if reached.infrastructure_provisioned != Some(true) {
             Some(Wait::Infrastructure)

@@ -1,7 +1,7 @@
 //! A machine's state as conditions and addresses.
 
 use super::certificates::{CERTIFICATES_VALID, EXPIRED};
-use super::observe::Wait;
+use super::plan::Wait;
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Conditions, Summary, types};
 use crate::api::core::{MachineAddress, MachineAddressType};
@@ -97,7 +97,7 @@ pub(super) fn stopped(status: &mut InfraMachineStatus, steps: &[Step]) {
     status.conditions.extend(lost.chain([types::READY]).map(stopped));
 }
 
-/// `None` keeps the verdict on record: the fate of a bootstrap outlives the machine that knew it.
+/// `None` keeps the condition as it is: the fate of a bootstrap outlives the machine that knew it.
 fn bootstrap(before: &Conditions, state: &Bootstrap, awaited: Option<&str>, has_node: bool) -> Option<Condition> {
     const TYPE: &str = types::BOOTSTRAP_COMPLETED;
     let completed = Condition::yes(TYPE, "Completed");

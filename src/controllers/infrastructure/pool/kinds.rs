@@ -2,6 +2,7 @@
 
 use crate::api::condition::Conditions;
 use crate::api::infrastructure::*;
+use crate::backend::BackendName;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::object::Kind;
 
@@ -33,11 +34,12 @@ pub(in super::super) trait InfraPool: Kind {
     const CONTROLLER: &'static str;
     /// Begins the pool's own provider ID, and the label of its containers.
     const SCHEME: &'static str;
-    const CAN_SIMULATE: bool;
+    /// The backends that its machines can name.
+    const BACKENDS: &'static [BackendName];
 
     fn container(&self) -> PoolContainer;
     fn container_of(machine: &Self::Machine) -> PoolContainer;
-    fn new_machine(container: PoolContainer, in_memory: bool) -> Self::Machine;
+    fn new_machine(container: PoolContainer, backend: BackendName) -> Self::Machine;
     fn report(&mut self) -> Report<'_>;
 }
 
@@ -45,7 +47,7 @@ impl InfraPool for DockerMachinePool {
     type Machine = DockerMachine;
     const CONTROLLER: &'static str = "dockermachinepool";
     const SCHEME: &'static str = "docker";
-    const CAN_SIMULATE: bool = false;
+    const BACKENDS: &'static [BackendName] = &[BackendName::Docker];
 
     fn container(&self) -> PoolContainer {
         self.spec.template.clone()
@@ -56,7 +58,7 @@ impl InfraPool for DockerMachinePool {
         PoolContainer { custom_image, pre_load_images, extra_mounts }
     }
 
-    fn new_machine(container: PoolContainer, _in_memory: bool) -> DockerMachine {
+    fn new_machine(container: PoolContainer, _: BackendName) -> DockerMachine {
         let PoolContainer { custom_image, pre_load_images, extra_mounts } = container;
         let spec = DockerMachineSpec { custom_image, pre_load_images, extra_mounts, ..Default::default() };
         DockerMachine { spec, ..Default::default() }
@@ -71,7 +73,7 @@ impl InfraPool for DevMachinePool {
     type Machine = DevMachine;
     const CONTROLLER: &'static str = "devmachinepool";
     const SCHEME: &'static str = "dev";
-    const CAN_SIMULATE: bool = true;
+    const BACKENDS: &'static [BackendName] = &[BackendName::Docker, BackendName::InMemory];
 
     fn container(&self) -> PoolContainer {
         self.spec.backend.docker.clone().unwrap_or_default()
@@ -84,10 +86,11 @@ impl InfraPool for DevMachinePool {
     }
 
     /// A simulated machine carries the container's settings too, so that a change to them replaces it.
-    fn new_machine(container: PoolContainer, in_memory: bool) -> DevMachine {
+    fn new_machine(container: PoolContainer, backend: BackendName) -> DevMachine {
         let PoolContainer { custom_image, pre_load_images, extra_mounts } = container;
         let docker = DockerMachineBackendSpec { custom_image, pre_load_images, extra_mounts, bootstrap_timeout: None };
-        let backend = DevMachineBackendSpec { docker: Some(docker), in_memory: in_memory.then(Default::default) };
+        let in_memory = (backend == BackendName::InMemory).then(Default::default);
+        let backend = DevMachineBackendSpec { docker: Some(docker), in_memory };
         DevMachine { spec: DevMachineSpec { backend, provider_id: None }, ..Default::default() }
     }
 

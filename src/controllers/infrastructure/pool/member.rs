@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use super::InfraPool;
 use crate::api::core::Machine;
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool};
-use crate::contract;
 use crate::object::Object;
 use crate::runtime::{Pass, Reader, Result};
 
@@ -41,7 +40,7 @@ pub(super) fn pair<K: InfraPool>(hosts: Vec<K::Machine>, machines: &[Machine]) -
         by_host_name.entry(machine.spec.infrastructure_ref.name.as_str()).or_default().push(machine);
     }
     let member = |host: K::Machine| {
-        let reference = contract::reference_to(&host);
+        let reference = host.to_reference();
         let mut candidates = by_host_name.get(host.name()).into_iter().flatten().copied();
         PoolMachine { machine: candidates.find(|it| it.spec.infrastructure_ref == reference).cloned(), host }
     };

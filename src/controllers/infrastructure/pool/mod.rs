@@ -96,7 +96,7 @@ async fn apply<K: InfraPool>(object: &K, seen: &Observed<K>, pass: &Pass) -> Res
         {
             break;
         }
-        let mut host = template.new_machine(object, domain.as_deref(), seen.is_in_memory);
+        let mut host = template.new_machine(object, domain.as_deref(), seen.backend);
         host.metadata_mut().name = Some(new_name(&seen.pool)?);
         host.metadata_mut().finalizers = Some(vec![finalizer::INFRA_MACHINE.to_owned()]);
         host.set_label(label::CLUSTER_NAME, &seen.pool.spec.cluster_name);

@@ -9,6 +9,7 @@ use crate::api::condition::types;
 use crate::api::core::{Cluster, Machine, MachinePool};
 use crate::api::keys::{annotation, label};
 use crate::api::version::Version;
+use crate::backend::BackendName;
 use crate::contract;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::controllers::infrastructure::members::AnyInfraCluster;
@@ -18,7 +19,8 @@ use crate::runtime::{Reader, Result};
 pub(super) struct Observed<K: InfraPool> {
     pub(super) pool: MachinePool,
     pub(super) members: Vec<PoolMachine<K>>,
-    pub(super) is_in_memory: bool,
+    /// The cluster's, which new machines take.
+    pub(super) backend: BackendName,
     /// Why no machine can be made now.
     pub(super) obstacle: Option<String>,
 }
@@ -36,8 +38,7 @@ pub(super) enum Wait {
 impl<K: InfraPool> Observed<K> {
     pub(super) async fn of(object: &K, reader: &Reader) -> Result<Result<Self, Wait>> {
         let pool = contract::resolve_owner::<MachinePool>(&reader.ignoring_status(), object).await?;
-        let refers_here =
-            |pool: &MachinePool| pool.spec.template.spec.infrastructure_ref == contract::reference_to(object);
+        let refers_here = |pool: &MachinePool| pool.spec.template.spec.infrastructure_ref == object.to_reference();
         let Some(pool) = pool.filter(refers_here) else { return Ok(Err(Wait::MachinePool)) };
         let Some(cluster) = contract::cluster(reader, &pool.spec.cluster_name).await? else {
             return Ok(Err(Wait::Infrastructure));
@@ -48,8 +49,8 @@ impl<K: InfraPool> Observed<K> {
         let Some(infra_cluster) = AnyInfraCluster::find(reader, &cluster).await? else {
             return Ok(Err(Wait::Infrastructure));
         };
-        let is_in_memory = !infra_cluster.settings.is_docker();
-        if is_in_memory && !K::CAN_SIMULATE {
+        let backend = infra_cluster.backend;
+        if !K::BACKENDS.contains(&backend) {
             return Ok(Err(Wait::OtherBackend));
         }
         if pool.spec.template.spec.bootstrap.data_secret_name.as_ref().is_none_or(String::is_empty) {
@@ -60,7 +61,7 @@ impl<K: InfraPool> Observed<K> {
         hosts.retain(|host| host.label(label::POOL_NAME) == Some(&label::value_for(pool.name())));
         let members = member::pair(hosts, &reader.members::<Machine>(cluster.name()).await?);
         let obstacle = skew(&pool, &cluster, reader).await?;
-        Ok(Ok(Self { pool, members, is_in_memory, obstacle }))
+        Ok(Ok(Self { pool, members, backend, obstacle }))
     }
 
     pub(super) fn desired(&self) -> usize {

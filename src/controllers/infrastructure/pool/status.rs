@@ -22,7 +22,7 @@ pub(super) fn wait<K: InfraPool>(object: &mut K, wait: &Wait) {
 }
 
 pub(super) fn report<K: InfraPool>(object: &mut K, seen: &Observed<K>) {
-    let verdict = verdict(object, seen);
+    let ready = ready(object, seen);
     let own_id = format!("{}:////{}-dmp-{}", K::SCHEME, seen.pool.spec.cluster_name, object.name());
     let hosts = seen.members.iter().map(|member| &member.host);
 
@@ -31,18 +31,18 @@ pub(super) fn report<K: InfraPool>(object: &mut K, seen: &Observed<K>) {
     *report.provider_ids = hosts.filter_map(|host| host.provider_id()).map(str::to_owned).collect();
     report.provider_ids.sort();
     *report.replicas = Some(seen.members.len().try_into().unwrap_or(i32::MAX));
-    *report.ready = Some(*report.ready == Some(true) || verdict.status == Status::True);
-    conclude(object, verdict);
+    *report.ready = Some(*report.ready == Some(true) || ready.status == Status::True);
+    conclude(object, ready);
 }
 
-fn conclude<K: InfraPool>(object: &mut K, verdict: Condition) {
+fn conclude<K: InfraPool>(object: &mut K, ready: Condition) {
     let report = object.report();
     *report.machine_kind = Some(<K::Machine as Kind>::api_resource().kind);
-    report.conditions.extend([verdict.mirrored_as(types::READY), verdict]);
+    report.conditions.extend([ready.mirrored_as(types::READY), ready]);
 }
 
 /// True when the pool has its size, and every machine is up to date and has joined.
-fn verdict<K: InfraPool>(object: &K, seen: &Observed<K>) -> Condition {
+fn ready<K: InfraPool>(object: &K, seen: &Observed<K>) -> Condition {
     let (desired, replicas) = (seen.desired(), seen.replicas(object));
     let joined = replicas.iter().filter(|it| !it.is_outdated && it.service >= Service::Joined).count();
     let outdated = replicas.iter().filter(|it| it.is_outdated).count();

@@ -4,6 +4,7 @@ use super::InfraPool;
 use super::order::Order;
 use crate::api::core::{Machine, MachinePool};
 use crate::api::infrastructure::{DevMachinePool, DockerMachinePool, PoolContainer};
+use crate::backend::BackendName;
 use crate::controllers::infrastructure::FAULT;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::object::{Dynamic, Kind, Object};
@@ -26,8 +27,13 @@ impl<'a> PoolTemplate<'a> {
     }
 
     /// A new machine, still without a name.
-    pub(super) fn new_machine<K: InfraPool>(&self, object: &K, domain: Option<&str>, in_memory: bool) -> K::Machine {
-        let mut host = K::new_machine(self.container.clone(), in_memory);
+    pub(super) fn new_machine<K: InfraPool>(
+        &self,
+        object: &K,
+        domain: Option<&str>,
+        backend: BackendName,
+    ) -> K::Machine {
+        let mut host = K::new_machine(self.container.clone(), backend);
         Order { version: self.version, failure_domain: domain }.attach_to(&mut host);
         if let Some(fault) = object.annotation(FAULT) {
             host.set_annotation(FAULT, fault);
@@ -40,7 +46,7 @@ impl<'a> PoolTemplate<'a> {
         let (has, wanted) = (K::container_of(host), &self.container);
         let image = |container: &PoolContainer| container.custom_image.clone().filter(|image| !image.is_empty());
         // A custom image decides the version. So a topology, which writes the two apart, replaces a machine once.
-        let version_counts = image(wanted).is_none() || !host.settings().is_docker();
+        let version_counts = image(wanted).is_none() || !host.backend().capabilities().runs_pods;
         let Order { version, failure_domain } = Order::of(host, machine);
         // One that has served may be without its Machine for a moment, as in a move, and then nothing says its order.
         let is_known = machine.is_some() || host.provider_id().is_none();
@@ -110,21 +116,26 @@ mod tests {
         let pinned_upgrade = || json!({"version": "v1.34.3", "docker": {"customImage": "a"}});
         let upgraded = "version is v1.33.4, and should be v1.34.3";
         let cases = [
-            (json!({}), json!({}), false, ""),
-            (json!({}), json!({"version": "v1.34.3"}), false, upgraded),
-            (image("a"), pinned_upgrade(), false, ""),
-            (image("a"), pinned_upgrade(), true, upgraded),
-            (image("a"), image("b"), false, "customImage is a, and should be b"),
-            (json!({}), image(""), false, ""),
-            (json!({}), json!({"docker": {"extraMounts": [{"hostPath": "/a"}]}}), true, "extraMounts have changed"),
-            (json!({}), json!({"domains": ["c", "a"]}), false, ""),
-            (json!({}), json!({"domains": []}), false, ""),
-            (json!({}), json!({"domains": ["b"]}), false, "the failure domain is not one of b"),
+            (json!({}), json!({}), BackendName::Docker, ""),
+            (json!({}), json!({"version": "v1.34.3"}), BackendName::Docker, upgraded),
+            (image("a"), pinned_upgrade(), BackendName::Docker, ""),
+            (image("a"), pinned_upgrade(), BackendName::InMemory, upgraded),
+            (image("a"), image("b"), BackendName::Docker, "customImage is a, and should be b"),
+            (json!({}), image(""), BackendName::Docker, ""),
+            (
+                json!({}),
+                json!({"docker": {"extraMounts": [{"hostPath": "/a"}]}}),
+                BackendName::InMemory,
+                "extraMounts have changed",
+            ),
+            (json!({}), json!({"domains": ["c", "a"]}), BackendName::Docker, ""),
+            (json!({}), json!({"domains": []}), BackendName::Docker, ""),
+            (json!({}), json!({"domains": ["b"]}), BackendName::Docker, "the failure domain is not one of b"),
         ];
-        for (before, after, in_memory, want) in cases {
+        for (before, after, backend, want) in cases {
             let (pool, object) = pools(&before);
             let host =
-                Dynamic::erase(&PoolTemplate::of(&pool, &object).new_machine(&object, Some("a"), in_memory)).unwrap();
+                Dynamic::erase(&PoolTemplate::of(&pool, &object).new_machine(&object, Some("a"), backend)).unwrap();
             let (pool, object) = pools(&after);
             assert_eq!(
                 rollout_reasons(pool.clone(), &Dynamic::erase(&object).unwrap())(&host, &Machine::default()).join("; "),

@@ -2,12 +2,12 @@
 
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::control_plane::KubeadmControlPlane;
-use crate::api::core::{Cluster, ContractVersionedObjectReference as Reference, Machine};
+use crate::api::core::{Cluster, Machine};
 use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::keys::label;
 use crate::api::version::Version;
 use crate::contract;
-use crate::object::Object;
+use crate::object::{Object, Reference};
 use crate::runtime::{Pass, Reader, Result};
 
 /// Why the control plane does nothing at all: with a Machine that is not its own, it cannot judge etcd.
@@ -87,7 +87,7 @@ fn admit(plane: &KubeadmControlPlane, machine: &Machine) -> Result<(), Refusal> 
 }
 
 fn is_kubeadm_config(reference: &Reference) -> bool {
-    let kubeadm = contract::reference_to(&KubeadmConfig::default());
+    let kubeadm = KubeadmConfig::default().to_reference();
     (&reference.api_group, &reference.kind) == (&kubeadm.api_group, &kubeadm.kind)
 }
 
@@ -102,7 +102,7 @@ mod tests {
         let machine = |version: &str, kubeadm: bool| {
             let mut machine = Machine::default();
             (machine.metadata.name, machine.spec.version) = (Some("m".into()), Some(version.into()));
-            machine.spec.bootstrap.config_ref = kubeadm.then(|| contract::reference_to(&KubeadmConfig::default()));
+            machine.spec.bootstrap.config_ref = kubeadm.then(|| KubeadmConfig::default().to_reference());
             machine
         };
         let mut foreign = machine("v1.34.3", true);

@@ -99,8 +99,9 @@ impl Scene<'_> {
             adoption::candidates(&live, self.plane, name),
         )?;
         let record = cluster.and_then(|cluster| InitRecord::of(&cluster.metadata).ok());
-        let essence =
-            |it: &Machine| (it.uid().to_owned(), observe::departure(it), observe::verdict(it).is_some(), Stage::of(it));
+        let essence = |it: &Machine| {
+            (it.uid().to_owned(), observe::departure(it), observe::failed_check(it).is_some(), Stage::of(it))
+        };
         let cached = self.seen.instances.iter().map(|instance| essence(&instance.machine));
         Ok(may_act && !doomed && record.as_ref() == Some(&self.seen.record) && machines.iter().map(essence).eq(cached))
     }

@@ -58,7 +58,7 @@ impl Controller for ControlPlanes {
     const DELETION_IS_ROUTINE: bool = true;
 
     async fn reconcile(&self, plane: &mut KubeadmControlPlane, pass: &Pass) -> Result<Outcome> {
-        let own = contract::reference_to(plane);
+        let own = plane.to_reference();
         let cluster = contract::cluster_of(pass, plane).await?;
         let cluster = cluster.filter(|cluster| cluster.spec.control_plane_ref.as_ref() == Some(&own));
         let doomed = plane.is_deleting() || contract::namespace_is_deleting(pass).await?;
@@ -133,7 +133,7 @@ async fn keep_up(pass: &Pass, plane: &KubeadmControlPlane, cluster: &Cluster, se
 
 async fn sweep(pass: &Pass, plane: &KubeadmControlPlane, cluster: &str) -> Result<()> {
     let (configs, infrastructure) =
-        (contract::reference_to(&KubeadmConfig::default()), &plane.spec.machine_template.spec.infrastructure_ref);
+        (KubeadmConfig::default().to_reference(), &plane.spec.machine_template.spec.infrastructure_ref);
     contract::sweep_parts(pass, plane, cluster, &[&configs, infrastructure]).await
 }
 

@@ -8,7 +8,9 @@ use super::desired::{self, Command};
 use super::health::Component;
 use super::inspect::{self, EtcdAccess, Inspection};
 use super::outdated;
-use super::plan::{Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict, Wait};
+use super::plan::{
+    Departure, Etcd, FailedHealthCheck, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Wait,
+};
 use super::record::{self, Remediation};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::condition::{Conditions, Status, deletion_step, reason, types};
@@ -159,16 +161,16 @@ fn replica(plane: &KubeadmControlPlane, instance: &Instance, inspection: &Inspec
         updatable: !wants_new_machine,
         update,
         preferred_victim: machine.annotation(annotation::DELETE_MACHINE).is_some(),
-        verdict: verdict(machine),
+        failed_check: failed_check(machine),
         replaces: Remediation::read(machine, record::REPLACES),
         departure: departure(machine),
     }
 }
 
-pub(crate) fn verdict(machine: &Machine) -> Option<Verdict> {
+pub(crate) fn failed_check(machine: &Machine) -> Option<FailedHealthCheck> {
     let conditions = &machine.status.conditions;
     let check = conditions.get(types::HEALTH_CHECK_SUCCEEDED)?;
-    (check.status == Status::False && conditions.is_false(types::OWNER_REMEDIATED)).then(|| Verdict {
+    (check.status == Status::False && conditions.is_false(types::OWNER_REMEDIATED)).then(|| FailedHealthCheck {
         requested: machine.annotation(annotation::REMEDIATE_MACHINE).is_some(),
         message: check.explanation().to_owned(),
     })

@@ -41,7 +41,7 @@ fn is_candidate(machine: &Machine) -> bool {
 
 /// Success comes first: a control plane that came up stays up, whatever has happened to its machine since.
 fn fate(machine: &Machine, infrastructure: Option<&Provided>) -> Fate {
-    let conditions = infrastructure.map(Provided::conditions).unwrap_or_default();
+    let conditions = infrastructure.map(|it| it.conditions()).unwrap_or_default();
     let refuted = |type_| conditions.get(type_).filter(|condition| condition.status == Status::False);
     let failed = refuted(types::BOOTSTRAP_COMPLETED).filter(|condition| condition.reason == reason::FAILED);
     // The flag is written together with the condition. The provider ID is written before it.

@@ -100,5 +100,5 @@ fn link(cluster: &mut Cluster, place: &Place, object: &Dynamic) {
         (Unit::ControlPlane, Part::Itself) => &mut cluster.spec.control_plane_ref,
         _ => return,
     };
-    reference.get_or_insert_with(|| contract::reference_to(object));
+    reference.get_or_insert_with(|| object.to_reference());
 }

@@ -7,9 +7,9 @@ mod forecast;
 mod hooks;
 mod observe;
 mod preview;
+mod status;
 mod sweep;
 mod timeouts;
-mod verdict;
 
 use std::collections::HashMap;
 
@@ -49,7 +49,7 @@ impl Controller for TopologyController {
             true => self.release(cluster, class, pass).await.map(Some),
             false => self.converge(cluster, class, pass).await,
         };
-        verdict::record(cluster, &outcome);
+        status::record(cluster, &outcome);
 
         // Whatever holds the rest back: a new timeout may be all that a blocked drain waits for.
         let timeouts = timeouts::enforce(cluster, class, pass).await;
@@ -77,7 +77,7 @@ impl TopologyController {
     ) -> Result<Option<Condition>> {
         let class = class.ok_or_else(|| observe::missing_class(cluster))?;
         if !class.is_reconciled() {
-            return Ok(verdict::awaiting(cluster, class));
+            return Ok(status::awaiting(cluster, class));
         }
         *cluster = completed(cluster.clone(), class)?;
         let blueprint = observe::blueprint(pass, cluster.clone(), class.clone(), &[]).await?;

@@ -4,14 +4,13 @@ use kube::core::{ApiResource, GroupVersionKind};
 
 use crate::api::common::StringMap;
 use crate::api::core::{
-    ClassTemplateReference, Cluster, ClusterClass, ContractVersionedObjectReference as Reference, Machine,
-    MachineDeployment, MachineHealthCheck, MachinePool,
+    ClassTemplateReference, Cluster, ClusterClass, Machine, MachineDeployment, MachineHealthCheck, MachinePool,
 };
 use crate::api::identity::Identity;
 use crate::api::init_record;
 use crate::api::keys::label;
 use crate::contract;
-use crate::object::{Dynamic, Kind, Object};
+use crate::object::{Dynamic, Kind, Object, Reference};
 use crate::runtime::{Error, Reader, Result};
 use crate::topology::upgrade::Standing;
 use crate::topology::{Blueprint, Current, Part, Unit};
@@ -77,7 +76,7 @@ pub(super) async fn current(reader: &Reader, blueprint: &Blueprint) -> Result<Cu
         for (part, template) in recipe.templates().into_iter().filter(|(part, _)| *part != Part::Itself) {
             let field = unit.reference_field(part, blueprint.control_plane_contract);
             let holder = current.get(&unit.place(Part::Itself));
-            let Some(reference) = holder.and_then(|holder| contract::reference_at(holder, &field)) else { continue };
+            let Some(reference) = holder.and_then(|holder| holder.reference_at(&field)) else { continue };
             let place = unit.place(part);
             let wanted = if place.is_template() { resource(template, &template.kind) } else { instance(template) };
             let found = match is_of(&reference, &wanted) {

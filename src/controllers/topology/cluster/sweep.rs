@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use super::super::templates;
 use super::observe;
 use crate::api::core::Cluster;
-use crate::contract;
 use crate::object::{Dynamic, Object};
 use crate::runtime::{Pass, Reader, Result};
 use crate::topology::Blueprint;
@@ -37,6 +36,6 @@ pub(super) async fn templates(pass: &Pass, cluster: &Cluster, blueprint: &Bluepr
 
 async fn keep_unused(candidates: &mut Vec<Dynamic>, reader: &Reader, cluster: &Cluster) -> Result<()> {
     let used = templates::in_use(reader, cluster.name(), Some(cluster), |_| true).await?;
-    candidates.retain(|template| !used.contains(&contract::reference_to(template)));
+    candidates.retain(|template| !used.contains(&template.to_reference()));
     Ok(())
 }

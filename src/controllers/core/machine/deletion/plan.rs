@@ -5,10 +5,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::surroundings::Surroundings;
 use crate::api::condition::deletion_step;
-use crate::api::core::{ContractVersionedObjectReference as Reference, Machine, MachineDeletionStatus};
+use crate::api::core::{Machine, MachineDeletionStatus};
 use crate::api::keys::annotation;
 use crate::contract;
-use crate::object::Object;
+use crate::object::{Object, Reference};
 
 pub(super) const SKIP_DRAIN: &str = "machine.cluster.x-k8s.io/exclude-node-draining";
 const SKIP_VOLUMES: &str = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach";

@@ -94,7 +94,7 @@ fn successor(state: &State) -> Option<&Member> {
     let candidates = state.staying().filter_map(|machine| Some((machine, state.member_of(machine)?)));
     candidates
         .filter(|(_, member)| quorum::is_dependable(state, member))
-        .max_by_key(|(machine, _)| (machine.verdict.is_none(), !machine.outdated, machine.created))
+        .max_by_key(|(machine, _)| (machine.failed_check.is_none(), !machine.outdated, machine.created))
         .map(|(_, member)| member)
 }
 

@@ -15,7 +15,7 @@ pub(crate) fn attempt_limit(retries: RetryPolicy) -> u32 {
 
 pub(crate) fn initialize(state: &State) -> Step {
     match &state.life {
-        // kubeadm may have succeeded unnoticed, so nothing goes, not even a deleted Machine's host, before the verdict.
+        // kubeadm may have succeeded unnoticed, so nothing goes, not even a deleted Machine's host, before the failed_check.
         Life::Initializing { machine } => state.machine(machine).and_then(abandon),
         _ if state.machines.is_empty() => Some(after_backoff(state, first_machine(state))),
         _ => state.machines.iter().find_map(|machine| clear_away(state, machine)),
@@ -25,9 +25,9 @@ pub(crate) fn initialize(state: &State) -> Step {
 
 /// A failed bootstrap, a lost host and a deletion close the attempt without being asked.
 fn abandon(machine: &Replica) -> Option<Step> {
-    let why = match &machine.verdict {
+    let why = match &machine.failed_check {
         _ if machine.outdated => "the control plane's spec has changed".to_owned(),
-        Some(verdict) => format!("it failed its health check: {}", verdict.message),
+        Some(failed_check) => format!("it failed its health check: {}", failed_check.message),
         None => return None,
     };
     Some(Step::Abandon { machine: machine.name.clone(), why })
@@ -54,7 +54,7 @@ fn clear_away(state: &State, machine: &Replica) -> Option<Step> {
         _ if machine.outdated => delete(Cause::Outdated),
         (None, Some(attempt)) if attempt >= attempt_limit(state.retries) => Step::Wait(Wait::AttemptsExhausted),
         (None, Some(_)) => after_backoff(state, delete(Cause::FailedInitialization)),
-        (None, None) if machine.verdict.is_some() => delete(Cause::Unhealthy),
+        (None, None) if machine.failed_check.is_some() => delete(Cause::Unhealthy),
         (None, None) => return None,
     })
 }

@@ -23,7 +23,7 @@ pub(crate) use self::initialization::attempt_limit;
 pub(crate) use self::quorum::majority;
 pub(crate) use self::remediation::Refusal;
 pub(crate) use self::state::{
-    Ailment, Departure, Etcd, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Verdict,
+    Ailment, Departure, Etcd, FailedHealthCheck, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge,
 };
 use super::record::Remediation;
 use crate::workload::etcd::MemberId;

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 
 use super::super::record::Remediation;
-use super::{Cause, Etcd, Host, Life, Replica, State, Step, Verdict, Wait, departure, quorum, scaling};
+use super::{Cause, Etcd, FailedHealthCheck, Host, Life, Replica, State, Step, Wait, departure, quorum, scaling};
 
 /// Why a marked Machine is not deleted.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +40,7 @@ pub(crate) fn remediate(state: &State) -> Result<Option<Step>, (String, Refusal)
 /// Closes an open remediation, with a replacement if one is needed.
 fn follow_up(state: &State, open: &Remediation) -> Option<Step> {
     if let Some(machine) = state.machine(&open.machine) {
-        let recovered = machine.verdict.is_none() && machine.departure.is_none();
+        let recovered = machine.failed_check.is_none() && machine.departure.is_none();
         return recovered.then_some(Step::RecordRemediation(None));
     }
     let replaced = state.machines.iter().any(|machine| machine.replaces.as_ref() == Some(open));
@@ -52,10 +52,10 @@ fn follow_up(state: &State, open: &Remediation) -> Option<Step> {
 }
 
 fn most_urgent(state: &State) -> Option<&Replica> {
-    let marked = state.staying().filter_map(|machine| Some((machine, machine.verdict.as_ref()?)));
-    let urgency = |&(machine, verdict): &(&Replica, &Verdict)| {
+    let marked = state.staying().filter_map(|machine| Some((machine, machine.failed_check.as_ref()?)));
+    let urgency = |&(machine, failed_check): &(&Replica, &FailedHealthCheck)| {
         let ailment = state.ailment(machine);
-        (!quorum::survives_without(state, machine), !verdict.requested, ailment.is_none(), ailment)
+        (!quorum::survives_without(state, machine), !failed_check.requested, ailment.is_none(), ailment)
     };
     marked.min_by_key(urgency).map(|(machine, _)| machine)
 }
@@ -103,7 +103,7 @@ fn obstacle(state: &State, marked: &Replica) -> Option<Wait> {
             Some(_) => (!departure::is_blocked(state, other)).then_some(Wait::Deletion { machine }),
             None => {
                 let arriving = other.host == Host::Pending || state.is_joining(other);
-                (arriving && other.verdict.is_none()).then_some(Wait::Join { machine })
+                (arriving && other.failed_check.is_none()).then_some(Wait::Join { machine })
             }
         }
     })

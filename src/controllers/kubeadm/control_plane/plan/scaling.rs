@@ -70,7 +70,7 @@ fn shrink(state: &State) -> Result<Step, Wait> {
 /// Only a sound Machine is worth updating, and only one that would have to be replaced.
 fn may_update(state: &State, victim: &Replica) -> bool {
     let is_needed = state.machines.iter().filter(|machine| !machine.outdated).count() < state.replicas;
-    let is_sound = state.ailment(victim).is_none() && victim.verdict.is_none();
+    let is_sound = state.ailment(victim).is_none() && victim.failed_check.is_none();
     victim.outdated && victim.updatable && is_needed && is_sound && quorum::survives_outage_of(state, victim)
 }
 

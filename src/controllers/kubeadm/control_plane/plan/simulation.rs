@@ -222,7 +222,7 @@ impl World {
         let Some(node) = next.nodes.get_mut(index) else { return };
         change(&mut node.replica);
         let stays =
-            |machine: &Replica| machine.pods_healthy && machine.departure.is_none() && machine.verdict.is_none();
+            |machine: &Replica| machine.pods_healthy && machine.departure.is_none() && machine.failed_check.is_none();
         if next.has_quorum() && next.observe().machines.iter().any(stays) {
             *self = next;
         }
@@ -264,14 +264,14 @@ impl World {
                 .filter(|machine| machine.host.is_broken())
                 .for_each(mark);
             (0..self.nodes.len()).rev().for_each(|index| self.progress(index));
-            let well = |node: &Node| node.replica.host == Host::Bootstrapped && node.replica.verdict.is_none();
+            let well = |node: &Node| node.replica.host == Host::Bootstrapped && node.replica.failed_check.is_none();
             self.pass(false) == Step::Settled && self.nodes.iter().all(well)
         })
     }
 }
 
 fn mark(machine: &mut Replica) {
-    machine.verdict = Some(Verdict { requested: false, message: String::new() });
+    machine.failed_check = Some(FailedHealthCheck { requested: false, message: String::new() });
 }
 
 #[test]
@@ -305,7 +305,7 @@ proptest! {
 
         // A sole Machine cannot be remediated, so its health check is taken to relent.
         let last_good = world.nodes.iter_mut().filter(|node| node.replica.departure.is_none());
-        last_good.for_each(|node| node.replica.verdict = None);
+        last_good.for_each(|node| node.replica.failed_check = None);
         prop_assert!(world.settles(), "{:?} in {world:#?}", plan(&world.observe()));
         prop_assert_eq!((world.nodes.len(), world.members.len()), (world.state.replicas, world.state.replicas));
         prop_assert!(world.nodes.iter().all(|node| node.spec == world.spec && node.replica.update.is_none()));

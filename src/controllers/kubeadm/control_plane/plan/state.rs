@@ -109,7 +109,7 @@ pub(crate) struct Replica {
     /// The user wants it to be the next to go.
     pub(crate) preferred_victim: bool,
     /// A MachineHealthCheck wants it replaced.
-    pub(crate) verdict: Option<Verdict>,
+    pub(crate) failed_check: Option<FailedHealthCheck>,
     /// The remediation that it is the replacement for.
     pub(crate) replaces: Option<Remediation>,
     pub(crate) departure: Option<Departure>,
@@ -131,7 +131,7 @@ pub(crate) enum Host {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Verdict {
+pub(crate) struct FailedHealthCheck {
     /// The user asked for it by annotation.
     pub(crate) requested: bool,
     pub(crate) message: String,

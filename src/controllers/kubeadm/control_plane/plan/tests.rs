@@ -17,7 +17,7 @@ pub(crate) fn replica(name: &str) -> Replica {
         updatable: false,
         update: None,
         preferred_victim: false,
-        verdict: None,
+        failed_check: None,
         replaces: None,
         departure: None,
     }
@@ -79,7 +79,9 @@ impl State {
     }
 
     fn marked(self, names: &str) -> Self {
-        self.each(names, |machine| machine.verdict = Some(Verdict { requested: false, message: "no Node".into() }))
+        self.each(names, |machine| {
+            machine.failed_check = Some(FailedHealthCheck { requested: false, message: "no Node".into() })
+        })
     }
 
     fn hosted(self, names: &str, host: Host) -> Self {

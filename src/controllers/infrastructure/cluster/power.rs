@@ -4,13 +4,13 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Node;
 
-use super::members::AnyInfraCluster;
-use super::{Context, ask};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Conditions, types};
 use crate::api::core::{Cluster, Machine};
 use crate::api::power::{self, Power, STARTING, STOPPED, STOPPING};
-use crate::backend::docker::restarts::Activity;
+use crate::backend::Activity;
+use crate::controllers::infrastructure::members::AnyInfraCluster;
+use crate::controllers::infrastructure::{Context, ask};
 use crate::object::Object;
 use crate::runtime::{Pass, Result};
 use crate::workload::Unreachable;
@@ -31,13 +31,8 @@ pub(super) async fn follow(
     match Power::of(&cluster.metadata) {
         Power::On => conditions.remove(STOPPED),
         Power::Stopped => {
-            let activity = match infra_cluster.settings.is_docker() {
-                true => {
-                    ask(pass, "look at the containers", context.docker.activity(pass, &infra_cluster.cluster)).await?
-                }
-                false => Activity::Still,
-            };
-            conditions.set(match activity {
+            let stopping = context.backends.get(infra_cluster.backend).follow_stop(pass, &infra_cluster.cluster);
+            conditions.set(match ask(pass, "look at the containers", stopping).await? {
                 Activity::Running => Condition::no(STOPPED, STOPPING).because("Some containers still run"),
                 Activity::Still => Condition::yes(STOPPED, STOPPED).because("The cluster is stopped"),
                 Activity::Foreign(why) => Condition::no(STOPPED, FAILED).because(why),
@@ -50,37 +45,66 @@ pub(super) async fn follow(
             }
             conditions.set(Condition::no(STOPPED, STARTING).because("Waiting for the Nodes to report"));
             let began = conditions.get(STOPPED).and_then(Condition::since).unwrap_or(pass.now());
-            match awake_at(context, pass, cluster, infra_cluster, began).await? {
-                Some(time) if time <= pass.now() => {
+            match plan(&observe(context, pass, cluster, infra_cluster, began).await?, pass.now()) {
+                Step::EndStart => {
                     pass.edit(&mut cluster.clone(), |cluster| cluster.remove_annotation(power::ANNOTATION)).await?;
                 }
-                Some(time) => pass.wake_at(time),
-                None => {}
+                Step::WaitUntil(time) => pass.wake_at(time),
+                Step::Wait => {}
             }
         }
     }
     Ok(())
 }
 
-/// When the start is over, unless something changes.
-async fn awake_at(
+/// The API of a cluster that is starting.
+enum Observed {
+    Connecting,
+    Down {
+        since: Timestamp,
+    },
+    /// No kubeconfig leads to it.
+    Unknown,
+    Up {
+        since: Timestamp,
+        has_every_node: bool,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+enum Step {
+    Wait,
+    WaitUntil(Timestamp),
+    EndStart,
+}
+
+async fn observe(
     context: &Context,
     pass: &Pass,
     cluster: &Cluster,
     infra_cluster: &AnyInfraCluster,
     began: Timestamp,
-) -> Result<Option<Timestamp>> {
+) -> Result<Observed> {
     let workload = match context.workloads.connect(pass, cluster).await? {
         Ok(workload) => workload,
-        Err(Unreachable::Connecting | Unreachable::Stopped) => return Ok(None),
-        Err(Unreachable::Down { since, .. }) => return Ok(Some(since + PATIENCE_WITH_API)),
-        Err(Unreachable::NoKubeconfig(_) | Unreachable::BadKubeconfig { .. }) => return Ok(Some(pass.now())),
+        Err(Unreachable::Connecting | Unreachable::Stopped) => return Ok(Observed::Connecting),
+        Err(Unreachable::Down { since, .. }) => return Ok(Observed::Down { since }),
+        Err(Unreachable::NoKubeconfig(_) | Unreachable::BadKubeconfig { .. }) => return Ok(Observed::Unknown),
     };
-    // Simulated kubelets send no heartbeats.
-    let nodes = if infra_cluster.settings.is_docker() { workload.nodes().await? } else { Vec::new() };
+    let nodes = if infra_cluster.backend.capabilities().runs_kubelets { workload.nodes().await? } else { Vec::new() };
     let machines = pass.members::<Machine>(cluster.name()).await?;
-    let is_back = nodes.iter().all(|node| has_reported(node, began)) && machines.iter().all(is_back);
-    Ok(Some(if is_back { pass.now() } else { workload.connected_since() + PATIENCE_WITH_NODES }))
+    let has_every_node = nodes.iter().all(|node| has_reported(node, began)) && machines.iter().all(is_back);
+    Ok(Observed::Up { since: workload.connected_since(), has_every_node })
+}
+
+fn plan(seen: &Observed, now: Timestamp) -> Step {
+    let deadline = match *seen {
+        Observed::Connecting => return Step::Wait,
+        Observed::Unknown | Observed::Up { has_every_node: true, .. } => now,
+        Observed::Down { since } => since + PATIENCE_WITH_API,
+        Observed::Up { since, .. } => since + PATIENCE_WITH_NODES,
+    };
+    if deadline <= now { Step::EndStart } else { Step::WaitUntil(deadline) }
 }
 
 /// A Node stays Ready over a stop, since nothing ran that could have said otherwise.
@@ -102,6 +126,28 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_start_ends_when_every_node_is_back_or_patience_has_run_out() {
+        let now = Timestamp::UNIX_EPOCH;
+        let (just, long_ago) = (now, now - SignedDuration::from_hours(1));
+        let cases = [
+            ("connecting", Observed::Connecting, Step::Wait),
+            ("no kubeconfig", Observed::Unknown, Step::EndStart),
+            ("the API boots", Observed::Down { since: just }, Step::WaitUntil(now + PATIENCE_WITH_API)),
+            ("the API is broken", Observed::Down { since: long_ago }, Step::EndStart),
+            (
+                "a Node boots",
+                Observed::Up { since: just, has_every_node: false },
+                Step::WaitUntil(now + PATIENCE_WITH_NODES),
+            ),
+            ("a Node is broken", Observed::Up { since: long_ago, has_every_node: false }, Step::EndStart),
+            ("all are back", Observed::Up { since: just, has_every_node: true }, Step::EndStart),
+        ];
+        for (case, seen, expected) in cases {
+            assert_eq!(plan(&seen, now), expected, "{case}");
+        }
+    }
 
     #[test]
     fn a_node_that_was_ready_before_the_stop_has_not_reported() {

@@ -1,0 +1,160 @@
+//! Carrying out a machine's next step. The order of the writes here is what makes a crash harmless.
+
+use super::certificates::{self, Policy};
+use super::observe::{self, Family};
+use super::plan::{self, Observed, Step, Wait};
+use super::{node, status};
+use crate::api::condition::types;
+use crate::backend::{self, Backend, Host, MachineSpec, MachineState, NodeOptions};
+use crate::contract;
+use crate::controllers::infrastructure::kinds::InfraMachine;
+use crate::controllers::infrastructure::{Context, ask, node_options};
+use crate::runtime::{Error, Pass, Result};
+
+pub(super) struct Executor<'a> {
+    pub(super) context: &'a Context,
+    pub(super) backend: &'a dyn Backend,
+    pub(super) pass: &'a Pass,
+    pub(super) family: &'a Family,
+    pub(super) seen: &'a Observed,
+}
+
+impl Executor<'_> {
+    /// A machine whose `spec` is not known yet can only wait.
+    pub(super) async fn apply(
+        &self,
+        object: &mut impl InfraMachine,
+        spec: Option<&MachineSpec>,
+        step: Step,
+    ) -> Result<()> {
+        match (step, spec) {
+            (Step::Wait(wait), _) => self.report_wait(object, &wait),
+            (Step::Idle, _) | (_, None) => {}
+            (Step::BootAhead(wait), Some(spec)) => {
+                self.boot(object, spec).await?;
+                self.report_wait(object, &wait);
+            }
+            (Step::Provision, Some(spec)) => self.provision(object, spec).await?,
+            (Step::Bootstrap(state), Some(spec)) => {
+                self.record_provisioned(object, spec);
+                let state = self.bootstrap(spec).await?.unwrap_or(state);
+                self.keep(object, spec, &state).await?;
+            }
+            (Step::Keep(state), Some(spec)) => {
+                self.record_provisioned(object, spec);
+                self.keep(object, spec, &state).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn boot(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<()> {
+        if self.may_create(object, spec).await? {
+            let options = self.node_options(Vec::new()).await.inspect_err(|error| self.report_error(object, error))?;
+            ask(self.pass, "create the machine", self.backend.boot_machine(self.pass, spec, &options)).await?;
+        }
+        Ok(())
+    }
+
+    async fn provision(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<()> {
+        if !self.may_create(object, spec).await? {
+            return Ok(());
+        }
+        let Some(addon_images) = self.addon_images().await? else { return Ok(()) };
+        let provisioning = async {
+            let options = self.node_options(addon_images).await?;
+            ask(self.pass, "create the machine", self.backend.provision_machine(self.pass, spec, &options)).await
+        };
+        let state = provisioning.await.inspect_err(|error| self.report_error(object, error))?;
+
+        let looked_lost = object.status().conditions.is_false(types::CONTAINER_PROVISIONED);
+        self.report(object, spec, &state);
+        if state.host == Host::Up {
+            // The spec is written before the status, and an ID beside a false condition means a lost container.
+            if looked_lost {
+                self.pass.save(object).await?;
+            }
+            self.record_provisioned(object, spec);
+        }
+        Ok(())
+    }
+
+    async fn may_create(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<bool> {
+        // Deletion finds the container by the cluster's label, so that is stored first.
+        self.pass.save(object).await?;
+        // A stale read could miss the provider ID too, and replace a container that has been bootstrapped.
+        contract::may_grow(self.pass, object, &spec.id.cluster).await
+    }
+
+    /// `None` while it is not yet known whether the cluster answers.
+    async fn addon_images(&self) -> Result<Option<Vec<String>>> {
+        match self.family.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
+            Some(cluster) => observe::addon_images(self.context, self.pass, cluster).await,
+            None => Ok(Some(Vec::new())),
+        }
+    }
+
+    async fn node_options(&self, addon_images: Vec<String>) -> Result<NodeOptions> {
+        match self.family.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
+            Some(cluster) => node_options::read(self.pass, cluster, addon_images).await,
+            None => Ok(NodeOptions::default()),
+        }
+    }
+
+    /// Either mark comes back from the other: a PUT drops the provider ID, and a move the status.
+    fn record_provisioned(&self, object: &mut impl InfraMachine, spec: &MachineSpec) {
+        if object.provider_id().is_none() {
+            object.set_provider_id(self.backend.provider_id(spec));
+        }
+        object.status_mut().initialization.provisioned = Some(true);
+    }
+
+    /// `None` while there is no bootstrap data.
+    async fn bootstrap(&self, spec: &MachineSpec) -> Result<Option<MachineState>> {
+        let Some(data) = self.family.bootstrap_data(self.pass).await? else { return Ok(None) };
+        let days = Policy::read(self.pass, self.family, spec.role).await?.days();
+        let starting = self.backend.bootstrap_machine(self.pass, spec, &data, days);
+        ask(self.pass, "start the bootstrap", starting).await.map(Some)
+    }
+
+    async fn keep(&self, object: &mut impl InfraMachine, spec: &MachineSpec, state: &MachineState) -> Result<()> {
+        let upkeep = plan::upkeep(self.seen, state);
+        self.report(object, spec, state);
+        if upkeep.report_stop {
+            status::stopped(object.status_mut(), self.steps());
+        }
+        let mut initialised = Ok(());
+        if upkeep.initialise_node {
+            // Others wait to hear that the bootstrap has completed, and should not wait for the workload cluster too.
+            self.pass.save(object).await?;
+            let provider_id = self.backend.provider_id(spec);
+            initialised = node::initialise(self.context, self.pass, self.family, &provider_id, state).await;
+        }
+        // This follows even an error, since expired certificates may be why the cluster does not answer.
+        if upkeep.keep_certificates {
+            let conditions = &mut object.status_mut().conditions;
+            certificates::keep(self.backend, self.pass, self.family, spec, conditions).await?;
+            status::summarise(conditions, self.steps());
+        }
+        initialised
+    }
+
+    fn report(&self, object: &mut impl InfraMachine, spec: &MachineSpec, state: &MachineState) {
+        let has_node = self.family.machine.as_ref().is_some_and(|machine| machine.node_name().is_some());
+        let status = object.status_mut();
+        status.failure_domain.clone_from(&spec.failure_domain);
+        status::report(status, self.steps(), state, has_node);
+    }
+
+    fn report_wait(&self, object: &mut impl InfraMachine, wait: &Wait) {
+        status::wait(object.status_mut(), self.steps(), wait);
+    }
+
+    fn report_error(&self, object: &mut impl InfraMachine, error: &Error) {
+        self.report_wait(object, &Wait::Error(error.to_string()));
+    }
+
+    fn steps(&self) -> &'static [backend::Step] {
+        self.backend.steps(self.seen.role)
+    }
+}

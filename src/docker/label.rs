@@ -1,0 +1,54 @@
+//! The keys of all labels on containers, volumes and networks. They are a stored format, and cannot change.
+
+use std::collections::HashMap;
+
+pub(crate) type Labels = HashMap<String, String>;
+
+pub(crate) fn set<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
+    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+// kind and Cluster API's Docker provider define these.
+pub(crate) const KIND_CLUSTER: &str = "io.x-k8s.kind.cluster";
+pub(crate) const KIND_ROLE: &str = "io.x-k8s.kind.role";
+pub(crate) const FAILURE_DOMAIN: &str = "io.x-k8s.cluster.failureDomain";
+
+/// The version of the labels on a cluster's containers, and of the layout of claims.
+pub(crate) const FORMAT: &str = "capdock.cluster-format";
+pub(crate) const CLUSTER_ID: &str = "capdock.cluster-id";
+pub(crate) const NAMESPACE: &str = "capdock.namespace";
+pub(crate) const MACHINE: &str = "capdock.machine";
+pub(crate) const MACHINE_UID: &str = "capdock.machine-uid";
+/// On a container, the ID of the home that made it.
+pub(crate) const CREATED_BY: &str = "capdock.created-by";
+/// On a claim, the ID of the home that owns the cluster.
+pub(crate) const CLAIMED_BY: &str = "capdock.claimed-by";
+/// On a container that was created privileged.
+pub(crate) const PRIVILEGED: &str = "capdock.privileged";
+/// On a load balancer that publishes further ports, their list.
+pub(crate) const PUBLISHED_PORTS: &str = "capdock.published-ports";
+/// On a container that holds an address for a cluster that is starting, that cluster's ID.
+pub(crate) const PLACEHOLDER_FOR: &str = "capdock.placeholder-for";
+
+/// On a network that capdock made, the version of its layout of subnets.
+pub(crate) const NETWORK_FORMAT: &str = "capdock.network-format";
+/// On a local registry and its volume, the version of their layout.
+pub(crate) const REGISTRY_FORMAT: &str = "capdock.registry-format";
+
+/// On a snapshot's volume and copiers, the home's ID.
+pub(crate) const SNAPSHOT_OF: &str = "capdock.snapshot-of";
+/// On a snapshot's volume and copiers, `<home ID>/<namespace>/<cluster>`.
+pub(crate) const SNAPSHOT_CLUSTER: &str = "capdock.snapshot-cluster";
+/// On a snapshot's volume, the addresses that a restore will need.
+pub(crate) const RESERVED_ADDRESSES: &str = "capdock.reserved-addresses";
+/// On a snapshot's volume, the host ports that a restore will need.
+pub(crate) const RESERVED_PORTS: &str = "capdock.reserved-ports";
+
+/// On the embedded API's containers and volume, the version of these labels.
+pub(crate) const API_FORMAT: &str = "capdock.api.format";
+/// On the embedded API's containers and volume, the home's ID.
+pub(crate) const API_HOME: &str = "capdock.api.home";
+/// On the embedded API's containers and volume, the home's directory, by which its leftovers are traced.
+pub(crate) const API_HOME_PATH: &str = "capdock.api.home-path";
+/// On a container of the embedded API, the digest of what it was made from.
+pub(crate) const API_SPEC_DIGEST: &str = "capdock.api.spec-digest";
