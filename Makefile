@@ -46,7 +46,7 @@ soak: images ## Run what takes too long for CI: full-size tests, rarer journeys,
 	$(CARGO) test --test crash -- --ignored --nocapture
 
 bench: images ## Measure speed and memory, and write docs/performance.md; ONLY=real|simulated|scale runs one part
-	$(CARGO) bench --bench targets -- $(ONLY)
+	$(CARGO) bench --profile dist --bench targets -- $(ONLY)
 
 lint: ## Check formatting, and run Clippy, ShellCheck and actionlint
 	$(CARGO) fmt --check

@@ -40,8 +40,8 @@ jobs:
       - name: Build
         run: |
           rustup toolchain install stable --profile minimal --target "$TARGET"
-          cargo +stable build --release --locked --target "$TARGET"
-          cp "target/$TARGET/release/capdock" "capdock-$PLATFORM"
+          cargo +stable build --profile dist --locked --target "$TARGET"
+          cp "target/$TARGET/dist/capdock" "capdock-$PLATFORM"
       - uses: actions/upload-artifact@v4
         with:
           name: capdock-${{ matrix.platform }}

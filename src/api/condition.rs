@@ -31,17 +31,17 @@ pub(crate) mod types {
     pub(crate) const DISCOVERED: &str = "Discovered";
     pub(crate) const BOOTSTRAP_COMPLETED: &str = "BootstrapCompleted";
     pub(crate) const CONTAINER_PROVISIONED: &str = "ContainerProvisioned";
-    /// Of an infra machine whose host no longer exists. One that is merely stopped may be started again.
+    /// An infra machine has this if its host no longer exists. One that is merely stopped may be started again.
     pub(crate) const GONE: &str = "Gone";
 }
 
 /// The reasons that one module writes and another reads.
 pub(crate) mod reason {
-    /// Of `TopologyReconciled`: something is wrong, and not merely under way.
+    /// A reason of `TopologyReconciled`: something is wrong, and not merely under way.
     pub(crate) const RECONCILE_FAILED: &str = "ReconcileFailed";
-    /// Of the condition that an object has while a controller's passes over it keep failing.
+    /// The reason of the condition that an object has while a controller's passes over it keep failing.
     pub(crate) const RECONCILE_ERROR: &str = "ReconcileError";
-    /// Of any infrastructure condition that stays false until the user acts. Its message says how.
+    /// The reason of any infrastructure condition that stays false until the user acts. Its message says how.
     pub(crate) const FAILED: &str = "Failed";
     pub(crate) const INITIALIZATION_RETRYING: &str = "InitializationRetrying";
     pub(crate) const INITIALIZATION_FAILED: &str = "InitializationFailed";

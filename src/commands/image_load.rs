@@ -65,7 +65,7 @@ pub(crate) async fn run(
     Ok(shipment.images().into_iter().map(tally).collect())
 }
 
-/// Those of the machines that have a provider ID, and are being deleted or not.
+/// The containers of the machines that have a provider ID, and are being deleted or not.
 fn containers(view: &View, leaving: bool) -> BTreeSet<String> {
     let members = view.machines.iter().filter(|member| member.machine.is_deleting() == leaving);
     let provider_ids = members.filter_map(|member| member.infrastructure.as_ref()?.provider_id());

@@ -16,8 +16,9 @@ use kube::core::ApiResource;
 
 pub(crate) use self::filter::{Filter, WATCH_FILTER};
 use crate::api::keys::label;
+use crate::api::old_status;
 use crate::contract;
-use crate::runtime::{Cache, GroupBy, Manager, Reader, Scope, Waker};
+use crate::runtime::{Cache, GroupBy, Manager, Reader, Rules, Scope, Waker};
 
 /// A view of the management API.
 pub(crate) fn cache(client: kube::Client) -> Arc<Cache> {
@@ -26,7 +27,8 @@ pub(crate) fn cache(client: kube::Client) -> Arc<Cache> {
 
 /// A manager for Cluster API's objects, with no controller yet.
 pub(crate) fn manager(cache: Arc<Cache>, concurrency: NonZeroUsize, filter: Filter) -> Manager {
-    Manager::new(cache, concurrency, contract::pause_reason).limited_to(filter)
+    let rules = Rules { pause: contract::pause_reason, status: old_status::derive };
+    Manager::new(cache, concurrency, rules).limited_to(filter)
 }
 
 /// Reads one namespace straight from the API server, for a command that asks what a controller would do.

@@ -41,7 +41,7 @@ pub(crate) struct Container {
     pub(crate) is_pinned: bool,
     /// Its link to that network, which is a new one after each start and each `docker network connect`.
     pub(crate) endpoint_id: Option<String>,
-    /// By the port inside.
+    /// The address on the host for each port inside.
     pub(crate) published: HashMap<u16, SocketAddr>,
 }
 

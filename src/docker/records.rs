@@ -52,14 +52,14 @@ impl Records {
         self.containers.exec(&self.container, "read the journal", &argv).run().await
     }
 
-    /// Of a node, running or not: each command of its bootstrap, and the output.
+    /// Each command of a node's bootstrap, and its output. The node need not run.
     pub(crate) async fn bootstrap(&self) -> Result<String> {
         let files = self.folder(&bootstrap_directory()).await?;
         let named = |name| files.iter().find(|(path, _)| path == name).map_or("", |(_, text)| text);
         Ok([named("output"), named("current")].concat())
     }
 
-    /// Of a node, running or not, as `<namespace>_<pod>_<UID>/<container>/<run>.log`.
+    /// The logs of a node's pods, as `<namespace>_<pod>_<UID>/<container>/<run>.log`. The node need not run.
     pub(crate) async fn pod_logs(&self) -> Result<Vec<(PathBuf, String)>> {
         let mut files = self.folder(POD_LOGS).await?;
         files.retain(|(path, _)| path.extension().is_some_and(|ending| ending == "log"));

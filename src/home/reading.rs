@@ -15,7 +15,7 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// That of a context, with kubectl's defaults for the file and the name. No home need know it.
+    /// The API of a context, with kubectl's defaults for the file and the name. No home need know it.
     pub(crate) async fn of_context(file: Option<&Path>, name: Option<&str>) -> Result<Self> {
         let Context { name, kubeconfig, .. } = Context::read(file, name)?;
         let namespace = kubeconfig.contexts.first().and_then(|named| named.context.as_ref()?.namespace.clone());

@@ -11,7 +11,7 @@ pub(crate) struct Url {
     pub(crate) userinfo: String,
     pub(crate) host: String,
     pub(crate) path: String,
-    /// As it was written.
+    /// The text as it was written.
     pub(crate) query: String,
     pub(crate) fragment: String,
 }

@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::events::Recorder;
 use super::failure::{self, Streak};
-use super::manager::{ObjectFilter, PauseRule};
+use super::manager::{ObjectFilter, Rules};
 use super::pass::Slot;
 use super::rest::{Part, Rest};
 use super::wake::Alarm;
@@ -97,7 +97,7 @@ pub(super) struct Driver<C> {
     pub(super) slots: Arc<Semaphore>,
     pub(super) recorder: Recorder,
     pub(super) filter: Option<Arc<dyn ObjectFilter>>,
-    pub(super) pause_rule: PauseRule,
+    pub(super) rules: Rules,
     pub(super) status: StatusFields,
 }
 
@@ -243,7 +243,7 @@ impl<C: Controller> Driver<C> {
         {
             return Ok(Status::Stored);
         }
-        let pass = Pass::new(reader, &*object, slot, self.recorder.clone())?;
+        let pass = Pass::new(reader, &*object, slot, self.recorder.clone(), self.rules.status)?;
         if let Some(ours) = C::FINALIZER.filter(|ours| !object.has_finalizer(ours)) {
             if object.is_deleting() || !C::needs_finalizer(object) {
                 return Ok(Status::Stored);
@@ -252,7 +252,7 @@ impl<C: Controller> Driver<C> {
             pass.save(object).await?;
         }
 
-        let paused = (self.pause_rule)(&pass, &object.resource(), object.metadata()).await?;
+        let paused = (self.rules.pause)(&pass, &object.resource(), object.metadata()).await?;
         let before = object.clone();
         let outcome = match &paused {
             Some(cause) => {

@@ -65,7 +65,8 @@ impl Fixture {
 
     /// It has one place for each controller, and pauses nothing.
     pub(super) fn manager(&self) -> Manager {
-        Manager::new(self.cache.clone(), NonZeroUsize::MIN, |_, _, _| Box::pin(async { Ok(None) }))
+        let rules = super::Rules { pause: |_, _, _| Box::pin(async { Ok(None) }), status: |_, _, _| {} };
+        Manager::new(self.cache.clone(), NonZeroUsize::MIN, rules)
     }
 }
 

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::ApiResource;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -19,6 +21,16 @@ use super::{Cache, Controller, Error, Reader, Result};
 pub(crate) type PauseRule =
     for<'a> fn(&'a Reader, &'a ApiResource, &'a ObjectMeta) -> BoxFuture<'a, Result<Option<String>>>;
 
+/// Adds to a status what follows from it. It is given the rest of the object, and the time.
+pub(crate) type StatusRule = fn(&Value, &mut Value, Timestamp);
+
+/// What the runtime must be told about the kinds that it serves.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    pub(crate) pause: PauseRule,
+    pub(crate) status: StatusRule,
+}
+
 /// Says whether an object is this manager's business. If not, it is left exactly as it is.
 #[async_trait::async_trait]
 pub(crate) trait ObjectFilter: Send + Sync {
@@ -28,15 +40,15 @@ pub(crate) trait ObjectFilter: Send + Sync {
 pub(crate) struct Manager {
     cache: Arc<Cache>,
     concurrency: NonZeroUsize,
-    pause_rule: PauseRule,
+    rules: Rules,
     filter: Option<Arc<dyn ObjectFilter>>,
     work: Vec<BoxFuture<'static, &'static str>>,
 }
 
 impl Manager {
     /// Each controller works on up to `concurrency` objects at a time.
-    pub(crate) fn new(cache: Arc<Cache>, concurrency: NonZeroUsize, pause_rule: PauseRule) -> Self {
-        Self { cache, concurrency, pause_rule, filter: None, work: Vec::new() }
+    pub(crate) fn new(cache: Arc<Cache>, concurrency: NonZeroUsize, rules: Rules) -> Self {
+        Self { cache, concurrency, rules, filter: None, work: Vec::new() }
     }
 
     pub(crate) fn limited_to(self, filter: impl ObjectFilter + 'static) -> Self {
@@ -51,7 +63,7 @@ impl Manager {
             slots: Arc::new(Semaphore::new(self.concurrency.get().min(Semaphore::MAX_PERMITS))),
             recorder,
             filter: self.filter.clone(),
-            pause_rule: self.pause_rule,
+            rules: self.rules,
             status: if C::OWNS_STATUS { StatusFields::of::<C::Object>() } else { StatusFields::default() },
         };
         self.work.push(publishing.map(|()| C::NAME).boxed());

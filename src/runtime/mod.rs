@@ -32,7 +32,7 @@ pub(crate) use controller::{Controller, Outcome};
 pub(crate) use cooldown::cooldown;
 pub(crate) use error::{Error, Result};
 pub(crate) use lease::{Lease, Loss, Tenure};
-pub(crate) use manager::{Manager, ObjectFilter};
+pub(crate) use manager::{Manager, ObjectFilter, Rules};
 pub(crate) use pass::Pass;
 pub(crate) use reader::Reader;
 pub(crate) use server::serve_tls;

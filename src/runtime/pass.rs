@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::events::{Recorder, Severity};
+use super::manager::StatusRule;
 use super::rest::Part;
 use super::{Error, Reader, Result};
-use crate::api::old_status::derive as derive_older_status;
 use crate::object::{Object, patch};
 
 const OUTSIDE_DEADLINE: Duration = Duration::from_secs(30);
@@ -28,6 +28,7 @@ pub(crate) struct Pass {
     stored: Mutex<Value>,
     slot: Slot,
     recorder: Recorder,
+    status_rule: StatusRule,
     now: Timestamp,
 }
 
@@ -40,9 +41,15 @@ impl Deref for Pass {
 }
 
 impl Pass {
-    pub(super) fn new(reader: Reader, object: &impl Object, slot: Slot, recorder: Recorder) -> Result<Self> {
+    pub(super) fn new(
+        reader: Reader,
+        object: &impl Object,
+        slot: Slot,
+        recorder: Recorder,
+        status_rule: StatusRule,
+    ) -> Result<Self> {
         let stored = Mutex::new(object.encode()?);
-        Ok(Self { reader, subject: reference_to(object), stored, slot, recorder, now: Timestamp::now() })
+        Ok(Self { reader, subject: reference_to(object), stored, slot, recorder, status_rule, now: Timestamp::now() })
     }
 
     /// When the pass began. Planners take it as an input.
@@ -162,7 +169,7 @@ impl Pass {
         finish(&mut status, generation);
         patch::stamp_conditions(&mut status, generation, Timestamp::now());
         if status != old_status {
-            derive_older_status(&after, &mut status, Timestamp::now());
+            (self.status_rule)(&after, &mut status, Timestamp::now());
         }
         Ok((main_patch.is_some(), patch::between(&old_status, &status)))
     }

@@ -22,7 +22,7 @@ pub(crate) struct Status {
     pub(crate) in_cluster: Option<in_cluster::Status>,
 }
 
-/// Of a process on this machine. Needs neither Docker nor the management API, and changes nothing.
+/// The status of a daemon on this machine. It needs neither Docker nor the management API, and changes nothing.
 pub(crate) fn status(home: &Home) -> Result<Status> {
     let holder = daemon::lock::holder(home)?;
     Ok(Status {

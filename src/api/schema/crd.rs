@@ -49,7 +49,7 @@ impl Definition {
 
 pub(crate) trait Kind: k8s_openapi::Resource {
     const DEFINITION: Definition;
-    /// As a CRD spells it.
+    /// The scope, as a CRD spells it.
     const SCOPE: &str;
 
     /// The schema of `spec` and `status`.

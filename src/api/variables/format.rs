@@ -107,7 +107,7 @@ fn is_hostname(text: &str) -> bool {
     text.len() <= 255 && text.split('.').all(is_label) && text.rsplit_once('.').is_none_or(|(_, top)| is_top_level(top))
 }
 
-/// With or without a name before it.
+/// The address may have a name before it.
 fn is_email(text: &str) -> bool {
     let is_atom = |atom: &str| {
         !atom.is_empty()
@@ -186,7 +186,7 @@ fn is_isbn13(text: &str) -> bool {
     })
 }
 
-/// By Luhn's check digit.
+/// A number is checked by Luhn's digit.
 fn is_card_number(text: &str) -> bool {
     digits(text).filter(|digits| (13..=16).contains(&digits.len())).is_some_and(|digits| {
         let weighted = digits.iter().rev().zip([1, 2].iter().cycle()).map(|(digit, weight)| digit * weight);

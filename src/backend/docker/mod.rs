@@ -63,9 +63,9 @@ pub(crate) struct Docker {
     network: String,
     evidence: Evidence,
     wakers: Wakers<Topic>,
-    /// By machine or cluster.
+    /// The key is a machine or a cluster.
     image_choices: Jobs<Chosen>,
-    /// By container name.
+    /// The key is a container's name.
     registry_starts: Jobs<()>,
     /// This and the following are by container ID.
     boots: Jobs<()>,
@@ -83,7 +83,7 @@ struct Known {
     certificates: Option<node::certificates::Reading>,
     /// Its restart policy has been seen to.
     is_kept: bool,
-    /// By what each is for.
+    /// The key says what each is for.
     setups: HashMap<&'static str, upkeep::Setup>,
     /// Locked while a load balancer is being configured.
     balancer_config: Arc<tokio::sync::Mutex<Option<balancer::Offered>>>,

@@ -22,7 +22,7 @@ pub(super) struct Cluster {
     pub(super) reach: watch::Sender<Reach>,
     pub(super) revision: watch::Sender<u64>,
     deadline: watch::Sender<Option<Timestamp>>,
-    /// By machine name.
+    /// The key is a machine's name.
     pub(super) wakers: Wakers<String>,
     stop: CancellationToken,
 }

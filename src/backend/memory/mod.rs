@@ -57,7 +57,7 @@ pub(crate) enum Error {
 
 pub(crate) struct Memory {
     directory: Directory,
-    /// By [`file_name`].
+    /// The key is a cluster's [`file_name`].
     clusters: Mutex<HashMap<String, Arc<Cluster>>>,
     exposure: Exposure,
 }

@@ -46,7 +46,7 @@ pub(super) struct Inotify {
 #[derive(Clone, Debug)]
 pub(super) struct Disk {
     pub(super) folder: PathBuf,
-    /// In bytes.
+    /// The unit is a byte.
     pub(super) free: u64,
 }
 

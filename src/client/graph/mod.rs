@@ -29,7 +29,7 @@ use crate::object::{Dynamic, Object};
 #[derive(Clone, Default)]
 pub(crate) struct Graph {
     namespace: String,
-    /// By depth.
+    /// They are sorted by depth.
     pub(crate) items: Vec<Item>,
 }
 

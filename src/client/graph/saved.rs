@@ -24,7 +24,7 @@ const FORMAT: Format = Format { key: "version", version: 1 };
 struct Stamp {
     /// How many objects of the root's namespace were saved with it.
     objects: usize,
-    /// By the user.
+    /// The user had paused it.
     paused: bool,
     shared: bool,
 }

@@ -12,7 +12,7 @@ use crate::object::{Dynamic, Object};
 #[derive(Default)]
 pub(super) struct Inventory {
     pub(super) objects: Vec<Dynamic>,
-    /// By group and kind.
+    /// The group and kind of the objects that always move.
     pub(super) always_move: BTreeSet<(String, String)>,
 }
 

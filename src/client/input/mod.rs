@@ -150,7 +150,7 @@ impl Source {
         variables::list(&self.text).map_err(|cause| Error::Variables { name: self.name.clone(), cause })
     }
 
-    /// With each `${VAR}` replaced.
+    /// The source with each `${VAR}` replaced.
     pub(crate) fn filled(self, lookup: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
         match variables::substitute(&self.text, lookup) {
             Ok(text) => Ok(Self { text, ..self }),

@@ -232,7 +232,7 @@ async fn an_entry_is_known_however_the_home_was_spelt_and_also_once_the_home_is_
     symlink("home", &link).unwrap();
     let spellings = [home.clone(), link.clone(), link.join(""), home.join(""), home.join("../home/.")];
     for (written, used) in spellings.iter().flat_map(|written| spellings.iter().map(move |used| (written, used))) {
-        // Earlier versions wrote the path as it was given.
+        // A mark may hold the path as it was given.
         let mark = json!({"version": 1, "home": written, "namespace": "default", "cluster": "demo"});
         let context = json!({"cluster": "capdock-demo", "extensions": [{"name": "capdock", "extension": mark}]});
         let text = json!({"contexts": [{"name": "capdock-demo", "context": context}]}).to_string();

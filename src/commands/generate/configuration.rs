@@ -18,7 +18,7 @@ const FILE_NAMES: [&str; 3] = ["clusterctl.json", "clusterctl.yaml", "clusterctl
 
 #[derive(Debug, Default)]
 pub(crate) struct Configuration {
-    /// By their names in lower case.
+    /// The key is a variable's name in lower case.
     values: BTreeMap<String, String>,
     providers: Vec<Value>,
 }

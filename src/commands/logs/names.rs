@@ -25,7 +25,7 @@ impl Names {
         Self { cluster: cluster.to_owned(), objects: BTreeSet::new(), owners, clusters: Vec::new() }
     }
 
-    /// Of an object, or of a node, whose name may have the cluster's put before it.
+    /// `name` is an object's or a node's, which may have the cluster's put before it.
     pub(super) fn includes(&self, name: &str) -> bool {
         let forms = || [name].into_iter().chain(after(name, &self.cluster));
         let is_made_by = |owner: &String| match *owner == self.cluster {

@@ -28,7 +28,7 @@ pub(crate) struct Move<'a> {
 /// What was moved, or would be.
 pub(crate) struct Report {
     pub(crate) clusters: Vec<ClusterName>,
-    /// In the order of their creation.
+    /// The objects, in the order of their creation.
     pub(crate) objects: Vec<Entry>,
 }
 

@@ -58,7 +58,7 @@ pub(crate) struct Departure {
     pub(crate) namespace: String,
     pub(crate) name: String,
     pub(crate) cluster: String,
-    /// As `KIND/NAME`.
+    /// What makes the Machine, as `KIND/NAME`.
     pub(crate) owner: String,
     pub(crate) reasons: Vec<String>,
 }

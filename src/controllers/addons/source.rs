@@ -21,7 +21,7 @@ pub(super) struct Source {
 
 #[derive(Default)]
 pub(super) struct Sources {
-    /// In the set's order.
+    /// They are in the set's order.
     pub(super) found: Vec<Source>,
     pub(super) missing: Vec<ResourceRef>,
     /// Secrets of another type. One of these stops the whole set.

@@ -16,5 +16,5 @@ use crate::workload::Workloads;
 pub(crate) fn register_bootstrap(manager: &mut Manager, workloads: &Workloads, settings: &Settings) {
     let token_lifetime = settings.bootstrap_token_ttl.unwrap_or_default().0;
     manager.add(config::Configs { workloads: workloads.clone(), token_lifetime });
-    manager.add(init::Referee { workloads: workloads.clone() });
+    manager.add(init::InitRecords { workloads: workloads.clone() });
 }

@@ -36,7 +36,7 @@ async fn remove_copiers(containers: &Containers, label: &str) -> Result<()> {
     Ok(containers.remove_and_wait(&containers.labelled(vec![label.to_owned()]).await?).await?)
 }
 
-/// Of the volumes with `label`, and the images whose names begin with `image_prefix`.
+/// Removes the unwanted among the volumes with `label`, and among the images whose names begin with `image_prefix`.
 async fn remove_data(
     containers: &Containers,
     label: &str,

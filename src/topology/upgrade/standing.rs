@@ -26,7 +26,7 @@ pub(crate) struct Standing {
 
 #[derive(Clone, Debug)]
 pub(super) struct Plane {
-    /// In its spec.
+    /// The version in its spec.
     pub(super) version: Version,
     pub(super) phase: Phase,
 }
@@ -41,7 +41,7 @@ pub(super) enum Phase {
 #[derive(Clone, Debug)]
 pub(super) struct Worker {
     pub(super) unit: Unit,
-    /// In its spec.
+    /// The version in its spec.
     pub(super) version: Version,
     /// Some of its machines have another version.
     pub(super) is_upgrading: bool,
@@ -125,7 +125,7 @@ impl Standing {
         self.workers.iter().map(|worker| &worker.version).filter(|version| **version != self.target).min()
     }
 
-    /// Of the workers that must reach the control plane's present version before anything else happens.
+    /// The oldest version among the workers that must reach the control plane's present version before anything else happens.
     pub(super) fn oldest_to_follow(&self, route: &Route) -> Option<&Version> {
         let present = self.control_plane_version()?;
         let is_due = self.record.workers_move || *present == self.target || route.workers.first() == Some(present);

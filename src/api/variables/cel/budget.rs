@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 use super::value::{Fault, Outcome};
 use crate::render::pattern::{self, MAX_COMPILED_BYTES, SMALL_COMPILED_BYTES};
 
-/// For one run of one expression.
+/// The limit for one run of one expression.
 pub(super) const MAX_RUN_STEPS: usize = 1_000_000;
 pub(super) const MAX_TOTAL_STEPS: usize = 10_000_000;
 const STEP_BYTES: usize = 10;

@@ -32,7 +32,7 @@ pub(super) enum Value {
     Url(Rc<(Url, Rc<str>)>),
     Ip(IpAddr),
     Cidr(IpNet),
-    /// In billionths.
+    /// The amount, in billionths.
     Quantity(Rc<BigInt>),
     Semver(Rc<semver::Version>),
     Format(&'static str),

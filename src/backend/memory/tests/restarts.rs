@@ -95,7 +95,7 @@ async fn a_journal_of_another_format_is_reported_and_left_alone() {
     let mut lab = Lab::new();
     fs::write(lab.path(JOURNAL), "{\"version\":2}\n").unwrap();
     lab.restart();
-    assert!(lab.memory.balance(&lab.balancer).unwrap_err().to_string().contains("has format 2"));
+    assert!(lab.memory.balance(&lab.balancer).unwrap_err().to_string().contains("has version 2"));
     assert_eq!(fs::read_to_string(lab.path(JOURNAL)).unwrap(), "{\"version\":2}\n");
 }
 

@@ -17,7 +17,7 @@ use crate::object::Object;
 #[derive(Debug, Default)]
 pub(super) struct Plan {
     pub(super) create: usize,
-    /// By Machine name.
+    /// The key is a Machine's name.
     pub(super) verdicts: BTreeMap<String, Decision>,
     pub(super) failures: Option<JoinFailures>,
     pub(super) retry_at: Option<Timestamp>,

@@ -68,7 +68,7 @@ impl Policy {
 #[derive(Debug, PartialEq)]
 enum Care {
     None,
-    /// For so many days.
+    /// The certificates get this many days.
     Renew(u32),
     /// It will expire. The text says why, and what to do.
     Warn(&'static str),

@@ -35,11 +35,11 @@ const FIRST_SIGN: (&str, &str) = ("kube-system", "kubeadm-config");
 /// The one that it uploads a moment later. A node that tries to join before that loses five seconds.
 const OPEN_TO_JOIN: (&str, &str) = ("kube-public", "cluster-info");
 
-pub(super) struct Referee {
+pub(super) struct InitRecords {
     pub(super) workloads: Workloads,
 }
 
-impl Controller for Referee {
+impl Controller for InitRecords {
     type Object = Cluster;
     const NAME: &'static str = "kubeadminit";
     const FINALIZER: Option<&'static str> = None;

@@ -29,7 +29,7 @@ impl Decimal {
         format!("{}e{}", self.digits, self.exponent).parse().unwrap_or(f64::NAN)
     }
 
-    /// In bytes.
+    /// The unit is a byte.
     pub(super) fn size(&self) -> usize {
         usize::try_from(self.digits.bits() / 8).unwrap_or(usize::MAX)
     }

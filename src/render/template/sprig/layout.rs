@@ -29,7 +29,7 @@ fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Of a fraction of a second such as `.000` or `,99`.
+/// The length of a fraction of a second such as `.000` or `,99`.
 fn fraction_length(layout: &str) -> Option<usize> {
     let digits = layout.strip_prefix(['.', ','])?;
     let after = digits.trim_start_matches(digits.chars().next().filter(|c| matches!(c, '0' | '9'))?);
