@@ -8,9 +8,11 @@ JOURNEYS = $(CARGO) test --test e2e -- --test-threads=1 --ignored
 export RUST_TEST_THREADS ?= 4
 # A folder with the answers of Cluster API itself, and a program `check` that compares ours with them.
 CONFORMANCE ?= ../shared/conformance
+# Chooses the sample of crashes and the slice of the soak. It comes from the commit's files, so a rebase keeps it.
+SEED ?= $(shell printf %d 0x$$(git rev-parse --short 'HEAD^{tree}' 2>/dev/null || echo 1))
 SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci hack images src)
 
-.PHONY: help run images test e2e e2e-kind conformance upstream-e2e soak bench lint
+.PHONY: help run images journey-images test e2e e2e-kind conformance upstream-e2e soak soak-slice bench lint
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
@@ -22,11 +24,15 @@ images: ## Pull or build the images that the tests need
 	$(CARGO) build
 	$(CAPDOCK) image build
 
+journey-images: images
+	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
+	$(CAPDOCK) image build --registry
+
 test: images ## Run the unit and integration tests, a sample of crashes, and the quick start on real containers
-	$(CARGO) test
+	CAPDOCK_CRASH_SEED=$(SEED) $(CARGO) test
 	$(JOURNEYS) quick_start
 
-e2e: images ## Run the journeys on real containers; needs kind and kubectl; ONLY=word or SKIP=word picks some
+e2e: journey-images ## Run the journeys on real containers; needs kind and kubectl; ONLY=word or SKIP=word picks some
 	released=$$(hack/released) && CAPDOCK_TEST_RELEASED=$$released $(JOURNEYS) $(ONLY) $(addprefix --skip ,soak_ $(SKIP))
 
 e2e-kind: images ## Run only the journeys whose management cluster kind makes
@@ -38,12 +44,13 @@ conformance: images ## Compare schemas, admission, conversion and templates with
 upstream-e2e: images ## Run Cluster API's own e2e suite; needs CAPI=CHECKOUT and BIN=FOLDER; ONLY=word picks some specs
 	hack/upstream-e2e "$${CARGO_TARGET_DIR:-target}/debug/capdock" '$(CAPI)' '$(BIN)' '$(ONLY)'
 
-soak: images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
-	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
-	$(CAPDOCK) image build --registry
+soak: journey-images ## Run what takes too long for CI: full-size tests, rarer journeys, a crash at every distinct write
 	$(CARGO) test --test integration -- --ignored
 	$(JOURNEYS) soak_
 	$(CARGO) test --test crash -- --ignored --nocapture
+
+soak-slice: journey-images ## Run the few soak tests that this commit chooses; SEED=number replays a choice
+	hack/soak-slice '$(SEED)'
 
 bench: images ## Measure speed and memory, and write docs/performance.md; ONLY=real|simulated|scale runs one part
 	$(CARGO) bench --profile dist --bench targets -- $(ONLY)

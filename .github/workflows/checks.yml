@@ -25,7 +25,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, e2e]
+        target: [lint, test, e2e, soak-slice]
     steps:
       - uses: actions/checkout@v4
         with:

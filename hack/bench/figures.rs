@@ -22,7 +22,7 @@ pub enum Figure {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
-    Yardsticks,
+    RatioToPeer,
     Writes,
     Mebibytes,
 }
@@ -31,16 +31,16 @@ impl Figure {
     /// Its name, its unit, and the most that it should be, if it has a target.
     pub fn row(self) -> (&'static str, Unit, Option<f64>) {
         match self {
-            Self::Up => ("`up` of 1+1 with the API running, to Ready Nodes", Unit::Yardsticks, Some(0.6)),
+            Self::Up => ("`up` of 1+1 with the API running, to Ready Nodes", Unit::RatioToPeer, Some(0.6)),
             Self::UpToItsEnd | Self::UpFromNothingToItsEnd => {
-                ("The same, to the command's end", Unit::Yardsticks, None)
+                ("The same, to the command's end", Unit::RatioToPeer, None)
             }
-            Self::UpFromNothing => ("`up` of 1+1 from nothing, to Ready Nodes", Unit::Yardsticks, Some(1.0)),
-            Self::QuickStart => ("A stock manifest of 1+1, to Ready Nodes", Unit::Yardsticks, Some(0.85)),
-            Self::OneMoreWorker => ("One more worker, to Ready", Unit::Yardsticks, Some(0.25)),
-            Self::Deletion => ("Deleting that cluster", Unit::Yardsticks, Some(0.12)),
-            Self::TenClusters => ("10 in-memory clusters of 1+3, to Available", Unit::Yardsticks, Some(0.5)),
-            Self::HundredClusters => ("100 of them", Unit::Yardsticks, Some(4.0)),
+            Self::UpFromNothing => ("`up` of 1+1 from nothing, to Ready Nodes", Unit::RatioToPeer, Some(1.0)),
+            Self::QuickStart => ("A stock manifest of 1+1, to Ready Nodes", Unit::RatioToPeer, Some(0.85)),
+            Self::OneMoreWorker => ("One more worker, to Ready", Unit::RatioToPeer, Some(0.25)),
+            Self::Deletion => ("Deleting that cluster", Unit::RatioToPeer, Some(0.12)),
+            Self::TenClusters => ("10 in-memory clusters of 1+3, to Available", Unit::RatioToPeer, Some(0.5)),
+            Self::HundredClusters => ("100 of them", Unit::RatioToPeer, Some(4.0)),
             Self::WritesPerCluster => ("API writes for each of the 100", Unit::Writes, Some(120.0)),
             Self::IdleMemory => ("The daemon's memory, idle", Unit::Mebibytes, Some(30.0)),
             Self::LoadedMemory => ("The same with 100 clusters", Unit::Mebibytes, Some(120.0)),
@@ -52,20 +52,20 @@ impl Figure {
 #[derive(Default)]
 pub struct Samples {
     /// In seconds, one for each round.
-    pub yardsticks: Vec<f64>,
+    pub peer_times: Vec<f64>,
     pub figures: BTreeMap<Figure, Vec<f64>>,
 }
 
 impl Samples {
-    pub fn begin_round(&mut self, yardstick: Duration) {
-        eprintln!("  The yardstick: {yardstick:.1?}");
-        self.yardsticks.push(yardstick.as_secs_f64());
+    pub fn begin_round(&mut self, peer: Duration) {
+        eprintln!("  The peer: {peer:.1?}");
+        self.peer_times.push(peer.as_secs_f64());
     }
 
-    /// Keeps a time as its ratio to this round's yardstick.
+    /// Keeps a time as its ratio to this round's peer.
     pub fn time(&mut self, figure: Figure, took: Duration) {
         eprintln!("  {}: {took:.1?}", figure.row().0);
-        self.figures.entry(figure).or_default().push(took.as_secs_f64() / self.yardsticks.last().unwrap());
+        self.figures.entry(figure).or_default().push(took.as_secs_f64() / self.peer_times.last().unwrap());
     }
 
     pub fn amount(&mut self, figure: Figure, amount: f64) {

@@ -1,4 +1,4 @@
-//! `make bench`: takes each figure in turn with the yardstick, and writes the medians into docs/performance.md.
+//! `make bench`: takes each figure in turn with the peer, and writes the medians into docs/performance.md.
 //!
 //! Arguments name the parts to run, of `real`, `simulated` and `scale`. `RUNS` is the number of rounds of the first
 //! two. `WORKERS` is the smaller size of the last, and `LAYOUT` limits it to one.
@@ -10,12 +10,12 @@
 pub mod support;
 
 mod figures;
+mod peer;
 mod real;
 mod report;
 mod scale;
 mod simulated;
 mod watch;
-mod yardstick;
 
 use figures::Samples;
 use scale::Layout;
@@ -36,7 +36,7 @@ async fn main() {
         let mut samples = Samples::default();
         for round in 1..=runs {
             eprintln!("Round {round} of {runs}");
-            samples.begin_round(yardstick::measure().await);
+            samples.begin_round(peer::measure().await);
             if wants("real") {
                 real::measure(&mut samples).await;
             }

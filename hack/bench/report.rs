@@ -10,14 +10,14 @@ use crate::support::docker;
 const MARK: &str = "<!-- make bench -->\n";
 const SCALE_MARK: &str = "<!-- make bench ONLY=scale -->\n";
 
-/// A time is its ratio to the yardstick, and in seconds that ratio of the yardstick's median.
+/// A time is its ratio to the peer, and in seconds that ratio of the peer's median.
 pub fn table(samples: &Samples) -> String {
     let mut text = "| What | Seconds | Median | Range |\n|---|---|---|---|\n".to_owned();
-    let [least, peer, most] = spread(&samples.yardsticks);
+    let [least, peer, most] = spread(&samples.peer_times);
     writeln!(text, "| The peer: 1+1 with plain kubeadm | {peer:.0} | {peer:.1} s | {least:.1} to {most:.1} |").unwrap();
     for (figure, values) in &samples.figures {
         let ((what, unit, _), [least, median, most]) = (figure.row(), spread(values));
-        let seconds = if unit == Unit::Yardsticks { format!("{:.0} ", median * peer) } else { String::new() };
+        let seconds = if unit == Unit::RatioToPeer { format!("{:.0} ", median * peer) } else { String::new() };
         let (median, digits) = (amount(median, unit), digits(unit));
         writeln!(text, "| {what} | {seconds}| {median} | {least:.digits$} to {most:.digits$} |").unwrap();
     }
@@ -35,7 +35,7 @@ pub fn print_misses(samples: &Samples) {
 }
 
 pub async fn publish(samples: &Samples) {
-    let (runs, machine, table) = (samples.yardsticks.len(), machine().await, table(samples));
+    let (runs, machine, table) = (samples.peer_times.len(), machine().await, table(samples));
     write_between(MARK, &format!("{runs} rounds on {machine}.\n\n{table}"));
 }
 
@@ -59,12 +59,12 @@ fn write_between(mark: &str, figures: &str) {
 }
 
 fn digits(unit: Unit) -> usize {
-    if unit == Unit::Yardsticks { 2 } else { 0 }
+    if unit == Unit::RatioToPeer { 2 } else { 0 }
 }
 
 fn amount(value: f64, unit: Unit) -> String {
     let sign = match unit {
-        Unit::Yardsticks => " ×",
+        Unit::RatioToPeer => " ×",
         Unit::Writes => "",
         Unit::Mebibytes => " MiB",
     };

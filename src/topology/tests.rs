@@ -19,11 +19,11 @@ fn blueprint(version: &str, topology: Value, class: Value) -> Blueprint {
         let api_version = format!("example.org/{version}");
         json!({"templateRef": {"apiVersion": api_version, "kind": format!("{kind}Template"), "name": "t"}})
     };
-    let mut spec = json!({"infrastructure": uses("Site"), "controlPlane": uses("Plane")});
-    spec["controlPlane"]["machineInfrastructure"] = uses("Box");
+    let mut spec = json!({"infrastructure": uses("InfraCluster"), "controlPlane": uses("ControlPlane")});
+    spec["controlPlane"]["machineInfrastructure"] = uses("InfraMachine");
     json_patch::merge(&mut spec, &class);
-    for (list, machines) in [("machineDeployments", "Box"), ("machinePools", "Herd")] {
-        let mut worker = json!({"class": "w", "bootstrap": uses("Seed"), "infrastructure": uses(machines)});
+    for (list, machines) in [("machineDeployments", "InfraMachine"), ("machinePools", "InfraPool")] {
+        let mut worker = json!({"class": "w", "bootstrap": uses("BootstrapConfig"), "infrastructure": uses(machines)});
         json_patch::merge(&mut worker, class["workers"][list].get(0).unwrap_or(&json!({})));
         spec["workers"][list] = json!([worker]);
     }
@@ -37,7 +37,7 @@ fn blueprint(version: &str, topology: Value, class: Value) -> Blueprint {
         let resource =
             ApiResource::from_gvk(&GroupVersionKind::gvk("example.org", version, &format!("{kind}Template")));
         let mut spec = json!({"size": 1});
-        if kind == "Site" {
+        if kind == "InfraCluster" {
             spec["controlPlaneEndpoint"] = json!({"host": "", "port": 0});
         }
         let metadata = json!({"name": "t", "namespace": "classes", "uid": "theirs", "labels": {"outer": ""}});
@@ -48,7 +48,7 @@ fn blueprint(version: &str, topology: Value, class: Value) -> Blueprint {
         from_value(json!({"metadata": {"name": "dev", "namespace": "ns", "uid": "u"}, "spec": {"topology": own}}))
             .unwrap(),
         from_value(json!({"metadata": {"name": "class", "namespace": "classes"}, "spec": spec})).unwrap(),
-        ["Site", "Plane", "Box", "Seed", "Herd"].map(template).into(),
+        ["InfraCluster", "ControlPlane", "InfraMachine", "BootstrapConfig", "InfraPool"].map(template).into(),
     )
 }
 
@@ -95,8 +95,9 @@ fn a_new_cluster_is_made_in_order_and_then_left_alone() {
 
     let stem = |change: &Change| change.intent.name().rsplit_once('-').unwrap().0.to_owned();
     let made: Vec<_> = changes.iter().map(|it| format!("{} {}", it.intent.resource.kind, stem(it))).collect();
-    let want = "Site dev, BoxTemplate dev, Plane dev, MachineHealthCheck dev, SeedTemplate dev-md, BoxTemplate dev-md, \
-        MachineDeployment dev-md, Seed dev-mp, Herd dev-mp, MachinePool dev-mp";
+    let want = "InfraCluster dev, InfraMachineTemplate dev, ControlPlane dev, MachineHealthCheck dev, \
+        BootstrapConfigTemplate dev-md, InfraMachineTemplate dev-md, MachineDeployment dev-md, \
+        BootstrapConfig dev-mp, InfraPool dev-mp, MachinePool dev-mp";
     assert_eq!(made.join(", "), want);
     for Change { intent, place, .. } in &changes {
         assert!(intent.is_owned_by(&blueprint.cluster) && intent.uid().is_empty(), "{place}");
@@ -119,7 +120,7 @@ fn the_control_plane_is_laid_out_as_its_contract_says() {
     let name = new[&Unit::ControlPlane.place(Part::Machines)].name();
 
     let machine = json!({
-        "infrastructureRef": {"apiGroup": "example.org", "kind": "BoxTemplate", "name": name},
+        "infrastructureRef": {"apiGroup": "example.org", "kind": "InfraMachineTemplate", "name": name},
         "deletion": {"nodeDrainTimeoutSeconds": 90, "nodeDeletionTimeoutSeconds": 0},
     });
     let want = json!({
@@ -129,7 +130,7 @@ fn the_control_plane_is_laid_out_as_its_contract_says() {
     assert_eq!(at(&new, Unit::ControlPlane, Part::Itself, "spec"), want);
 
     let reference =
-        json!({"apiVersion": "example.org/v1beta1", "kind": "BoxTemplate", "namespace": "ns", "name": name});
+        json!({"apiVersion": "example.org/v1beta1", "kind": "InfraMachineTemplate", "namespace": "ns", "name": name});
     let want = json!({
         "size": 1, "version": "v1.34.3", "replicas": 3, "rolloutAfter": "2030-01-01T00:00:00Z",
         "machineTemplate": {
@@ -268,7 +269,7 @@ fn a_missing_template_or_an_unusable_name_is_an_error_that_names_the_class() {
     incomplete.templates.pop();
     assert_eq!(
         error(&incomplete),
-        "ClusterClass class refers to HerdTemplate t of example.org/v1, which does not exist"
+        "ClusterClass class refers to InfraPoolTemplate t of example.org/v1, which does not exist"
     );
 
     let misnamed = blueprint("v1", json!({}), json!({"controlPlane": {"naming": {"template": "A B"}}}));

@@ -35,7 +35,7 @@ const SAMPLE_STRIKES: usize = 4;
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sample_of_crashes_leaves_no_trace() {
     let a_few_strikes = |cases: Vec<Case>| cases.into_iter().map(|case| case.split(SAMPLE_STRIKES).remove(0)).collect();
-    run(number("SEED").unwrap_or(SAMPLE_SEED), SAMPLE_CASES, a_few_strikes).await;
+    run(number("SEED").unwrap_or(SAMPLE_SEED), SAMPLE_CASES, a_few_strikes, "cargo test --test crash").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -50,20 +50,22 @@ async fn no_crash_at_any_write_leaves_a_trace() {
         let ours = cases.into_iter().filter(|case| hash(case.to_string()) % shards + 1 == shard);
         ours.flat_map(|case| case.split(most)).collect()
     };
-    run(number("SEED").unwrap_or_else(rand::random), "", this_shard).await;
+    run(number("SEED").unwrap_or_else(rand::random), "", this_shard, "cargo test --test crash -- --ignored").await;
 }
 
 /// Runs what `choose` makes of the cases whose names start with one of the prefixes in `only`.
-async fn run(seed: u64, only: &str, choose: impl FnOnce(Vec<Case>) -> Vec<Case>) {
+/// `command` starts the calling test.
+async fn run(seed: u64, only: &str, choose: impl FnOnce(Vec<Case>) -> Vec<Case>, command: &str) {
     let only = variable("ONLY").unwrap_or(only.to_owned());
     let is_wanted = |name: &str| only.split('|').any(|prefix| name.starts_with(prefix));
     let is_needed = |name: &str| is_wanted(name) || only.split('|').any(|prefix| prefix.starts_with(name));
+    println!("To replay this run: CAPDOCK_CRASH_SEED={seed} {command}");
     let bench = Bench::start().await;
 
     let scenarios = Scenario::ALL.into_iter().filter(|scenario| is_needed(scenario.name()));
     let clean: BTreeMap<Scenario, Clean> =
         future::join_all(scenarios.map(async |it| (it, bench.run_cleanly(it).await))).await.into_iter().collect();
-    println!("seed {seed}: {} distinct writes", clean.values().map(|clean| clean.writes.len()).sum::<usize>());
+    println!("{} distinct writes", clean.values().map(|clean| clean.writes.len()).sum::<usize>());
     let cases = clean.iter().flat_map(|(&scenario, clean)| Case::all(scenario, &clean.writes, seed));
     let cases = choose(cases.filter_map(|case| case.narrowed(is_wanted)).collect());
     assert!(!cases.is_empty(), "no case is chosen");
@@ -79,7 +81,7 @@ async fn run(seed: u64, only: &str, choose: impl FnOnce(Vec<Case>) -> Vec<Case>)
     println!("{} runs, which survived {struck} strikes", results.len());
     let failed = results.iter().filter(|(_, struck)| struck.is_none());
     let replays: Vec<String> =
-        failed.map(|(case, _)| format!("CAPDOCK_CRASH_SEED={seed} CAPDOCK_CRASH_ONLY='{case}' make soak")).collect();
+        failed.map(|(case, _)| format!("CAPDOCK_CRASH_SEED={seed} CAPDOCK_CRASH_ONLY='{case}' {command}")).collect();
     assert!(replays.is_empty(), "{} runs failed. To replay them:\n{}", replays.len(), replays.join("\n"));
     // A run may skip a write that the clean one made, but if most strikes miss, the proxy no longer knows the writes.
     let aimed: usize = results.iter().map(|(case, _)| case.targets().len()).sum();

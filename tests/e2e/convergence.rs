@@ -14,21 +14,21 @@ pub async fn a_node_leaves_its_network_and_returns(ns: &Namespace, workload: &Ob
     let (pinned, config) = (address(name).await, containers::read(name, CNI_CONFIG).await.unwrap());
     let management = ns.within("default");
     let kind = management.get("Cluster", cluster).await.text("/spec/infrastructureRef/kind").to_owned();
-    let site = async || management.get(&kind, cluster).await;
+    let infra_cluster = async || management.get(&kind, cluster).await;
 
     docker(&["network", "disconnect", &network, name]).await;
     docker(&["exec", name, "sh", "-c", &format!("rm {CNI_CONFIG} && iptables -w -t nat -F CAPDOCK-PODS")]).await;
     let advice = format!("docker network connect --ip {pinned} ");
     ns.wait_for("the condition to tell of it", async || {
-        let site = site().await;
-        site.is_false(CONDITION) && site["status"].to_string().contains(&advice)
+        let infra_cluster = infra_cluster().await;
+        infra_cluster.is_false(CONDITION) && infra_cluster["status"].to_string().contains(&advice)
     })
     .await;
 
     docker(&["network", "connect", &network, name]).await;
     assert_ne!(address(name).await, pinned);
     wait_for_routes(ns, &control_plane, &worker).await;
-    ns.wait_for("the pod network", async || site().await.is(CONDITION)).await;
+    ns.wait_for("the pod network", async || infra_cluster().await.is(CONDITION)).await;
     assert_eq!(containers::read(name, CNI_CONFIG).await.unwrap(), config);
     assert!(docker(&["exec", name, "iptables", "-w", "-t", "nat", "-S", "CAPDOCK-PODS"]).await.contains("MASQUERADE"));
 

@@ -13,7 +13,7 @@ const PASSWORD: &str = "hunter2";
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn soak_a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the_proxy() {
+async fn a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the_proxy() {
     let home = Home::shared().await;
     let (ns, cluster) = (containers::namespace(&home).await, Cluster::docker("host"));
     let (name, port) = (cluster.name(), free_address("127.0.0.1").port());
@@ -100,8 +100,8 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     let template = format!("{HAPROXY_TEMPLATE}\ndefaults\n  mode http\n  option httpchk GET /absent\n");
     ns.create(&json!({"kind": "ConfigMap", "metadata": {"name": "haproxy"}, "data": {"value": template}})).await;
     let balancer = json!({"loadBalancer": {"customHAProxyConfigTemplateRef": {"name": "haproxy"}}});
-    let site = ns.infrastructure_of(&cluster).await;
-    ns.patch(site.kind(), site.name(), json!({"spec": {"backend": {"docker": balancer}}})).await;
+    let infra_cluster = ns.infrastructure_of(&cluster).await;
+    ns.patch(infra_cluster.kind(), infra_cluster.name(), json!({"spec": {"backend": {"docker": balancer}}})).await;
 
     let taken = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let refused =

@@ -14,7 +14,7 @@ const SIZE: usize = 4;
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn soak_a_cluster_comes_back_from_a_reboot_with_no_daemon_and_from_a_stop() {
+async fn a_cluster_comes_back_from_a_reboot_with_no_daemon_and_from_a_stop() {
     let home = Home::empty();
     let cluster = Cluster::docker("boot");
     let name = cluster.name();

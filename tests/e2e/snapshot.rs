@@ -138,9 +138,10 @@ impl Lab {
     /// Another cluster of the name, with only a load balancer.
     async fn create_namesake(&self) -> Value {
         let (objects, metadata) = (self.ns.within("default"), json!({"name": self.name}));
-        let site = json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "DockerCluster", "name": self.name});
+        let infra_cluster =
+            json!({"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "DockerCluster", "name": self.name});
         objects.create(&json!({"kind": "DockerCluster", "metadata": metadata, "spec": {}})).await;
-        let cluster = json!({"kind": "Cluster", "metadata": metadata, "spec": {"infrastructureRef": site}});
+        let cluster = json!({"kind": "Cluster", "metadata": metadata, "spec": {"infrastructureRef": infra_cluster}});
         let cluster = objects.create(&cluster).await;
         self.ns
             .wait_for("its load balancer", async || objects.get("DockerCluster", &self.name).await.is("Ready"))

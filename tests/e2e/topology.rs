@@ -86,7 +86,7 @@ async fn a_class_gives_a_pool_pod_security_and_an_add_on() {
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn soak_one_edit_of_its_version_upgrades_a_topology() {
+async fn one_edit_of_its_version_upgrades_a_topology() {
     let journey = Journey::new("classy").await;
     let generate = ["generate", "cluster", &journey.name, "--flavor", "development", "--kubernetes-version", OLD];
     let manifest = journey.capdock(&generate).await;

@@ -23,7 +23,6 @@ fn ledgers(api: &Objects) -> kube::Api<kube::api::DynamicObject> {
 }
 
 #[tokio::test]
-#[ignore = "make soak"]
 async fn a_move_is_refused_for_good_reasons_and_otherwise_takes_everything_along() {
     let pair = Pair::start().await;
     let (ns, [here, there], name) = (&pair.ns, &pair.apis, pair.cluster.as_str());

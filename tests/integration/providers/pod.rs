@@ -80,8 +80,9 @@ async fn lead_webhooks_to_a_service(ns: &Namespace) -> SocketAddr {
 /// A dry run that needs conversion and both kinds of admission.
 async fn webhooks_answer(ns: &Namespace) -> kube::Result<()> {
     let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("cluster.x-k8s.io", "v1beta1", "Cluster"));
-    let site = json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "DevCluster", "name": "probe"});
-    let probe = DynamicObject::new("probe", &resource).data(json!({"spec": {"infrastructureRef": site}}));
+    let infra_cluster =
+        json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "DevCluster", "name": "probe"});
+    let probe = DynamicObject::new("probe", &resource).data(json!({"spec": {"infrastructureRef": infra_cluster}}));
     let clusters = Api::<DynamicObject>::namespaced_with(ns.client(), ns.name(), &resource);
     clusters.patch("probe", &PatchParams::apply("test").dry_run(), &Patch::Apply(probe)).await.map(drop)
 }
@@ -128,7 +129,7 @@ async fn replicas_need_no_home_renew_their_ca_and_take_over_from_each_other() {
 
 async fn an_in_memory_cluster_is_refused_and_can_be_deleted(ns: &Namespace) {
     ns.apply_all(&Cluster::in_memory("simulated").objects()[..2]).await;
-    let says_why = |site: &Value| site.message("LoadBalancerAvailable").contains("--in-memory-host");
+    let says_why = |infra_cluster: &Value| infra_cluster.message("LoadBalancerAvailable").contains("--in-memory-host");
     ns.wait_until("DevCluster", "simulated", "says why it is refused", says_why).await;
 
     ns.delete("Cluster", "simulated").await;

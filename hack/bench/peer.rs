@@ -1,4 +1,4 @@
-//! The yardstick: two Ready Nodes from the docker command and stock kubeadm, with no capdock but its node image.
+//! The peer: two Ready Nodes from the docker command and stock kubeadm, with no capdock but its node image.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -38,28 +38,28 @@ conntrack: {maxPerCore: 0}
 ";
 
 /// The name of a network, and the start of its two nodes' names. Dropping it removes them.
-struct Site(String);
+struct Cluster(String);
 
 pub async fn measure() -> Duration {
     let own = format!("capdock/node:{VERSION}");
     let image = if succeeds(&["image", "inspect", &own]).await { own } else { format!("kindest/node:{VERSION}") };
     let is_privileged = succeeds(&["run", "--rm", "--pull=never", "--privileged", "--entrypoint=true", &image]).await;
-    let site = Site(format!("yardstick-{:04x}", rand::random::<u16>()));
+    let cluster = Cluster(format!("peer-{:04x}", rand::random::<u16>()));
 
     let began = Instant::now();
-    docker(&["network", "create", &site.0]).await;
-    tokio::join!(site.boot(0, &image, is_privileged), site.boot(1, &image, is_privileged));
+    docker(&["network", "create", &cluster.0]).await;
+    tokio::join!(cluster.boot(0, &image, is_privileged), cluster.boot(1, &image, is_privileged));
     let init = "kubeadm init --config /run/init.yaml --ignore-preflight-errors all";
-    site.run(0, &format!("cat >/run/init.yaml <<END{}END\n{init}", CONFIGURATION.replace("VERSION", VERSION))).await;
-    let join = site.run(0, "kubeadm token create --print-join-command").await;
+    cluster.run(0, &format!("cat >/run/init.yaml <<END{}END\n{init}", CONFIGURATION.replace("VERSION", VERSION))).await;
+    let join = cluster.run(0, "kubeadm token create --print-join-command").await;
     let join = format!("{join} --ignore-preflight-errors all");
-    tokio::join!(site.connect(0), site.connect(1), site.run(1, &join));
-    let nodes = format!("node/{} node/{}", site.node(0), site.node(1));
-    site.repeat(0, &format!("{KUBECTL} wait --for condition=Ready {nodes}")).await;
+    tokio::join!(cluster.connect(0), cluster.connect(1), cluster.run(1, &join));
+    let nodes = format!("node/{} node/{}", cluster.node(0), cluster.node(1));
+    cluster.repeat(0, &format!("{KUBECTL} wait --for condition=Ready {nodes}")).await;
     began.elapsed()
 }
 
-impl Site {
+impl Cluster {
     fn node(&self, index: u8) -> String {
         format!("{}-{index}", self.0)
     }
@@ -97,7 +97,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for Cluster {
     fn drop(&mut self) {
         for arguments in [["rm", "-fv", &self.node(0), &self.node(1)].as_slice(), &["network", "rm", &self.0]] {
             let _ = std::process::Command::new("docker").args(arguments).stdout(Stdio::null()).status();
