@@ -32,7 +32,7 @@ pub(crate) mod version;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
-use self::admission::{Admit, Lookup, Refusal, Related, Write};
+use self::admission::{Admit, FieldError, Lookup, Related, Write};
 use self::schema::Kind;
 pub(crate) use self::schema::VERSION;
 pub(crate) use crate::render::duration;
@@ -81,7 +81,7 @@ pub(crate) struct Served {
     /// The written object with its defaults.
     pub(crate) defaulted: fn(&Write<'_>, &Related) -> Value,
     /// What is wrong with a write that the schema has accepted.
-    pub(crate) refusals: fn(&Write<'_>, &Related) -> Vec<Refusal>,
+    pub(crate) refusals: fn(&Write<'_>, &Related) -> Vec<FieldError>,
     /// What the writer should know about a write that is accepted.
     pub(crate) warning: fn(&Write<'_>, &Related) -> Option<String>,
 }

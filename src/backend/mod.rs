@@ -78,8 +78,13 @@ pub(crate) trait Backend: Send + Sync {
     /// Makes the cluster's endpoint exist and send to `balancer.members`.
     async fn ensure_balancer(&self, pass: &Pass, balancer: &BalancerSpec) -> Result<BalancerState>;
 
-    /// Does the daemon's part of stopping a cluster, and says what still runs.
-    async fn follow_stop(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity>;
+    /// Does the daemon's part of stopping a cluster. [`Self::ensure_balancer`] undoes it.
+    fn stop_balancer(&self, _: &ClusterRef) -> Result<()> {
+        Ok(())
+    }
+
+    /// What still runs of a cluster that is being stopped.
+    async fn observe_stop(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity>;
 
     /// Removes the load balancer, and whatever else is left of the cluster.
     async fn remove_cluster(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Removal>;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Doing, Error, FIELD_MANAGER, Result};
 use crate::api::keys::group;
 use crate::api::{self, naming};
-use crate::object::{Dynamic, Kind, Object, Reference};
+use crate::object::{Dynamic, Kind, Object, Reference, patch};
 
 /// How to reach a kind, in the version that the API prefers.
 pub(super) async fn resource_of(client: &Client, group: &str, kind: &str) -> Result<Option<ApiResource>> {
@@ -119,12 +119,12 @@ pub(crate) trait Requests: Object + Display {
 
     /// Writes the fields in which `edited` differs, even within lists. It fails if the spec has changed meanwhile.
     async fn change_to(&self, client: &Client, edited: &Self) -> Result<()> {
-        send(client, self, difference(self, edited)?, PatchParams::apply(FIELD_MANAGER)).await
+        send(client, self, difference(client, self, edited).await?, PatchParams::apply(FIELD_MANAGER)).await
     }
 
     /// Fails if [`Self::change_to`] would, and changes nothing.
     async fn try_change_to(&self, client: &Client, edited: &Self) -> Result<()> {
-        send(client, self, difference(self, edited)?, PatchParams::apply(FIELD_MANAGER).dry_run()).await
+        send(client, self, difference(client, self, edited).await?, PatchParams::apply(FIELD_MANAGER).dry_run()).await
     }
 }
 
@@ -147,10 +147,12 @@ async fn send(client: &Client, object: &impl Requests, patch: Patch<&Value>, par
     Ok(patched.map(drop).doing(format!("change {object}"))?)
 }
 
-fn difference<O: Object>(before: &O, after: &O) -> Result<Patch<&'static Value>> {
-    let mut patch = json_patch::diff(&before.encode()?, &after.encode()?);
-    patch.0.splice(..0, requiring("/metadata/generation", json!(before.metadata().generation)));
-    Ok(Patch::Json(patch))
+async fn difference<O: Requests>(client: &Client, before: &O, after: &O) -> Result<Patch<&'static Value>> {
+    let stored = before.find_in(client).await?.map(|found| found.to_json()).unwrap_or_default();
+    let changes = json_patch::diff(&before.encode()?, &after.encode()?).0;
+    let guard = requiring("/metadata/generation", json!(before.metadata().generation));
+    let changes = changes.into_iter().flat_map(|change| patch::sparing(&stored, change));
+    Ok(Patch::Json(json_patch::Patch(guard.into_iter().chain(changes).collect())))
 }
 
 fn requiring(path: &str, value: Value) -> Option<json_patch::PatchOperation> {

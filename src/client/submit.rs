@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::manifest::{self, Origins};
 use super::{Doing, Error, FIELD_MANAGER, Result, input};
-use crate::api::admission::Refusal;
+use crate::api::admission::FieldError;
 use crate::client::request::Requests;
 use crate::host::bounded::try_join_all;
 use crate::object::{Dynamic, Object, Verbatim};
@@ -19,7 +19,7 @@ use crate::object::{Dynamic, Object, Verbatim};
 const UNPLACEABLE: &str = "failed to create typed patch object";
 
 /// The object as the API server has it after a server-side apply, or what it objects to.
-pub(crate) type Answer = Result<Dynamic, Vec<Refusal>>;
+pub(crate) type Answer = Result<Dynamic, Vec<FieldError>>;
 
 pub(crate) async fn apply(client: &Client, object: &Dynamic) -> Result<Answer> {
     send(client, object, &Patch::Apply(object.to_json()), parameters()).await
@@ -55,14 +55,14 @@ pub(crate) async fn send(
 }
 
 /// One for each field that the API server objects to.
-fn objections(status: &Status) -> Vec<Refusal> {
+fn objections(status: &Status) -> Vec<FieldError> {
     let causes = status.details.iter().flat_map(|details| &details.causes);
     let mut causes: Vec<_> = causes.map(|cause| (cause.field.as_str(), cause.message.as_str())).collect();
     if causes.is_empty() {
         let said = status.message.split_once("): .").and_then(|(_, said)| said.split_once(": "));
         causes.push(said.unwrap_or(("", &status.message)));
     }
-    let refusal = |(field, message): (&str, &str)| Refusal {
+    let refusal = |(field, message): (&str, &str)| FieldError {
         field: field.replace("<nil>", ""),
         // What follows is Go's dump of the value, which may be a Secret's.
         message: message.split(", got &").next().unwrap_or(message).into(),

@@ -18,7 +18,7 @@ pub(crate) use family::{
 pub(crate) use fleet::{Fleet, count_versions};
 pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, record_keys, replace_keys};
 pub(crate) use machines::{MachineParts, create_machine, sweep_parts};
-pub(crate) use provided::{Contract, Provided, Role};
+pub(crate) use provided::{Contract, Provided, ProviderRole};
 pub(crate) use reference::{contract_of, delete_provided, find, find_for_deletion, resolve};
 pub(crate) use template::{claim_template, cloned_kind, instantiate, origin_of, remodel};
 

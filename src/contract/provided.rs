@@ -26,7 +26,7 @@ impl Contract {
 
 /// What a provider's object is to the object that refers to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum ProviderRole {
     Infrastructure,
     InfrastructurePool,
     Bootstrap,
@@ -50,14 +50,14 @@ impl Deref for Provided {
 
 impl Provided {
     /// Infrastructure is provisioned, bootstrap data is written, or a control plane is initialised.
-    pub(crate) fn is_initialized(&self, role: Role) -> bool {
+    pub(crate) fn is_initialized(&self, role: ProviderRole) -> bool {
         let path = match (self.contract, role) {
-            (_, Role::InfrastructurePool) => "status.ready",
-            (Contract::V1Beta2, Role::Infrastructure) => "status.initialization.provisioned",
-            (Contract::V1Beta2, Role::Bootstrap) => "status.initialization.dataSecretCreated",
-            (Contract::V1Beta2, Role::ControlPlane) => "status.initialization.controlPlaneInitialized",
-            (Contract::V1Beta1, Role::Infrastructure | Role::Bootstrap) => "status.ready",
-            (Contract::V1Beta1, Role::ControlPlane) => "status.initialized",
+            (_, ProviderRole::InfrastructurePool) => "status.ready",
+            (Contract::V1Beta2, ProviderRole::Infrastructure) => "status.initialization.provisioned",
+            (Contract::V1Beta2, ProviderRole::Bootstrap) => "status.initialization.dataSecretCreated",
+            (Contract::V1Beta2, ProviderRole::ControlPlane) => "status.initialization.controlPlaneInitialized",
+            (Contract::V1Beta1, ProviderRole::Infrastructure | ProviderRole::Bootstrap) => "status.ready",
+            (Contract::V1Beta1, ProviderRole::ControlPlane) => "status.initialized",
         };
         self.flag(path)
     }
@@ -186,7 +186,7 @@ mod tests {
         let old = Provided { contract: Contract::V1Beta1, ..old };
 
         for provided in [&new, &old] {
-            assert!(provided.is_initialized(Role::Infrastructure));
+            assert!(provided.is_initialized(ProviderRole::Infrastructure));
             let domains = serde_json::to_value(provided.failure_domains()).unwrap();
             assert_eq!(domains, json!([{"name": "a", "controlPlane": true}, {"name": "b", "controlPlane": false}]));
             let replicas = provided.replicas();

@@ -10,8 +10,8 @@ use kube::Client;
 use rustls::ServerConfig;
 use tokio::sync::watch;
 
+use super::ca_injection::{Destination, Injector, Trust};
 use super::diagnostics::Readiness;
-use super::injection::{Destination, Injector, Trust};
 use crate::api::provider::Providers;
 use crate::home::{Error, Result};
 use crate::host::wait::TimedOut;

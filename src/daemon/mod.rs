@@ -1,11 +1,11 @@
 //! The daemon: the process that hosts the controllers and webhooks, for a home or in a pod.
 
+mod ca_injection;
 mod certificate;
 pub(crate) mod configuration;
 mod controllers;
 mod diagnostics;
 mod fault;
-mod injection;
 mod leadership;
 pub(crate) mod lock;
 pub(crate) mod log;

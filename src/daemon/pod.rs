@@ -8,9 +8,9 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use tokio::net::TcpListener;
 
+use super::ca_injection::Destination;
 use super::certificate::Certificate;
 use super::controllers::{BackendOptions, Controllers};
-use super::injection::Destination;
 use super::leadership::Leadership;
 use super::process::{Process, Servers, StopSignals};
 use super::{Fault, diagnostics, log};

@@ -1,10 +1,10 @@
 //! The life of a home's daemon, from taking the lock to SIGTERM.
 
+use super::ca_injection::Destination;
 use super::certificate::Certificate;
 use super::configuration::Configuration;
 use super::controllers::{BackendOptions, Controllers};
 use super::diagnostics;
-use super::injection::Destination;
 use super::leadership::Leadership;
 use super::lock::{self, DaemonLock};
 use super::log::Log;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bollard::errors::Error as DockerError;
 use bollard::models::{
@@ -41,8 +41,8 @@ pub(crate) struct Container {
     pub(crate) is_pinned: bool,
     /// Its link to that network, which is a new one after each start and each `docker network connect`.
     pub(crate) endpoint_id: Option<String>,
-    /// The address on the host for each port inside.
-    pub(crate) published: HashMap<u16, SocketAddr>,
+    /// A port inside, and an address on the host that leads to it. One port may have several.
+    pub(crate) published: Vec<(u16, SocketAddr)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -217,12 +217,18 @@ impl Containers {
 
     /// Also outlasts a removal that someone else has begun.
     pub(crate) async fn remove_and_wait(&self, doomed: &[Container]) -> Result<()> {
-        let are_gone = wait::poll(wait::OFTEN, async || {
+        // Only waiting for others has a deadline. Our own removals may be slow, and are making progress.
+        let mut waiting_since = None;
+        wait::poll(wait::OFTEN, async || {
             let removals = try_join_all(doomed.iter().map(|container| self.remove(container))).await?;
-            Ok((!removals.contains(&Removal::Underway)).then_some(()))
-        });
-        let still_there = |_| Error::StillThere(doomed.iter().map(|container| container.name.clone()).collect());
-        tokio::time::timeout(wait::PATIENCE, are_gone).await.map_err(still_there)?
+            let left = doomed.iter().zip(removals).filter(|(_, removal)| *removal == Removal::Underway);
+            let left: Vec<_> = left.map(|(container, _)| container.name.clone()).collect();
+            if !left.is_empty() && waiting_since.get_or_insert_with(Instant::now).elapsed() > wait::PATIENCE {
+                return Err(Error::StillThere(left));
+            }
+            Ok(left.is_empty().then_some(()))
+        })
+        .await
     }
 
     pub(crate) async fn process_ids(&self, container: &Container) -> Result<BTreeSet<String>> {

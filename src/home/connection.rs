@@ -8,7 +8,7 @@ use kube::config::Kubeconfig;
 
 use super::error::Doing;
 use super::{Error, Result, kubeconfigs};
-use crate::runtime::direct;
+use crate::runtime::client_config;
 
 /// How long an API server that is supposed to be up may take to say so.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -22,7 +22,7 @@ pub(crate) async fn from_file(path: &Path) -> Result<Client> {
 }
 
 pub(crate) async fn from_kubeconfig(kubeconfig: Kubeconfig) -> Result<Client> {
-    let mut config = direct::config(&kubeconfig).map_err(unusable)?;
+    let mut config = client_config::config(&kubeconfig).map_err(unusable)?;
     // Compressing gains nothing within this machine.
     config.disable_compression |= is_loopback(&config.cluster_url);
     // This may run a credential program, and wait for it.

@@ -11,7 +11,7 @@ use super::{Error, Home, Result, kubeconfigs};
 use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::Engine;
 use crate::docker::label::KIND_CLUSTER;
-use crate::runtime::direct;
+use crate::runtime::client_config;
 
 const DELETION_CHECK: Duration = Duration::from_secs(2);
 
@@ -49,7 +49,7 @@ impl Context {
     }
 
     pub(crate) fn server(&self) -> Option<http::Uri> {
-        direct::server(self.kubeconfig.clusters.first()?.cluster.as_ref()?).ok()
+        client_config::server(self.kubeconfig.clusters.first()?.cluster.as_ref()?).ok()
     }
 
     /// The port of this machine behind which its API server answers. Through a proxy, loopback is another machine's.
@@ -76,7 +76,7 @@ impl Context {
         let Some(port) = self.local_port() else {
             return Ok(None);
         };
-        let publishes = |container: &Container| container.published.values().any(|address| address.port() == port);
+        let publishes = |container: &Container| container.published.iter().any(|(_, address)| address.port() == port);
         Ok(Containers::new(engine).all().await?.into_iter().find(publishes))
     }
 }

@@ -8,7 +8,7 @@ use kube::config::Kubeconfig;
 use super::error::OnFile;
 use super::{Error, Result};
 use crate::render::text;
-use crate::runtime::direct;
+use crate::runtime::client_config;
 
 /// The files of `$KUBECONFIG`, or else `~/.kube/config`. They need not exist.
 pub(crate) fn of_user() -> Vec<PathBuf> {
@@ -21,14 +21,14 @@ pub(crate) fn of_user() -> Vec<PathBuf> {
 /// All that exist of these files as one. The first to define a name wins.
 pub(crate) fn read_all(files: &[PathBuf]) -> Result<Kubeconfig> {
     let mut present = files.iter().filter(|file| !matches!(file.try_exists(), Ok(false)));
-    present.try_fold(Kubeconfig::default(), |all, file| Ok(direct::merge(all, read(file)?)))
+    present.try_fold(Kubeconfig::default(), |all, file| Ok(client_config::merge(all, read(file)?)))
 }
 
 /// The paths in it become absolute, so that a copy works from any folder.
 pub(crate) fn read(file: &Path) -> Result<Kubeconfig> {
     let malformed = |reason: String| Error::Kubeconfig(format!("{}: {reason}", file.display()).into());
     let text = text::decode(&fs::read(file).on_file("read the kubeconfig", file)?).map_err(malformed)?;
-    let mut kubeconfig = direct::parse(&text).map_err(|error| malformed(error.to_string()))?;
+    let mut kubeconfig = client_config::parse(&text).map_err(|error| malformed(error.to_string()))?;
 
     let file = path::absolute(file).on_file("find", file)?;
     let anchor = |path: &mut String| *path = file.parent().unwrap_or(&file).join(&*path).display().to_string();

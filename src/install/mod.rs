@@ -7,11 +7,11 @@ pub(crate) mod inventory;
 pub(crate) mod leases;
 pub(crate) mod manifests;
 mod namespace;
+mod other_managers;
 pub(crate) mod owner;
-mod proof;
 mod removal;
 pub(crate) mod token;
-mod vacancy;
+mod webhook_check;
 
 use std::fmt::Debug;
 
@@ -27,10 +27,10 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::components::{Components, fingerprint};
 pub(crate) use self::crds::{installed_at, is_present, objects, waive_delay};
 pub(crate) use self::leases::leader;
+pub(crate) use self::other_managers::check_vacant;
 pub(crate) use self::owner::{Owner, owner};
-pub(crate) use self::proof::prove_webhooks;
 pub(crate) use self::removal::{held_providers, remove, retire};
-pub(crate) use self::vacancy::check_vacant;
+pub(crate) use self::webhook_check::prove_webhooks;
 use crate::home::error::Doing;
 use crate::home::{Result, Settings};
 use crate::host::Progress;

@@ -1,6 +1,7 @@
 //! The difference between an object as it was read and as a pass left it.
 
 use jiff::Timestamp;
+use json_patch::{AddOperation, PatchOperation};
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -39,6 +40,19 @@ pub(crate) fn merge_patch<O: Object>(before: &O, after: &O) -> Result<Option<Val
     Ok(between(&before.encode()?, &after.encode()?).map(|patch| only_at(version, patch)))
 }
 
+/// Adds an object field by field where `stored` has one already. A type does not see one that holds only unknown fields.
+pub(crate) fn sparing(stored: &Value, operation: PatchOperation) -> Vec<PatchOperation> {
+    match operation {
+        PatchOperation::Add(AddOperation { path, value: Value::Object(fields) })
+            if stored.pointer(path.as_str()).is_some_and(Value::is_object) =>
+        {
+            let add = |(key, value)| PatchOperation::Add(AddOperation { path: path.with_trailing_token(key), value });
+            fields.into_iter().flat_map(|field| sparing(stored, add(field))).collect()
+        }
+        other => vec![other],
+    }
+}
+
 /// Splits off the status, which is written by a request of its own.
 pub(crate) fn take_status(object: &mut Value) -> Value {
     object.as_object_mut().and_then(|fields| fields.remove("status")).unwrap_or_default()
@@ -66,6 +80,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn an_addition_spares_the_fields_that_the_type_did_not_see() {
+        let mut stored = json!({"plane": {"newer": 1, "rollout": {"newest": 2}}});
+        let change = json_patch::diff(&json!({}), &json!({"plane": {"rollout": {"after": 3}, "new": {"a/b": 4}}}));
+
+        let spared = sparing(&stored, change.0[0].clone());
+
+        json_patch::patch(&mut stored, &spared).unwrap();
+        assert_eq!(stored, json!({"plane": {"newer": 1, "rollout": {"newest": 2, "after": 3}, "new": {"a/b": 4}}}));
+    }
 
     fn any_object() -> impl Strategy<Value = Value> {
         let object = |inner| prop::collection::btree_map("[a-c]", inner, 0..3).prop_map(|fields| json!(fields));

@@ -12,9 +12,10 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::controller::{Driver, StatusFields};
+use super::driver::Driver;
 use super::events::Recorder;
 use super::rest::Rest;
+use super::status_fields::StatusFields;
 use super::{Cache, Controller, Error, Reader, Result};
 
 /// Says why an object is paused, if it is.

@@ -5,23 +5,25 @@
 
 mod apply;
 mod cache;
+pub(crate) mod client_config;
 mod controller;
 mod cooldown;
-pub(crate) mod direct;
+mod driver;
 mod entry;
 mod error;
 mod events;
 mod failure;
 #[cfg(test)]
 pub(crate) mod fixture;
-#[cfg(test)]
-mod growth;
 mod lease;
 mod manager;
 mod pass;
 mod reader;
 mod rest;
+#[cfg(test)]
+mod scaling_tests;
 mod server;
+mod status_fields;
 mod store;
 mod tasks;
 mod traffic;

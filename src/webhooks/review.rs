@@ -8,7 +8,7 @@ use kube::core::{DynamicObject, Status};
 use serde_json::Value;
 
 use super::lookup;
-use crate::api::admission::{Lookup, Refusal, Write, class};
+use crate::api::admission::{FieldError, Lookup, Write, class};
 use crate::api::{KINDS, Served};
 use crate::runtime::{self, Reader};
 
@@ -110,10 +110,10 @@ async fn judge(request: &Request, reader: &Reader) -> Result<AdmissionResponse, 
 }
 
 /// The status that the API server itself gives for an invalid object, so that clients show the two alike.
-fn invalid(request: &Request, refusals: Vec<Refusal>) -> Status {
-    let reasons: Vec<_> = refusals.iter().map(Refusal::to_string).collect();
+fn invalid(request: &Request, refusals: Vec<FieldError>) -> Status {
+    let reasons: Vec<_> = refusals.iter().map(FieldError::to_string).collect();
     let message = format!("{} {:?} is invalid: {}", request.kind.kind, request.name, reasons.join("; "));
-    let causes = refusals.into_iter().map(|Refusal { field, message }| StatusCause {
+    let causes = refusals.into_iter().map(|FieldError { field, message }| StatusCause {
         reason: "FieldValueInvalid".to_owned(),
         message,
         field,

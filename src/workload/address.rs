@@ -9,7 +9,7 @@ use crate::api::core::Cluster;
 use crate::api::keys::annotation;
 use crate::contract::secrets;
 use crate::object::Object;
-use crate::runtime::{Reader, Result, direct};
+use crate::runtime::{Reader, Result, client_config};
 
 /// From where clusters are dialled.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -52,7 +52,7 @@ impl Address {
         let bad = |fault: &str| Unreachable::BadKubeconfig { secret: self.secret.clone(), fault: fault.to_owned() };
         // The parser's own error may quote the text, which holds a key.
         let kubeconfig =
-            direct::parse(&String::from_utf8_lossy(&self.kubeconfig)).map_err(|_| bad("it cannot be parsed"))?;
+            client_config::parse(&String::from_utf8_lossy(&self.kubeconfig)).map_err(|_| bad("it cannot be parsed"))?;
         if reaches_into_the_host(&kubeconfig) {
             return Err(bad("it names a file or a program, and only inline credentials are used"));
         }
@@ -62,7 +62,7 @@ impl Address {
     pub(crate) async fn client(&self) -> Result<Client, Unreachable> {
         let bad = |fault| Unreachable::BadKubeconfig { secret: self.secret.clone(), fault };
 
-        let mut config = direct::config(&self.kubeconfig()?).map_err(|fault| bad(fault.to_string()))?;
+        let mut config = client_config::config(&self.kubeconfig()?).map_err(|fault| bad(fault.to_string()))?;
 
         if let Some(published) = &self.published {
             let host = config.cluster_url.host().map(|host| host.trim_matches(['[', ']']).to_owned());

@@ -50,6 +50,19 @@ async fn replacing_a_clusters_objects_or_all_their_annotations_loses_no_record()
 }
 
 #[tokio::test]
+async fn a_provider_id_comes_back_while_the_backend_cannot_look_at_the_machine() {
+    let (ns, cluster) = (Namespace::shared().await, Cluster::in_memory("a").workers(0));
+    ns.create_running(&cluster).await;
+    let before = ns.list("DevMachine").await.remove(0);
+
+    let damage = json!({"metadata": {"annotations": {"capdock/fault": "unknown"}}, "spec": {"providerID": null}});
+    ns.patch("DevMachine", before.name(), damage).await;
+
+    let has_it = |it: &Value| it["spec"]["providerID"] == before["spec"]["providerID"] && it.is_false("Reconciled");
+    ns.wait_until("DevMachine", before.name(), "has its provider ID, and tells of the error", has_it).await;
+}
+
+#[tokio::test]
 async fn a_replaced_docker_cluster_keeps_its_load_balancer_and_takes_it_along_in_the_end() {
     let ns = Namespace::shared().await;
     let cluster = Cluster::docker("replace").with("Cluster", json!({"spec": {"controlPlaneRef": null}}));

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Refusal {
+pub(crate) struct FieldError {
     /// A path such as `spec.taints[0].key`.
     pub(crate) field: String,
     pub(crate) message: String,
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for FieldError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.field, self.message)
     }
@@ -20,12 +20,12 @@ impl fmt::Display for Refusal {
 pub(in crate::api) struct Field<'a> {
     path: String,
     dry_run: bool,
-    refusals: &'a RefCell<Vec<Refusal>>,
+    refusals: &'a RefCell<Vec<FieldError>>,
 }
 
 impl<'a> Field<'a> {
     /// Runs rules from the top of an object, and gathers what they refuse.
-    pub(super) fn inspect(dry_run: bool, rules: impl FnOnce(&Field<'_>)) -> Vec<Refusal> {
+    pub(super) fn inspect(dry_run: bool, rules: impl FnOnce(&Field<'_>)) -> Vec<FieldError> {
         let refusals = RefCell::default();
         rules(&Field { path: String::new(), dry_run, refusals: &refusals });
         refusals.into_inner()
@@ -57,7 +57,7 @@ impl<'a> Field<'a> {
     }
 
     /// Takes in refusals that have their whole paths already.
-    pub(super) fn adopt(&self, refusals: impl IntoIterator<Item = Refusal>) {
+    pub(super) fn adopt(&self, refusals: impl IntoIterator<Item = FieldError>) {
         self.refusals.borrow_mut().extend(refusals);
     }
 
@@ -66,7 +66,7 @@ impl<'a> Field<'a> {
     }
 
     pub(super) fn refuse(&self, message: impl Into<String>) {
-        self.refusals.borrow_mut().push(Refusal { field: self.path.clone(), message: message.into() });
+        self.refusals.borrow_mut().push(FieldError { field: self.path.clone(), message: message.into() });
     }
 
     pub(super) fn require(&self, holds: bool, otherwise: &str) {

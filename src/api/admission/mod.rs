@@ -26,7 +26,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use self::field::Field;
-pub(crate) use self::field::Refusal;
+pub(crate) use self::field::FieldError;
 pub(crate) use self::records::NEVER_DROPPED;
 pub(crate) use self::related::{Lookup, Related, Versions};
 
@@ -124,7 +124,7 @@ fn copy_changes(before: &Value, after: &Value, target: &mut Value) {
 ///
 /// What is wrong with the stored object does not count against an update. So an object that predates a rule can still
 /// be edited, and deleted.
-pub(super) fn refusals<K: Admit>(write: &Write<'_>, related: &Related) -> Vec<Refusal> {
+pub(super) fn refusals<K: Admit>(write: &Write<'_>, related: &Related) -> Vec<FieldError> {
     let old = write.old.and_then(|old| K::deserialize(old).ok());
     match K::deserialize(write.object) {
         Ok(object) => judge(&object, old.as_ref(), related, write.dry_run),
@@ -132,7 +132,7 @@ pub(super) fn refusals<K: Admit>(write: &Write<'_>, related: &Related) -> Vec<Re
     }
 }
 
-fn judge<K: Admit>(object: &K, old: Option<&K>, related: &Related, dry_run: bool) -> Vec<Refusal> {
+fn judge<K: Admit>(object: &K, old: Option<&K>, related: &Related, dry_run: bool) -> Vec<FieldError> {
     let mut refusals = Field::inspect(dry_run, |at| {
         object.validate(at);
         if let Some(old) = old {

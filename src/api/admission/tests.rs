@@ -12,7 +12,7 @@ use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerMa
 struct Example {
     object: Value,
     defaulted: fn(&Write<'_>, &Related) -> Value,
-    refusals: fn(&Write<'_>, &Related) -> Vec<super::Refusal>,
+    refusals: fn(&Write<'_>, &Related) -> Vec<super::FieldError>,
 }
 
 impl Example {

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::schema::Schema;
 use super::{Findings, check_value, defaults};
-use crate::api::admission::Refusal;
+use crate::api::admission::FieldError;
 
 /// Drops nulls and fills in defaults, as the API server does, and says what is wrong then. Metadata is not looked at.
-pub(crate) fn conform(schema: &Value, object: &mut Value) -> Vec<Refusal> {
+pub(crate) fn conform(schema: &Value, object: &mut Value) -> Vec<FieldError> {
     let mut found = Findings::default();
     match Schema::read(&with_whole_bounds(schema.clone())) {
         Ok(mut schema) => {
@@ -18,7 +18,7 @@ pub(crate) fn conform(schema: &Value, object: &mut Value) -> Vec<Refusal> {
         }
         Err(cause) => found.refuse("", format!("its schema {cause}")),
     }
-    let tidy = |Refusal { field, message }| Refusal {
+    let tidy = |FieldError { field, message }| FieldError {
         field: field.trim_start_matches('.').to_owned(),
         message: message.replace("the variable's schema", "its kind"),
     };

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub(crate) use self::conform::conform;
 use self::schema::Schema;
-use super::admission::Refusal;
+use super::admission::FieldError;
 use super::core::ClusterVariable;
 
 /// The name under which patches find what capdock knows about a cluster.
@@ -40,7 +40,7 @@ pub(crate) enum Scope {
 }
 
 /// What is wrong with the definition at the path `at`.
-pub(crate) fn check_definition(name: &str, schema: &Value, at: &str) -> Vec<Refusal> {
+pub(crate) fn check_definition(name: &str, schema: &Value, at: &str) -> Vec<FieldError> {
     let mut found = Findings::default();
     let name_at = format!("{at}.name");
     found.require(name != BUILTIN, &name_at, "builtin is the name of capdock's own variables");
@@ -79,7 +79,7 @@ pub(crate) fn validate(
     definitions: &[Definition<'_>],
     scope: Scope,
     at: &str,
-) -> Vec<Refusal> {
+) -> Vec<FieldError> {
     let definitions = by_name(definitions);
     let mut found = Findings::default();
     let mut seen = BTreeSet::new();
@@ -111,7 +111,7 @@ pub(crate) fn validate(
 }
 
 /// The class may not have passed admission: it may stand in the same files as the Cluster, or have been stored without.
-fn refused_rule(schema: &Schema) -> Option<Refusal> {
+fn refused_rule(schema: &Schema) -> Option<FieldError> {
     let mut found = Findings::default();
     cel::check(schema, "openAPIV3Schema", &mut found);
     found.refusals.into_iter().next()
@@ -136,7 +136,7 @@ fn by_name<'a>(definitions: &[Definition<'a>]) -> BTreeMap<&'a str, Definition<'
 
 #[derive(Default)]
 struct Findings {
-    refusals: Vec<Refusal>,
+    refusals: Vec<FieldError>,
     /// All rules that run for them share it.
     budget: cel::Budget,
 }
@@ -147,7 +147,7 @@ impl Findings {
 
     fn refuse(&mut self, at: &str, message: impl Into<String>) {
         if self.refusals.len() < Self::MAX {
-            self.refusals.push(Refusal { field: at.to_owned(), message: message.into() });
+            self.refusals.push(FieldError { field: at.to_owned(), message: message.into() });
         }
     }
 

@@ -7,11 +7,11 @@ fn values(pairs: Value) -> Vec<ClusterVariable> {
     pairs.map(|(name, value)| ClusterVariable { name: name.clone(), value: value.clone() }).collect()
 }
 
-fn fields(refusals: Vec<Refusal>, prefix: &str) -> Vec<String> {
+fn fields(refusals: Vec<FieldError>, prefix: &str) -> Vec<String> {
     refusals.into_iter().map(|refusal| refusal.field.strip_prefix(prefix).unwrap().to_owned()).collect()
 }
 
-fn refusals(schema: &Value, value: Value, old: Option<Value>) -> Vec<Refusal> {
+fn refusals(schema: &Value, value: Value, old: Option<Value>) -> Vec<FieldError> {
     assert_eq!(check_definition("v", schema, ""), [], "{schema}");
     let old = old.map(|old| values(json!({"v": old}))).unwrap_or_default();
     validate(
@@ -159,5 +159,5 @@ fn a_rule_about_the_old_value_runs_only_where_there_is_one() {
     let schema = json!({"type": "object", "additionalProperties": {"type": "integer", "x-kubernetes-validations": [rule]}, "maxProperties": 9});
     assert_eq!(refusals(&schema, json!({"a": 1}), None), []);
     let refused = refusals(&schema, json!({"a": 1, "b": 1}), Some(json!({"b": 2})));
-    assert_eq!(refused, [Refusal { field: "[v].value.b".into(), message: "it was 2".into() }]);
+    assert_eq!(refused, [FieldError { field: "[v].value.b".into(), message: "it was 2".into() }]);
 }

@@ -3,7 +3,7 @@
 //! All that matters is recorded in Docker and inside the containers. What this module keeps in memory only saves
 //! asking again.
 
-pub(crate) mod evidence;
+pub(crate) mod failure_logs;
 
 mod balancer;
 mod bootstrap;
@@ -28,8 +28,8 @@ use parking_lot::Mutex;
 
 pub(crate) use self::balancer::has_fixed_ports;
 use self::events::Topic;
-use self::evidence::Evidence;
-pub(crate) use self::evidence::is_failure_log;
+use self::failure_logs::Evidence;
+pub(crate) use self::failure_logs::is_failure_log;
 use self::jobs::Jobs;
 use super::{
     Activity, Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, LogRetention,
@@ -137,7 +137,7 @@ impl Backend for Docker {
         Ok(balancer::ensure(self, pass, balancer, &balancer.container).await?)
     }
 
-    async fn follow_stop(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity> {
+    async fn observe_stop(&self, pass: &Pass, cluster: &ClusterRef) -> Result<Activity> {
         Ok(self.activity(pass, cluster).await?)
     }
 

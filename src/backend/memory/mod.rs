@@ -222,10 +222,14 @@ impl Backend for Memory {
     }
 
     /// A simulated cluster has nothing to stop but its API.
-    async fn follow_stop(&self, _: &Pass, cluster: &ClusterRef) -> super::Result<Activity> {
+    fn stop_balancer(&self, cluster: &ClusterRef) -> super::Result<()> {
         if let Some(cluster) = self.find_exact(cluster)? {
             cluster.write(|world, _| world.cluster.fault = Some(ClusterFault::DropApi))?;
         }
+        Ok(())
+    }
+
+    async fn observe_stop(&self, _: &Pass, _: &ClusterRef) -> super::Result<Activity> {
         Ok(Activity::Still)
     }
 

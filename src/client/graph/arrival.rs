@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::marks::is_pausable;
 use super::objects::{each, edit};
 use super::pause::unpause;
-use super::{Error, Graph, Identity, Item, MOVE, Result, Role};
+use super::{Error, Graph, Identity, Item, MOVE, MoveRole, Result};
 use crate::api::keys::annotation::MOVING_FROM;
 use crate::client::request::Requests;
 use crate::host::{Progress, wait};
@@ -40,7 +40,7 @@ impl Arrival<'_> {
         let rival = async |Item { object, role, .. }: &Item| {
             let found = object.find_in(self.target).await?.filter(|found| !replaced.contains(&Identity::of(found)));
             // Using a class or a template that differs would replace machines.
-            let fits = |found: &Dynamic| *role != Role::Part && content(found) == content(object);
+            let fits = |found: &Dynamic| *role != MoveRole::Part && content(found) == content(object);
             Ok(found.filter(|found| !fits(found)).map(|found| found.to_string()))
         };
         let rivals: Vec<_> = each(&graph.items, rival).await?.into_iter().flatten().collect();
@@ -53,7 +53,7 @@ impl Arrival<'_> {
         progress.step(&format!("Copying {expected} objects"));
         self.discard().await?;
         let mut copies = graph.addressed_to(self.target).await?;
-        for item in copies.items.iter_mut().filter(|item| item.is_root && item.role != Role::Shared) {
+        for item in copies.items.iter_mut().filter(|item| item.is_root && item.role != MoveRole::Shared) {
             item.object.set_annotation(MOVING_FROM, self.origin);
         }
         copies.create(self.target, MOVE).await?;

@@ -12,7 +12,7 @@ use super::arrival::content;
 use super::kinds::Kinds;
 use super::objects::{each, edit};
 use super::pause::pause;
-use super::{Error, Graph, Identity, Item, Result, Role};
+use super::{Error, Graph, Identity, Item, MoveRole, Result};
 use crate::api::keys::annotation;
 use crate::client::request::Requests;
 use crate::client::{Doing, FIELD_MANAGER};
@@ -39,7 +39,7 @@ impl Graph {
     /// What [`Self::create`] would overwrite or take from its owner, apart from the objects of `replaced`.
     pub(crate) async fn displaced(&self, client: &Client, replaced: Option<&Self>) -> Result<Vec<String>> {
         let replaced: BTreeSet<_> = replaced.into_iter().flat_map(Self::objects).map(Identity::of).collect();
-        let members = self.items.iter().filter(|item| item.role == Role::Part).map(|item| &item.object);
+        let members = self.items.iter().filter(|item| item.role == MoveRole::Part).map(|item| &item.object);
         let rival = async |saved: &Dynamic| {
             Ok(saved.find_in(client).await?.filter(|found| is_rival(found, saved)).map(|found| found.to_string()))
         };
@@ -109,7 +109,7 @@ fn copy(item: &Item, uids: &Uids, why: &str) -> Dynamic {
         fields.remove("status");
     }
     object.remove_annotation(annotation::DELETE_FOR_MOVE);
-    if item.role != Role::Shared {
+    if item.role != MoveRole::Shared {
         pause(&mut object, why);
     }
     object
@@ -138,7 +138,7 @@ async fn put(client: &Client, item: &Item, mut copy: Dynamic) -> Result<String> 
         Err(kube::Error::Api(status)) if status.is_already_exists() => {
             let found = copy.find_in(client).await?.filter(|found| !found.is_deleting());
             let found = found.ok_or_else(|| Error::StillDeleting(copy.to_string()))?;
-            if item.role != Role::Part {
+            if item.role != MoveRole::Part {
                 return Ok(found.uid().to_owned());
             }
             edit(client, &copy, |found| overwrite(found, &copy)).await?;

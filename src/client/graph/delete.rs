@@ -3,7 +3,7 @@
 use kube::Client;
 
 use super::objects::{each, edit};
-use super::{Graph, Result, Role};
+use super::{Graph, MoveRole, Result};
 use crate::api::keys::annotation;
 use crate::client::request::Requests;
 use crate::object::{Dynamic, Object};
@@ -16,7 +16,7 @@ impl Graph {
     /// what is left after a failure can be collected again.
     pub(crate) async fn delete(&self, client: &Client) -> Result<()> {
         for layer in self.layers().rev() {
-            let own = layer.iter().filter(|item| item.role != Role::Shared);
+            let own = layer.iter().filter(|item| item.role != MoveRole::Shared);
             each(own, async |item| delete(client, &item.object).await).await?;
         }
         Ok(())

@@ -36,7 +36,7 @@ pub(crate) struct Graph {
 #[derive(Clone)]
 pub(crate) struct Item {
     pub(crate) object: Dynamic,
-    pub(crate) role: Role,
+    pub(crate) role: MoveRole,
     /// It moves by itself, and takes along what it owns.
     pub(crate) is_root: bool,
     /// Its owners have a smaller one.
@@ -44,7 +44,7 @@ pub(crate) struct Item {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum MoveRole {
     /// A Cluster, or a part of one.
     Part,
     /// It leaves with the Clusters but is no part of them, such as a class that no other Cluster uses.
@@ -89,7 +89,7 @@ impl Graph {
 
     /// All but what is shared.
     pub(crate) fn own(&self) -> impl Iterator<Item = &Item> {
-        self.items.iter().filter(|item| item.role != Role::Shared)
+        self.items.iter().filter(|item| item.role != MoveRole::Shared)
     }
 
     /// The roots that are not shared. The state of a move is kept on them.

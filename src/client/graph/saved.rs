@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::marks::{is_class, is_cluster, is_pausable};
 use super::pause::{holds_still, set_paused};
-use super::{Graph, Identity, Item, Role};
+use super::{Graph, Identity, Item, MoveRole};
 use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::naming;
 use crate::host::Format;
@@ -61,7 +61,7 @@ impl Graph {
             let stamp = Stamp {
                 objects: self.objects().filter(|other| other.namespace() == object.namespace()).count(),
                 paused: object.take_annotation(PAUSED_FOR).is_none() && holds_still(&object),
-                shared: item.role == Role::Shared,
+                shared: item.role == MoveRole::Shared,
             };
             let paused = stamp.paused || is_cluster(&object) || is_class(&object);
             set_paused(&mut object, paused);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::links::{Links, Places, class_of};
 use super::marks::{FORCE_MOVE, is_class, is_cluster, is_pausable};
-use super::{Graph, Identity, Item, Role};
+use super::{Graph, Identity, Item, MoveRole};
 use crate::api::core::MachineDrainRule;
 use crate::object::{Dynamic, Object};
 
@@ -78,9 +78,9 @@ fn assemble(inventory: &Inventory, links: &Links, namespace: &str, mut waiting: 
     let item = |at: usize, depth| {
         let object = inventory.objects[at].clone();
         let role = match (own.contains(&at), members.contains(&at)) {
-            (true, true) => Role::Part,
-            (true, false) => Role::Companion,
-            (false, _) => Role::Shared,
+            (true, true) => MoveRole::Part,
+            (true, false) => MoveRole::Companion,
+            (false, _) => MoveRole::Shared,
         };
         Item { is_root: inventory.is_root(&object), object, role, depth }
     };

@@ -32,7 +32,7 @@ pub(crate) fn graph(objects: Vec<Dynamic>, chosen: impl Fn(&Dynamic) -> bool) ->
 }
 
 /// The objects of one role, owners first.
-fn paths(graph: &Graph, role: Role) -> Vec<&str> {
+fn paths(graph: &Graph, role: MoveRole) -> Vec<&str> {
     graph.items.iter().filter(|it| it.role == role).map(|it| it.object.metadata.uid.as_deref().unwrap()).collect()
 }
 
@@ -51,8 +51,8 @@ fn a_cluster_takes_what_it_owns_and_its_own_secrets_and_copies_what_its_specs_na
     let graph = graph(objects, |_| true);
 
     let members = ["Cluster/a/one", "Machine/a/m", "Secret/a/one-apiserver-etcd-client", "KubeadmConfig/a/m"];
-    assert_eq!(paths(&graph, Role::Part), members);
-    assert_eq!(paths(&graph, Role::Shared), ["Secret/a/licence"]);
+    assert_eq!(paths(&graph, MoveRole::Part), members);
+    assert_eq!(paths(&graph, MoveRole::Shared), ["Secret/a/licence"]);
     assert_eq!(graph.items.len(), 5);
 }
 
@@ -64,7 +64,7 @@ fn a_class_leaves_only_if_it_is_in_the_namespace_and_no_cluster_that_stays_uses_
         let objects = [of_class("Cluster/a/one", class_namespace), template, plain(&class, &[])];
         let graph = graph(objects.into_iter().chain(others).collect(), |_| true);
         assert_eq!(graph.objects().map(Dynamic::kind).collect::<Vec<_>>(), ["ClusterClass", "Cluster", "Template"]);
-        (paths(&graph, Role::Companion).len(), paths(&graph, Role::Shared).len())
+        (paths(&graph, MoveRole::Companion).len(), paths(&graph, MoveRole::Shared).len())
     };
 
     assert_eq!(with("a", vec![]), (2, 0));
@@ -86,8 +86,8 @@ fn one_cluster_takes_its_binding_and_leaves_what_others_hold_too() {
     ];
     let graph = graph(objects, |root| root.name() == "one");
 
-    assert_eq!(paths(&graph, Role::Part), ["Cluster/a/one", "ClusterResourceSetBinding/a/one"]);
-    assert_eq!(paths(&graph, Role::Shared), [set, "ConfigMap/a/cni", "Template/a/t"]);
+    assert_eq!(paths(&graph, MoveRole::Part), ["Cluster/a/one", "ClusterResourceSetBinding/a/one"]);
+    assert_eq!(paths(&graph, MoveRole::Shared), [set, "ConfigMap/a/cni", "Template/a/t"]);
     assert_eq!(graph.items.len(), 5);
 }
 
@@ -102,13 +102,13 @@ fn what_is_labelled_moves_and_a_global_hierarchy_is_copied() {
     ];
     let graph = graph(objects, |_| true);
 
-    assert_eq!(paths(&graph, Role::Companion), ["ConfigMap/a/notes"]);
-    assert_eq!(paths(&graph, Role::Shared), ["Identity//account", "Secret/system/key"]);
+    assert_eq!(paths(&graph, MoveRole::Companion), ["ConfigMap/a/notes"]);
+    assert_eq!(paths(&graph, MoveRole::Shared), ["Identity//account", "Secret/system/key"]);
 }
 
 #[test]
 fn objects_that_own_each_other_still_come_in_an_order() {
     let objects = vec![plain("Machine/a/m", &["Cluster/a/one"]), plain("Cluster/a/one", &["Machine/a/m"])];
 
-    assert_eq!(paths(&graph(objects, |_| true), Role::Part), ["Cluster/a/one", "Machine/a/m"]);
+    assert_eq!(paths(&graph(objects, |_| true), MoveRole::Part), ["Cluster/a/one", "Machine/a/m"]);
 }

@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use reqwest::header::CONTENT_TYPE;
-use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::redirect::Policy;
 use reqwest::{Client, Response, StatusCode};
 use url::{Host, Url};
 
@@ -16,7 +16,12 @@ const GITHUB_FILES: &str = "raw.githubusercontent.com";
 
 /// Stops once it has `limit` bytes. The status 404 is [`ErrorKind::NotFound`].
 pub(super) async fn get(url: Url, limit: usize) -> io::Result<Vec<u8>> {
-    let mut response = ask(raw(url)).await.map_err(in_plain_words)?;
+    let reading = async { body(follow(raw(url)).await?, limit).await };
+    let late = |_| io::Error::other(format!("it did not arrive within {} s", DEADLINE.as_secs()));
+    tokio::time::timeout(DEADLINE, reading).await.map_err(late)?
+}
+
+async fn body(mut response: Response, limit: usize) -> io::Result<Vec<u8>> {
     let status = response.status();
     if status != StatusCode::OK {
         let kind = if status == StatusCode::NOT_FOUND { ErrorKind::NotFound } else { ErrorKind::Other };
@@ -47,27 +52,29 @@ fn raw(url: Url) -> Url {
     file.unwrap_or(url)
 }
 
-async fn ask(url: Url) -> reqwest::Result<Response> {
-    let agent = concat!("capdock/", env!("CARGO_PKG_VERSION"));
-    let client = Client::builder().user_agent(agent).timeout(DEADLINE).redirect(Policy::custom(redirect));
-    // Go's programs, such as clusterctl, never take a proxy to this machine.
-    let client = if is_loopback(&url) { client.no_proxy() } else { client };
-    let token = std::env::var("GITHUB_TOKEN").ok().filter(|token| !token.is_empty() && takes_github_token(&url));
-    token.into_iter().fold(client.build()?.get(url), |request, token| request.bearer_auth(token)).send().await
-}
-
-fn redirect(attempt: Attempt) -> Action {
-    match attempt.previous() {
-        earlier if earlier.len() > MAX_REDIRECTS => attempt.error("it redirects without end"),
-        [.., from] if is_downgrade(from, attempt.url()) => {
-            attempt.error("it redirects to an address that is not HTTPS")
-        }
-        _ => attempt.follow(),
+/// reqwest's own redirects would give the query to the next host as `Referer`, and the password if it redirects again.
+async fn follow(mut url: Url) -> io::Result<Response> {
+    for _ in 0..=MAX_REDIRECTS {
+        let response = ask(&url).await.map_err(in_plain_words)?;
+        let target = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+        let Some(target) = target else { return Ok(response) };
+        url = redirected(&url, &String::from_utf8_lossy(target.as_bytes()))?;
     }
+    Err(io::Error::other("it redirects without end"))
 }
 
-fn is_downgrade(from: &Url, to: &Url) -> bool {
-    to.scheme() != "https" && to.scheme() != from.scheme()
+async fn ask(url: &Url) -> reqwest::Result<Response> {
+    let agent = concat!("capdock/", env!("CARGO_PKG_VERSION"));
+    let client = Client::builder().user_agent(agent).redirect(Policy::none());
+    // Go's programs, such as clusterctl, never take a proxy to this machine.
+    let client = if is_loopback(url) { client.no_proxy() } else { client };
+    let token = std::env::var("GITHUB_TOKEN").ok().filter(|token| !token.is_empty() && takes_github_token(url));
+    token.into_iter().fold(client.build()?.get(url.clone()), |request, token| request.bearer_auth(token)).send().await
+}
+
+fn redirected(from: &Url, target: &str) -> io::Result<Url> {
+    let to = from.join(target).ok().filter(|to| to.scheme() == "https" || to.scheme() == from.scheme());
+    to.ok_or_else(|| io::Error::other("it redirects to an address that is not HTTPS"))
 }
 
 fn takes_github_token(url: &Url) -> bool {
@@ -84,14 +91,20 @@ fn is_loopback(url: &Url) -> bool {
 
 /// The error's own text quotes the URL, whose query may be a secret, and hides the cause.
 fn in_plain_words(error: reqwest::Error) -> io::Error {
-    io::Error::other(match error.is_timeout() {
-        true => format!("it did not arrive within {} s", DEADLINE.as_secs()),
-        false => explain(&error.without_url()),
+    let unreached = error.url().filter(|_| error.is_connect()).map(|url| url.origin().ascii_serialization());
+    let cause = explain(&error.without_url());
+    io::Error::other(match unreached {
+        Some(server) => format!("cannot reach {server}, or the proxy for it: {cause}"),
+        None => cause,
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use axum::extract::Request;
+    use axum::response::{IntoResponse, Redirect};
+    use tokio::net::TcpListener;
+
     use super::*;
 
     fn url(text: &str) -> Url {
@@ -114,6 +127,31 @@ mod tests {
         assert_eq!(takes.map(|to| takes_github_token(&url(to))), [true, false, false]);
 
         let targets = ["https://b.test/a", "http://a.test/a", "file:///a"];
-        assert_eq!(targets.map(|to| is_downgrade(&url("https://a.test/a"), &url(to))), [false, true, true]);
+        assert_eq!(targets.map(|to| redirected(&url("https://a.test/a"), to).is_ok()), [true, false, false]);
+    }
+
+    /// A server that sends `/go/TARGET` on to the target, and otherwise answers with the secrets that it was sent.
+    async fn serve() -> String {
+        let answer = async |request: Request| match request.uri().path().strip_prefix("/go/") {
+            Some(target) => Redirect::to(target).into_response(),
+            None => format!("{:?}", ["authorization", "referer"].map(|it| request.headers().get(it))).into_response(),
+        };
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        address
+    }
+
+    #[tokio::test]
+    async fn a_password_and_a_query_stay_with_their_server() {
+        let (ours, other) = tokio::join!(serve(), serve());
+        let sent = async |path: String| {
+            let from = url(&format!("http://kim:pw@{ours}/go/{path}?token=secret"));
+            String::from_utf8(get(from, 1000).await.unwrap()).unwrap()
+        };
+
+        assert_eq!(sent("/file".into()).await, r#"[Some("Basic a2ltOnB3"), None]"#);
+        assert_eq!(sent(format!("http://{other}/file")).await, "[None, None]");
+        assert_eq!(sent(format!("http://{other}/go//file")).await, "[None, None]");
     }
 }

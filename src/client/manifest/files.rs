@@ -4,7 +4,7 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::admission::Refusal;
+use crate::api::admission::FieldError;
 use crate::client::input::{self, Document, Origin, Source};
 use crate::client::version;
 use crate::object::{Dynamic, Object};
@@ -58,7 +58,7 @@ impl Origins {
     }
 
     /// The line that tells the user of a mistake in one of the objects.
-    pub(crate) fn blame(&self, object: &Dynamic, Refusal { field, message }: &Refusal) -> String {
+    pub(crate) fn blame(&self, object: &Dynamic, FieldError { field, message }: &FieldError) -> String {
         match field.as_str() {
             "" => format!("{}: {message}", self.locate(object, "")),
             _ => format!("{}: {field}: {message}", self.locate(object, &by_position(object, field))),
@@ -115,7 +115,7 @@ mod tests {
         };
         let text = [thing(""), thing(", namespace: team")].join("---\n");
         let (objects, origins) = read(vec![Source::new("t.yaml", &text)]).unwrap();
-        let refusal = Refusal { field: "spec.parts[b].name".into(), message: "no".into() };
+        let refusal = FieldError { field: "spec.parts[b].name".into(), message: "no".into() };
         let lines: Vec<_> = objects.iter().map(|object| origins.blame(object, &refusal)).collect();
         let expected = ["t.yaml:7, document 1", "t.yaml:15, document 2"];
         assert_eq!(lines, expected.map(|place| format!("{place}: Thing t: spec.parts[b].name: no")));

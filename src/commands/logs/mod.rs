@@ -15,7 +15,7 @@ use jiff::Timestamp;
 
 use self::bundle::Bundle;
 use self::names::Names;
-use crate::backend::docker::evidence;
+use crate::backend::docker::failure_logs;
 use crate::client::status::{self, Readiness};
 use crate::client::view::View;
 use crate::client::{ClusterName, Error, Result};
@@ -92,7 +92,7 @@ async fn of_home(bundle: &Bundle, home: &Home, cluster: &ClusterName, names: &Na
         let (file, path) = (entry.file_name(), PathBuf::from("failures").join(entry.file_name()));
         let Some(node) = node_of(file.to_str().unwrap_or_default(), &cluster.namespace) else { continue };
         let Some(text) = bundle.attempt(&path.to_string_lossy(), read(&entry.path())).await else { continue };
-        match evidence::cluster_of(&text) {
+        match failure_logs::cluster_of(&text) {
             Some(name) if name != cluster.name => {}
             None if names.is_doubtful(node) => {
                 bundle.lacks("a file of the home's failures/", "it may be another cluster's")

@@ -10,7 +10,7 @@ use std::time::Duration;
 use kube::Client;
 
 pub(crate) use self::backup::Restoration;
-use crate::client::graph::{Error, Graph, Role};
+use crate::client::graph::{Error, Graph, MoveRole};
 use crate::client::kubeconfig::Contexts;
 use crate::client::{ClusterName, Result};
 use crate::host::Progress;
@@ -63,7 +63,7 @@ impl Report {
             kind: item.object.kind().to_owned(),
             namespace: item.object.namespace().to_owned(),
             name: item.object.name().to_owned(),
-            stays: item.role == Role::Shared,
+            stays: item.role == MoveRole::Shared,
         });
         Self { clusters: graph.cluster_names(), objects: objects.collect() }
     }

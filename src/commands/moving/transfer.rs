@@ -19,7 +19,7 @@ use crate::api::keys::annotation::{MOVED_TO, MOVING_FROM};
 use crate::client::graph::arrival::{Arrival, content};
 use crate::client::graph::objects::{each, edit};
 use crate::client::graph::pause::{pause, unpause};
-use crate::client::graph::{Error, Graph, Identity, MOVE, Role, machines};
+use crate::client::graph::{Error, Graph, Identity, MOVE, MoveRole, machines};
 use crate::client::request::Requests;
 use crate::client::{self, Doing, Result};
 use crate::docker::handover::NOBODY;
@@ -114,7 +114,7 @@ impl Move<'_> {
             unpause(root, MOVE);
         };
         let staying =
-            graph.items.iter().filter(|it| it.role == Role::Shared && it.object.namespace() == arrival.namespace);
+            graph.items.iter().filter(|it| it.role == MoveRole::Shared && it.object.namespace() == arrival.namespace);
         each(staying.filter(|it| it.is_root), async |item| edit(source, &item.object, stay).await).await?;
         graph.delete(source).await?;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::admission::{Refusal, Related, Write};
+use crate::api::admission::{FieldError, Related, Write};
 use crate::api::{naming, variables};
 use crate::client::submit::Answer;
 use crate::client::{Result, input};
@@ -15,7 +15,7 @@ pub(super) fn judge(object: &Dynamic, old: Option<&Dynamic>, related: &Related) 
     let Some(kind) = object.served() else { return Ok(Ok(object.clone())) };
     if !naming::is_subdomain(object.name()) {
         let message = "must have only lower-case letters, digits, and '-' or '.' between them".to_owned();
-        return Ok(Err(vec![Refusal { field: "metadata.name".into(), message }]));
+        return Ok(Err(vec![FieldError { field: "metadata.name".into(), message }]));
     }
     let mut sent = object.to_json();
     json_patch::merge(&mut sent, &json!({"status": null}));

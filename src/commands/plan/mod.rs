@@ -2,14 +2,14 @@
 
 mod admit;
 mod affected;
+mod dry_run;
 mod machines;
 mod offline;
 mod online;
-mod portrait;
+mod redacted;
 mod report;
 #[cfg(test)]
 mod tests;
-mod trial;
 
 pub(crate) use self::offline::offline;
 pub(crate) use self::online::online;

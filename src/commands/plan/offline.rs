@@ -1,6 +1,6 @@
 //! A plan from the files alone, as if nothing existed yet.
 
-use super::{Edit, Files, Plan, admit, admit_generated, portrait};
+use super::{Edit, Files, Plan, admit, admit_generated, redacted};
 use crate::api::admission::Related;
 use crate::api::core::{Cluster, ClusterClass};
 use crate::client::resolver::Resolver;
@@ -52,5 +52,5 @@ pub(crate) async fn offline(Files { objects, origins }: Files) -> Result<Plan> {
             Err(lines) => mistakes.extend(lines),
         }
     }
-    submit::refuse(mistakes).map(|()| portrait::hide_secrets(plan, &[]))
+    submit::refuse(mistakes).map(|()| redacted::hide_secrets(plan, &[]))
 }

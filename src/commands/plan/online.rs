@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::Client;
 
 use super::machines::Outlook;
-use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, portrait, trial};
+use super::{Edit, Files, Plan, Upgrade, admit_generated, affected, dry_run, redacted};
 use crate::api::admission::Related;
 use crate::api::condition::{Condition, types};
 use crate::api::core::{Cluster, ClusterClass, MachineDeployment};
@@ -39,13 +39,13 @@ pub(crate) async fn online(client: &Client, Files { mut objects, origins }: File
         planner.add_machines(&ClusterName::of(cluster)).await?;
     }
     let sources: Vec<_> = wanted.iter().cloned().chain(clusters).collect();
-    submit::refuse(planner.mistakes).map(|()| portrait::hide_secrets(planner.plan, &sources))
+    submit::refuse(planner.mistakes).map(|()| redacted::hide_secrets(planner.plan, &sources))
 }
 
 async fn try_files(client: &Client, objects: &[Dynamic], origins: &Origins) -> Result<Vec<Edit>> {
     let classes = objects.iter().filter(|object| object.is_a::<ClusterClass>()).filter_map(|it| it.typed().ok());
     let classes = Related { classes: classes.collect(), ..Related::default() };
-    let outcomes = try_join_all(objects.iter().map(|object| trial::run(client, object, &classes))).await?;
+    let outcomes = try_join_all(objects.iter().map(|object| dry_run::run(client, object, &classes))).await?;
     let (mut edits, mut mistakes) = (Vec::new(), Vec::new());
     for (object, outcome) in objects.iter().zip(outcomes) {
         match outcome {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::portrait;
+use super::redacted;
 use crate::client::ClusterName;
 use crate::object::{Dynamic, Object};
 
@@ -74,7 +74,7 @@ impl Edit {
     /// `None` if it changes nothing that a user would notice. Its secrets are still in it.
     pub(super) fn to_change(&self, made_by: Option<&ClusterName>) -> Option<Change> {
         let subject = self.before.as_ref().or(self.after.as_ref())?;
-        let [before, after] = [&self.before, &self.after].map(|object| object.as_ref().map(portrait::bare));
+        let [before, after] = [&self.before, &self.after].map(|object| object.as_ref().map(redacted::bare));
         let action = match (&self.before, &self.after) {
             _ if before == after => return None,
             (None, _) => Action::Create,

@@ -6,7 +6,7 @@ mod survey;
 use std::time::Duration;
 
 use kube::Api;
-use kube::api::DeleteParams;
+use kube::api::{DeleteParams, DynamicObject};
 
 use self::survey::Survey;
 use crate::api::core::Cluster;
@@ -21,6 +21,7 @@ use crate::home::embedded::{self, EmbeddedApi};
 use crate::home::error::Doing;
 use crate::home::{Home, Management, ManagementApi, Settings};
 use crate::host::{Progress, wait};
+use crate::object::Kind;
 use crate::setup::{background, placement};
 use crate::{daemon, install};
 
@@ -116,7 +117,9 @@ async fn delete_clusters(home: &Home, management: &Management, clusters: &[Clust
         placement::ensure(home, management, daemon::Accept::ThisVersion, progress).await?;
         progress.step("Deleting the clusters");
         for cluster in clusters {
-            let api = Api::<Cluster>::namespaced(client.clone(), &cluster.namespace);
+            // One that does not fit our type must go too.
+            let api =
+                Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &Cluster::api_resource());
             api.delete(&cluster.name, &DeleteParams::default()).await.doing(format!("delete cluster {cluster}"))?;
         }
         let are_gone = async || {

@@ -4,10 +4,10 @@
 
 mod apply;
 mod class;
+mod conflicts;
 mod host;
 mod reshape;
 mod reshape_topology;
-mod vacancy;
 
 use std::time::Duration;
 
@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::apply::Application;
+use self::conflicts::Author;
 use self::host::PreparedHost;
 pub(crate) use self::host::{HostFlags, parse_mount};
-use self::vacancy::Author;
 use crate::api::addons::ClusterResourceSet;
 use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;
@@ -246,6 +246,6 @@ async fn apply(session: &Session<'_>, manifest: Manifest, exists: bool, author: 
     if !exists {
         sweep::sweep(session, &cluster).await?;
     }
-    vacancy::check(session.client, &manifest, author).await?;
+    conflicts::check(session.client, &manifest, author).await?;
     Application::check(session, manifest).await?.commit().await
 }

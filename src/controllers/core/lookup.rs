@@ -2,19 +2,19 @@
 
 use crate::api::condition::{Condition, types};
 use crate::api::core::Cluster;
-use crate::contract::{self, Provided, Role};
+use crate::contract::{self, Provided, ProviderRole};
 use crate::object::{Dynamic, Reference};
 use crate::runtime::{Pass, Reader, Result};
 
 pub(super) struct Lookup {
     pub(super) reference: Reference,
-    role: Role,
+    role: ProviderRole,
     /// An error if no provider serves the kind.
     outcome: Result<Option<Provided>, contract::Error>,
 }
 
 impl Lookup {
-    pub(super) async fn of(reader: &Reader, reference: &Reference, role: Role) -> Result<Self> {
+    pub(super) async fn of(reader: &Reader, reference: &Reference, role: ProviderRole) -> Result<Self> {
         let outcome = match contract::resolve(reader, &reference.api_group, &reference.kind).await? {
             Ok(served) => Ok(served.get(reader, &reference.name).await?),
             Err(unserved) => Err(unserved),
@@ -25,7 +25,7 @@ impl Lookup {
     pub(super) async fn of_optional(
         reader: &Reader,
         reference: Option<&Reference>,
-        role: Role,
+        role: ProviderRole,
     ) -> Result<Option<Self>> {
         match reference {
             Some(reference) => Self::of(reader, reference, role).await.map(Some),
@@ -47,7 +47,7 @@ impl Lookup {
 
     /// The object's own verdict as `type_`. `was_initialized` is the flag that the referrer has latched.
     pub(super) fn mirror(&self, type_: &str, was_initialized: bool) -> Condition {
-        let source = if self.role == Role::ControlPlane { types::AVAILABLE } else { types::READY };
+        let source = if self.role == ProviderRole::ControlPlane { types::AVAILABLE } else { types::READY };
         let subject = format!("{} {}", self.reference.kind, self.reference.name);
         match &self.outcome {
             Err(unserved) => Condition::unknown(type_, "InternalError").because(unserved.to_string()),
@@ -78,7 +78,7 @@ pub(super) async fn template(reference: &Reference, cluster: &Cluster, pass: &Pa
 
 #[cfg(test)]
 impl Lookup {
-    pub(super) fn example(role: Role, body: Option<serde_json::Value>) -> Self {
+    pub(super) fn example(role: ProviderRole, body: Option<serde_json::Value>) -> Self {
         let reference = Reference { api_group: "example.org".into(), kind: "Thing".into(), name: "thing".into() };
         Self { reference, role, outcome: Ok(body.as_ref().map(Provided::example)) }
     }
@@ -103,7 +103,8 @@ mod tests {
             (None, false, False, "ObjectDoesNotExist"),
         ];
         for (body, was_initialized, status, reason) in cases {
-            let mirrored = Lookup::example(Role::Infrastructure, body).mirror("InfrastructureReady", was_initialized);
+            let mirrored =
+                Lookup::example(ProviderRole::Infrastructure, body).mirror("InfrastructureReady", was_initialized);
             assert_eq!((mirrored.status, mirrored.reason.as_str()), (status, reason));
         }
     }

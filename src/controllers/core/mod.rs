@@ -1,8 +1,8 @@
 //! The controllers of `cluster.x-k8s.io`. They reach providers, capdock's own too, only through the contract.
 
 mod cluster;
-mod handover;
 mod health_check;
+mod in_place_move;
 mod lookup;
 mod machine;
 mod machine_deployment;

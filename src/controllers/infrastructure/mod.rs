@@ -4,7 +4,7 @@
 
 mod balancer;
 mod cluster;
-mod departure;
+mod clusterctl_move;
 mod identity;
 mod kinds;
 mod machine;
@@ -19,7 +19,7 @@ mod template;
 use std::marker::PhantomData;
 
 use self::cluster::Clusters;
-pub(crate) use self::departure::follow_departures;
+pub(crate) use self::clusterctl_move::follow_departures;
 use self::identity::Identities;
 use self::kinds::{InfraCluster, InfraMachine, InfraMachineTemplate};
 use self::machine::Machines;

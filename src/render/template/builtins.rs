@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::call::{Call, Outcome, ok, unexpected};
-use super::spelling::is_printable;
+use super::strconv::is_printable;
 use super::value::{Element, IntType, Value, lossy};
 use super::{Functions, printf};
 use crate::render::url;

@@ -12,8 +12,8 @@ mod parser;
 mod pipeline;
 mod printf;
 mod rendering;
-pub(crate) mod spelling;
 mod sprig;
+pub(crate) mod strconv;
 mod syntax;
 #[cfg(test)]
 mod tests;

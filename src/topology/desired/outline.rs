@@ -3,7 +3,7 @@
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
-use super::super::patches::{self, Holder, Role, Target};
+use super::super::patches::{self, Holder, Target, TemplateRole};
 use super::super::{Blueprint, Current, Error, Part, Place, Recipe, Unit, timeouts};
 use super::Succession;
 use crate::api::common::{StringMap, TemplateMeta};
@@ -145,11 +145,11 @@ impl<'a> Outline<'a> {
     pub(super) fn targets(&self) -> impl Iterator<Item = Target> {
         self.parts.iter().map(|source| {
             let role = match self.recipe {
-                Recipe::Infrastructure(_) => Role::InfrastructureCluster,
-                Recipe::ControlPlane(..) if source.part == Part::Itself => Role::ControlPlane,
-                Recipe::ControlPlane(..) => Role::ControlPlaneMachines,
-                Recipe::Deployment(own, _) => Role::MachineDeployment { class: own.class.clone() },
-                Recipe::Pool(own, _) => Role::MachinePool { class: own.class.clone() },
+                Recipe::Infrastructure(_) => TemplateRole::InfrastructureCluster,
+                Recipe::ControlPlane(..) if source.part == Part::Itself => TemplateRole::ControlPlane,
+                Recipe::ControlPlane(..) => TemplateRole::ControlPlaneMachines,
+                Recipe::Deployment(own, _) => TemplateRole::MachineDeployment { class: own.class.clone() },
+                Recipe::Pool(own, _) => TemplateRole::MachinePool { class: own.class.clone() },
             };
             // What an extension is sent must not change with the template's status or owners.
             let Dynamic { resource, metadata, body } = source.template;

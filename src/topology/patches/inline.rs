@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::series::Series;
 use super::variables::Visible;
-use super::{Role, Target};
+use super::{Target, TemplateRole};
 use crate::api::conversion::served;
 use crate::api::core::{ClassPatch, JsonPatch, JsonPatchOp, JsonPatchValue, PatchSelector, PatchSelectorClasses};
 use crate::render::template;
@@ -51,10 +51,10 @@ fn selects(selector: &PatchSelector, target: &Target) -> bool {
     target.template["apiVersion"] == selector.api_version
         && target.template["kind"] == selector.kind
         && match &target.role {
-            Role::InfrastructureCluster => resources.infrastructure_cluster == Some(true),
-            Role::ControlPlane | Role::ControlPlaneMachines => resources.control_plane == Some(true),
-            Role::MachineDeployment { class } => names(&resources.machine_deployment_class, class),
-            Role::MachinePool { class } => names(&resources.machine_pool_class, class),
+            TemplateRole::InfrastructureCluster => resources.infrastructure_cluster == Some(true),
+            TemplateRole::ControlPlane | TemplateRole::ControlPlaneMachines => resources.control_plane == Some(true),
+            TemplateRole::MachineDeployment { class } => names(&resources.machine_deployment_class, class),
+            TemplateRole::MachinePool { class } => names(&resources.machine_pool_class, class),
         }
 }
 

@@ -32,7 +32,7 @@ use crate::api::core::{ClassPatch, Cluster, ClusterClass, ClusterVariable, INLIN
 /// One copy of a template. Each deployment and pool has its own.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
-    pub(crate) role: Role,
+    pub(crate) role: TemplateRole,
     pub(crate) holder: Holder,
     pub(crate) part: Option<Part>,
     /// In the API version that the class names, which is the one that its patches are written for.
@@ -43,7 +43,7 @@ pub(crate) struct Target {
 
 /// What a template is for, as selectors tell them apart.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum TemplateRole {
     InfrastructureCluster,
     ControlPlane,
     ControlPlaneMachines,

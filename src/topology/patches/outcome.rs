@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::Role;
+use super::TemplateRole;
 use crate::api::keys::{annotation, label};
 
 /// Within `spec.template`.
@@ -38,7 +38,7 @@ const OF_TOPOLOGY: [&str; 15] = [
 ];
 
 /// The template as it was, with what patches may change taken from `patched`. A field that is null is left unset.
-pub(super) fn permitted(mut template: Value, patched: &Value, role: &Role) -> Value {
+pub(super) fn permitted(mut template: Value, patched: &Value, role: &TemplateRole) -> Value {
     let original = template.clone();
     let within = |path: &[&'static str]| [&["spec", "template"], path].concat();
     for path in PATCHABLE {
@@ -47,7 +47,7 @@ pub(super) fn permitted(mut template: Value, patched: &Value, role: &Role) -> Va
     for (map, key) in IDENTITY {
         copy(&original, &mut template, &within(&["metadata", map, key]));
     }
-    if *role == Role::ControlPlane {
+    if *role == TemplateRole::ControlPlane {
         for field in OF_TOPOLOGY {
             copy(&original, &mut template, &within(&["spec"].into_iter().chain(field.split('.')).collect::<Vec<_>>()));
         }

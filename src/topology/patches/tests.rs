@@ -5,7 +5,7 @@ use super::*;
 
 const GROUP: &str = "example.test/v1";
 
-fn target(role: Role, part: Option<Part>) -> Target {
+fn target(role: TemplateRole, part: Option<Part>) -> Target {
     let template =
         json!({"apiVersion": GROUP, "kind": "ThingTemplate", "spec": {"template": {"spec": {"list": ["a"]}}}});
     Target { role, holder: Holder::default(), part, template, in_use: None }
@@ -14,7 +14,7 @@ fn target(role: Role, part: Option<Part>) -> Target {
 fn worker(class: &str, overrides: Value) -> Target {
     let overrides = serde_json::from_value(overrides).unwrap();
     let part = Part { name: format!("demo-{class}"), topology_name: Some("md-0".into()), overrides, ..Part::default() };
-    target(Role::MachineDeployment { class: class.into() }, Some(part))
+    target(TemplateRole::MachineDeployment { class: class.into() }, Some(part))
 }
 
 fn patch(resources: Value, operations: Value) -> Value {
@@ -56,10 +56,10 @@ fn specs(mut patcher: Patcher) -> Result<Vec<Value>, String> {
 
 #[test]
 fn a_selector_needs_the_version_the_kind_and_the_role() {
-    let mut older = target(Role::ControlPlane, None);
+    let mut older = target(TemplateRole::ControlPlane, None);
     older.template["apiVersion"] = "example.test/v0".into();
-    let pool = target(Role::MachinePool { class: "gpu-large".into() }, None);
-    let machines = target(Role::ControlPlaneMachines, None);
+    let pool = target(TemplateRole::MachinePool { class: "gpu-large".into() }, None);
+    let machines = target(TemplateRole::ControlPlaneMachines, None);
     let targets = vec![machines, worker("gpu-large", json!([])), worker("small", json!([])), pool, older];
     let resources = json!({"controlPlane": true, "machineDeploymentClass": {"names": ["gpu-*"]}});
     let patches = json!([patch(resources, json!([{"op": "remove", "path": "/spec/template/spec/list"}]))]);
@@ -114,8 +114,10 @@ fn a_patch_cannot_change_what_the_topology_decides() {
         set("/spec/template/spec", json!({"replicas": 9, "rollout": {"after": "soon"}, "kept": true})),
         set("/spec/stray", json!(1)),
     ]);
-    let mut patcher =
-        patcher(json!([patch(json!({"controlPlane": true}), operations)]), vec![target(Role::ControlPlane, None)]);
+    let mut patcher = patcher(
+        json!([patch(json!({"controlPlane": true}), operations)]),
+        vec![target(TemplateRole::ControlPlane, None)],
+    );
     assert_eq!(patcher.advance().unwrap(), None);
     let want = json!({"template": {"metadata": {"labels": {"tier": "a"}}, "spec": {"kept": true}}});
     assert_eq!(patcher.finish()[0].template["spec"], want);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::outcome::prune;
-use super::{Part, Role, Target};
+use super::{Part, Target, TemplateRole};
 use crate::api::core::{Cluster, ClusterClass, ClusterVariable};
 use crate::api::keys::{annotation, label};
 use crate::api::variables::BUILTIN;
@@ -102,7 +102,7 @@ fn of_cluster(cluster: &Cluster) -> Value {
     }))
 }
 
-fn of_part(part: &Part, role: &Role) -> Value {
+fn of_part(part: &Part, role: &TemplateRole) -> Value {
     let infrastructure = json!({"name": part.infrastructure_name});
     let mut fields = json!({
         "name": part.name,
@@ -114,10 +114,12 @@ fn of_part(part: &Part, role: &Role) -> Value {
         "bootstrap": {"configRef": {"name": part.bootstrap_name}},
     });
     let (key, holder) = match role {
-        Role::InfrastructureCluster => return json!({}),
-        Role::ControlPlane | Role::ControlPlaneMachines => ("controlPlane", &mut fields["machineTemplate"]),
-        Role::MachineDeployment { .. } => ("machineDeployment", &mut fields),
-        Role::MachinePool { .. } => ("machinePool", &mut fields),
+        TemplateRole::InfrastructureCluster => return json!({}),
+        TemplateRole::ControlPlane | TemplateRole::ControlPlaneMachines => {
+            ("controlPlane", &mut fields["machineTemplate"])
+        }
+        TemplateRole::MachineDeployment { .. } => ("machineDeployment", &mut fields),
+        TemplateRole::MachinePool { .. } => ("machinePool", &mut fields),
     };
     holder["infrastructureRef"] = infrastructure;
     without_unset(json!({key: fields}))

@@ -146,7 +146,7 @@ impl Session {
         if head.status.is_success() {
             return serde_json::from_slice(&body).map_err(unreadable);
         }
-        Err(Error::Refused(serde_json::from_slice::<wire::Refusal>(&body).map_err(unreadable)?.message))
+        Err(Error::Refused(serde_json::from_slice::<wire::GatewayError>(&body).map_err(unreadable)?.message))
     }
 }
 

@@ -89,7 +89,7 @@ pub(crate) struct Alarm {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Refusal {
+pub(super) struct GatewayError {
     pub(super) message: String,
 }
 

@@ -11,7 +11,7 @@ use kube::core::ObjectMeta;
 
 pub(super) use self::compatibility::validate as validate_compatibility;
 use super::machine::{self, ANY_SUFFIX, Role};
-use super::{Admit, Field, Lookup, Refusal, Related, Write, metadata, policy, replicas, topology};
+use super::{Admit, Field, FieldError, Lookup, Related, Write, metadata, policy, replicas, topology};
 use crate::api::condition::name_some;
 use crate::api::core::{
     ClassNaming, ClassTemplate, ClassTemplateReference, ClassVariable, Cluster, ClusterClass, ControlPlaneClass,
@@ -22,7 +22,7 @@ use crate::api::variables;
 use crate::api::version::Version;
 
 /// What is wrong with the variables that an extension defines.
-pub(crate) fn variable_refusals(variables: &[ClassVariable]) -> Vec<Refusal> {
+pub(crate) fn variable_refusals(variables: &[ClassVariable]) -> Vec<FieldError> {
     Field::inspect(false, |at| validate_variables(variables, at))
 }
 

@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
-use crate::api::admission::{Refusal, Related, judge};
+use crate::api::admission::{FieldError, Related, judge};
 use crate::api::core::{Cluster, ClusterClass};
 
-fn refusals(class: &ClusterClass, old: Option<&ClusterClass>, clusters: &[Cluster]) -> Vec<Refusal> {
+fn refusals(class: &ClusterClass, old: Option<&ClusterClass>, clusters: &[Cluster]) -> Vec<FieldError> {
     judge(class, old, &Related { clusters: clusters.to_vec(), ..Related::default() }, false)
 }
 

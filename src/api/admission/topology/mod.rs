@@ -11,13 +11,13 @@ pub(super) use self::change::{lookups, validate_among, validate_change, warning}
 pub(super) use self::fit::validate as validate_fit;
 pub(crate) use self::values::default_variables;
 use super::machine::{self, Role};
-use super::{Field, Refusal, metadata, policy, replicas};
+use super::{Field, FieldError, metadata, policy, replicas};
 use crate::api::core::{Cluster, ClusterClass, Topology};
 use crate::api::keys::annotation;
 use crate::api::version::Version;
 
 /// Why the Cluster cannot be of this class. Its variables must have their defaults.
-pub(crate) fn refusals(cluster: &Cluster, old: Option<&Cluster>, class: &ClusterClass) -> Vec<Refusal> {
+pub(crate) fn refusals(cluster: &Cluster, old: Option<&Cluster>, class: &ClusterClass) -> Vec<FieldError> {
     Field::inspect(false, |at| {
         fit::validate(cluster, class, at);
         values::validate(cluster, old, class, at);

@@ -119,7 +119,7 @@ async fn serve(
     Ok(Endpoint {
         host: address.to_string(),
         port: config.port,
-        published: balancer.published.get(&config.port).copied(),
+        published: balancer.published.iter().rfind(|(port, _)| *port == config.port).map(|(_, address)| *address),
     })
 }
 

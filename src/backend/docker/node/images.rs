@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use super::catch_up;
+use super::loaded_images;
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
 
@@ -86,7 +86,7 @@ impl Wanted {
             let peers = self.peers(&containers, &node).await.map_err(as_progress)?;
             // After `preLoadImages`, whose tags may have moved since the other nodes got them.
             let store = Store { containers: &containers, node: &node };
-            let lost = catch_up::fetch(store, &self.loaded, &peers).await.map_err(as_progress)?;
+            let lost = loaded_images::fetch(store, &self.loaded, &peers).await.map_err(as_progress)?;
             self.exchange_with_peers(&containers, &node, &peers).await.map_err(as_progress)?;
             Ok(Stocked { asked: self.loaded.clone(), lost })
         };

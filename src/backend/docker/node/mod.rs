@@ -4,11 +4,11 @@
 //! `setsid`, `getent`, `groupadd`, `useradd`, `grep`, `sed`, `containerd`, `ctr`, `systemctl`, `journalctl`, `ip`,
 //! `iptables` and the paths below.
 
-mod catch_up;
 pub(super) mod certificates;
 mod config;
 mod images;
 mod labels;
+mod loaded_images;
 mod proxy;
 
 use futures::TryFutureExt;

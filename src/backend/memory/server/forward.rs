@@ -12,7 +12,7 @@ use tokio_util::io::ReaderStream;
 
 use super::{gateway, serve_api, serve_tls};
 use crate::backend::memory::cluster::Cluster;
-use crate::backend::memory::store::{Json, Key, Refusal};
+use crate::backend::memory::store::{Json, Key, StatusError};
 use crate::backend::memory::world::{Reach, Serving, World};
 
 const ETCD_PORT: u16 = 2379;
@@ -26,21 +26,27 @@ enum Listener {
     ApiServer(Serving),
 }
 
-pub(super) async fn open(cluster: Arc<Cluster>, pod: &Key, ports: &str, mut head: Parts) -> Result<Response, Refusal> {
+pub(super) async fn open(
+    cluster: Arc<Cluster>,
+    pod: &Key,
+    ports: &str,
+    mut head: Parts,
+) -> Result<Response, StatusError> {
     let port: u16 =
-        ports.parse().map_err(|_| Refusal::bad_request("an in-memory cluster forwards exactly one port"))?;
+        ports.parse().map_err(|_| StatusError::bad_request("an in-memory cluster forwards exactly one port"))?;
     let listener = cluster.read(|world| find_listener(world, pod, port))??;
-    let upgrade = WebSocketUpgrade::from_request_parts(&mut head, &()).await.map_err(Refusal::bad_request)?;
+    let upgrade = WebSocketUpgrade::from_request_parts(&mut head, &()).await.map_err(StatusError::bad_request)?;
     let upgrade = upgrade.protocols(["v4.channel.k8s.io"]).read_buffer_size(4 << 10);
     Ok(upgrade.on_upgrade(move |socket| async move { cluster.spawn(forward(cluster.clone(), socket, port, listener)) }))
 }
 
 /// `None` is a port that is closed, which a kubelet reports only after the upgrade.
-fn find_listener(world: &World, key: &Key, port: u16) -> Result<Option<Listener>, Refusal> {
+fn find_listener(world: &World, key: &Key, port: u16) -> Result<Option<Listener>, StatusError> {
     let pod = world.store.find(key)?;
     let node = pod["spec"]["nodeName"].text();
-    let machine =
-        world.behind(node).ok_or_else(|| Refusal::internal(format_args!("error dialing backend: {node} is down")))?;
+    let machine = world
+        .behind(node)
+        .ok_or_else(|| StatusError::internal(format_args!("error dialing backend: {node} is down")))?;
     Ok(match key.name.strip_suffix(node) {
         Some("etcd-") if port == ETCD_PORT => {
             let member = machine.member.filter(|member| world.cluster.etcd.is_running(*member));

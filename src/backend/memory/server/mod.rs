@@ -34,7 +34,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::Error;
 use super::cluster::Cluster;
-use super::store::Refusal;
+use super::store::StatusError;
 use super::world::{Reach, Serving};
 use crate::pki::tls;
 
@@ -118,17 +118,17 @@ async fn serve_tls(
     }
 }
 
-async fn read_body(body: Body) -> Result<Bytes, Refusal> {
-    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(Refusal::bad_request)
+async fn read_body(body: Body) -> Result<Bytes, StatusError> {
+    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(StatusError::bad_request)
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for StatusError {
     fn into_response(self) -> Response {
         (self.code, Json(self.status())).into_response()
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for StatusError {
     fn from(error: Error) -> Self {
         Self::internal(error)
     }

@@ -13,11 +13,11 @@ use super::presentation::Presentation;
 use super::protobuf;
 use super::route::Parameters;
 use crate::backend::memory::cluster::Cluster;
-use crate::backend::memory::store::{DeleteOptions, Json, Key, Object, Part, Refusal, Selector, strategic};
+use crate::backend::memory::store::{DeleteOptions, Json, Key, Object, Part, Selector, StatusError, strategic};
 use crate::backend::memory::world::World;
 use crate::render::yaml;
 
-type Answer = Result<Response, Refusal>;
+type Answer = Result<Response, StatusError>;
 
 pub(super) struct Call {
     pub(super) cluster: Arc<Cluster>,
@@ -41,12 +41,12 @@ impl Call {
         Ok(ok(&self.presentation.of_list(self.key.kind, &objects, &revision.to_string())))
     }
 
-    pub(super) fn selector(&self) -> Result<Selector, Refusal> {
+    pub(super) fn selector(&self) -> Result<Selector, StatusError> {
         Selector::parse(&self.parameters.label_selector, &self.parameters.field_selector)
     }
 
     /// The objects that the request selects, and the revision at which it does.
-    pub(super) fn selection(&self) -> Result<(Vec<Object>, u64), Refusal> {
+    pub(super) fn selection(&self) -> Result<(Vec<Object>, u64), StatusError> {
         let selector = self.selector()?;
         Ok(self.cluster.read(|world| {
             let all = world.store.list(self.key.kind, &self.key.namespace).map(|(_, object)| object);
@@ -73,7 +73,7 @@ impl Call {
         let patched = self.write(false, |world, now| {
             if is_apply && self.part == Part::Main && world.store.get(key).is_none() {
                 if patch["metadata"]["name"] != key.name {
-                    return Err(Refusal::bad_request("the object's name must be that of the URL"));
+                    return Err(StatusError::bad_request("the object's name must be that of the URL"));
                 }
                 return world.store.create(key.kind, &key.namespace, patch, now);
             }
@@ -81,8 +81,8 @@ impl Call {
             match self.media_type.as_str() {
                 "application/merge-patch+json" => object.merge(patch),
                 "application/json-patch+json" => {
-                    let operations = json_patch::Patch::deserialize(patch).map_err(Refusal::bad_request)?;
-                    json_patch::patch(&mut object, &operations).map_err(|error| Refusal::invalid(key, error))?;
+                    let operations = json_patch::Patch::deserialize(patch).map_err(StatusError::bad_request)?;
+                    json_patch::patch(&mut object, &operations).map_err(|error| StatusError::invalid(key, error))?;
                 }
                 "application/strategic-merge-patch+json" | "application/apply-patch+yaml" => {
                     strategic::merge(&mut object, &patch);
@@ -122,8 +122,8 @@ impl Call {
     fn write<T>(
         &self,
         dry_run: bool,
-        change: impl FnOnce(&mut World, Timestamp) -> Result<T, Refusal>,
-    ) -> Result<T, Refusal> {
+        change: impl FnOnce(&mut World, Timestamp) -> Result<T, StatusError>,
+    ) -> Result<T, StatusError> {
         self.cluster.write(|world, now| {
             let result = change(world, now);
             if dry_run || self.parameters.dry_run.is_some() || result.is_err() {
@@ -133,31 +133,32 @@ impl Call {
         })?
     }
 
-    fn delete_options(&self, given: &Value) -> Result<DeleteOptions, Refusal> {
-        let options = Option::<DeleteOptions>::deserialize(given).map_err(Refusal::bad_request)?.unwrap_or_default();
+    fn delete_options(&self, given: &Value) -> Result<DeleteOptions, StatusError> {
+        let options =
+            Option::<DeleteOptions>::deserialize(given).map_err(StatusError::bad_request)?.unwrap_or_default();
         let grace_period_seconds = options.grace_period_seconds.or(self.parameters.grace_period_seconds);
         Ok(DeleteOptions { grace_period_seconds, ..options })
     }
 
     /// The body, or null if there is none.
-    fn document(&self) -> Result<Value, Refusal> {
+    fn document(&self) -> Result<Value, StatusError> {
         if self.body.is_empty() {
             Ok(Value::Null)
         } else if self.media_type == protobuf::MEDIA_TYPE {
-            protobuf::read(&self.body).map_err(Refusal::bad_request)
+            protobuf::read(&self.body).map_err(StatusError::bad_request)
         } else if self.media_type.ends_with("yaml") {
-            let text = str::from_utf8(&self.body).map_err(Refusal::bad_request)?;
-            serde_json::from_str(text).or_else(|_| yaml::read_one(text)).map_err(Refusal::bad_request)
+            let text = str::from_utf8(&self.body).map_err(StatusError::bad_request)?;
+            serde_json::from_str(text).or_else(|_| yaml::read_one(text)).map_err(StatusError::bad_request)
         } else if self.media_type.ends_with("json") || self.media_type.is_empty() {
-            serde_json::from_slice(&self.body).map_err(Refusal::bad_request)
+            serde_json::from_slice(&self.body).map_err(StatusError::bad_request)
         } else {
             Err(self.unsupported())
         }
     }
 
-    fn unsupported(&self) -> Refusal {
+    fn unsupported(&self) -> StatusError {
         let message = format!("an in-memory cluster cannot read {} in this request", self.media_type);
-        Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UnsupportedMediaType", message)
+        StatusError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "UnsupportedMediaType", message)
     }
 }
 

@@ -13,7 +13,7 @@ use super::objects::Call;
 use super::presentation::Presentation;
 use super::{discovery, forward, read_body, watch};
 use crate::backend::memory::cluster::Cluster;
-use crate::backend::memory::store::{Key, Kind, Part, Refusal};
+use crate::backend::memory::store::{Key, Kind, Part, StatusError};
 
 /// The parameters that are heeded. `limit` is not among them: a server may always send a whole list.
 #[derive(Default, Deserialize)]
@@ -30,7 +30,7 @@ pub(super) struct Parameters {
     ports: String,
 }
 
-pub(super) async fn answer(cluster: Arc<Cluster>, request: Request<Body>) -> Result<Response, Refusal> {
+pub(super) async fn answer(cluster: Arc<Cluster>, request: Request<Body>) -> Result<Response, StatusError> {
     let (head, body) = request.into_parts();
     // Of the characters that names have, clients escape only the colons of RBAC's.
     let path = head.uri.path().replace("%3A", ":");
@@ -54,7 +54,7 @@ pub(super) async fn answer(cluster: Arc<Cluster>, request: Request<Body>) -> Res
         Some(found) => found,
         None => locate(&kinds()?).ok_or_else(no_such_path)?,
     };
-    let Query(parameters) = Query::<Parameters>::try_from_uri(&head.uri).map_err(Refusal::bad_request)?;
+    let Query(parameters) = Query::<Parameters>::try_from_uri(&head.uri).map_err(StatusError::bad_request)?;
     if (key.kind, subresource) == (Kind::Pod, "portforward") {
         return forward::open(cluster, &key, &parameters.ports, head).await;
     }
@@ -86,7 +86,9 @@ pub(super) async fn answer(cluster: Arc<Cluster>, request: Request<Body>) -> Res
         (Method::PUT, _, "" | "status") => call.update(),
         (Method::PATCH, _, "" | "status") => call.patch(),
         (Method::DELETE, _, "") => call.delete(),
-        _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", "this method is not served here")),
+        _ => {
+            Err(StatusError::new(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", "this method is not served here"))
+        }
     }
 }
 
@@ -106,6 +108,6 @@ fn locate<'a>(mut kinds: impl Iterator<Item = Kind>, segments: &[&'a str]) -> Op
     (kind.resource().namespaced || namespace.is_empty()).then(|| (kind.at(namespace, name), subresource))
 }
 
-fn no_such_path() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "NotFound", "an in-memory cluster does not serve this resource")
+fn no_such_path() -> StatusError {
+    StatusError::new(StatusCode::NOT_FOUND, "NotFound", "an in-memory cluster does not serve this resource")
 }

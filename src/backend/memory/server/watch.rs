@@ -14,7 +14,7 @@ use super::objects::Call;
 use super::presentation::Presentation;
 use super::until_serving;
 use crate::backend::memory::cluster::Cluster;
-use crate::backend::memory::store::{Change, Json, Kind, Object, Refusal, Selector};
+use crate::backend::memory::store::{Change, Json, Kind, Object, Selector, StatusError};
 
 /// For a client that names no timeout.
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30 * 60;
@@ -29,12 +29,12 @@ struct Watch {
     sent: Option<u64>,
 }
 
-pub(super) fn open(call: &Call) -> Result<Response, Refusal> {
+pub(super) fn open(call: &Call) -> Result<Response, StatusError> {
     let parameters = &call.parameters;
     let streams_list = parameters.send_initial_events == Some(true);
     let (existing, revision) = match parameters.resource_version.as_str() {
         revision if streams_list || matches!(revision, "" | "0") => call.selection()?,
-        revision => (Vec::new(), revision.parse().map_err(Refusal::bad_request)?),
+        revision => (Vec::new(), revision.parse().map_err(StatusError::bad_request)?),
     };
     let watch = Watch {
         cluster: call.cluster.clone(),
@@ -77,7 +77,8 @@ impl Watch {
             });
             let Some((changes, revision)) = news.ok()? else {
                 self.sent = None;
-                let gone = Refusal::new(StatusCode::GONE, "Expired", format_args!("too old resource version: {sent}"));
+                let gone =
+                    StatusError::new(StatusCode::GONE, "Expired", format_args!("too old resource version: {sent}"));
                 return Some(line("ERROR", &gone.status()));
             };
             self.sent = Some(revision);

@@ -3,8 +3,8 @@
 mod custom;
 mod json;
 mod kind;
-mod refusal;
 mod selector;
+mod status_error;
 pub(crate) mod strategic;
 mod verbs;
 
@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 pub(crate) use json::{Json, condition, time};
 pub(crate) use kind::{Key, Kind};
-pub(crate) use refusal::Refusal;
 pub(crate) use selector::Selector;
+pub(crate) use status_error::StatusError;
 pub(crate) use verbs::{DeleteOptions, Part, is_finished};
 
 /// How far a watch may fall behind before it has to list again.
@@ -52,8 +52,8 @@ impl Store {
         self.objects.get(key)
     }
 
-    pub(crate) fn find(&self, key: &Key) -> Result<Object, Refusal> {
-        self.get(key).cloned().ok_or_else(|| Refusal::not_found(key))
+    pub(crate) fn find(&self, key: &Key) -> Result<Object, StatusError> {
+        self.get(key).cloned().ok_or_else(|| StatusError::not_found(key))
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (&Key, &Object)> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Json, Refusal};
+use super::{Json, StatusError};
 
 /// Requirements that must all hold. The default selects everything.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ struct Requirement {
 
 impl Selector {
     /// Reads the `labelSelector` and `fieldSelector` of a query.
-    pub(crate) fn parse(labels: &str, fields: &str) -> Result<Self, Refusal> {
+    pub(crate) fn parse(labels: &str, fields: &str) -> Result<Self, StatusError> {
         Ok(Self { labels: requirements(labels)?, fields: requirements(fields)? })
     }
 
@@ -83,7 +83,7 @@ impl Requirement {
     }
 }
 
-fn requirements(selector: &str) -> Result<Vec<Requirement>, Refusal> {
+fn requirements(selector: &str) -> Result<Vec<Requirement>, StatusError> {
     let mut in_set = false;
     let separates = move |c| {
         in_set = (in_set || c == '(') && c != ')';
@@ -91,7 +91,7 @@ fn requirements(selector: &str) -> Result<Vec<Requirement>, Refusal> {
     };
     let terms = selector.split(separates).map(str::trim).filter(|term| !term.is_empty());
     terms
-        .map(|term| Requirement::parse(term).ok_or_else(|| Refusal::bad_request(format!("bad selector {term:?}"))))
+        .map(|term| Requirement::parse(term).ok_or_else(|| StatusError::bad_request(format!("bad selector {term:?}"))))
         .collect()
 }
 

@@ -9,7 +9,7 @@ use rand::distr::{Alphanumeric, SampleString};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Json, Key, Kind, Object, Refusal, Store, time};
+use super::{Json, Key, Kind, Object, StatusError, Store, time};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
@@ -44,17 +44,17 @@ impl Store {
         namespace: &str,
         mut object: Value,
         now: Timestamp,
-    ) -> Result<Object, Refusal> {
+    ) -> Result<Object, StatusError> {
         let key = kind.at(namespace, &name_for(&object["metadata"]));
         if key.name.is_empty() || key.name.contains(['/', '%']) {
-            return Err(Refusal::invalid(&key, "metadata.name is required, and may not contain / or %"));
+            return Err(StatusError::invalid(&key, "metadata.name is required, and may not contain / or %"));
         }
         admit(&key, &mut object)?;
         if kind.resource().namespaced && self.find(&Kind::Namespace.named(namespace))?.is_deleting() {
-            return Err(Refusal::forbidden(&key, format_args!("namespace {namespace} is being terminated")));
+            return Err(StatusError::forbidden(&key, format_args!("namespace {namespace} is being terminated")));
         }
         if self.get(&key).is_some() {
-            return Err(Refusal::already_exists(&key));
+            return Err(StatusError::already_exists(&key));
         }
         // Only a kubelet registers its object with a status.
         if kind != Kind::Node {
@@ -79,7 +79,7 @@ impl Store {
         self.put(key, object)
     }
 
-    pub(crate) fn update(&mut self, key: &Key, mut given: Value, part: Part) -> Result<Object, Refusal> {
+    pub(crate) fn update(&mut self, key: &Key, mut given: Value, part: Part) -> Result<Object, StatusError> {
         let stored = self.find(key)?;
         check_preconditions(key, &stored, &given["metadata"])?;
         admit(key, &mut given)?;
@@ -104,17 +104,17 @@ impl Store {
     }
 
     /// Removes the object, or marks it if a finalizer, its kubelet or its content must act first.
-    pub(crate) fn delete(&mut self, key: &Key, options: &DeleteOptions, now: Timestamp) -> Result<Object, Refusal> {
+    pub(crate) fn delete(&mut self, key: &Key, options: &DeleteOptions, now: Timestamp) -> Result<Object, StatusError> {
         let stored = self.find(key)?;
         check_preconditions(key, &stored, &options.preconditions)?;
         if key.kind == Kind::Namespace && matches!(key.name.as_str(), "default" | "kube-public" | "kube-system") {
-            return Err(Refusal::forbidden(key, "this namespace may not be deleted"));
+            return Err(StatusError::forbidden(key, "this namespace may not be deleted"));
         }
         let grace = if key.kind == Kind::Pod { grace_seconds(&stored, options) } else { 0 };
         if stored["metadata"]["deletionGracePeriodSeconds"].as_i64().is_some_and(|granted| granted <= grace) {
             return Ok(stored);
         }
-        let deadline = now.checked_add(SignedDuration::from_secs(grace)).map_err(Refusal::bad_request)?;
+        let deadline = now.checked_add(SignedDuration::from_secs(grace)).map_err(StatusError::bad_request)?;
         let mut object = Value::clone(&stored);
         object.merge(json!({"metadata": {"deletionTimestamp": time(deadline), "deletionGracePeriodSeconds": grace}}));
         if key.kind == Kind::Namespace {
@@ -148,13 +148,13 @@ fn grace_seconds(pod: &Value, options: &DeleteOptions) -> i64 {
     asked.unwrap_or(DEFAULT_GRACE_SECONDS).max(0)
 }
 
-fn check_preconditions(key: &Key, stored: &Value, expected: &Value) -> Result<(), Refusal> {
+fn check_preconditions(key: &Key, stored: &Value, expected: &Value) -> Result<(), StatusError> {
     let holds = |field| expected[field].text().is_empty() || expected[field] == stored["metadata"][field];
-    if holds("uid") && holds("resourceVersion") { Ok(()) } else { Err(Refusal::conflict(key)) }
+    if holds("uid") && holds("resourceVersion") { Ok(()) } else { Err(StatusError::conflict(key)) }
 }
 
 /// Checks a client's object against its URL and its type, and brings it into stored form.
-fn admit(key: &Key, object: &mut Value) -> Result<(), Refusal> {
+fn admit(key: &Key, object: &mut Value) -> Result<(), StatusError> {
     let metadata = &object["metadata"];
     let agrees = |given: &Value, wanted: &str| given.text().is_empty() || wanted.is_empty() || given == wanted;
     if !metadata.is_object()
@@ -162,15 +162,15 @@ fn admit(key: &Key, object: &mut Value) -> Result<(), Refusal> {
         || !agrees(&metadata["namespace"], &key.namespace)
         || !agrees(&metadata["name"], &key.name)
     {
-        return Err(Refusal::bad_request("the object's kind, namespace and name must be those of the URL"));
+        return Err(StatusError::bad_request("the object's kind, namespace and name must be those of the URL"));
     }
     if depth(object) > MAX_DEPTH {
-        return Err(Refusal::invalid(key, format_args!("it is nested more than {MAX_DEPTH} deep")));
+        return Err(StatusError::invalid(key, format_args!("it is nested more than {MAX_DEPTH} deep")));
     }
     identify(key, object);
-    decode(key.kind, object).map_err(|error| Refusal::invalid(key, error))?;
+    decode(key.kind, object).map_err(|error| StatusError::invalid(key, error))?;
     if key.kind == Kind::CustomResourceDefinition && Kind::defined_by(object).is_none() {
-        return Err(Refusal::invalid(key, "it needs a group, a kind, a plural and a storage version"));
+        return Err(StatusError::invalid(key, "it needs a group, a kind, a plural and a storage version"));
     }
     if key.kind == Kind::Secret {
         let plain = object["stringData"].as_object().into_iter().flatten();

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{World, pods};
-use crate::backend::memory::store::{DeleteOptions, Json, Key, Kind, Refusal, Selector, Store, condition, is_finished};
+use crate::backend::memory::store::{
+    DeleteOptions, Json, Key, Kind, Selector, StatusError, Store, condition, is_finished,
+};
 
 /// No controller owns pods here, so a budget expects as many as it selects.
 struct Tally {
@@ -68,7 +70,7 @@ pub(super) fn refresh(store: &mut Store) {
 }
 
 impl World {
-    pub(crate) fn evict(&mut self, key: &Key, options: &DeleteOptions, now: Timestamp) -> Result<(), Refusal> {
+    pub(crate) fn evict(&mut self, key: &Key, options: &DeleteOptions, now: Timestamp) -> Result<(), StatusError> {
         let pod = self.store.find(key)?;
         if !(pod.is_deleting() || is_finished(&pod) || pod["status"]["phase"] == "Pending") {
             self.check_budget(&key.namespace, &pod)?;
@@ -82,12 +84,12 @@ impl World {
     }
 
     /// The refusals are worded as kube-apiserver's, because a drain quotes them.
-    fn check_budget(&self, namespace: &str, pod: &Value) -> Result<(), Refusal> {
+    fn check_budget(&self, namespace: &str, pod: &Value) -> Result<(), StatusError> {
         let covers = |budget: &Value| selector(budget).is_some_and(|selector| selector.matches(pod));
         let mut covering = self.store.list(Kind::PodDisruptionBudget, namespace).filter(|(_, budget)| covers(budget));
         let Some((key, budget)) = covering.next() else { return Ok(()) };
         if covering.next().is_some() {
-            return Err(Refusal::internal(
+            return Err(StatusError::internal(
                 "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
             ));
         }
@@ -99,7 +101,7 @@ impl World {
         let message = "Cannot evict pod as it would violate the pod's disruption budget.";
         let cause =
             format!("The disruption budget {} needs {desired} healthy pods and has {healthy} currently", key.name);
-        Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message)
+        Err(StatusError::new(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message)
             .caused_by("DisruptionBudget", cause))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::super::lookup::Lookup;
 use crate::api::core::{Cluster, ClusterClass, ConditionGate, Machine, MachineDeployment, MachinePool, MachineSet};
-use crate::contract::{self, Role};
+use crate::contract::{self, ProviderRole};
 use crate::object::Object;
 use crate::runtime::{Reader, Result};
 use crate::workload::{Unreachable, Workloads};
@@ -32,8 +32,10 @@ impl Observed {
         let class = reader.within(namespace).ignoring_status().get::<ClusterClass>(name).await?;
         Ok(Self {
             class_gates: class.map(|class| class.spec.availability_gates).unwrap_or_default(),
-            infrastructure: Lookup::of_optional(reader, spec.infrastructure_ref.as_ref(), Role::Infrastructure).await?,
-            control_plane: Lookup::of_optional(reader, spec.control_plane_ref.as_ref(), Role::ControlPlane).await?,
+            infrastructure: Lookup::of_optional(reader, spec.infrastructure_ref.as_ref(), ProviderRole::Infrastructure)
+                .await?,
+            control_plane: Lookup::of_optional(reader, spec.control_plane_ref.as_ref(), ProviderRole::ControlPlane)
+                .await?,
             members: Members::of(cluster, reader).await?,
             connection: workloads.connect(reader, cluster).await?.map(drop),
         })

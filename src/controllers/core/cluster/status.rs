@@ -238,13 +238,13 @@ mod tests {
 
     use super::super::super::lookup::Lookup;
     use super::*;
-    use crate::contract::Role;
+    use crate::contract::ProviderRole;
 
     fn update_with(cluster: &mut Cluster, infrastructure: Value, connection: Result<(), Unreachable>) {
         let control_plane = json!({"status": {"initialization": {"controlPlaneInitialized": true}}});
         let seen = Observed {
-            infrastructure: Some(Lookup::example(Role::Infrastructure, Some(infrastructure))),
-            control_plane: Some(Lookup::example(Role::ControlPlane, Some(control_plane))),
+            infrastructure: Some(Lookup::example(ProviderRole::Infrastructure, Some(infrastructure))),
+            control_plane: Some(Lookup::example(ProviderRole::ControlPlane, Some(control_plane))),
             members: Members::default(),
             connection,
             class_gates: Vec::new(),

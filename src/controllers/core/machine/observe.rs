@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Node;
 
 use super::super::lookup::Lookup;
 use crate::api::core::{Cluster, Machine, MachineDeployment, MachineSet};
-use crate::contract::{self, Role};
+use crate::contract::{self, ProviderRole};
 use crate::runtime::{Reader, Result};
 use crate::workload::{Unreachable, Workload, Workloads};
 
@@ -23,8 +23,9 @@ impl Observed {
     pub(super) async fn of(machine: &Machine, reader: &Reader, workloads: &Workloads) -> Result<Self> {
         let spec = &machine.spec;
         let cluster = contract::cluster(reader, &spec.cluster_name).await?;
-        let bootstrap = Lookup::of_optional(reader, spec.bootstrap.config_ref.as_ref(), Role::Bootstrap).await?;
-        let infrastructure = Lookup::of(reader, &spec.infrastructure_ref, Role::Infrastructure).await?;
+        let bootstrap =
+            Lookup::of_optional(reader, spec.bootstrap.config_ref.as_ref(), ProviderRole::Bootstrap).await?;
+        let infrastructure = Lookup::of(reader, &spec.infrastructure_ref, ProviderRole::Infrastructure).await?;
 
         let provider_id = spec.provider_id.clone().or_else(|| infrastructure.found()?.provider_id());
         let workload = match &cluster {
@@ -54,7 +55,7 @@ impl Observed {
         Self {
             cluster: Some(Cluster::default()),
             bootstrap: None,
-            infrastructure: Lookup::example(Role::Infrastructure, Some(serde_json::json!({}))),
+            infrastructure: Lookup::example(ProviderRole::Infrastructure, Some(serde_json::json!({}))),
             workload: Err(Unreachable::Connecting),
             node: None,
             deployment: None,

@@ -197,7 +197,7 @@ mod tests {
 
     use super::super::super::lookup::Lookup;
     use super::*;
-    use crate::contract::Role;
+    use crate::contract::ProviderRole;
 
     const START: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -213,7 +213,7 @@ mod tests {
         let infrastructure =
             json!({"spec": {"providerID": "thing://a"}, "status": {"initialization": {"provisioned": true}}});
         Observed {
-            infrastructure: Lookup::example(Role::Infrastructure, Some(infrastructure)),
+            infrastructure: Lookup::example(ProviderRole::Infrastructure, Some(infrastructure)),
             node: serde_json::from_value(json!({"metadata": {"name": "a"}, "status": {"conditions": conditions}}))
                 .unwrap(),
             ..Observed::example()

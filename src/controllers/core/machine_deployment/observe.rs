@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::super::{handover, removal_order, revision};
+use super::super::{in_place_move, removal_order, revision};
 use super::rollout;
 use crate::api::condition::types;
 use crate::api::core::{Machine, MachineDeployment, MachineSet};
@@ -45,7 +45,7 @@ impl Observed {
 
     /// How many Machines have been handed to the set since its replicas were last written.
     pub(super) fn newcomers(&self, set: &MachineSet) -> usize {
-        self.machines.iter().filter(|machine| handover::is_unacknowledged(machine, set)).count()
+        self.machines.iter().filter(|machine| in_place_move::is_unacknowledged(machine, set)).count()
     }
 
     /// Counts the Machines themselves, as a set's status lags behind them.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::super::{handover, revision};
+use super::super::{in_place_move, revision};
 use super::in_place::Offer;
 use super::observe::Observed;
 use super::rollout::{self, Goal, Strategy};
@@ -100,10 +100,10 @@ pub(super) fn plan(deployment: &MachineDeployment, seen: &Observed, has_template
         // While the rollout is held, a Machine that is on its way keeps its destination.
         if (rolls && *offer != Offer::NeedsNewSet) || replicas < set.spec.replicas {
             let destination = offer.destination(&set).filter(|_| outline.hands_over);
-            handover::set_destination(&mut set, destination);
+            in_place_move::set_destination(&mut set, destination);
         }
         set.spec.replicas = replicas;
-        handover::acknowledge(&mut set, &seen.machines);
+        in_place_move::acknowledge(&mut set, &seen.machines);
         set.set_annotation(
             annotation::DISABLE_MACHINE_CREATE,
             (rolls && is_old(index) && goal.strategy == Strategy::OnDelete).to_string(),
@@ -237,13 +237,13 @@ mod tests {
         let step = |seen: &mut Observed, offer: &Offer| {
             seen.sets = plan(&workers, seen, true, offer).sets.into_iter().flatten().collect();
             let sizes: Vec<_> = seen.sets.iter().filter_map(|set| set.spec.replicas).collect();
-            format!("{sizes:?} {}", handover::destination(&seen.sets[0]).unwrap_or("-"))
+            format!("{sizes:?} {}", in_place_move::destination(&seen.sets[0]).unwrap_or("-"))
         };
         let offer = Offer::Moves { from: vec!["workers-1".into()], to: "workers-2".into() };
 
         assert_eq!(step(&mut seen, &Offer::Unknown), "[2, 0] -");
         assert_eq!(step(&mut seen, &offer), "[1, 0] workers-2");
-        handover::send(&mut seen.machines[0], &seen.sets[1]);
+        in_place_move::send(&mut seen.machines[0], &seen.sets[1]);
         crate::extension::in_place::mark(&mut seen.machines[0]);
         assert_eq!(step(&mut seen, &offer), "[1, 1] workers-2");
         assert_eq!(step(&mut seen, &offer), "[1, 1] workers-2");

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Node;
 
 use super::super::lookup::Lookup;
 use crate::api::core::{Cluster, Machine, MachinePool};
-use crate::contract::{self, Role};
+use crate::contract::{self, ProviderRole};
 use crate::object::Object;
 use crate::runtime::{Reader, Result};
 use crate::workload::{Workload, Workloads};
@@ -23,8 +23,9 @@ impl Observed {
     pub(super) async fn of(pool: &MachinePool, reader: &Reader, workloads: &Workloads) -> Result<Self> {
         let spec = &pool.spec.template.spec;
         let cluster = contract::cluster(reader, &pool.spec.cluster_name).await?;
-        let bootstrap = Lookup::of_optional(reader, spec.bootstrap.config_ref.as_ref(), Role::Bootstrap).await?;
-        let infrastructure = Lookup::of(reader, &spec.infrastructure_ref, Role::InfrastructurePool).await?;
+        let bootstrap =
+            Lookup::of_optional(reader, spec.bootstrap.config_ref.as_ref(), ProviderRole::Bootstrap).await?;
+        let infrastructure = Lookup::of(reader, &spec.infrastructure_ref, ProviderRole::InfrastructurePool).await?;
 
         let mut machines = reader.only([contract::owned_by(pool)]).members::<Machine>(&pool.spec.cluster_name).await?;
         machines.retain(|machine| machine.is_controlled_by(pool));

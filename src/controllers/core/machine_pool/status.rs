@@ -141,13 +141,13 @@ mod tests {
     use super::super::super::lookup::Lookup;
     use super::*;
     use crate::api::core::Cluster;
-    use crate::contract::Role;
+    use crate::contract::ProviderRole;
 
     fn pass(pool: &mut MachinePool, infrastructure: Value) {
         let seen = Observed {
             cluster: Some(Cluster::default()),
             bootstrap: None,
-            infrastructure: Lookup::example(Role::InfrastructurePool, Some(infrastructure)),
+            infrastructure: Lookup::example(ProviderRole::InfrastructurePool, Some(infrastructure)),
             machines: Vec::new(),
             workload: None,
         };

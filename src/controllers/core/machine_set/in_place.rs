@@ -1,6 +1,6 @@
 //! The two ends of a [`handover`]: giving a Machine away, and beginning the update of one that has come.
 
-use super::super::handover;
+use super::super::in_place_move;
 use crate::api::core::{Machine, MachineSet};
 use crate::contract::{self, MachineParts};
 use crate::extension::in_place::{self, Rewrite};
@@ -10,7 +10,7 @@ use crate::runtime::{Pass, Result};
 /// One write changes its owner and its labels, and makes it count as unavailable.
 pub(super) async fn hand_over(machine: &mut Machine, to: &MachineSet, pass: &Pass) -> Result<()> {
     let give = |machine: &mut Machine| {
-        handover::send(machine, to);
+        in_place_move::send(machine, to);
         contract::inherit(machine, &super::machine_metadata(to), &to.status.inherited_keys);
         in_place::mark(machine);
     };
@@ -25,7 +25,7 @@ pub(super) async fn begin(machine: &Machine, set: &MachineSet, parts: &MachinePa
     let change = |machine: &mut Machine| {
         machine.spec.version.clone_from(&wanted.version);
         machine.spec.failure_domain.clone_from(&wanted.failure_domain);
-        handover::settle_in(machine);
+        in_place_move::settle_in(machine);
     };
     let refusal = match rewrites(machine, parts, pass).await? {
         Ok(parts) => in_place::begin(pass, machine, parts, change).await?.err().map(|refusal| refusal.to_string()),

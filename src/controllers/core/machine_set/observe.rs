@@ -1,14 +1,14 @@
 //! What a MachineSet needs to know before it adds or removes a Machine.
 
 use super::super::lookup::{Lookup, template};
-use super::super::{handover, revision};
+use super::super::{in_place_move, revision};
 use super::preflight;
 use crate::api::condition::types;
 use crate::api::core::{
     Cluster, Machine, MachineDeployment, MachineDeploymentRolloutStrategyType as StrategyType, MachineSet,
 };
 use crate::api::keys::annotation;
-use crate::contract::{self, MachineParts, Role};
+use crate::contract::{self, MachineParts, ProviderRole};
 use crate::controllers::settings::PreflightChecks;
 use crate::object::Object;
 use crate::runtime::{Pass, Result};
@@ -36,7 +36,7 @@ impl Observed {
     ) -> Result<Self> {
         let owners = pass.ignoring_status();
         let deployment = contract::resolve_owner::<MachineDeployment>(&owners, set).await?;
-        let destination = owners.get::<MachineSet>(handover::destination(set).unwrap_or_default());
+        let destination = owners.get::<MachineSet>(in_place_move::destination(set).unwrap_or_default());
         let destination = destination.await?.filter(|other| {
             !other.is_deleting() && deployment.as_ref().is_some_and(|deployment| other.is_controlled_by(deployment))
         });
@@ -109,7 +109,8 @@ async fn parts(
         Some(reference) => Some(template(reference, cluster, pass).await?),
         None => None,
     };
-    let control_plane = Lookup::of_optional(pass, cluster.spec.control_plane_ref.as_ref(), Role::ControlPlane).await?;
+    let control_plane =
+        Lookup::of_optional(pass, cluster.spec.control_plane_ref.as_ref(), ProviderRole::ControlPlane).await?;
 
     let assemble = || {
         if cluster.is_deleting() {

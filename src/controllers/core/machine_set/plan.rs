@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::super::{handover, removal_order};
+use super::super::{in_place_move, removal_order};
 use super::observe::{Observed, is_marked};
 use crate::api::common::{Round, scaled};
 use crate::api::condition::types;
@@ -51,7 +51,7 @@ impl Plan {
 pub(super) fn plan(set: &MachineSet, seen: &Observed, now: Timestamp) -> Plan {
     let desired = usize::try_from(set.spec.replicas.unwrap_or(1)).unwrap_or(0);
     // A Machine that has just come is no surplus: the deployment has yet to make room for it.
-    let is_counted = |machine: &&Machine| seen.deployment.is_none() || !handover::is_unacknowledged(machine, set);
+    let is_counted = |machine: &&Machine| seen.deployment.is_none() || !in_place_move::is_unacknowledged(machine, set);
     let machines = removal_order::sorted(seen.machines.iter().filter(is_counted), set.spec.deletion.order);
     let mut plan = Plan { failures: JoinFailures::current(set, &seen.machines), ..Plan::default() };
 
@@ -209,11 +209,11 @@ mod tests {
     #[test]
     fn a_machine_that_has_come_is_left_alone_until_it_is_acknowledged() {
         let (mut set, mut seen) = (set_of(1), world("hh", Some(json!({}))));
-        handover::send(&mut seen.machines[1], &set);
+        in_place_move::send(&mut seen.machines[1], &set);
         in_place::mark(&mut seen.machines[1]);
         assert_eq!(outline(&plan(&set, &seen, NOW)), "+0");
 
-        handover::acknowledge(&mut set, &seen.machines);
+        in_place_move::acknowledge(&mut set, &seen.machines);
         assert_eq!(outline(&plan(&set, &seen, NOW)), "+0 h1:ScaleDown", "with no room made for it");
         set.spec.replicas = Some(2);
         assert_eq!(outline(&plan(&set, &seen, NOW)), "+0 h1:Update");

@@ -59,12 +59,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::contract::Role;
+    use crate::contract::ProviderRole;
 
     fn world(worker: &str, desired: &str, running: Option<&str>) -> (MachineSpec, Lookup) {
         let machine = json!({"version": worker, "bootstrap": {"configRef": {"kind": "KubeadmConfigTemplate"}}});
         let control_plane = json!({"spec": {"version": desired}, "status": {"version": running}});
-        (serde_json::from_value(machine).unwrap(), Lookup::example(Role::ControlPlane, Some(control_plane)))
+        (serde_json::from_value(machine).unwrap(), Lookup::example(ProviderRole::ControlPlane, Some(control_plane)))
     }
 
     #[test]

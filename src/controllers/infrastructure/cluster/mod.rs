@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use self::plan::{LOAD_BALANCER_AVAILABLE, Observed, Step};
 use super::kinds::InfraCluster;
 use super::members::AnyInfraCluster;
-use super::{Context, balancer};
+use super::{Context, ask, balancer};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Summary, types};
 use crate::api::core::Cluster;
@@ -83,7 +83,11 @@ async fn serve(
     }
     match step {
         Step::LeaveToOthers => {}
-        Step::ReportStop => report_stop(object),
+        Step::ReportStop => {
+            let backend = context.backends.get(infra_cluster.backend);
+            ask(pass, "stop the load balancer", async { backend.stop_balancer(&infra_cluster.cluster) }).await?;
+            report_stop(object);
+        }
         Step::Serve { may_create } => {
             let state = balancer::ensure(context, pass, cluster, infra_cluster, may_create).await;
             if let Ok(BalancerState::Serving(endpoint)) = &state {

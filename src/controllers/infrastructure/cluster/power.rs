@@ -31,7 +31,7 @@ pub(super) async fn follow(
     match Power::of(&cluster.metadata) {
         Power::On => conditions.remove(STOPPED),
         Power::Stopped => {
-            let stopping = context.backends.get(infra_cluster.backend).follow_stop(pass, &infra_cluster.cluster);
+            let stopping = context.backends.get(infra_cluster.backend).observe_stop(pass, &infra_cluster.cluster);
             conditions.set(match ask(pass, "look at the containers", stopping).await? {
                 Activity::Running => Condition::no(STOPPED, STOPPING).because("Some containers still run"),
                 Activity::Still => Condition::yes(STOPPED, STOPPED).because("The cluster is stopped"),

@@ -19,6 +19,14 @@ pub(super) struct Executor<'a> {
     pub(super) seen: &'a Observed,
 }
 
+/// Sets both marks of a machine that must never be made again.
+pub(super) fn record_provisioned(backend: &dyn Backend, object: &mut impl InfraMachine, spec: &MachineSpec) {
+    if object.provider_id().is_none() {
+        object.set_provider_id(backend.provider_id(spec));
+    }
+    object.status_mut().initialization.provisioned = Some(true);
+}
+
 impl Executor<'_> {
     /// A machine whose `spec` is not known yet can only wait.
     pub(super) async fn apply(
@@ -36,14 +44,10 @@ impl Executor<'_> {
             }
             (Step::Provision, Some(spec)) => self.provision(object, spec).await?,
             (Step::Bootstrap(state), Some(spec)) => {
-                self.record_provisioned(object, spec);
                 let state = self.bootstrap(spec).await?.unwrap_or(state);
                 self.keep(object, spec, &state).await?;
             }
-            (Step::Keep(state), Some(spec)) => {
-                self.record_provisioned(object, spec);
-                self.keep(object, spec, &state).await?;
-            }
+            (Step::Keep(state), Some(spec)) => self.keep(object, spec, &state).await?,
         }
         Ok(())
     }
@@ -74,7 +78,7 @@ impl Executor<'_> {
             if looked_lost {
                 self.pass.save(object).await?;
             }
-            self.record_provisioned(object, spec);
+            record_provisioned(self.backend, object, spec);
         }
         Ok(())
     }
@@ -99,14 +103,6 @@ impl Executor<'_> {
             Some(cluster) => node_options::read(self.pass, cluster, addon_images).await,
             None => Ok(NodeOptions::default()),
         }
-    }
-
-    /// Either mark comes back from the other: a PUT drops the provider ID, and a move the status.
-    fn record_provisioned(&self, object: &mut impl InfraMachine, spec: &MachineSpec) {
-        if object.provider_id().is_none() {
-            object.set_provider_id(self.backend.provider_id(spec));
-        }
-        object.status_mut().initialization.provisioned = Some(true);
     }
 
     /// `None` while there is no bootstrap data.

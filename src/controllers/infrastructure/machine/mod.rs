@@ -46,6 +46,11 @@ impl<K: InfraMachine> Controller for Machines<K> {
 
         let backend = context.backends.get(object.backend());
         let spec = family.spec(object);
+        // A PUT drops the provider ID, and a move the status. Each comes back from the other, even if Docker is down.
+        let has_a_mark = object.provider_id().is_some() || object.status().initialization.provisioned == Some(true);
+        if let Some(spec) = spec.as_ref().filter(|_| has_a_mark) {
+            apply::record_provisioned(backend, object, spec);
+        }
         let seen = observe::observe(backend, pass, &family, object, spec.as_ref()).await?;
         let step = plan::plan(&seen);
         Executor { context, backend, pass, family: &family, seen: &seen }.apply(object, spec.as_ref(), step).await?;

@@ -38,10 +38,8 @@ pub(super) async fn observe(
 ) -> Result<Observed> {
     let capabilities = object.backend().capabilities();
     let role = family.machine.as_ref().map_or(Role::Worker, role);
-    // A PUT may have dropped the provider ID. A machine that is lost must not be made and bootstrapped again even then.
-    let was_provisioned = object.status().initialization.provisioned == Some(true);
     let life = match spec {
-        Some(spec) if was_provisioned || object.provider_id().is_some() => {
+        Some(spec) if object.provider_id().is_some() => {
             Life::Provisioned(ask(pass, "look at the machine", backend.observe_machine(pass, spec)).await?)
         }
         Some(spec) => {

@@ -12,7 +12,7 @@ use crate::runtime::{Pass, Reader, Result};
 
 /// Why the control plane does nothing at all: with a Machine that is not its own, it cannot judge etcd.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum NotAdoptable {
     #[error("Control-plane Machine {machine} is controlled by {owner}: release or delete it")]
     Foreign { machine: String, owner: String },
     #[error("Control-plane Machine {0} cannot be adopted, as no KubeadmConfig bootstraps it")]
@@ -35,7 +35,7 @@ pub(crate) async fn claim(
     pass: &Pass,
     plane: &KubeadmControlPlane,
     cluster: &Cluster,
-) -> Result<Result<Vec<Machine>, Refusal>> {
+) -> Result<Result<Vec<Machine>, NotAdoptable>> {
     // Read again by name, so that their statuses bring a pass and the workers' do not.
     let mut machines = Vec::new();
     for candidate in candidates(&pass.ignoring_status(), plane, cluster.name()).await? {
@@ -65,23 +65,25 @@ pub(crate) async fn claim(
     Ok(Ok(machines))
 }
 
-fn admit(plane: &KubeadmControlPlane, machine: &Machine) -> Result<(), Refusal> {
+fn admit(plane: &KubeadmControlPlane, machine: &Machine) -> Result<(), NotAdoptable> {
     let name = machine.name().to_owned();
     match machine.controller() {
         // By name, since a restored control plane has a new UID.
         Some(owner) if machine.owner::<KubeadmControlPlane>() == Some(owner) && owner.name == plane.name() => {
             return Ok(());
         }
-        Some(owner) => return Err(Refusal::Foreign { machine: name, owner: format!("{} {}", owner.kind, owner.name) }),
+        Some(owner) => {
+            return Err(NotAdoptable::Foreign { machine: name, owner: format!("{} {}", owner.kind, owner.name) });
+        }
         None if machine.label(label::CONTROL_PLANE_NAME) == Some(&label::value_for(plane.name())) => return Ok(()),
         None => {}
     }
     if !machine.spec.bootstrap.config_ref.as_ref().is_some_and(is_kubeadm_config) {
-        return Err(Refusal::NotKubeadm(name));
+        return Err(NotAdoptable::NotKubeadm(name));
     }
     let minor = |version: &str| version.parse::<Version>().ok().map(|version| version.minor());
     match machine.spec.version.as_deref().and_then(minor).zip(minor(&plane.spec.version)) {
-        Some((own, wanted)) if own.abs_diff(wanted) > 1 => Err(Refusal::Skew(name)),
+        Some((own, wanted)) if own.abs_diff(wanted) > 1 => Err(NotAdoptable::Skew(name)),
         _ => Ok(()),
     }
 }
@@ -109,8 +111,8 @@ mod tests {
         foreign.set_owner(KubeadmControlPlane::default().as_controller());
 
         assert_eq!(admit(&plane, &machine("v1.33.0", true)), Ok(()));
-        assert_eq!(admit(&plane, &machine("v1.32.9", true)), Err(Refusal::Skew("m".into())));
-        assert_eq!(admit(&plane, &machine("v1.34.3", false)), Err(Refusal::NotKubeadm("m".into())));
-        assert!(matches!(admit(&plane, &foreign), Err(Refusal::Foreign { .. })));
+        assert_eq!(admit(&plane, &machine("v1.32.9", true)), Err(NotAdoptable::Skew("m".into())));
+        assert_eq!(admit(&plane, &machine("v1.34.3", false)), Err(NotAdoptable::NotKubeadm("m".into())));
+        assert!(matches!(admit(&plane, &foreign), Err(NotAdoptable::Foreign { .. })));
     }
 }

@@ -5,7 +5,7 @@ use super::super::init;
 use super::desired::{self, Command};
 use super::inspect::{EtcdAccess, Inside};
 use super::observe::{self, Instance, Observed};
-use super::plan::{Cause, Life, Role, Step};
+use super::plan::{Cause, EtcdRole, Life, Step};
 use super::record::{self, Remediation};
 use super::{addons, adoption, in_place, kubeadm_config};
 use crate::api::bootstrap::KubeadmConfig;
@@ -181,7 +181,7 @@ impl Scene<'_> {
     }
 
     /// etcd, and the Node of a healthy voting member that `fits`.
-    fn etcd(&self, fits: impl Fn(MemberId, Role) -> bool) -> Result<(&Etcd, &str)> {
+    fn etcd(&self, fits: impl Fn(MemberId, EtcdRole) -> bool) -> Result<(&Etcd, &str)> {
         let state = &self.seen.state;
         let mut members = state.members().iter().filter(|it| it.healthy && it.votes() && fits(it.id, it.role));
         let node = members.find_map(|member| self.machine(member.machine.as_ref()?).ok()?.node_name());
@@ -194,7 +194,7 @@ impl Scene<'_> {
     /// This only spares clients the pause of an election, so its failure holds nothing up.
     async fn move_leader(&self, to: MemberId) {
         let moved = async {
-            let (etcd, leader) = self.etcd(|_, role| role == Role::Leader)?;
+            let (etcd, leader) = self.etcd(|_, role| role == EtcdRole::Leader)?;
             self.pass.outside("move etcd's leadership", etcd.move_leader(leader, to)).await?.map_err(Error::other)
         };
         match moved.await {

@@ -25,7 +25,7 @@ use self::inspect::Inspection;
 pub(crate) use self::observe::Instance;
 use self::observe::Observed;
 pub(crate) use self::outdated::reasons as rollout_reasons;
-use self::plan::{Life, Plan, Refusal, Step, Wait};
+use self::plan::{Life, NoRemediation, Plan, Step, Wait};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::common::InheritedKeys;
 use crate::api::condition::types;
@@ -167,7 +167,7 @@ fn set_timers(pass: &Pass, plane: &KubeadmControlPlane, seen: &Observed, plan: &
     if let Step::Wait(Wait::Backoff { until }) = plan.step {
         deadlines.push(until);
     }
-    if let Some((_, Refusal::TooSoon { until })) = plan.refusal {
+    if let Some((_, NoRemediation::TooSoon { until })) = plan.refusal {
         deadlines.push(until);
     }
     deadlines.into_iter().filter(|&time| time > state.now).for_each(|time| pass.wake_at(time));

@@ -9,7 +9,7 @@ use super::health::Component;
 use super::inspect::{self, EtcdAccess, Inspection};
 use super::outdated;
 use super::plan::{
-    Departure, Etcd, FailedHealthCheck, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge, Wait,
+    Departure, Etcd, EtcdRole, FailedHealthCheck, Host, Life, Member, Replica, RetryPolicy, State, Surge, Wait,
 };
 use super::record::{self, Remediation};
 use crate::api::bootstrap::KubeadmConfig;
@@ -232,9 +232,9 @@ fn etcd(access: &EtcdAccess, instances: &[Instance], connected: Timestamp) -> Et
             id: member.id,
             machine: instance.map(|instance| instance.machine.name().to_owned()),
             role: match member.is_learner {
-                true => Role::Learner,
-                false if member.id == membership.leader => Role::Leader,
-                false => Role::Follower,
+                true => EtcdRole::Learner,
+                false if member.id == membership.leader => EtcdRole::Leader,
+                false => EtcdRole::Follower,
             },
             healthy: matches!(answer, Some(Ok(id)) if *id == member.id) && access.alarms_of(member.id).is_empty(),
         }

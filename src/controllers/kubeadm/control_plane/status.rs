@@ -91,7 +91,7 @@ pub(crate) fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machi
     ]);
 }
 
-pub(crate) fn report_refusal(plane: &mut KubeadmControlPlane, refusal: &adoption::Refusal) {
+pub(crate) fn report_refusal(plane: &mut KubeadmControlPlane, refusal: &adoption::NotAdoptable) {
     plane.status.conditions.set(Condition::unknown(types::AVAILABLE, INSPECTION_FAILED).because(refusal.to_string()));
 }
 

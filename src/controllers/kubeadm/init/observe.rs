@@ -7,7 +7,7 @@ use crate::api::bootstrap::KubeadmConfig;
 use crate::api::condition::{Status, reason, types};
 use crate::api::core::{Cluster, ContractVersionedObjectReference, Machine};
 use crate::api::init_record::{InfraMachine, InitRecord};
-use crate::contract::{self, Provided, Role};
+use crate::contract::{self, Provided, ProviderRole};
 use crate::object::Object;
 use crate::runtime::{Error, Reader, Result};
 
@@ -45,7 +45,7 @@ fn fate(machine: &Machine, infrastructure: Option<&Provided>) -> Fate {
     let refuted = |type_| conditions.get(type_).filter(|condition| condition.status == Status::False);
     let failed = refuted(types::BOOTSTRAP_COMPLETED).filter(|condition| condition.reason == reason::FAILED);
     // The flag is written together with the condition. The provider ID is written before it.
-    let was_provisioned = infrastructure.is_some_and(|found| found.is_initialized(Role::Infrastructure));
+    let was_provisioned = infrastructure.is_some_and(|found| found.is_initialized(ProviderRole::Infrastructure));
     let lost = refuted(types::CONTAINER_PROVISIONED).filter(|_| was_provisioned);
 
     if machine.node_name().is_some() || conditions.is_true(types::BOOTSTRAP_COMPLETED) {

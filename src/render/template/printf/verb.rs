@@ -1,7 +1,7 @@
 //! One value by one verb.
 
 use super::super::rendering::allow_size;
-use super::super::spelling;
+use super::super::strconv;
 use super::super::value::{IntType, Value, characters};
 
 #[derive(Clone, Copy, Default)]
@@ -99,10 +99,10 @@ impl Verb {
         let fits_backquotes =
             || characters(text).all(|unit| unit.is_ok_and(|c| c != '`' && (c == '\t' || !c.is_control())));
         Some(match self.letter {
-            'v' if self.sharp => self.padded(spelling::quote(text, '"', false).as_bytes()),
+            'v' if self.sharp => self.padded(strconv::quote(text, '"', false).as_bytes()),
             'v' | 's' => self.padded(text),
             'q' if self.sharp && fits_backquotes() => self.padded(&[b"`", text, b"`"].concat()),
-            'q' => self.padded(spelling::quote(text, '"', self.plus).as_bytes()),
+            'q' => self.padded(strconv::quote(text, '"', self.plus).as_bytes()),
             'x' | 'X' => {
                 let prefix = |index| if self.sharp && (self.space || index == 0) { "0x" } else { "" };
                 let bytes: Vec<_> =
@@ -141,10 +141,10 @@ impl Verb {
             'O' => ("0o", format!("{magnitude:o}")),
             'x' | 'X' => ("0x", format!("{magnitude:x}")),
             'c' => return Some(self.padded(c.as_bytes())),
-            'q' => return Some(self.padded(spelling::quote(c.as_bytes(), '\'', self.plus).as_bytes())),
+            'q' => return Some(self.padded(strconv::quote(c.as_bytes(), '\'', self.plus).as_bytes())),
             'U' => {
                 let shown =
-                    if self.sharp && c.starts_with(spelling::is_printable) { format!(" '{c}'") } else { "".into() };
+                    if self.sharp && c.starts_with(strconv::is_printable) { format!(" '{c}'") } else { "".into() };
                 return Some(Self { zero: false, ..self }.padded(format!("U+{number:04X}{shown}").as_bytes()));
             }
             _ => return None,
@@ -166,9 +166,9 @@ impl Verb {
             return Some(Self { zero: false, ..self }.padded(format!("{sign}{name}").as_bytes()));
         }
         let digits = match letter {
-            'b' | 'x' => spelling::binary_float(magnitude, letter),
-            'e' | 'f' => spelling::float(magnitude, letter, self.precision.or(Some(6))),
-            _ => spelling::float(magnitude, 'g', self.precision),
+            'b' | 'x' => strconv::binary_float(magnitude, letter),
+            'e' | 'f' => strconv::float(magnitude, letter, self.precision.or(Some(6))),
+            _ => strconv::float(magnitude, 'g', self.precision),
         };
         Some(self.signed(sign, "", &digits, None))
     }

@@ -3,7 +3,7 @@
 use num_bigint::{BigInt, Sign};
 
 use super::super::call::Outcome;
-use super::super::spelling;
+use super::super::strconv;
 
 /// The decimal places of a quotient.
 const PLACES: i64 = 16;
@@ -19,7 +19,7 @@ pub(super) struct Decimal {
 impl Decimal {
     /// The shortest decimal that reads back as `number`.
     pub(super) fn of(number: f64) -> Outcome<Self> {
-        let (mantissa, exponent) = spelling::scientific(number, None);
+        let (mantissa, exponent) = strconv::scientific(number, None);
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((&mantissa, ""));
         let digits = format!("{whole}{fraction}").parse().map_err(|_| "a number is not finite")?;
         Ok(Self { digits, exponent: exponent - fraction.len() as i64 })

@@ -3,7 +3,7 @@
 use super::super::call::{Call, Outcome, ok};
 use super::super::rendering::allow_size;
 use super::super::value::{Text, Value, characters};
-use super::super::{Functions, spelling};
+use super::super::{Functions, strconv};
 
 pub(super) const FUNCTIONS: Functions<'_> = &[
     ("toJson", |c| ok(write(c, COMPACT)?.unwrap_or_default())),
@@ -101,7 +101,7 @@ impl Writer {
         if number == 0.0 || (1e-6..1e21).contains(&number.abs()) {
             return self.out.push_str(&number.to_string());
         }
-        let (mantissa, exponent) = spelling::scientific(number, None);
+        let (mantissa, exponent) = strconv::scientific(number, None);
         self.out.push_str(&format!("{mantissa}e{exponent:+}"));
     }
 

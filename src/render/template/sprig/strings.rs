@@ -6,7 +6,7 @@ use super::super::builtins::OUT_OF_RANGE;
 use super::super::call::{Call, Outcome, ok};
 use super::super::rendering::{ITEM_BYTES, allow_size};
 use super::super::value::{Element, Text, Value, characters};
-use super::super::{Functions, spelling};
+use super::super::{Functions, strconv};
 use super::conversion::{to_text, to_texts};
 
 pub(super) const FUNCTIONS: Functions<'_> = &[
@@ -21,7 +21,7 @@ pub(super) const FUNCTIONS: Functions<'_> = &[
     ("repeat", |c| ok(repeat(c.count()?, &c.text()?)?)),
     ("substr", |c| substring(c.int()?, c.int()?, &c.text()?)),
     ("trunc", |c| ok(truncate(c.int()?, &c.text()?))),
-    ("quote", |c| each(c, |text| spelling::quote(&text, '"', false).into())),
+    ("quote", |c| each(c, |text| strconv::quote(&text, '"', false).into())),
     ("squote", |c| each(c, |text| [b"'", &*text, b"'"].concat())),
     ("cat", |c| each(c, |text| text.to_vec())),
     ("indent", |c| ok(indent(c.count()?, &c.text()?)?)),

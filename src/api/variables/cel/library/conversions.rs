@@ -7,7 +7,7 @@ use super::super::value::Value::{self, Bool, Bytes, Double, Duration, Int, Times
 use super::super::value::{Fault, Outcome};
 use super::operators::fitted;
 use super::time;
-use crate::render::template::spelling;
+use crate::render::template::strconv;
 
 pub(super) fn call(name: &str, arguments: &[Value], _: &mut Budget) -> Outcome {
     let unreadable = || Fault::Failed(format!("{name} cannot read the string"));
@@ -55,7 +55,7 @@ pub(super) fn spelt(value: &Value) -> Outcome<String> {
         Uint(number) => number.to_string(),
         Double(number) if number.is_nan() => "NaN".to_owned(),
         Double(number) if number.is_infinite() => if *number > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
-        Double(number) => spelling::float(*number, 'g', None),
+        Double(number) => strconv::float(*number, 'g', None),
         Bytes(bytes) => str::from_utf8(bytes).map_err(|_| "the bytes are not UTF-8")?.to_owned(),
         Timestamp(time) => format!("{}Z", time::calendar(*time, 0)?),
         Duration(length) => format!("{}s", *length as f64 / time::SECOND as f64),

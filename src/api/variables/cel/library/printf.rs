@@ -4,7 +4,7 @@ use super::super::budget::Budget;
 use super::super::value::Value::{self, Bool, Bytes, Double, Int, List, Map, Uint};
 use super::super::value::{Fault, Outcome};
 use super::conversions::spelt;
-use crate::render::template::spelling;
+use crate::render::template::strconv;
 
 const DEFAULT_PRECISION: u8 = 6;
 
@@ -85,8 +85,8 @@ fn literal(value: &Value, budget: &mut Budget) -> Outcome<String> {
         }
         Value::Null => "null".to_owned(),
         Value::Type(name) => (*name).to_owned(),
-        Value::String(text) => spelling::quote(text.as_bytes(), '"', false),
-        Bytes(_) => format!("b{}", spelling::quote(spelt(value)?.as_bytes(), '"', false)),
+        Value::String(text) => strconv::quote(text.as_bytes(), '"', false),
+        Bytes(_) => format!("b{}", strconv::quote(spelt(value)?.as_bytes(), '"', false)),
         Double(number) if number.is_finite() => format!("{number:.0$}", DEFAULT_PRECISION.into()),
         Double(_) => format!("\"{}\"", spelt(value)?),
         Value::Timestamp(_) => format!("timestamp(\"{}\")", spelt(value)?),

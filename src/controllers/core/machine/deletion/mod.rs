@@ -1,10 +1,10 @@
 //! Taking a Machine down. A step that cannot finish now returns, and says in `Deleting` what it waits for.
 
 mod drain;
-#[cfg(test)]
-mod growth;
 mod plan;
 mod pods;
+#[cfg(test)]
+mod scaling_tests;
 mod surroundings;
 mod volumes;
 

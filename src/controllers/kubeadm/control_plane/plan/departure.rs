@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Departure, Etcd, Host, Life, Member, Replica, Role, State, Step, quorum};
+use super::{Departure, Etcd, EtcdRole, Host, Life, Member, Replica, State, Step, quorum};
 
 /// How long a deleted Machine waits for an etcd that does not answer.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(1);
@@ -74,7 +74,7 @@ fn let_go(state: &State, machine: &Replica, since: Timestamp) -> Option<Step> {
         return quorum::survives_without_member(state, unknown).then_some(Step::RemoveMember(unknown.id));
     }
     let member = state.member_of(machine);
-    let leads = member.is_some_and(|member| member.role == Role::Leader && member.healthy);
+    let leads = member.is_some_and(|member| member.role == EtcdRole::Leader && member.healthy);
     Some(Step::Release {
         machine: machine.name.clone(),
         member: member.map(|member| member.id),

@@ -21,9 +21,9 @@ use jiff::Timestamp;
 
 pub(crate) use self::initialization::attempt_limit;
 pub(crate) use self::quorum::majority;
-pub(crate) use self::remediation::Refusal;
+pub(crate) use self::remediation::NoRemediation;
 pub(crate) use self::state::{
-    Ailment, Departure, Etcd, FailedHealthCheck, Host, Life, Member, Replica, RetryPolicy, Role, State, Surge,
+    Ailment, Departure, Etcd, EtcdRole, FailedHealthCheck, Host, Life, Member, Replica, RetryPolicy, State, Surge,
 };
 use super::record::Remediation;
 use crate::workload::etcd::MemberId;
@@ -32,7 +32,7 @@ use crate::workload::etcd::MemberId;
 pub(crate) struct Plan {
     pub(crate) step: Step,
     /// The Machine that is next to be remediated, and why that does not happen now.
-    pub(crate) refusal: Option<(String, Refusal)>,
+    pub(crate) refusal: Option<(String, NoRemediation)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use super::{Cause, Etcd, FailedHealthCheck, Host, Life, Replica, State, Step, Wa
 
 /// Why a marked Machine is not deleted.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Refusal {
+pub(crate) enum NoRemediation {
     Deferred(Wait),
     TooSoon { until: Timestamp },
     RetriesExhausted { limit: u32 },
@@ -17,14 +17,14 @@ pub(crate) enum Refusal {
     Unsafe,
 }
 
-impl Refusal {
+impl NoRemediation {
     /// Whether it is expected to end without the user's help.
     pub(crate) fn is_temporary(&self) -> bool {
         matches!(self, Self::Deferred(_) | Self::TooSoon { .. })
     }
 }
 
-pub(crate) fn remediate(state: &State) -> Result<Option<Step>, (String, Refusal)> {
+pub(crate) fn remediate(state: &State) -> Result<Option<Step>, (String, NoRemediation)> {
     if let Some(step) = state.remediation.as_ref().and_then(|open| follow_up(state, open)) {
         return Ok(Some(step));
     }
@@ -60,29 +60,30 @@ fn most_urgent(state: &State) -> Option<&Replica> {
     marked.min_by_key(urgency).map(|(machine, _)| machine)
 }
 
-fn admit(state: &State, machine: &Replica) -> Result<Remediation, Refusal> {
+fn admit(state: &State, machine: &Replica) -> Result<Remediation, NoRemediation> {
     let retry_count = retry_count(state, machine)?;
     if state.machines.len() == 1 {
-        return Err(Refusal::OnlyMachine);
+        return Err(NoRemediation::OnlyMachine);
     }
     if let Some(wait) = obstacle(state, machine) {
-        return Err(Refusal::Deferred(wait));
+        return Err(NoRemediation::Deferred(wait));
     }
     if !quorum::survives_without(state, machine) || state.staying().count() == 1 {
         let updating = state.staying().find(|other| other.is_updating() && other.name != machine.name);
-        return Err(updating.map_or(Refusal::Unsafe, |it| Refusal::Deferred(Wait::Update { machine: it.name.clone() })));
+        return Err(updating
+            .map_or(NoRemediation::Unsafe, |it| NoRemediation::Deferred(Wait::Update { machine: it.name.clone() })));
     }
     Ok(Remediation { machine: machine.name.clone(), timestamp: state.now, retry_count })
 }
 
-fn retry_count(state: &State, machine: &Replica) -> Result<u32, Refusal> {
+fn retry_count(state: &State, machine: &Replica) -> Result<u32, NoRemediation> {
     let recent = |last: &&Remediation| state.now.duration_since(last.timestamp) < state.retries.min_healthy;
     let Some(last) = machine.replaces.as_ref().filter(recent) else { return Ok(0) };
     if let Some(limit) = state.retries.limit.filter(|&limit| last.retry_count >= limit) {
-        return Err(Refusal::RetriesExhausted { limit });
+        return Err(NoRemediation::RetriesExhausted { limit });
     }
     match last.timestamp.checked_add(state.retries.period) {
-        Ok(until) if state.now < until => Err(Refusal::TooSoon { until }),
+        Ok(until) if state.now < until => Err(NoRemediation::TooSoon { until }),
         _ => Ok(last.retry_count.saturating_add(1)),
     }
 }
@@ -109,7 +110,7 @@ fn obstacle(state: &State, marked: &Replica) -> Option<Wait> {
     })
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for NoRemediation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Deferred(wait) => wait.fmt(f),

@@ -61,14 +61,14 @@ struct World {
     /// Whether an extension agrees to updates in place.
     consents: bool,
     nodes: Vec<Node>,
-    members: Vec<(MemberId, Role)>,
+    members: Vec<(MemberId, EtcdRole)>,
     created: u64,
 }
 
 impl World {
     fn new(replicas: usize, surge: Surge, addresses: bool, consents: bool) -> Self {
         let first = Node { replica: replica("m0"), id: MemberId(0), spec: 0, added: true };
-        let members = vec![(first.id, Role::Leader)];
+        let members = vec![(first.id, EtcdRole::Leader)];
         Self {
             state: plane(replicas, ""),
             spec: 0,
@@ -85,7 +85,7 @@ impl World {
         self.nodes.iter().find(|node| node.id == id)
     }
 
-    fn role(&self, id: MemberId) -> Option<Role> {
+    fn role(&self, id: MemberId) -> Option<EtcdRole> {
         self.members.iter().find(|(member, _)| *member == id).map(|(_, role)| *role)
     }
 
@@ -95,15 +95,15 @@ impl World {
 
     /// Whether a majority of voters runs, leaving out those whose hosts may go at any moment.
     fn has_quorum(&self) -> bool {
-        let voters = self.members.iter().filter(|(_, role)| *role != Role::Learner);
+        let voters = self.members.iter().filter(|(_, role)| *role != EtcdRole::Learner);
         let lasts = |id| self.node_of(id).is_some_and(|node| node.replica.departure != Some(Departure::Released));
         voters.clone().filter(|(id, _)| self.runs(*id) && lasts(*id)).count() >= majority(voters.count())
     }
 
     fn observe(&self) -> State {
-        let member = |&(id, role): &(MemberId, Role)| {
-            let known = self.node_of(id).filter(|_| self.addresses || role != Role::Learner);
-            let healthy = role != Role::Learner && self.runs(id);
+        let member = |&(id, role): &(MemberId, EtcdRole)| {
+            let known = self.node_of(id).filter(|_| self.addresses || role != EtcdRole::Learner);
+            let healthy = role != EtcdRole::Learner && self.runs(id);
             Member { id, role, healthy, machine: known.map(|node| node.replica.name.clone()) }
         };
         let machine = |node: &Node| Replica {
@@ -136,8 +136,8 @@ impl World {
             Step::RemoveMember(id) => self.remove_member(id),
             Step::Release { machine, member, next_leader } => {
                 if let Some(next) = next_leader {
-                    assert_eq!((self.role(next), self.runs(next)), (Some(Role::Follower), true));
-                    self.set_role(next, Role::Leader);
+                    assert_eq!((self.role(next), self.runs(next)), (Some(EtcdRole::Follower), true));
+                    self.set_role(next, EtcdRole::Leader);
                 }
                 member.into_iter().for_each(|id| self.remove_member(id));
                 if !interrupted {
@@ -187,14 +187,14 @@ impl World {
         &mut self.nodes.iter_mut().find(|node| node.replica.name == name).unwrap().replica
     }
 
-    fn set_role(&mut self, id: MemberId, role: Role) {
+    fn set_role(&mut self, id: MemberId, role: EtcdRole) {
         self.members.iter_mut().filter(|(member, _)| *member == id).for_each(|member| member.1 = role);
     }
 
     /// One step of the Machine controller, or else of the provider and kubeadm.
     fn progress(&mut self, index: usize) {
         let Some(node) = self.nodes.get(index).cloned() else { return };
-        let learner_waits = self.members.iter().any(|(_, role)| *role == Role::Learner);
+        let learner_waits = self.members.iter().any(|(_, role)| *role == EtcdRole::Learner);
         let role = self.role(node.id);
         let replica = &mut self.nodes[index].replica;
         match (replica.departure, replica.host) {
@@ -204,10 +204,10 @@ impl World {
             (_, Host::Provisioned) if !replica.has_node => replica.has_node = true,
             (_, Host::Provisioned) if !node.added && !learner_waits => {
                 self.nodes[index].added = true;
-                self.members.push((node.id, Role::Learner));
+                self.members.push((node.id, EtcdRole::Learner));
             }
             (_, Host::Provisioned) => match role {
-                Some(Role::Learner) => self.set_role(node.id, Role::Follower),
+                Some(EtcdRole::Learner) => self.set_role(node.id, EtcdRole::Follower),
                 Some(_) => replica.host = Host::Bootstrapped,
                 None => replica.host = Host::Failed,
             },

@@ -80,13 +80,13 @@ pub(crate) struct Member {
     pub(crate) id: MemberId,
     /// The Machine that it runs on, if that is known.
     pub(crate) machine: Option<String>,
-    pub(crate) role: Role,
+    pub(crate) role: EtcdRole,
     /// It answered just now, has a leader and has no alarm.
     pub(crate) healthy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum EtcdRole {
     Learner,
     Follower,
     Leader,
@@ -231,7 +231,7 @@ impl Replica {
 
 impl Member {
     pub(crate) fn votes(&self) -> bool {
-        self.role != Role::Learner
+        self.role != EtcdRole::Learner
     }
 }
 

@@ -29,7 +29,7 @@ fn id(name: char) -> MemberId {
 
 /// A healthy control plane with one Machine for each letter. The last is etcd's leader.
 pub(crate) fn plane(replicas: usize, names: &str) -> State {
-    let role = |name| if names.ends_with(name) { Role::Leader } else { Role::Follower };
+    let role = |name| if names.ends_with(name) { EtcdRole::Leader } else { EtcdRole::Follower };
     let member = |name: char| Member { id: id(name), machine: Some(name.into()), role: role(name), healthy: true };
     State {
         now: NOW,
@@ -102,7 +102,7 @@ impl State {
 
     /// Its Node is registered and its learner added, but etcd has not started there.
     fn joining(self, name: &str) -> Self {
-        self.sick(name).hosted(name, Host::Provisioned).each_member(name, |member| member.role = Role::Learner)
+        self.sick(name).hosted(name, Host::Provisioned).each_member(name, |member| member.role = EtcdRole::Learner)
     }
 
     fn unidentified(self, names: &str) -> Self {
@@ -261,7 +261,7 @@ fn an_update_in_place_is_awaited_and_never_keeps_a_machine_from_being_replaced()
         ("a working member stays meanwhile", updating().held("b", 999), kept("b")),
         ("a dead one need not", updating().sick("b").held("b", 0), release("b", Some('b'))),
     ]);
-    let deferred = Refusal::Deferred(Wait::Update { machine: "a".into() });
+    let deferred = NoRemediation::Deferred(Wait::Update { machine: "a".into() });
     assert_eq!(plan(&updating().marked("b")).refusal, Some(("b".into(), deferred)));
 }
 
@@ -349,17 +349,17 @@ fn remediation_records_then_deletes_then_replaces() {
 fn a_refused_remediation_says_why() {
     let replacement = || plane(3, "abc").marked("a").each("a", |m| m.replaces = Some(record("z", 10, 2)));
     let cases = [
-        (plane(1, "a").marked("a"), Refusal::OnlyMachine),
-        (plane(3, "abc").marked("a").sick("b"), Refusal::Unsafe),
+        (plane(1, "a").marked("a"), NoRemediation::OnlyMachine),
+        (plane(3, "abc").marked("a").sick("b"), NoRemediation::Unsafe),
         (
             plane(3, "abc").marked("a").living(Life::Up(Etcd::Unreachable { since: Timestamp::UNIX_EPOCH })),
-            Refusal::Deferred(Wait::WorkloadApi),
+            NoRemediation::Deferred(Wait::WorkloadApi),
         ),
-        (plane(3, "cab").marked("a").joining("c"), Refusal::Deferred(Wait::Join { machine: "c".into() })),
-        (replacement().with(|s| s.retries.limit = Some(2)), Refusal::RetriesExhausted { limit: 2 }),
+        (plane(3, "cab").marked("a").joining("c"), NoRemediation::Deferred(Wait::Join { machine: "c".into() })),
+        (replacement().with(|s| s.retries.limit = Some(2)), NoRemediation::RetriesExhausted { limit: 2 }),
         (
             replacement().with(|s| s.retries.period = SignedDuration::from_secs(30)),
-            Refusal::TooSoon { until: NOW + 20.seconds() },
+            NoRemediation::TooSoon { until: NOW + 20.seconds() },
         ),
     ];
     for (state, refusal) in cases {

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Edit, admit};
-use crate::api::admission::{Refusal, Related};
+use crate::api::admission::{FieldError, Related};
 use crate::api::core::Cluster;
 use crate::api::host::HostOptions;
 use crate::api::keys::annotation::LAST_APPLIED;
@@ -25,7 +25,7 @@ use crate::render::regex;
 use crate::topology;
 
 /// `classes` holds those that the files bring, against which the API server cannot yet hold a Cluster.
-pub(super) async fn run(client: &Client, object: &Dynamic, classes: &Related) -> Result<Result<Edit, Vec<Refusal>>> {
+pub(super) async fn run(client: &Client, object: &Dynamic, classes: &Related) -> Result<Result<Edit, Vec<FieldError>>> {
     let live = object.find_in(client).await?;
     let before = live.as_ref().map(Dynamic::stored).transpose()?;
     let object = &keeping_what_up_added(object.clone(), live.as_ref());
@@ -86,10 +86,10 @@ async fn dry_run(client: &Client, object: &Dynamic, live: Option<&Dynamic>) -> R
 }
 
 /// The API server quotes all of an object whose merge patch it refuses, with what only the stored one had.
-fn without_object(refusal: Refusal) -> Refusal {
+fn without_object(refusal: FieldError) -> FieldError {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"^Invalid value: "(?:\\.|[^"\\])*": "#));
     match refusal.field.as_str() {
-        "patch" => Refusal { field: String::new(), message: QUOTED.replace(&refusal.message, "").into_owned() },
+        "patch" => FieldError { field: String::new(), message: QUOTED.replace(&refusal.message, "").into_owned() },
         _ => refusal,
     }
 }
@@ -132,6 +132,6 @@ mod tests {
     #[test]
     fn a_refusal_keeps_its_cause_and_loses_the_object() {
         let message = r#"Invalid value: "{\"data\":{\"a\":\"hunter2\"}}": unknown field "b""#.to_owned();
-        assert_eq!(without_object(Refusal { field: "patch".into(), message }).message, r#"unknown field "b""#);
+        assert_eq!(without_object(FieldError { field: "patch".into(), message }).message, r#"unknown field "b""#);
     }
 }

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use super::Key;
 
 #[derive(Debug)]
-pub(crate) struct Refusal {
+pub(crate) struct StatusError {
     pub(crate) code: StatusCode,
     reason: &'static str,
     message: String,
     details: Value,
 }
 
-impl Refusal {
+impl StatusError {
     pub(crate) fn new(code: StatusCode, reason: &'static str, message: impl Display) -> Self {
         Self { code, reason, message: message.to_string(), details: json!({}) }
     }
