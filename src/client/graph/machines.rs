@@ -4,7 +4,7 @@ use kube::Client;
 
 use super::{Error, Graph, Result};
 use crate::api::core::Machine;
-use crate::api::identity::{ClusterId, ClusterRef};
+use crate::api::identity::ClusterRef;
 use crate::backend::memory::Memory;
 use crate::client::view::Backend;
 use crate::docker::engine::Engine;
@@ -25,7 +25,7 @@ impl Graph {
             let name = cluster.name();
             let has_machines = self.objects().any(|it| it.is_a::<Machine>() && it.cluster_name() == Some(name));
             let is_at_home = |home: &Home| Memory::holds(home.entry(Entry::Memory), cluster.namespace(), name);
-            match (infrastructure.backend(), ClusterId::of(&cluster.metadata, Some(&infrastructure.metadata))) {
+            match (infrastructure.backend(), infrastructure.cluster_id(&cluster.metadata)) {
                 (Backend::InMemory, _) if !home.is_some_and(is_at_home) => {
                     return Err(Error::InMemory(name.into()).into());
                 }
@@ -73,7 +73,7 @@ impl Graph {
     /// `None` if no cluster runs on Docker, which then need not be there.
     async fn on_docker(&self) -> Result<Option<(Engine, Vec<ClusterRef>)>> {
         let reference = |(cluster, infrastructure): (&Dynamic, &Dynamic)| {
-            let id = ClusterId::of(&cluster.metadata, Some(&infrastructure.metadata))?;
+            let id = infrastructure.cluster_id(&cluster.metadata)?;
             let reference = ClusterRef { namespace: cluster.namespace().into(), name: cluster.name().into(), id };
             matches!(infrastructure.backend(), Backend::Docker(_)).then_some(reference)
         };

@@ -1,7 +1,9 @@
 //! What stands behind an infrastructure object, or behind the objects that a template makes.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 
+use crate::api::identity::ClusterId;
 use crate::object::Dynamic;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,6 +15,11 @@ pub(crate) enum Backend<'a> {
 }
 
 impl Dynamic {
+    /// The ID of this infrastructure cluster's containers, even if `cluster` was read before the daemon gave it that.
+    pub(crate) fn cluster_id(&self, cluster: &ObjectMeta) -> Option<ClusterId> {
+        ClusterId::of(cluster, Some(&self.metadata)).or_else(|| ClusterId::parse(self.text("status.clusterID")?))
+    }
+
     pub(crate) fn backend(&self) -> Backend<'_> {
         let spec = self.at("spec.template.spec").unwrap_or(&self.body["spec"]);
         match self.kind().trim_end_matches("Template") {

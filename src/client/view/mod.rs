@@ -81,7 +81,16 @@ impl View {
     }
 
     pub(crate) async fn find(client: &Client, cluster: &ClusterName) -> Result<Option<Self>> {
-        source::read(client, cluster).await
+        match source::read(client, cluster).await? {
+            Some(view) if view.is_torn() => source::read(client, cluster).await,
+            found => Ok(found),
+        }
+    }
+
+    /// Whether the daemon moved the records from the infrastructure cluster to the Cluster between the reads of the two.
+    fn is_torn(&self) -> bool {
+        let served = self.infrastructure.as_ref().and_then(|it| it.cluster_id(&self.cluster.metadata));
+        served.is_some() && self.cluster_id().is_none()
     }
 
     /// Arranges what has been read of a cluster. `None` if the Cluster itself is not among the objects.
@@ -186,5 +195,32 @@ impl View {
 
     fn group<'a>(&'a self, owner: &'a MachineOwner, belongs: impl Fn(&MachineView) -> bool) -> Group<'a> {
         Group { owner, members: self.machines.iter().filter(|member| belongs(member)).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::fixture::{edit, settled};
+
+    #[test]
+    fn a_view_is_torn_if_only_the_status_of_its_infrastructure_has_the_id() {
+        const ID: &str = "0123456789abcdef";
+        let identity = json!({"version": 1, "id": ID, "clusterUID": "a"}).to_string();
+        let cases = [
+            ("no ID yet", None, None, None, false),
+            ("the first format", None, Some(ID), None, false),
+            ("half moved", None, Some(ID), Some(ID), false),
+            ("moved", Some(identity), None, Some(ID), false),
+            ("moved between the reads", None, None, Some(ID), true),
+        ];
+        for (case, on_cluster, annotation, status, expected) in cases {
+            let mut view = settled();
+            edit(&mut view.cluster, json!({"metadata": {"annotations": {"capdock/identity": on_cluster}}}));
+            let metadata = json!({"annotations": {"capdock/cluster-id": annotation}});
+            edit(view.infrastructure.as_mut().unwrap(), json!({"metadata": metadata, "status": {"clusterID": status}}));
+            assert_eq!(view.is_torn(), expected, "{case}");
+        }
     }
 }

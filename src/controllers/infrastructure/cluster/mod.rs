@@ -52,7 +52,10 @@ fn adopt_identity(object: &mut impl InfraCluster, cluster: &Cluster) -> Option<A
         }
         return None;
     };
-    identity::ON_INFRASTRUCTURE.into_iter().for_each(|key| object.remove_annotation(key));
+    // They stay until the status has the ID, so that a reader with an older copy of the Cluster always finds it.
+    if object.status().cluster_id.is_some() {
+        identity::ON_INFRASTRUCTURE.into_iter().for_each(|key| object.remove_annotation(key));
+    }
     let has_served =
         object.status().cluster_id.is_some() || cluster.annotation(annotation::PUBLISHED_ENDPOINT).is_some();
     if !has_served && address.is_some() && object.endpoint().host == address {
