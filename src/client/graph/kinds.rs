@@ -75,8 +75,8 @@ impl Kinds {
                 foreign.push(found.name_any());
             }
         }
-        let fetch = async |name: &String| Ok(crds.get(name).await.doing(format!("read the CRD {name}"))?);
-        kinds.extend(each(&foreign, fetch).await?.iter().filter_map(Kind::defined_by));
+        let fetch = async |name: &String| Ok(crds.get_opt(name).await.doing(format!("read the CRD {name}"))?);
+        kinds.extend(each(&foreign, fetch).await?.iter().flatten().filter_map(Kind::defined_by));
         Ok(Self(kinds))
     }
 

@@ -24,7 +24,7 @@ async fn a_topology_that_is_saved_deleted_and_restored_keeps_its_machines_and_th
         format!("Saved cluster {}/a: {} objects.\n", ns.name(), before.len() + 1)
     );
     assert_eq!(ns.get("Cluster", "a").await["spec"]["paused"], Value::Null);
-    assert!(run("--from-directory").await.failure().contains("already has other objects"));
+    assert_says(&run("--from-directory").await.failure(), &["already has other objects"]);
 
     ns.pause(&["a"]).await;
     let add_ons = [ns.get("ClusterResourceSet", "addon").await, ns.get("ConfigMap", "addon").await];

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use crate::support::*;
 
-/// The shared home and one more, with a Cluster that has a load balancer, an add-on and a Secret that nothing owns.
+/// Two homes, with a Cluster that has a load balancer, an add-on and a Secret that nothing owns.
 struct Pair {
     ns: Namespace,
     homes: [Home; 2],
@@ -20,7 +20,9 @@ struct Pair {
 
 impl Pair {
     async fn start() -> Self {
-        let (ns, other) = tokio::join!(Namespace::shared(), Home::private(&[]));
+        // A move lists every kind of its API, so a test that adds and removes a CRD cannot share one with other moves.
+        let (home, other) = tokio::join!(Home::private(&[]), Home::private(&[]));
+        let ns = home.namespace().await;
         let manifest = Cluster::docker("move").with("Cluster", json!({"spec": {"controlPlaneRef": null}}));
         let cluster = manifest.name().to_owned();
         ns.apply_all(&manifest.objects()[..2]).await;
