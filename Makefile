@@ -29,7 +29,7 @@ journey-images: images
 	$(CAPDOCK) image build --registry
 
 test: images ## Run the unit and integration tests, a sample of crashes, and the quick start on real containers
-	CAPDOCK_CRASH_SEED=$(SEED) $(CARGO) test
+	CAPDOCK_CRASH_SEED=$${CAPDOCK_CRASH_SEED:-$(SEED)} $(CARGO) test
 	$(JOURNEYS) quick_start
 
 e2e: journey-images ## Run the journeys on real containers; needs kind and kubectl; ONLY=word or SKIP=word picks some

@@ -63,12 +63,31 @@ pub(crate) async fn select_kind(
     Ok(select(client, Some(namespace), &resource, which).await?.unwrap_or_default())
 }
 
+/// All objects of a kind, without their bodies. A kind that is not served is an error.
+pub(crate) async fn list_metadata(
+    client: &Client,
+    namespace: Option<&str>,
+    resource: &ApiResource,
+) -> Result<Vec<Dynamic>> {
+    let found = api(client, namespace, resource).list_metadata(&ListParams::default()).await;
+    let found = found.doing(format!("list {}", resource.plural))?;
+    let object = |metadata| Dynamic { resource: resource.clone(), metadata, body: json!({}) };
+    Ok(found.into_iter().map(|found| object(found.metadata)).collect())
+}
+
 /// All objects of one of capdock's kinds, in one namespace or in all. A kind that is not served is an error.
 pub(crate) async fn list<K: Kind>(client: &Client, namespace: Option<&str>) -> Result<Vec<K>> {
-    let resource = K::api_resource();
+    Ok(list_dynamic(client, namespace, K::api_resource()).await?.iter().filter_map(Dynamic::read).collect())
+}
+
+/// Like [`list`], with the objects that do not fit their type too.
+pub(crate) async fn list_dynamic(
+    client: &Client,
+    namespace: Option<&str>,
+    resource: ApiResource,
+) -> Result<Vec<Dynamic>> {
     let found = select(client, namespace, &resource, &ListParams::default()).await?;
-    let found = found.ok_or(Error::UnknownKind { kind: resource.kind, api: resource.api_version })?;
-    Ok(found.iter().filter_map(Dynamic::read).collect())
+    found.ok_or(Error::UnknownKind { kind: resource.kind, api: resource.api_version })
 }
 
 /// Like [`list`], but no object exists of a kind that is not served.
@@ -79,7 +98,8 @@ pub(crate) async fn list_if_served<K: Kind>(client: &Client, namespace: Option<&
     }
 }
 
-fn api(client: &Client, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {
+/// The requests about a kind, in one namespace or in all.
+pub(crate) fn api(client: &Client, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {
     match namespace {
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
         None => Api::all_with(client.clone(), resource),

@@ -2,12 +2,11 @@
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::Client;
+use kube::api::ApiResource;
 use kube::discovery::{self, Scope};
 use kube::error::DiscoveryError;
 use kube::runtime::wait::{await_condition, conditions};
-use kube::{Api, Client};
-use serde_json::json;
 
 use super::{ClusterName, Doing, Error, Result, Session};
 use crate::api::core::Cluster;
@@ -56,12 +55,7 @@ async fn leftovers(client: &Client, cluster: &ClusterName) -> Result<Vec<Dynamic
     let kinds = kinds.filter(|(_, capabilities)| capabilities.scope == Scope::Namespaced).map(|(kind, _)| kind);
     let kinds = kinds.chain([ApiResource::erase::<Secret>(&()), ApiResource::erase::<ConfigMap>(&())]);
 
-    let listings = kinds.map(async |kind| {
-        let api = Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &kind);
-        let found = api.list_metadata(&ListParams::default()).await.doing(format!("list {}", kind.plural))?;
-        let object = |metadata| Dynamic { resource: kind.clone(), metadata, body: json!({}) };
-        Ok::<Vec<_>, Error>(found.into_iter().map(|found| object(found.metadata)).collect())
-    });
+    let listings = kinds.map(async |kind| request::list_metadata(client, Some(&cluster.namespace), &kind).await);
     let all: Vec<_> = try_join_all(listings).await?.into_iter().flatten().collect();
     Ok(all.iter().filter(|it| is_left_by(it, &cluster.name, &all)).cloned().collect())
 }
@@ -80,7 +74,7 @@ fn is_left_by(object: &Dynamic, cluster: &str, all: &[Dynamic]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::client::view::fixture::object;

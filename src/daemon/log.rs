@@ -11,7 +11,6 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer, Registry, fmt};
 
 use crate::home::{Entry, Home, LogFormat, Result};
-
 use crate::render::redact::redact_urls;
 
 const LIMIT: u64 = 8 << 20;

@@ -41,7 +41,7 @@ impl Dynamic {
     }
 
     pub(crate) fn typed<K: Kind>(&self) -> Result<K> {
-        serde_json::from_value(self.stored()?.to_json()).map_err(|cause| self.malformed(cause))
+        K::deserialize(&self.stored()?.to_json()).map_err(|cause| self.malformed(cause))
     }
 
     /// As much of it as fits the type, for those who only look. `None` if it is of another kind.

@@ -5,6 +5,7 @@ use axum::extract::State;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview, Operation};
 use kube::core::response::{StatusCause, StatusDetails};
 use kube::core::{DynamicObject, Status};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::lookup;
@@ -84,7 +85,7 @@ async fn add_defaults(request: &Request, reader: &Reader) -> Result<AdmissionRes
 
 /// Only the deletion of a ClusterClass is reviewed.
 async fn judge_deletion(request: &Request, reader: &Reader) -> Result<AdmissionResponse, Error> {
-    let class = serde_json::from_value(serde_json::to_value(&request.old_object)?)?;
+    let class = Deserialize::deserialize(&serde_json::to_value(&request.old_object)?)?;
     let related = lookup::fetch(reader, vec![Lookup::Clusters]).await?;
     let mut response = AdmissionResponse::from(request);
     if let Some(why) = class::deletion_refusal(&class, &related.clusters) {

@@ -37,7 +37,6 @@ use super::{
 };
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
-
 use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
 use crate::docker::image::{Chosen, Images};

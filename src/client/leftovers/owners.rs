@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kube::api::{ApiResource, DynamicObject, ListParams, ObjectMeta};
-use kube::{Api, Client};
+use futures::future::try_join_all;
+use kube::Client;
 
 use crate::api::core::Cluster;
 use crate::api::identity::ClusterId;
 use crate::api::infrastructure::{DevCluster, DevMachine, DockerCluster, DockerMachine};
-use crate::api::keys::annotation;
-use crate::client::{ClusterName, Doing, Result, request};
+use crate::client::{ClusterName, Result, request};
 use crate::docker::inventory::Membership;
-use crate::object::Object;
+use crate::object::{Dynamic, Kind, Object};
 
 /// A namespace and a name.
 type Key = (String, String);
@@ -30,17 +29,22 @@ impl Owners {
     pub(super) async fn read(client: &Client) -> Result<Self> {
         // First, because a Cluster is resumed only once all of its objects are there.
         let clusters = request::list::<Cluster>(client, None).await?;
+        let infra_clusters = [DockerCluster::api_resource(), DevCluster::api_resource()];
+        let machines = [DockerMachine::api_resource(), DevMachine::api_resource()];
         let (infra_clusters, machines) = futures::try_join!(
-            objects(client, [ApiResource::erase::<DockerCluster>(&()), ApiResource::erase::<DevCluster>(&())]),
-            metadata(client, [ApiResource::erase::<DockerMachine>(&()), ApiResource::erase::<DevMachine>(&())]),
+            try_join_all(infra_clusters.map(|kind| request::list_dynamic(client, None, kind))),
+            try_join_all(machines.iter().map(|kind| request::list_metadata(client, None, kind))),
         )?;
-        let recorded = clusters.iter().filter_map(|it| Some(ClusterId::of(&it.metadata, None)?.to_string()));
+        let recorded = clusters.iter().filter_map(|it| ClusterId::of(&it.metadata, None));
+        // An infrastructure cluster may outlive its Cluster.
+        let served = infra_clusters.iter().flatten().filter_map(Dynamic::served_cluster_id);
+        let machines = machines.into_iter().flatten().map(|machine| machine.metadata);
         Ok(Self {
-            cluster_ids: recorded.chain(infra_clusters.iter().filter_map(served_id)).collect(),
+            cluster_ids: recorded.chain(served).map(|id| id.to_string()).collect(),
             settled: (clusters.iter().filter(|cluster| !cluster.is_paused()))
                 .map(|cluster| (cluster.namespace().to_owned(), cluster.name().to_owned()))
                 .collect(),
-            machines: machines.into_iter().filter_map(|it| Some(((it.namespace?, it.name?), it.uid?))).collect(),
+            machines: machines.filter_map(|it| Some(((it.namespace?, it.name?), it.uid?))).collect(),
         })
     }
 
@@ -59,28 +63,4 @@ impl Owners {
             (true, _) => None,
         }
     }
-}
-
-/// An infrastructure cluster may outlive its Cluster, or be of the first stored format.
-fn served_id(object: &DynamicObject) -> Option<String> {
-    let stored = || object.metadata.annotations.as_ref()?.get(annotation::CLUSTER_ID).map(String::as_str);
-    object.data["status"]["clusterID"].as_str().or_else(stored).map(str::to_owned)
-}
-
-async fn objects(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<DynamicObject>> {
-    let mut all = Vec::new();
-    for kind in kinds {
-        let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list(&ListParams::default()).await;
-        all.extend(listed.doing(format!("list {}", kind.plural))?);
-    }
-    Ok(all)
-}
-
-async fn metadata(client: &Client, kinds: [ApiResource; 2]) -> Result<Vec<ObjectMeta>> {
-    let mut all = Vec::new();
-    for kind in kinds {
-        let listed = Api::<DynamicObject>::all_with(client.clone(), &kind).list_metadata(&ListParams::default()).await;
-        all.extend(listed.doing(format!("list {}", kind.plural))?.into_iter().map(|object| object.metadata));
-    }
-    Ok(all)
 }

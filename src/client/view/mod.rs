@@ -16,11 +16,10 @@ pub(crate) use self::source::Watch;
 use super::{ClusterName, Result};
 use crate::api::addons::{ClusterResourceSet, ClusterResourceSetBinding, ResourceRef};
 use crate::api::core::{Cluster, Machine, MachineDeployment, MachinePool, MachineSet};
-use crate::object::{Dynamic, Object, Reference};
-
 use crate::api::identity::{self, ClusterId};
 use crate::api::init_record;
 use crate::api::keys::label;
+use crate::object::{Dynamic, Object, Reference};
 
 #[derive(Clone, Debug)]
 pub(crate) struct View {
@@ -59,8 +58,10 @@ impl MachineView {
 
     /// Whether it holds these very versions.
     fn shows(&self, machine: &Dynamic, infrastructure: Option<&Dynamic>) -> bool {
-        let version = |object: &Dynamic| object.metadata.resource_version.clone();
-        self.machine.metadata.resource_version == version(machine)
+        fn version(object: &impl Object) -> Option<&str> {
+            object.metadata().resource_version.as_deref()
+        }
+        version(&self.machine) == version(machine)
             && self.infrastructure.as_ref().map(version) == infrastructure.map(version)
     }
 }
@@ -89,8 +90,7 @@ impl View {
 
     /// Whether the daemon moved the records from the infrastructure cluster to the Cluster between the reads of the two.
     fn is_torn(&self) -> bool {
-        let served = self.infrastructure.as_ref().and_then(|it| it.cluster_id(&self.cluster.metadata));
-        served.is_some() && self.cluster_id().is_none()
+        self.infrastructure.as_ref().and_then(Dynamic::served_cluster_id).is_some() && self.cluster_id().is_none()
     }
 
     /// Arranges what has been read of a cluster. `None` if the Cluster itself is not among the objects.

@@ -5,8 +5,7 @@ mod survey;
 
 use std::time::Duration;
 
-use kube::Api;
-use kube::api::{DeleteParams, DynamicObject};
+use kube::api::DeleteParams;
 
 use self::survey::Survey;
 use crate::api::core::Cluster;
@@ -118,8 +117,7 @@ async fn delete_clusters(home: &Home, management: &Management, clusters: &[Clust
         progress.step("Deleting the clusters");
         for cluster in clusters {
             // One that does not fit our type must go too.
-            let api =
-                Api::<DynamicObject>::namespaced_with(client.clone(), &cluster.namespace, &Cluster::api_resource());
+            let api = request::api(client, Some(&cluster.namespace), &Cluster::api_resource());
             api.delete(&cluster.name, &DeleteParams::default()).await.doing(format!("delete cluster {cluster}"))?;
         }
         let are_gone = async || {

@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use super::Context;
 use super::kinds::InfraMachineTemplate;
 use crate::api::common::Quantity;
-
 use crate::runtime::{Controller, Outcome, Pass, Result};
 
 pub(super) struct Templates<K>(pub(super) Context, pub(super) PhantomData<K>);

@@ -11,11 +11,12 @@ use crate::support::*;
 
 /// Two homes, with a Cluster that has a load balancer, an add-on and a Secret that nothing owns.
 struct Pair {
-    ns: Namespace,
     homes: [Home; 2],
     /// The namespace in each.
     apis: [Objects; 2],
     cluster: String,
+    /// It holds the first home, which must go last: a home's network stays while a cluster that has moved away uses it.
+    ns: Namespace,
 }
 
 impl Pair {

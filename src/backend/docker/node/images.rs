@@ -7,7 +7,6 @@ use futures::future::join_all;
 use super::loaded_images;
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
-
 use crate::api::loaded_images::LoadedImage;
 use crate::backend::docker::Docker;
 use crate::backend::{MachineSpec, NodeOptions, Progress, Role};

@@ -79,7 +79,7 @@ pub(crate) fn rollout_reasons(
 ) -> impl Fn(&Dynamic, &Machine) -> Vec<String> + use<> {
     fn typed<K: Kind>(object: &Dynamic) -> Option<K> {
         let json = object.encode().ok().filter(|_| object.resource.kind == K::api_resource().kind)?;
-        serde_json::from_value(json).ok()
+        K::deserialize(&json).ok()
     }
     fn of<K: InfraPool>(
         pool: &MachinePool,
