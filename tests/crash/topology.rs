@@ -37,9 +37,12 @@ impl User<'_> {
         self.wait_for(SIZE, &old).await;
     }
 
-    /// The class, its templates, the add-on and the Cluster all at once, as `kubectl delete -f` does.
+    /// The templates, the Cluster and the add-on all at once, as `kubectl delete -f` does. The class follows them,
+    /// since it cannot be deleted before its Cluster is.
     pub async fn delete_topology(&self) {
-        for object in self.cluster.objects().into_iter().chain(small_addon()) {
+        let objects = self.cluster.objects().into_iter().chain(small_addon());
+        let (class, others): (Vec<_>, Vec<_>) = objects.partition(|object| object.kind() == "ClusterClass");
+        for object in others.into_iter().chain(class) {
             self.ns.delete(object.kind(), object.name()).await;
         }
         self.ns.wait_until_gone("Cluster", self.cluster.name()).await;
