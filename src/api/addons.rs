@@ -5,7 +5,7 @@ use std::fmt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::condition::Conditions;
-use super::deprecated::{Deprecated, OldConditions};
+use super::deprecated_status::{Deprecated, OldConditions};
 use super::schema::Column;
 use super::selector::LabelSelector;
 

@@ -10,7 +10,7 @@ use super::common::{
 };
 use super::condition::Conditions;
 use super::core::{ConditionGate, MachineDeletionSpec, MachineNamingSpec, MachineTaint};
-use super::deprecated::{Deprecated, OldControlPlaneStatus};
+use super::deprecated_status::{Deprecated, OldControlPlaneStatus};
 use super::schema::{Column, Schema};
 
 kind! {

@@ -4,7 +4,7 @@ use k8s_openapi::ByteString;
 
 use super::common::StringMap;
 use super::condition::Conditions;
-use super::deprecated::{Deprecated, OldConditions};
+use super::deprecated_status::{Deprecated, OldConditions};
 use super::schema::Column;
 use super::selector::LabelSelector;
 

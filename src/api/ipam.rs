@@ -2,7 +2,7 @@
 
 use super::common::ContractVersionedObjectReference;
 use super::condition::Conditions;
-use super::deprecated::{Deprecated, OldConditions};
+use super::deprecated_status::{Deprecated, OldConditions};
 use super::schema::Column;
 
 const POOL_NAME: Column = Column::text("Pool Name", ".spec.poolRef.name");

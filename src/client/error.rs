@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::status::Failure;
-use super::{ClusterName, diagnosis, graph, input, kubeconfig, leftovers, manifest, snapshots, template};
+use super::{ClusterName, doctor, graph, input, kubeconfig, leftovers, manifest, snapshots, template};
 use crate::api::record::Unreadable;
 use crate::docker::engine::EngineError;
 use crate::docker::image::ImageError;
@@ -43,7 +43,7 @@ pub(crate) enum Error {
     #[error(transparent)]
     Power(#[from] super::power::PowerError),
     #[error(transparent)]
-    Unfit(#[from] diagnosis::Unfit),
+    Unfit(#[from] doctor::Unfit),
     #[error(transparent)]
     Refused(#[from] client::Refusal),
     #[error(transparent)]

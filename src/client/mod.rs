@@ -1,6 +1,6 @@
 //! What the commands share: a view of a cluster and its status, its object graph, manifests, and the kubeconfig.
 
-pub(crate) mod diagnosis;
+pub(crate) mod doctor;
 mod error;
 pub(crate) mod graph;
 pub(crate) mod images;

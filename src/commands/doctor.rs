@@ -1,7 +1,7 @@
 //! `capdock doctor`.
 
-use crate::client::diagnosis::observe::{Host, Installation};
-use crate::client::diagnosis::{Finding, judge};
+use crate::client::doctor::observe::{Host, Installation};
+use crate::client::doctor::{Finding, judge};
 use crate::docker::engine::Engine;
 use crate::home::Home;
 use crate::host::Progress;

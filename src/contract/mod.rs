@@ -1,23 +1,23 @@
 //! The provider contract: how any controller finds, reads and creates the objects of any provider.
 
-mod batch;
-mod family;
-mod fleet;
+mod creation_batch;
 mod inherit;
+mod machine_summary;
 mod machines;
+mod parents;
 mod provided;
 mod reference;
 pub(crate) mod secrets;
 mod template;
 
-pub(crate) use batch::{batch_size, may_extend_batch};
-pub(crate) use family::{
+pub(crate) use creation_batch::{batch_size, may_extend_batch};
+pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, record_keys, replace_keys};
+pub(crate) use machine_summary::{MachineSummary, count_versions};
+pub(crate) use machines::{MachineParts, create_machine, sweep_parts};
+pub(crate) use parents::{
     CONTROL_PLANE, cluster, cluster_name, cluster_of, is_control_plane, is_orphaning, machine_of, may_grow,
     namespace_is_deleting, owned_by, pause_reason, resolve_owner,
 };
-pub(crate) use fleet::{Fleet, count_versions};
-pub(crate) use inherit::{copy_in_place_fields, inherit, propagate, record_keys, replace_keys};
-pub(crate) use machines::{MachineParts, create_machine, sweep_parts};
 pub(crate) use provided::{Contract, Provided, ProviderRole};
 pub(crate) use reference::{contract_of, delete_provided, find, find_for_deletion, resolve};
 pub(crate) use template::{claim_template, cloned_kind, instantiate, origin_of, remodel};

@@ -16,7 +16,7 @@ use kube::core::ApiResource;
 
 pub(crate) use self::filter::{Filter, WATCH_FILTER};
 use crate::api::keys::label;
-use crate::api::old_status;
+use crate::api::v1beta1_status;
 use crate::contract;
 use crate::runtime::{Cache, GroupBy, Manager, Reader, Rules, Scope, Waker};
 
@@ -27,7 +27,7 @@ pub(crate) fn cache(client: kube::Client) -> Arc<Cache> {
 
 /// A manager for Cluster API's objects, with no controller yet.
 pub(crate) fn manager(cache: Arc<Cache>, concurrency: NonZeroUsize, filter: Filter) -> Manager {
-    let rules = Rules { pause: contract::pause_reason, status: old_status::derive };
+    let rules = Rules { pause: contract::pause_reason, status: v1beta1_status::derive };
     Manager::new(cache, concurrency, rules).limited_to(filter)
 }
 

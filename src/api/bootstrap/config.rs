@@ -1,7 +1,7 @@
 use super::{ClusterConfiguration, DiskSetup, File, IgnitionSpec, InitConfiguration, JoinConfiguration, Ntp, User};
 use crate::api::common::{PartialTemplate, TemplateSpec};
 use crate::api::condition::Conditions;
-use crate::api::deprecated::{Deprecated, OldConfigStatus};
+use crate::api::deprecated_status::{Deprecated, OldConfigStatus};
 use crate::api::schema::Column;
 
 kind! {

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::api::common::TemplateMeta;
 use crate::api::condition::Conditions;
-use crate::api::deprecated::{Deprecated, OldConditions};
+use crate::api::deprecated_status::{Deprecated, OldConditions};
 use crate::api::schema::Column;
 
 kind! {

@@ -1,6 +1,6 @@
 use super::{ApiEndpoint, ContractVersionedObjectReference, FailureDomain, StatusVersion, Topology};
 use crate::api::condition::{Conditions, Status};
-use crate::api::deprecated::{Deprecated, OldFailure};
+use crate::api::deprecated_status::{Deprecated, OldFailure};
 use crate::api::keys::annotation;
 use crate::api::schema::Column;
 

@@ -1,7 +1,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::api::condition::{Conditions, Status};
-use crate::api::deprecated::{Deprecated, OldConditions};
+use crate::api::deprecated_status::{Deprecated, OldConditions};
 use crate::api::schema::Column;
 use crate::api::selector::LabelSelector;
 

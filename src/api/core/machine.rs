@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use super::{ConditionGate, ContractVersionedObjectReference};
 use crate::api::common::Template;
 use crate::api::condition::{Conditions, deletion_step, types};
-use crate::api::deprecated::{Deprecated, OldFailure};
+use crate::api::deprecated_status::{Deprecated, OldFailure};
 use crate::api::schema::Column;
 
 const TAINT_KEY: &str =

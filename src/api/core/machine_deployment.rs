@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::{MachineNamingSpec, MachineSetDeletionSpec, MachineTemplateSpec, StatusVersion};
 use crate::api::common::InheritedKeys;
 use crate::api::condition::Conditions;
-use crate::api::deprecated::{Deprecated, OldDeploymentStatus};
+use crate::api::deprecated_status::{Deprecated, OldDeploymentStatus};
 use crate::api::schema::Column;
 use crate::api::selector::LabelSelector;
 

@@ -3,7 +3,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use super::{MachineInitializationStatus, MachineTemplateSpec, StatusVersion};
 use crate::api::common::InheritedKeys;
 use crate::api::condition::Conditions;
-use crate::api::deprecated::{Deprecated, OldPoolStatus};
+use crate::api::deprecated_status::{Deprecated, OldPoolStatus};
 use crate::api::schema::Column;
 
 kind! {

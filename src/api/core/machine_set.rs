@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use super::{MachineTemplateSpec, StatusVersion};
 use crate::api::common::InheritedKeys;
 use crate::api::condition::Conditions;
-use crate::api::deprecated::{Deprecated, OldSetStatus};
+use crate::api::deprecated_status::{Deprecated, OldSetStatus};
 use crate::api::schema::Column;
 use crate::api::selector::LabelSelector;
 

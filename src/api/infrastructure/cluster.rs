@@ -1,7 +1,7 @@
 use super::InitializationStatus;
 use crate::api::common::{ApiEndpoint, FailureDomain, LocalObjectReference, Template, TemplateSpec};
 use crate::api::condition::Conditions;
-use crate::api::deprecated::{Deprecated, OldConditions};
+use crate::api::deprecated_status::{Deprecated, OldConditions};
 use crate::api::schema::Column;
 
 kind! {

@@ -4,7 +4,7 @@ use super::InitializationStatus;
 use crate::api::common::{Quantity, Template, TemplateSpec};
 use crate::api::condition::Conditions;
 use crate::api::core::MachineAddress;
-use crate::api::deprecated::{Deprecated, OldConditions};
+use crate::api::deprecated_status::{Deprecated, OldConditions};
 use crate::api::schema::Column;
 
 const COLUMNS: &[Column] = &[

@@ -2,7 +2,7 @@ use super::Mount;
 use crate::api::common::{Template, TemplateSpec};
 use crate::api::condition::Conditions;
 use crate::api::core::MachineAddress;
-use crate::api::deprecated::{Deprecated, OldConditions};
+use crate::api::deprecated_status::{Deprecated, OldConditions};
 use crate::api::schema::Column;
 
 kind! {

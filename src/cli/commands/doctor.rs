@@ -6,7 +6,7 @@ use clap::Args;
 use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::cli::{print, table};
-use crate::client::diagnosis::{Finding, Status};
+use crate::client::doctor::{Finding, Status};
 use crate::commands::doctor;
 use crate::home::Home;
 

@@ -34,7 +34,7 @@ use crate::client::resolver::Resolver;
 use crate::client::status::{self, Goal};
 use crate::client::template::Shape;
 use crate::client::view::{MachineOwner, MachineView, View};
-use crate::client::{ClusterName, Observer, Result, Session, diagnosis, request, sweep, upgrade};
+use crate::client::{ClusterName, Observer, Result, Session, doctor, request, sweep, upgrade};
 use crate::home::Home;
 use crate::object::{Dynamic, Object};
 use crate::setup;
@@ -134,7 +134,7 @@ pub(crate) async fn run(
     let contexts = Contexts::locate(home);
     contexts.check()?;
     if !request.is_in_memory() {
-        diagnosis::before_up(home, &cluster.name, observer).await?;
+        doctor::before_up(home, &cluster.name, observer).await?;
     }
     if home.settings()?.is_none() {
         // The cluster must be new. If it cannot be made, no management API is left behind for it.

@@ -4,7 +4,7 @@ use super::observe::{Members, Observed};
 use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::annotation;
-use crate::contract::{self, Fleet};
+use crate::contract::{self, MachineSummary};
 use crate::object::{Kind, Object, Reference};
 use crate::runtime::{Outcome, Pass, Result};
 
@@ -56,7 +56,7 @@ async fn delete_owners<K: Kind>(owners: &[K], pass: &Pass) -> Result<Option<Stri
 
 async fn delete_machines(machines: &[Machine], pass: &Pass) -> Result<Option<String>> {
     delete_uncontrolled(machines, pass).await?;
-    Ok((!machines.is_empty()).then(|| Fleet::of(machines).awaited()))
+    Ok((!machines.is_empty()).then(|| MachineSummary::of(machines).awaited()))
 }
 
 /// The others are deleted by their controllers.

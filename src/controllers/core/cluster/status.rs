@@ -3,7 +3,7 @@
 use super::observe::{Members, Observed};
 use crate::api::condition::{Condition, Conditions, Status, Summary, reason, types};
 use crate::api::core::{Cluster, ClusterPhase, ClusterReplicaStatus, ClusterStatus, MachinePoolStatus};
-use crate::contract::{self, Fleet};
+use crate::contract::{self, MachineSummary};
 use crate::object::Object;
 use crate::workload::Unreachable;
 
@@ -80,15 +80,15 @@ fn follow_control_plane(cluster: &mut Cluster, seen: &Observed) {
         status.conditions.set(not_generated(CONTROL_PLANE_AVAILABLE));
     } else {
         let machines = &seen.members.control_planes;
-        let fleet = Fleet::of(machines);
+        let summary = MachineSummary::of(machines);
         initialized |= machines.iter().any(|machine| machine.status.node_ref.is_some());
-        status.conditions.set(match fleet.available() {
+        status.conditions.set(match summary.available() {
             0 => {
                 Condition::no(CONTROL_PLANE_AVAILABLE, "NotAvailable").because("No control-plane Machine is available")
             }
             _ => Condition::yes(CONTROL_PLANE_AVAILABLE, types::AVAILABLE),
         });
-        status.control_plane = counts(&fleet, fleet.replicas());
+        status.control_plane = counts(&summary, summary.replicas());
     }
     status.conditions.set(if initialized {
         Condition::yes(types::CONTROL_PLANE_INITIALIZED, "Initialized")
@@ -110,7 +110,7 @@ fn worker_counts(members: &Members) -> ClusterReplicaStatus {
     match owners.chain(stand_alone).flatten().reduce(i32::saturating_add) {
         Some(desired) => {
             let pools = members.pools_without_machines().map(|pool| &pool.status);
-            pools.fold(counts(&Fleet::of(&members.workers), desired), with_pool)
+            pools.fold(counts(&MachineSummary::of(&members.workers), desired), with_pool)
         }
         None => ClusterReplicaStatus::default(),
     }
@@ -129,14 +129,14 @@ fn with_pool(sum: ClusterReplicaStatus, pool: &MachinePoolStatus) -> ClusterRepl
     }
 }
 
-fn counts(fleet: &Fleet, desired: i32) -> ClusterReplicaStatus {
+fn counts(summary: &MachineSummary, desired: i32) -> ClusterReplicaStatus {
     ClusterReplicaStatus {
         desired_replicas: Some(desired),
-        replicas: Some(fleet.replicas()),
-        ready_replicas: Some(fleet.ready()),
-        available_replicas: Some(fleet.available()),
-        up_to_date_replicas: Some(fleet.up_to_date()),
-        versions: fleet.versions(),
+        replicas: Some(summary.replicas()),
+        ready_replicas: Some(summary.ready()),
+        available_replicas: Some(summary.available()),
+        up_to_date_replicas: Some(summary.up_to_date()),
+        versions: summary.versions(),
         upgrade_plan: Vec::new(),
     }
 }
@@ -165,7 +165,7 @@ fn probe(connection: &Result<(), Unreachable>, conditions: &Conditions) -> Optio
 
 fn aggregates(seen: &Observed) -> [Condition; 9] {
     let members = &seen.members;
-    let (control_planes, workers) = (Fleet::of(&members.control_planes), Fleet::of(&members.workers));
+    let (control_planes, workers) = (MachineSummary::of(&members.control_planes), MachineSummary::of(&members.workers));
     let deployments =
         || members.deployments.iter().map(|deployment| (deployment.name(), &deployment.status.conditions));
     let pools = || members.pools.iter().map(|pool| (pool.name(), &pool.status.conditions));
@@ -204,7 +204,7 @@ fn aggregates(seen: &Observed) -> [Condition; 9] {
         workers.machines_ready("WorkerMachinesReady"),
         control_planes.machines_up_to_date("ControlPlaneMachinesUpToDate"),
         workers.machines_up_to_date("WorkerMachinesUpToDate"),
-        Fleet::of(members.control_planes.iter().chain(&members.workers)).remediating(),
+        MachineSummary::of(members.control_planes.iter().chain(&members.workers)).remediating(),
         activity(types::ROLLING_OUT),
         activity(types::SCALING_UP),
         activity(types::SCALING_DOWN),

@@ -8,7 +8,7 @@ use super::observe::Observed;
 use super::{nodes, rival};
 use crate::api::condition::{Condition, types};
 use crate::api::core::MachinePool;
-use crate::contract::{self, Fleet};
+use crate::contract::{self, MachineSummary};
 use crate::object::Object;
 use crate::runtime::{Outcome, Pass, Result};
 
@@ -29,7 +29,7 @@ async fn take_step(pool: &MachinePool, seen: &Observed, pass: &Pass) -> Result<O
     // The infrastructure pool first, or it would replace the Machines.
     let infrastructure = delete_part(pool, &seen.infrastructure, pass).await?;
     if owned::delete_children(pass, pool, &pool.spec.cluster_name, &seen.machines).await? != Outcome::Released {
-        return Ok(Some(("WaitingForMachineDeletion", Fleet::of(&seen.machines).awaited())));
+        return Ok(Some(("WaitingForMachineDeletion", MachineSummary::of(&seen.machines).awaited())));
     }
     if let Some(message) = infrastructure {
         return Ok(Some(("WaitingForInfrastructureDeletion", message)));

@@ -9,7 +9,7 @@ use super::observe::Observed;
 use crate::api::condition::{Condition, types};
 use crate::api::core::{MachinePool, MachinePoolPhase as Phase};
 use crate::api::keys::annotation;
-use crate::contract::{self, Fleet};
+use crate::contract::{self, MachineSummary};
 use crate::object::Object;
 
 /// Copies what the providers report. Unlike a Machine's, a pool's infrastructure may stop being ready.
@@ -54,17 +54,17 @@ pub(super) fn judge(pool: &mut MachinePool, seen: &Observed) {
 }
 
 fn count_machines(pool: &mut MachinePool, seen: &Observed, desired: i32) {
-    let (fleet, status) = (Fleet::of(&seen.machines), &mut pool.status);
-    status.replicas = Some(fleet.replicas());
-    status.ready_replicas = Some(fleet.ready());
-    status.available_replicas = Some(fleet.available());
-    status.up_to_date_replicas = Some(fleet.up_to_date());
-    status.versions = fleet.versions();
+    let (summary, status) = (MachineSummary::of(&seen.machines), &mut pool.status);
+    status.replicas = Some(summary.replicas());
+    status.ready_replicas = Some(summary.ready());
+    status.available_replicas = Some(summary.available());
+    status.up_to_date_replicas = Some(summary.up_to_date());
+    status.versions = summary.versions();
     status.conditions.extend([
-        fleet.scaling_up(desired, None),
-        fleet.scaling_down(desired, None),
-        fleet.machines_ready("MachinesReady"),
-        fleet.remediating(),
+        summary.scaling_up(desired, None),
+        summary.scaling_down(desired, None),
+        summary.machines_ready("MachinesReady"),
+        summary.remediating(),
     ]);
 }
 

@@ -15,7 +15,7 @@ use crate::api::core::{Cluster, Machine, MachineSet};
 use crate::api::keys::{finalizer, label};
 use crate::api::naming::{self, Owner};
 use crate::api::selector;
-use crate::contract::{self, Fleet, MachineParts};
+use crate::contract::{self, MachineParts, MachineSummary};
 use crate::controllers::settings::PreflightChecks;
 use crate::object::Object;
 use crate::runtime::{Controller, Error, Outcome, Pass, Result};
@@ -154,24 +154,24 @@ fn machine_metadata(set: &MachineSet) -> TemplateMeta {
 
 /// `obstacle` says why no Machine can be created.
 fn report(set: &mut MachineSet, machines: &[Machine], obstacle: Option<&str>) {
-    let fleet = Fleet::of(machines);
+    let summary = MachineSummary::of(machines);
     let deleting = set.is_deleting();
     let desired = if deleting { 0 } else { set.spec.replicas.unwrap_or(1) };
     let status = &mut set.status;
     status.selector = selector::to_query(&set.spec.selector);
-    status.replicas = Some(fleet.replicas());
-    status.ready_replicas = Some(fleet.ready());
-    status.available_replicas = Some(fleet.available());
-    status.up_to_date_replicas = Some(fleet.up_to_date());
-    status.versions = fleet.versions();
+    status.replicas = Some(summary.replicas());
+    status.ready_replicas = Some(summary.ready());
+    status.available_replicas = Some(summary.available());
+    status.up_to_date_replicas = Some(summary.up_to_date());
+    status.versions = summary.versions();
     status.conditions.extend([
-        fleet.scaling_up(desired, obstacle),
-        fleet.scaling_down(desired, None),
-        fleet.machines_ready("MachinesReady"),
-        fleet.machines_up_to_date("MachinesUpToDate"),
-        fleet.remediating(),
+        summary.scaling_up(desired, obstacle),
+        summary.scaling_down(desired, None),
+        summary.machines_ready("MachinesReady"),
+        summary.machines_up_to_date("MachinesUpToDate"),
+        summary.remediating(),
         Condition::flag(types::DELETING, deleting).because(if deleting && !machines.is_empty() {
-            fleet.awaited()
+            summary.awaited()
         } else {
             String::new()
         }),

@@ -1,7 +1,7 @@
 //! Carrying out a machine's next step. The order of the writes here is what makes a crash harmless.
 
 use super::certificates::{self, Policy};
-use super::observe::{self, Family};
+use super::observe::{self, Parents};
 use super::plan::{self, Observed, Step, Wait};
 use super::{node, status};
 use crate::api::condition::types;
@@ -15,7 +15,7 @@ pub(super) struct Executor<'a> {
     pub(super) context: &'a Context,
     pub(super) backend: &'a dyn Backend,
     pub(super) pass: &'a Pass,
-    pub(super) family: &'a Family,
+    pub(super) parents: &'a Parents,
     pub(super) seen: &'a Observed,
 }
 
@@ -92,14 +92,14 @@ impl Executor<'_> {
 
     /// `None` while it is not yet known whether the cluster answers.
     async fn addon_images(&self) -> Result<Option<Vec<String>>> {
-        match self.family.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
+        match self.parents.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
             Some(cluster) => observe::addon_images(self.context, self.pass, cluster).await,
             None => Ok(Some(Vec::new())),
         }
     }
 
     async fn node_options(&self, addon_images: Vec<String>) -> Result<NodeOptions> {
-        match self.family.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
+        match self.parents.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
             Some(cluster) => node_options::read(self.pass, cluster, addon_images).await,
             None => Ok(NodeOptions::default()),
         }
@@ -107,8 +107,8 @@ impl Executor<'_> {
 
     /// `None` while there is no bootstrap data.
     async fn bootstrap(&self, spec: &MachineSpec) -> Result<Option<MachineState>> {
-        let Some(data) = self.family.bootstrap_data(self.pass).await? else { return Ok(None) };
-        let days = Policy::read(self.pass, self.family, spec.role).await?.days();
+        let Some(data) = self.parents.bootstrap_data(self.pass).await? else { return Ok(None) };
+        let days = Policy::read(self.pass, self.parents, spec.role).await?.days();
         let starting = self.backend.bootstrap_machine(self.pass, spec, &data, days);
         ask(self.pass, "start the bootstrap", starting).await.map(Some)
     }
@@ -124,19 +124,19 @@ impl Executor<'_> {
             // Others wait to hear that the bootstrap has completed, and should not wait for the workload cluster too.
             self.pass.save(object).await?;
             let provider_id = self.backend.provider_id(spec);
-            initialised = node::initialise(self.context, self.pass, self.family, &provider_id, state).await;
+            initialised = node::initialise(self.context, self.pass, self.parents, &provider_id, state).await;
         }
         // This follows even an error, since expired certificates may be why the cluster does not answer.
         if upkeep.keep_certificates {
             let conditions = &mut object.status_mut().conditions;
-            certificates::keep(self.backend, self.pass, self.family, spec, conditions).await?;
+            certificates::keep(self.backend, self.pass, self.parents, spec, conditions).await?;
             status::summarise(conditions, self.steps());
         }
         initialised
     }
 
     fn report(&self, object: &mut impl InfraMachine, spec: &MachineSpec, state: &MachineState) {
-        let has_node = self.family.machine.as_ref().is_some_and(|machine| machine.node_name().is_some());
+        let has_node = self.parents.machine.as_ref().is_some_and(|machine| machine.node_name().is_some());
         let status = object.status_mut();
         status.failure_domain.clone_from(&spec.failure_domain);
         status::report(status, self.steps(), state, has_node);

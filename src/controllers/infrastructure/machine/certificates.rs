@@ -5,7 +5,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Secret;
 
-use super::observe::Family;
+use super::observe::Parents;
 use crate::api::condition::{Condition, Conditions};
 use crate::api::keys::group;
 use crate::backend::{Backend, CertificateFile, MachineSpec, Role};
@@ -38,9 +38,9 @@ pub(super) enum Policy {
 }
 
 impl Policy {
-    pub(super) async fn read(pass: &Pass, family: &Family, role: Role) -> Result<Self> {
-        let plane = family.cluster.as_ref().and_then(|cluster| cluster.spec.control_plane_ref.as_ref());
-        let config = family.machine.as_ref().and_then(|machine| machine.spec.bootstrap.config_ref.as_ref());
+    pub(super) async fn read(pass: &Pass, parents: &Parents, role: Role) -> Result<Self> {
+        let plane = parents.cluster.as_ref().and_then(|cluster| cluster.spec.control_plane_ref.as_ref());
+        let config = parents.machine.as_ref().and_then(|machine| machine.spec.bootstrap.config_ref.as_ref());
         let is_kubeadms = |api_group: &str, kind: &str| {
             [(group::CONTROL_PLANE, "KubeadmControlPlane"), (group::BOOTSTRAP, "KubeadmConfig")]
                 .contains(&(api_group, kind))
@@ -102,14 +102,14 @@ fn days(count: i64) -> SignedDuration {
 pub(super) async fn keep(
     backend: &dyn Backend,
     pass: &Pass,
-    family: &Family,
+    parents: &Parents,
     spec: &MachineSpec,
     conditions: &mut Conditions,
 ) -> Result<()> {
     let Some(files) = ask(pass, "read the certificates", backend.read_certificates(pass, spec)).await? else {
         return Ok(());
     };
-    let (policy, now) = (Policy::read(pass, family, spec.role).await?, pass.now());
+    let (policy, now) = (Policy::read(pass, parents, spec.role).await?, pass.now());
     let (mut renewals, mut troubles) = (Vec::new(), Vec::new());
     for (file, certificate) in files.iter().filter_map(|file| Some((file, file.certificate()?))) {
         let advice = match plan(&certificate, file.is_kubelets, policy, now) {

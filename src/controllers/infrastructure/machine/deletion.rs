@@ -4,7 +4,7 @@
 
 use k8s_openapi::api::core::v1::Namespace;
 
-use super::observe::{Family, identify};
+use super::observe::{Parents, identify};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, name_some, types};
 use crate::api::core::Machine;
@@ -68,13 +68,13 @@ fn owner(machine: &Machine) -> Owner {
 }
 
 /// Says why the machine must stay for now. One that was never bootstrapped serves nobody.
-pub(super) async fn hold(pass: &Pass, object: &impl InfraMachine, family: &Family) -> Result<Option<Condition>> {
+pub(super) async fn hold(pass: &Pass, object: &impl InfraMachine, parents: &Parents) -> Result<Option<Condition>> {
     if object.provider_id().is_none() {
         return Ok(None);
     }
     let mut order =
-        DeletionOrder { owner: family.machine.as_ref().map(owner).unwrap_or_default(), ..DeletionOrder::default() };
-    let Some(cluster) = &family.cluster else { return Ok(order.wait()) };
+        DeletionOrder { owner: parents.machine.as_ref().map(owner).unwrap_or_default(), ..DeletionOrder::default() };
+    let Some(cluster) = &parents.cluster else { return Ok(order.wait()) };
 
     order.all_must_go = cluster.is_deleting() || {
         let namespace = pass.within("").live().get::<Namespace>(pass.namespace()).await?;
@@ -93,14 +93,14 @@ pub(super) async fn remove(
     context: &Context,
     object: &mut impl InfraMachine,
     pass: &Pass,
-    family: &Family,
+    parents: &Parents,
 ) -> Result<Outcome> {
     let Some(machine) = identify(object) else { return Ok(Outcome::Released) };
     if contract::is_control_plane(object) && object.backend().capabilities().configures_balancer {
-        leave_the_balancer(context, pass, family).await;
+        leave_the_balancer(context, pass, parents).await;
     }
 
-    let retention = log_retention(object, family.machine.as_ref());
+    let retention = log_retention(object, parents.machine.as_ref());
     object.status_mut().conditions.set(Condition::yes(types::DELETING, "Deleting").because("Removing the machine"));
     let backend = context.backends.get(object.backend());
     let removal = ask(pass, "remove the machine", backend.remove_machine(pass, &machine, retention)).await?;
@@ -108,8 +108,8 @@ pub(super) async fn remove(
 }
 
 /// The cluster controller has as a rule done this already. A balancer that is gone or broken holds nothing up.
-async fn leave_the_balancer(context: &Context, pass: &Pass, family: &Family) {
-    let (Some(cluster), Some(infra_cluster)) = (&family.cluster, &family.infra_cluster) else { return };
+async fn leave_the_balancer(context: &Context, pass: &Pass, parents: &Parents) {
+    let (Some(cluster), Some(infra_cluster)) = (&parents.cluster, &parents.infra_cluster) else { return };
     if cluster.is_deleting() || infra_cluster.is_managed_externally {
         return;
     }

@@ -14,7 +14,7 @@ mod status;
 use std::marker::PhantomData;
 
 use self::apply::Executor;
-use self::observe::Family;
+use self::observe::Parents;
 use super::Context;
 use super::kinds::InfraMachine;
 use super::members::{NO_WEIGHT, WEIGHT};
@@ -34,26 +34,26 @@ impl<K: InfraMachine> Controller for Machines<K> {
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
         let context = &self.0;
-        let family = Family::read(pass, object).await?;
+        let parents = Parents::read(pass, object).await?;
         if object.is_deleting() {
-            match deletion::hold(pass, object, &family).await? {
+            match deletion::hold(pass, object, &parents).await? {
                 Some(why) => object.status_mut().conditions.set(why),
-                None => return deletion::remove(context, object, pass, &family).await,
+                None => return deletion::remove(context, object, pass, &parents).await,
             }
         }
-        let Some(machine) = &family.machine else { return Ok(Outcome::Idle) };
+        let Some(machine) = &parents.machine else { return Ok(Outcome::Idle) };
         copy_metadata(object, machine);
 
         let backend = context.backends.get(object.backend());
-        let spec = family.spec(object);
+        let spec = parents.spec(object);
         // A PUT drops the provider ID, and a move the status. Each comes back from the other, even if Docker is down.
         let has_a_mark = object.provider_id().is_some() || object.status().initialization.provisioned == Some(true);
         if let Some(spec) = spec.as_ref().filter(|_| has_a_mark) {
             apply::record_provisioned(backend, object, spec);
         }
-        let seen = observe::observe(backend, pass, &family, object, spec.as_ref()).await?;
+        let seen = observe::observe(backend, pass, &parents, object, spec.as_ref()).await?;
         let step = plan::plan(&seen);
-        Executor { context, backend, pass, family: &family, seen: &seen }.apply(object, spec.as_ref(), step).await?;
+        Executor { context, backend, pass, parents: &parents, seen: &seen }.apply(object, spec.as_ref(), step).await?;
         Ok(Outcome::Idle)
     }
 

@@ -5,7 +5,7 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::observe::Family;
+use super::observe::Parents;
 use crate::backend::MachineState;
 use crate::controllers::infrastructure::Context;
 use crate::object::Object;
@@ -18,11 +18,11 @@ const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 pub(super) async fn initialise(
     context: &Context,
     pass: &Pass,
-    family: &Family,
+    parents: &Parents,
     provider_id: &str,
     state: &MachineState,
 ) -> Result<()> {
-    let Some(cluster) = family.cluster.as_ref().filter(|cluster| !cluster.is_deleting()) else { return Ok(()) };
+    let Some(cluster) = parents.cluster.as_ref().filter(|cluster| !cluster.is_deleting()) else { return Ok(()) };
     let Ok(workload) = context.workloads.connect(pass, cluster).await? else { return Ok(()) };
     let Some(mut node) = find(&workload, provider_id, state).await? else { return Ok(()) };
 

@@ -20,7 +20,7 @@ use crate::runtime::{Error, Pass, Result};
 use crate::workload::Unreachable;
 
 /// The objects around an infrastructure machine. Any of them may be gone.
-pub(super) struct Family {
+pub(super) struct Parents {
     pub(super) machine: Option<Machine>,
     /// It holds the bootstrap data of its Machines.
     pool: Option<MachinePool>,
@@ -32,18 +32,18 @@ pub(super) struct Family {
 pub(super) async fn observe(
     backend: &dyn Backend,
     pass: &Pass,
-    family: &Family,
+    parents: &Parents,
     object: &impl InfraMachine,
     spec: Option<&MachineSpec>,
 ) -> Result<Observed> {
     let capabilities = object.backend().capabilities();
-    let role = family.machine.as_ref().map_or(Role::Worker, role);
+    let role = parents.machine.as_ref().map_or(Role::Worker, role);
     let life = match spec {
         Some(spec) if object.provider_id().is_some() => {
             Life::Provisioned(ask(pass, "look at the machine", backend.observe_machine(pass, spec)).await?)
         }
         Some(spec) => {
-            let obstacle = family.wait(object);
+            let obstacle = parents.wait(object);
             let could_boot = capabilities.boots_ahead && obstacle.as_ref().is_some_and(Wait::is_for_bootstrap_data);
             let control_plane_is_booting =
                 could_boot && role == Role::Worker && control_plane_is_booting(pass, &spec.id.cluster).await?;
@@ -52,7 +52,7 @@ pub(super) async fn observe(
         None if object.provider_id().is_some() => Life::Unknown,
         None => Life::Unprovisioned { obstacle: Some(Wait::Infrastructure), control_plane_is_booting: false },
     };
-    Ok(Observed { capabilities, role, power: family.power(), is_deleting: object.is_deleting(), life })
+    Ok(Observed { capabilities, role, power: parents.power(), is_deleting: object.is_deleting(), life })
 }
 
 async fn control_plane_is_booting(pass: &Pass, cluster_name: &str) -> Result<bool> {
@@ -70,7 +70,7 @@ pub(super) fn identify(object: &impl Object) -> Option<MachineRef> {
     Some(MachineRef { namespace: key.namespace, cluster, name: key.name })
 }
 
-impl Family {
+impl Parents {
     pub(super) async fn read(pass: &Pass, object: &impl InfraMachine) -> Result<Self> {
         let machine = contract::machine_of(pass, object).await?;
         let pool = match &machine {

@@ -37,7 +37,7 @@ pub(super) struct Configs {
 }
 
 /// The Machine that a config is for, and its Cluster.
-struct Family {
+struct Parents {
     machine: Machine,
     cluster: Cluster,
 }
@@ -52,7 +52,7 @@ impl Controller for Configs {
             let Some(cluster) = contract::cluster(pass, &machine.spec.cluster_name).await? else {
                 return Ok(Outcome::Idle);
             };
-            self.advance(config, &Family { machine, cluster }, pass).await
+            self.advance(config, &Parents { machine, cluster }, pass).await
         } else if let Some(pool) = contract::resolve_owner::<MachinePool>(&pass.ignoring_status(), config).await? {
             self.serve_pool(config, &pool, pass).await
         } else {
@@ -72,8 +72,8 @@ impl Controller for Configs {
 }
 
 impl Configs {
-    async fn advance(&self, config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<(), Halt> {
-        let Family { machine, cluster } = family;
+    async fn advance(&self, config: &mut KubeadmConfig, parents: &Parents, pass: &Pass) -> Result<(), Halt> {
+        let Parents { machine, cluster } = parents;
         let named = machine.spec.bootstrap.data_secret_name.clone();
         let name = named.clone().unwrap_or_else(|| config.name().to_owned());
         let stored = pass.get::<Secret>(&name).await?;
@@ -100,8 +100,8 @@ impl Configs {
                     return Err(displace(pass, &other).await);
                 }
                 let data = match step {
-                    Step::Init => init_data(config, family, pass).await?,
-                    _ => self.join_data(config, family, pass).await?,
+                    Step::Init => init_data(config, parents, pass).await?,
+                    _ => self.join_data(config, parents, pass).await?,
                 };
                 let format = config.spec.format.unwrap_or_default().to_string();
                 let mut secret =
@@ -120,8 +120,8 @@ impl Configs {
         Ok(())
     }
 
-    async fn join_data(&self, config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<Sensitive, Halt> {
-        let Family { machine, cluster } = family;
+    async fn join_data(&self, config: &mut KubeadmConfig, parents: &Parents, pass: &Pass) -> Result<Sensitive, Halt> {
+        let Parents { machine, cluster } = parents;
         let api = kubeadm_api(machine)?;
         let ca = certificates::pair(pass, cluster.name(), Purpose::Cluster).await??;
         let certificates = if contract::is_control_plane(machine) {
@@ -160,8 +160,8 @@ fn join_token(spec: &mut KubeadmConfigSpec, cluster: &Cluster, ca: &str) -> Resu
     token::of(spec).ok_or(Obstacle::MalformedToken)
 }
 
-async fn init_data(config: &mut KubeadmConfig, family: &Family, pass: &Pass) -> Result<Sensitive, Halt> {
-    let Family { machine, cluster } = family;
+async fn init_data(config: &mut KubeadmConfig, parents: &Parents, pass: &Pass) -> Result<Sensitive, Halt> {
+    let Parents { machine, cluster } = parents;
     let api = kubeadm_api(machine)?;
     let claim = init::claim(pass, cluster, machine, &config.spec).await??;
     let settings = &config.spec.cluster_configuration;

@@ -9,7 +9,7 @@ use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::core::{Cluster, Machine};
 use crate::api::keys::annotation::KCP_CLEANUP_HOOK;
 use crate::api::keys::label;
-use crate::contract::{self, Fleet};
+use crate::contract::{self, MachineSummary};
 use crate::object::Object;
 use crate::runtime::{Outcome, Pass, Reader, Result};
 
@@ -87,7 +87,7 @@ impl Left {
             };
             deleting("WaitingForWorkersDeletion").because(format!("Waiting for {workers} to be deleted{advice}"))
         } else if !self.own.is_empty() {
-            deleting("WaitingForMachineDeletion").because(Fleet::of(&self.own).awaited())
+            deleting("WaitingForMachineDeletion").because(MachineSummary::of(&self.own).awaited())
         } else {
             deleting("DeletionCompleted")
         }

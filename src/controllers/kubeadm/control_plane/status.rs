@@ -12,7 +12,7 @@ use crate::api::core::Machine;
 use crate::api::init_record::{Attempt, InitRecord};
 use crate::api::keys::label::{self, NODE_ROLE};
 use crate::api::power;
-use crate::contract::Fleet;
+use crate::contract::MachineSummary;
 use crate::extension::in_place::Stage;
 use crate::object::Object;
 use crate::workload::Unreachable;
@@ -58,9 +58,9 @@ pub(crate) fn report(plane: &mut KubeadmControlPlane, seen: &Observed, plan: &Pl
 
 /// The counts, and the conditions that follow from the Machines alone. `obstacle` is what the next step waits for.
 pub(crate) fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machine], obstacle: Option<&str>) {
-    let fleet = Fleet::of(machines);
+    let summary = MachineSummary::of(machines);
     let desired = if plane.is_deleting() { 0 } else { plane.spec.replicas.unwrap_or(1) };
-    let mut rolling_out = fleet.rolling_out();
+    let mut rolling_out = summary.rolling_out();
     if let Some(obstacle) = obstacle.filter(|_| rolling_out.status == Status::True) {
         rolling_out.message = format!("{obstacle}\n{}", rolling_out.message);
     }
@@ -71,22 +71,22 @@ pub(crate) fn report_machines(plane: &mut KubeadmControlPlane, machines: &[Machi
 
     let status = &mut plane.status;
     status.selector = selector;
-    status.replicas = Some(fleet.replicas());
-    status.ready_replicas = Some(fleet.ready());
-    status.available_replicas = Some(fleet.available());
-    status.up_to_date_replicas = Some(fleet.up_to_date());
-    status.versions = fleet.versions();
+    status.replicas = Some(summary.replicas());
+    status.ready_replicas = Some(summary.ready());
+    status.available_replicas = Some(summary.available());
+    status.up_to_date_replicas = Some(summary.up_to_date());
+    status.versions = summary.versions();
     status.version = status.versions.first().map(|oldest| oldest.version.clone());
     if let Some(Remediation { machine, timestamp, retry_count }) = remediation {
         let retry_count = retry_count.try_into().unwrap_or(i32::MAX);
         status.last_remediation = Some(LastRemediationStatus { machine, time: timestamp, retry_count });
     }
     status.conditions.extend([
-        fleet.scaling_up(desired, obstacle),
-        fleet.scaling_down(desired, obstacle),
-        fleet.machines_ready("MachinesReady"),
-        fleet.machines_up_to_date("MachinesUpToDate"),
-        fleet.remediating(),
+        summary.scaling_up(desired, obstacle),
+        summary.scaling_down(desired, obstacle),
+        summary.machines_ready("MachinesReady"),
+        summary.machines_up_to_date("MachinesUpToDate"),
+        summary.remediating(),
         rolling_out,
     ]);
 }

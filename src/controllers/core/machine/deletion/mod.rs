@@ -18,7 +18,7 @@ use self::surroundings::Surroundings;
 use super::observe::Observed;
 use crate::api::condition::{Condition, deletion_step, types};
 use crate::api::core::Machine;
-use crate::contract::{self, Fleet};
+use crate::contract::{self, MachineSummary};
 use crate::object::Object;
 use crate::runtime::{Outcome, Pass, Result};
 use crate::workload::Unreachable;
@@ -49,7 +49,7 @@ pub(super) async fn advance(machine: &mut Machine, seen: &Observed, pass: &Pass)
 async fn take(step: &Step, machine: &Machine, seen: &Observed, around: &Surroundings, pass: &Pass) -> Result<Awaited> {
     match step {
         Step::AwaitStart => Ok(Some("Waiting for the cluster to be started, so that the Node can be drained".into())),
-        Step::AwaitWorkers => Ok(Some(Fleet::of(&around.workers).awaited())),
+        Step::AwaitWorkers => Ok(Some(MachineSummary::of(&around.workers).awaited())),
         Step::AwaitPreDrainHooks(hooks) | Step::AwaitPreTerminateHooks(hooks) => {
             Ok(Some(format!("Waiting for these annotations to be removed: {}", hooks.join(", "))))
         }

@@ -11,9 +11,9 @@ use crate::object::Object;
 const BLOCKED: &str = " is blocked: ";
 
 /// Machines, deleting ones included.
-pub(crate) struct Fleet<'a>(Vec<&'a Machine>);
+pub(crate) struct MachineSummary<'a>(Vec<&'a Machine>);
 
-impl<'a> Fleet<'a> {
+impl<'a> MachineSummary<'a> {
     pub(crate) fn of(machines: impl IntoIterator<Item = &'a Machine>) -> Self {
         Self(machines.into_iter().collect())
     }
@@ -161,7 +161,7 @@ mod tests {
     fn versions_are_counted_in_numeric_order() {
         let machines = ["v1.10.0", "v1.9.0", "v1.10.0"].map(|version| machine("a", version, []));
         let versions: Vec<_> =
-            Fleet::of(&machines).versions().into_iter().map(|it| (it.version, it.replicas)).collect();
+            MachineSummary::of(&machines).versions().into_iter().map(|it| (it.version, it.replicas)).collect();
         assert_eq!(versions, [("v1.9.0".to_owned(), Some(1)), ("v1.10.0".to_owned(), Some(2))]);
     }
 
@@ -170,14 +170,14 @@ mod tests {
         let draining = Condition::yes(types::DELETING, "DrainingNode").because("Pod default/db is held");
         let machines = [machine("a", "v1.34.0", [draining]), machine("b", "v1.34.0", [])];
         assert_eq!(
-            Fleet::of(&machines).scaling_down(1, None).message,
+            MachineSummary::of(&machines).scaling_down(1, None).message,
             "Scaling down from 2 to 1 replicas\n* Machine a: Pod default/db is held"
         );
     }
 
     #[test]
     fn no_machines_are_ready_machines() {
-        let ready = Fleet::of([]).machines_ready("MachinesReady");
+        let ready = MachineSummary::of([]).machines_ready("MachinesReady");
         assert_eq!((ready.status, ready.reason.as_str()), (Status::True, "NoReplicas"));
     }
 }

@@ -8,7 +8,7 @@ use super::state::Level::{self, Error, Info, Warning};
 use super::state::OldState;
 use crate::api::addons::RESOURCES_APPLIED;
 use crate::api::condition::{Conditions, Status, deletion_step, reason, types};
-use crate::api::deprecated::OldCondition;
+use crate::api::deprecated_status::OldCondition;
 
 /// Each step of a Machine's deletion: its old condition, the old reason while it lasts, and the current `Deleting` reason.
 const DELETION_STEPS: [(&str, &str, &str); 4] = [

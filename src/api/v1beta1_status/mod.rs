@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use self::rules::Seen;
 use self::state::OldState;
 use super::condition::{Conditions, types};
-use super::deprecated::OldCondition;
+use super::deprecated_status::OldCondition;
 
 /// Brings `status.deprecated.v1beta1` into line with the rest of `status`. `object` is all but the status.
 ///

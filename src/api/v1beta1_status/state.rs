@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::api::condition::{Condition, Status};
-use crate::api::deprecated::OldCondition;
+use crate::api::deprecated_status::OldCondition;
 
 /// An old condition's status and severity in one, ordered so that the least decides a summary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
