@@ -174,8 +174,21 @@ impl User<'_> {
     }
 
     async fn send(&self, kind: &str, name: &str, params: PatchParams, patch: Patch<&Value>) {
-        let admitted = async || match self.ns.api(kind).patch(name, &params, &patch).await {
-            Ok(_) => true,
+        self.get_admitted(kind, name, async || self.ns.api(kind).patch(name, &params, &patch).await.map(drop)).await;
+    }
+
+    pub async fn delete(&self, kind: &str, name: &str) {
+        let delete = async || match self.ns.try_delete(kind, name).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            outcome => outcome,
+        };
+        self.get_admitted(kind, name, delete).await;
+    }
+
+    /// The strikes kill the daemon, and a write that needs its webhooks has to wait for the next one.
+    async fn get_admitted(&self, kind: &str, name: &str, write: impl AsyncFn() -> kube::Result<()>) {
+        let admitted = async || match write().await {
+            Ok(()) => true,
             Err(kube::Error::Api(status)) if status.message.contains("failed calling webhook") => false,
             Err(error) => panic!("cannot write {kind} {name}: {error}"),
         };

@@ -43,7 +43,7 @@ impl User<'_> {
         let objects = self.cluster.objects().into_iter().chain(small_addon());
         let (class, others): (Vec<_>, Vec<_>) = objects.partition(|object| object.kind() == "ClusterClass");
         for object in others.into_iter().chain(class) {
-            self.ns.delete(object.kind(), object.name()).await;
+            self.delete(object.kind(), object.name()).await;
         }
         self.ns.wait_until_gone("Cluster", self.cluster.name()).await;
         self.ns.wait_for("the garbage collector", async || self.ns.everything().await.is_empty()).await;
