@@ -60,7 +60,8 @@ async fn prune_takes_only_what_has_no_owner_nothing_without_the_api_and_all_of_a
     let home = Home::private(&[]).await;
     let (id, ns) = (home.id(), Objects::new(home.client().await, "default"));
     let installation = ["-etcd", "-apiserver", "-controller-manager", ""].map(|part| format!("capdock-{id}{part}"));
-    let [live, lost, moved, late] = ["live", "lost", "moved", "late"].map(|word| format!("{word}{id}"));
+    // A cluster's ID is 16 hexadecimal digits, and the home's has 12.
+    let [live, lost, moved, late] = [1, 2, 3, 4].map(|number| format!("{number:04}{id}"));
     let metadata = json!({"name": "demo", "annotations": {"capdock/cluster-id": live}});
     ns.create(&json!({"kind": "DockerCluster", "metadata": metadata, "spec": {}})).await;
 
