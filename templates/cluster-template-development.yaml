@@ -8,7 +8,7 @@ metadata:
 spec:
   clusterNetwork:
     pods:
-      cidrBlocks: ${POD_CIDR:=["192.168.0.0/16"]}
+      cidrBlocks: ${POD_CIDR:=["10.244.0.0/16"]}
     services:
       cidrBlocks: ${SERVICE_CIDR:=["10.128.0.0/12"]}
     serviceDomain: "${SERVICE_DOMAIN:=cluster.local}"

@@ -7,10 +7,14 @@ sha256() {
 }
 
 # write_archive NAME CONFIG DIR LAYER... writes an image to standard output. CONFIG holds members of the image's `config`
-# object. The layers are tar files in DIR, the lowest first. The architecture is this host's, unless `architecture` is set.
+# object. The layers are tar files in DIR, the lowest first. The architecture is this host's, unless `architecture` is set,
+# and `labels` replaces those by which capdock knows its own images.
 write_archive() {
   local name=$1 config=$2 dir=$3 file files='' digests='' architecture=${architecture:-$(uname -m)}
+  local own_labels='"capdock.image-format": "1"'
   shift 3
+  # Podman would put a name that has no registry under localhost/.
+  [[ ${name%%/*} == *[.:]* ]] || name=docker.io/$name
   for file in "$@"; do
     files+="${files:+, }\"$file\""
     digests+="${digests:+, }\"sha256:$(sha256 "$dir/$file")\""
@@ -27,7 +31,7 @@ write_archive() {
   "os": "linux",
   "config": {
     "Env": ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
-    "Labels": {"capdock.image-format": "1"},
+    "Labels": {${labels-$own_labels}},
     $config
   },
   "rootfs": {"type": "layers", "diff_ids": [$digests]}

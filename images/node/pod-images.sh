@@ -84,3 +84,17 @@ pod_image() {
   write_archive "$name" "$config" "$scratch" programs.tar folders.tar
   rm -r "$scratch"
 }
+
+# import_pod_images NAME... puts the stand-ins into containerd's store, and then removes the system's own etcd.
+import_pod_images() {
+  local image
+  containerd --log-level error &
+  until ctr version &>/dev/null; do
+    kill -0 $!
+    sleep 0.1
+  done
+  for image; do pod_image "$image" | ctr --namespace k8s.io images import -; done
+  kill $!
+  wait
+  rm /usr/bin/etcd*
+}

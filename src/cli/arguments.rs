@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use crate::api::{duration, naming};
 use crate::client::{ClusterName, DEFAULT_NAMESPACE};
 use crate::home::Reading;
+use crate::host::wait::Limit;
 
 #[derive(Args)]
 pub(super) struct Namespace {
@@ -63,9 +64,19 @@ impl ManagementCluster {
 
 #[derive(Args)]
 pub(super) struct Timeout {
-    /// How long to wait, such as 90s or 5m; 0 for no limit
-    #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = duration::parse)]
-    pub(super) timeout: Duration,
+    /// How long to wait, such as 90s or 5m; 0 for no limit [default: until nothing has happened for 15m]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
+    timeout: Option<Duration>,
+}
+
+impl Timeout {
+    pub(super) fn limit(&self) -> Limit {
+        match self.timeout {
+            None => Limit::WithoutProgress(Duration::from_mins(15)),
+            Some(Duration::ZERO) => Limit::None,
+            Some(limit) => Limit::InAll(limit),
+        }
+    }
 }
 
 #[derive(Args)]

@@ -1,9 +1,5 @@
 //! Why a command failed. The first line says what happened, and the last what to do.
 
-use std::time::Duration;
-
-use jiff::SignedDuration;
-
 use super::status::Failure;
 use super::{ClusterName, doctor, graph, input, kubeconfig, leftovers, manifest, snapshots, template};
 use crate::api::record::Unreadable;
@@ -12,7 +8,7 @@ use crate::docker::image::ImageError;
 use crate::docker::load::LoadError;
 use crate::docker::network::NetworkError;
 use crate::docker::registry::RegistryError;
-use crate::host::wait::{CheckError, Outage, TimedOut};
+use crate::host::wait::{CheckError, Limit, Outage, TimedOut};
 use crate::object::Malformed;
 use crate::{client, docker, home};
 
@@ -73,11 +69,10 @@ pub(crate) enum Error {
     #[error("cluster {0} was deleted meanwhile")]
     Vanished(ClusterName),
     #[error(
-        "timed out after {:#}, waiting for {awaited}\nThe daemon carries on. `capdock describe cluster {}` shows how far it is.",
-        SignedDuration::try_from(*after).unwrap_or(SignedDuration::MAX),
+        "timed out after {after}, waiting for {awaited}\nThe daemon carries on. `capdock describe cluster {}` shows how far it is.",
         cluster.arguments()
     )]
-    TimedOut { cluster: ClusterName, after: Duration, awaited: String },
+    TimedOut { cluster: ClusterName, after: Limit, awaited: String },
 }
 
 impl Error {

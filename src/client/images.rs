@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use kube::Client;
 
-use super::manifest::Manifest;
+use super::manifest::{Manifest, Origins};
 use super::resolver::Resolver;
 use super::view::Backend;
-use super::{Error, Result};
+use super::{Error, Result, version};
 use crate::api::core::Cluster;
+use crate::api::version::Version;
 use crate::docker::engine::Engine;
 use crate::docker::image::{ApiImages, Images, Listed, Recipe};
 use crate::host::Progress;
@@ -94,13 +95,54 @@ pub(crate) async fn ensure(needs: &BTreeSet<Need>, progress: &dyn Progress) -> R
     Ok(())
 }
 
+/// The full version for one that was `asked` in part or not at all, as far as can be told without a pull.
+pub(crate) async fn likely_version(asked: Option<&str>) -> String {
+    let release = asked.map(version::release);
+    let likely = async { Images::new(Engine::connect().await.ok()?).likely_version(release.flatten()).await.ok()? };
+    match release {
+        Some(None) => in_full(asked, None),
+        _ => in_full(asked, likely.await),
+    }
+}
+
+/// The same, but for sure. That may take a pull or a build.
+pub(crate) async fn settle_version(asked: Option<&str>, progress: &dyn Progress) -> Result<String> {
+    let release = asked.map(version::release);
+    if release == Some(None) {
+        return Ok(in_full(asked, None));
+    }
+    let images = Images::new(Engine::connect().await?);
+    Ok(in_full(asked, images.settle_version(release.flatten(), &|doing| progress.step(doing)).await?))
+}
+
+fn in_full(asked: Option<&str>, chosen: Option<Version>) -> String {
+    let as_written = |asked: &str| version::complete(asked).unwrap_or_else(|_| asked.to_owned());
+    chosen.map(String::from).or(asked.map(as_written)).unwrap_or_else(version::newest)
+}
+
+/// Gives each object whose file names only a release the patch that suits the engine.
+pub(crate) async fn choose_patches<'a>(objects: impl IntoIterator<Item = &'a mut Dynamic>, origins: &Origins) {
+    for object in objects.into_iter().filter(|object| origins.gives_only_a_release(object)) {
+        if let Some(field) = version::pointer(object.kind()).and_then(|pointer| object.body.pointer_mut(pointer))
+            && let Some((release, _)) = field.as_str().and_then(|full| full.rsplit_once('.'))
+        {
+            *field = likely_version(Some(release)).await.into();
+        }
+    }
+}
+
+/// Each of the versions, or else the one that stands for none.
+fn or_default(versions: &[String]) -> impl Iterator<Item = Option<&str>> {
+    versions.iter().map(|version| Some(version.as_str())).chain(versions.is_empty().then_some(None))
+}
+
 /// Pulls or builds all that `up` needs for these Kubernetes versions, unless it is there. Returns the names.
 pub(crate) async fn obtain(versions: &[String], registry: bool, progress: &dyn Progress) -> Result<Vec<String>> {
     let images = Images::new(Engine::connect().await?);
     let step = |doing: &str| progress.step(doing);
     let mut names = Vec::new();
-    for version in versions {
-        names.push(images.node(version, None, &step).await?.name);
+    for asked in or_default(versions) {
+        names.push(images.node(&settle_version(asked, progress).await?, None, &step).await?.name);
     }
     names.push(images.load_balancer(None, &step).await?.name);
     if registry {
@@ -117,7 +159,11 @@ pub(crate) async fn rebuild(versions: &[String], registry: bool, progress: &dyn 
     let images = Images::new(Engine::connect().await?);
     let mut names = Vec::new();
     let others = [Recipe::LoadBalancer, Recipe::Api].into_iter().chain(registry.then_some(Recipe::Registry));
-    for recipe in versions.iter().cloned().map(Recipe::Node).chain(others) {
+    let node = |asked: Option<&str>| match asked.map(version::release) {
+        Some(None) => Recipe::Node(in_full(asked, None)),
+        release => Recipe::Node(in_full(asked, Images::buildable_version(release.flatten()))),
+    };
+    for recipe in or_default(versions).map(node).chain(others) {
         names.push(images.build(&recipe, &|doing| progress.step(doing)).await?);
     }
     Ok(names)

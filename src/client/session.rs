@@ -1,5 +1,6 @@
 //! Following a cluster until it is as wanted, or gone.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use super::view::{View, Watch};
 use super::{ClusterName, Error, Result};
 use crate::home::Home;
 use crate::host::Progress;
+use crate::host::wait::{self, Limit};
 use crate::setup;
 use crate::setup::placement;
 
@@ -29,8 +31,8 @@ pub(crate) struct Session<'a> {
     pub(crate) home: &'a Home,
     pub(crate) client: &'a Client,
     pub(crate) observer: &'a dyn Observer,
-    /// How long one wait may take. Zero means for ever.
-    pub(crate) timeout: Duration,
+    /// For each wait.
+    pub(crate) timeout: Limit,
 }
 
 /// What the judge of a wait makes of one view.
@@ -107,9 +109,17 @@ impl Session<'_> {
     ) -> Result<T> {
         let mut awaited = "the management API".to_owned();
         let mut watch = Watch::new(self.client, cluster);
+        let mut reached = HashSet::new();
+        let mut note_progress = |view: &View| {
+            let before = reached.len();
+            reached.extend(status::steps(view, &Goal::default()).into_iter().map(|step| (step.machine, step.doing)));
+            if reached.len() > before {
+                wait::advance();
+            }
+        };
         let following = async {
             loop {
-                match watch.next().await {
+                match watch.next().await.inspect(|view| view.iter().copied().for_each(&mut note_progress)) {
                     Ok(view) => match judge(view).await? {
                         WaitOutcome::Done(outcome) => return Ok(outcome),
                         WaitOutcome::Awaiting(next) => awaited = next,
@@ -129,9 +139,8 @@ impl Session<'_> {
     /// Runs work that depends on the daemon. `None` if it takes too long.
     pub(crate) async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Option<Result<T>> {
         tokio::select! {
-            outcome = work => Some(outcome),
+            outcome = self.timeout.bound(work) => outcome,
             Err(error) = self.keep_daemon_running() => Some(Err(error)),
-            () = tokio::time::sleep(self.timeout), if !self.timeout.is_zero() => None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,13 +11,14 @@ use super::manifest::{self, Manifest};
 use super::{ClusterName, version};
 use crate::api::core::Cluster;
 use crate::api::version::Version;
-use crate::docker::image::DEFAULT_KUBERNETES_VERSION;
 
 const CLUSTER_NAME: &str = "CLUSTER_NAME";
 const NAMESPACE: &str = "NAMESPACE";
-const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
+pub(crate) const KUBERNETES_VERSION: &str = "KUBERNETES_VERSION";
 const CONTROL_PLANES: &str = "CONTROL_PLANE_MACHINE_COUNT";
 const WORKERS: &str = "WORKER_MACHINE_COUNT";
+/// As the templates have it.
+const DEFAULT_PODS: &str = "10.244.0.0/16";
 
 /// Why no template can be had.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +36,7 @@ pub(crate) enum Error {
     UnknownFlavor(String),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Flavor {
     /// Real nodes, in Docker containers
@@ -74,14 +76,22 @@ impl Flavor {
     }
 }
 
-/// The default flavour's template as a cluster of the `Docker*` kinds has it. Other kinds would replace its Machines.
+/// A built-in template as the `existing` cluster has it. Other kinds would replace its Machines, and another pod range
+/// would cut off its pods.
 pub(crate) fn fitted_to(existing: Option<&Cluster>, template: Source) -> Source {
-    let has_docker_kinds =
-        existing.and_then(|it| it.spec.infrastructure_ref.as_ref()).is_some_and(|it| it.kind == "DockerCluster");
-    if !has_docker_kinds || template.name() != Flavor::Default.template().name() {
-        return template;
+    let is_built_in = Flavor::value_variants().iter().any(|flavor| flavor.template().name() == template.name());
+    let Some(Cluster { spec, .. }) = existing.filter(|_| is_built_in) else { return template };
+    let mut text = template.text().to_owned();
+    if let [range] = spec.cluster_network.pods.cidr_blocks.as_slice()
+        && let Ok(range) = range.parse::<ipnet::IpNet>()
+    {
+        text = text.replace(DEFAULT_PODS, &range.to_string());
     }
-    let text = template.text().replace("kind: Dev", "kind: Docker").replace("{backend: {docker: {}}}", "{}");
+    if spec.infrastructure_ref.as_ref().is_some_and(|it| it.kind == "DockerCluster")
+        && template.name() == Flavor::Default.template().name()
+    {
+        text = text.replace("kind: Dev", "kind: Docker").replace("{backend: {docker: {}}}", "{}");
+    }
     Source::new(template.name(), &text)
 }
 
@@ -140,8 +150,7 @@ impl Shape {
             CONTROL_PLANES => count(self.control_planes),
             WORKERS => count(self.workers),
             KUBERNETES_VERSION => {
-                let asked =
-                    self.kubernetes_version.clone().or_else(set).unwrap_or(DEFAULT_KUBERNETES_VERSION.to_owned());
+                let asked = self.kubernetes_version.clone().or_else(set).unwrap_or_else(version::newest);
                 version::complete(&asked).unwrap_or(asked)
             }
             // Scripts for these flavours give a list, and our other flavours take one range.
@@ -187,7 +196,7 @@ mod tests {
         let environment = |name: &str| name.ends_with("COUNT").then(|| "3".to_owned());
         let template = "${NAMESPACE} ${WORKER_MACHINE_COUNT} ${CONTROL_PLANE_MACHINE_COUNT} ${KUBERNETES_VERSION}";
         let filled = fill(vec![Source::new("t", template)], |name| shape.value_of(name, &cluster("demo"), environment));
-        assert_eq!(filled.unwrap(), [format!("team 0 3 {DEFAULT_KUBERNETES_VERSION}")]);
+        assert_eq!(filled.unwrap(), [format!("team 0 3 {}", version::newest())]);
     }
 
     #[test]
@@ -218,6 +227,19 @@ mod tests {
             infrastructure(Some(&earlier)),
             json!([["DockerCluster", {}], ["DockerMachineTemplate", {"template": {"spec": {}}}]])
         );
+    }
+
+    #[test]
+    fn a_cluster_that_exists_keeps_its_pod_range() {
+        let mut earlier = crate::client::view::fixture::settled().cluster;
+        earlier.spec.cluster_network.pods.cidr_blocks = vec!["192.168.0.0/16".into()];
+        for &flavor in Flavor::value_variants() {
+            let pods = |existing| {
+                let manifest = Shape { flavor: Some(flavor), ..Shape::default() }.manifest(&cluster("demo"), existing);
+                manifest.unwrap().cluster.body["spec"]["clusterNetwork"]["pods"]["cidrBlocks"].take()
+            };
+            assert_eq!([pods(None), pods(Some(&earlier))], [json!([DEFAULT_PODS]), json!(["192.168.0.0/16"])]);
+        }
     }
 
     #[tokio::test]

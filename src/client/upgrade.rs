@@ -4,7 +4,7 @@ use kube::Client;
 
 use super::manifest::Origins;
 use super::view::{MachineView, View};
-use super::{ClusterName, Refusal, Result, version};
+use super::{ClusterName, Refusal, Result, images, version};
 use crate::api::admission::topology::ANY_VERSION;
 use crate::api::core::Cluster;
 use crate::api::keys::label;
@@ -73,6 +73,7 @@ fn may_take_any_version(written: &Dynamic, view: &View) -> bool {
 
 /// Like [`fit`], for files that may hold any parts of any clusters.
 pub(crate) async fn fit_all(client: &Client, objects: &mut [Dynamic], origins: &Origins) -> Result<Vec<Refusal>> {
+    images::choose_patches(objects.iter_mut(), origins).await;
     let mut clusters = Vec::new();
     for object in objects.iter().filter(|object| version::pointer(object.kind()).is_some()) {
         let name = match object.cluster_name() {
@@ -151,7 +152,7 @@ mod tests {
             ("KubeadmControlPlane", "demo-control-plane", "v1.32.3", "cannot go back to v1.32.3"),
             ("KubeadmControlPlane", "demo-control-plane", "v1.35.0", "Upgrade to v1.34 first"),
             ("KubeadmControlPlane", "demo-control-plane", "1.33", "v1.33.99"),
-            ("KubeadmControlPlane", "demo-control-plane", "1.34", "v1.34.3"),
+            ("KubeadmControlPlane", "demo-control-plane", "1.34", "v1.34.11"),
             ("MachineDeployment", "demo-md-0", "1.32", "c.yaml:1, document 1: MachineDeployment demo-md-0: Machine"),
             ("MachineDeployment", "demo-md-0", "1.33", "v1.33.4"),
             ("MachineDeployment", "new", "1.33", "v1.33.99"),

@@ -1,20 +1,26 @@
 //! Kubernetes versions as people write them.
 
 use crate::api::version::Version;
-use crate::docker::image::DEFAULT_KUBERNETES_VERSION;
-
-/// For each release, the newest patch whose node image capdock can build.
-const NEWEST: [&str; 4] = ["v1.31.4", "v1.32.3", "v1.33.4", DEFAULT_KUBERNETES_VERSION];
+use crate::docker::image::{Release, known_releases, newest_published};
 
 #[derive(Debug, thiserror::Error)]
-#[error("expected a Kubernetes version such as {DEFAULT_KUBERNETES_VERSION}, or a release from 1.31 to 1.34")]
+#[error("expected a Kubernetes version such as v1.34.3, or a release from {}", known_releases())]
 pub(crate) struct Unknown;
 
-/// The full form of `v1.34.3`, `1.34.3`, `v1.34` or `1.34`.
+/// The full form of `v1.34.3`, `1.34.3`, `v1.34` or `1.34`. For a release, `images` knows what suits the engine.
 pub(crate) fn complete(text: &str) -> Result<String, Unknown> {
-    let release = format!("v{}.", text.strip_prefix('v').unwrap_or(text));
-    let newest = NEWEST.into_iter().find(|full| full.strip_prefix(&release).is_some_and(|patch| !patch.contains('.')));
-    newest.unwrap_or(text).parse::<Version>().map(|version| version.to_string()).map_err(|_| Unknown)
+    let newest = release(text).and_then(|release| newest_published(Some(release)));
+    newest.or_else(|| text.parse().ok()).map(String::from).ok_or(Unknown)
+}
+
+/// The newest that is known, for where there is no engine to ask.
+pub(crate) fn newest() -> String {
+    newest_published(None).map(String::from).unwrap_or_default()
+}
+
+/// `None` for a full version, too.
+pub(crate) fn release(text: &str) -> Option<Release> {
+    is_release(text).then(|| Version::from_short(text).ok())?.map(|version| version.release())
 }
 
 /// Like [`complete`], but a release stays one, such as `v1.34`: what it means depends on the cluster.
@@ -49,7 +55,8 @@ mod tests {
 
     #[test]
     fn a_release_means_its_newest_known_patch() {
-        for (text, full) in [("1.33", "v1.33.4"), ("v1.33", "v1.33.4"), ("1.33.1", "v1.33.1"), ("v1.40.0", "v1.40.0")] {
+        for (text, full) in [("1.33", "v1.33.12"), ("v1.36", "v1.36.4"), ("1.33.1", "v1.33.1"), ("v1.40.0", "v1.40.0")]
+        {
             assert_eq!(complete(text).unwrap(), full);
         }
         for text in ["", "1", "1.3", "1.40", "latest", "vv1.33"] {

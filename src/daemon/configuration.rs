@@ -19,10 +19,10 @@ impl Configuration {
     pub(crate) async fn read(home: &Home, management: &Management) -> Result<Self> {
         let Management { client, engine, settings } = management;
         Ok(Self {
-            route: Route::of(home, engine, settings).await?,
+            route: Route::on_port(engine, settings).ok_or_else(|| home.not_initialised())?,
             webhook_authority: authority::read(client, install::NAMESPACE).await?,
             webhook_token: token::ensure(client, install::NAMESPACE).await?,
-            settings: Settings { installed: None, ..settings.clone() },
+            settings: Settings { installed: None, service_was_offered: false, ..settings.clone() },
             kubeconfig: home.read_kubeconfig()?,
         })
     }
@@ -30,6 +30,6 @@ impl Configuration {
     pub(super) fn digest(&self) -> String {
         // A CA that was renewed has kept its key, and needs no new daemon.
         let key = Certificate::from_pem(self.webhook_authority.cert()).ok().map(|ca| ca.public_key_hash());
-        digest(&(self.route.listen, key, &self.webhook_token, &self.settings, &self.kubeconfig))
+        digest(&(self.route.url(), key, &self.webhook_token, &self.settings, &self.kubeconfig))
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod configuration;
 mod controllers;
 mod diagnostics;
 mod fault;
+pub(crate) mod forwarder;
 mod leadership;
 pub(crate) mod lock;
 pub(crate) mod log;

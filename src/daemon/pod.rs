@@ -94,7 +94,7 @@ impl Pod {
             Certificate::new(controllers.reader(), providers, &self.namespace, destination, issuer, token)?;
 
         let mut process = Process { controllers, leadership, certificate, servers };
-        process.serve_webhooks(listen(self.webhook_address, WEBHOOK_PORT, "webhooks").await?);
+        process.serve_webhooks(crate::runtime::accepted(listen(self.webhook_address, WEBHOOK_PORT, "webhooks").await?));
         tracing::info!("capdock {VERSION} serves the webhooks of {providers} as {identity}");
         Ok(process)
     }

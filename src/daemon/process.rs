@@ -1,5 +1,6 @@
 //! What every daemon does, on the host or in a pod: serve webhooks, lead what it can, and stop when told to.
 
+use futures::Stream;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
@@ -9,7 +10,7 @@ use super::controllers::Controllers;
 use super::diagnostics::{self, Readiness};
 use super::leadership::Leadership;
 use crate::home::{Error, Result};
-use crate::runtime::serve_tls;
+use crate::runtime::{Connection, serve_tls};
 use crate::webhooks;
 
 pub(crate) struct Process {
@@ -20,10 +21,10 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(super) fn serve_webhooks(&mut self, listener: TcpListener) {
+    pub(super) fn serve_webhooks(&mut self, incoming: impl Stream<Item: Connection> + Send + Unpin + 'static) {
         let diagnostics = diagnostics::router(self.servers.readiness.clone());
         let router = webhooks::router(self.controllers.reader(), self.certificate.tokens()).merge(diagnostics);
-        self.servers.running.spawn(serve_tls(listener, self.certificate.served(), router));
+        self.servers.running.spawn(serve_tls(incoming, self.certificate.served(), router));
     }
 
     /// Runs until `end` comes or something vital dies, and then gives up its leases. The servers go on.

@@ -1,5 +1,10 @@
 //! The life of a home's daemon, from taking the lock to SIGTERM.
 
+use std::convert::Infallible;
+
+use futures::channel::mpsc::{UnboundedSender, unbounded};
+use tokio::io::DuplexStream;
+
 use super::ca_injection::Destination;
 use super::certificate::Certificate;
 use super::configuration::Configuration;
@@ -14,6 +19,7 @@ use crate::api::provider::Provider;
 use crate::backend::docker::DockerOptions;
 use crate::backend::memory::Memory;
 use crate::docker::engine::Engine;
+use crate::docker::relay::{Link, Relay};
 use crate::home::{Entry, Home, Management, Result, connection, embedded, external};
 use crate::host::VERSION;
 use crate::install;
@@ -21,6 +27,12 @@ use crate::workload::Workloads;
 
 /// Is the daemon of a home that `init` has prepared, until SIGTERM or SIGINT. Installs nothing.
 pub(crate) async fn serve(home: &Home) -> Result<()> {
+    detach(home)?;
+    Daemon::start(home).await?.run(home).await
+}
+
+/// Sends this process's log to the home's.
+pub(super) fn detach(home: &Home) -> Result<()> {
     let settings = home.require_settings()?;
     let log = Log::open(home)?;
     if log.is_standard_error() {
@@ -28,7 +40,7 @@ pub(crate) async fn serve(home: &Home) -> Result<()> {
         let _ = rustix::process::setsid();
     }
     log.install(settings.daemon.log_format.unwrap_or_default());
-    Daemon::start(home).await?.run(home).await
+    Ok(())
 }
 
 /// A daemon that answers webhooks, and has yet to lead.
@@ -38,6 +50,10 @@ pub(crate) struct Daemon {
     engine: Engine,
     home_id: String,
     lock: DaemonLock,
+    relay: Relay,
+    link: Link,
+    /// Leads to the server of the webhooks.
+    calls: UnboundedSender<DuplexStream>,
 }
 
 impl Daemon {
@@ -51,37 +67,52 @@ impl Daemon {
         let configuration = Configuration::read(home, &management).await?;
         let route = &configuration.route;
 
-        let listener = route.listen().await?;
+        let (relay, (calls, incoming)) = (route.relay.clone(), unbounded());
+        let link = relay.link().await?;
         let mut process = assemble(home, &management, &configuration)?;
-        process.serve_webhooks(listener);
+        process.serve_webhooks(incoming);
         if let Some(address) = management.settings.daemon.diagnostics() {
             process.servers.serve_diagnostics(diagnostics::listen(address).await?);
         }
 
         let stop = StopSignals::listen()?;
         home.store(Entry::DaemonRecord, &Record::of_this_process(&configuration))?;
-        tracing::info!(pid = std::process::id(), "capdock {VERSION} serves webhooks on {}", route.listen);
-        Ok(Self { process, stop, engine: management.engine, home_id: management.settings.id, lock })
+        tracing::info!(pid = std::process::id(), "capdock {VERSION} serves webhooks at {}", route.url());
+        Ok(Self { process, stop, engine: management.engine, home_id: management.settings.id, lock, relay, link, calls })
     }
 
     pub(crate) async fn run(mut self, home: &Home) -> Result<()> {
+        let mut is_last = false;
         let end = async {
             tokio::select! {
                 () = self.stop.received() => {}
                 () = external::cluster_deleted(home, &self.engine) => {
                     tracing::info!("the management cluster has been deleted");
+                    is_last = true;
                 }
                 removed = self.lock.removed() => return Err(removed),
+                never = take_calls(&self.relay, self.link, &self.calls) => match never {},
             }
             Ok(())
         };
         let ended = self.process.run_until(end).await;
+        // Nothing else may ever come for it.
+        if is_last || self.lock.is_deleted() {
+            self.relay.remove().await?;
+        }
         if self.lock.is_deleted() {
             embedded::stop_if_wiped(home, &self.engine, &self.home_id).await?;
         }
         ended?;
         tracing::info!("stopped");
         Ok(())
+    }
+}
+
+async fn take_calls(relay: &Relay, mut link: Link, calls: &UnboundedSender<DuplexStream>) -> Infallible {
+    loop {
+        let broken = link.run(futures::stream::pending(), |call| drop(calls.unbounded_send(call))).await;
+        link = relay.link_again(broken).await;
     }
 }
 

@@ -10,6 +10,7 @@ use regex::Regex;
 use super::containers::{Container, Containers};
 use super::error::Result;
 use super::{Error, inotify};
+use crate::host::wait;
 use crate::render;
 
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -24,10 +25,10 @@ pub(crate) enum BootError {
 }
 
 pub(crate) async fn wait(containers: Containers, node: Container) -> Result<(), BootError> {
-    match tokio::time::timeout(DEADLINE, booted(&containers, &node)).await {
-        Ok(outcome) => outcome.map_err(BootError::Engine),
-        Err(_) => Err(BootError::TimedOut(format!(
-            "{0} did not boot within {1} s. `docker logs {0}` shows how far it came. A customImage must be a kind \
+    match wait::unless_stalled(DEADLINE, booted(&containers, &node)).await {
+        Some(outcome) => outcome.map_err(BootError::Engine),
+        None => Err(BootError::TimedOut(format!(
+            "{0} did not boot, and has been silent for {1} s. `docker logs {0}` shows how far it came. A customImage must be a kind \
              node image{2}",
             node.name,
             DEADLINE.as_secs(),
@@ -43,6 +44,7 @@ async fn booted(containers: &Containers, node: &Container) -> Result<()> {
     let mut console = pin!(containers.follow_console(node));
     let mut line = String::new();
     while let Some(chunk) = console.try_next().await? {
+        wait::advance();
         line.push_str(&chunk);
         if BOOTED.is_match(&line) {
             break;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use bollard::models::{
-    ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig, PortBinding,
+    ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig, PortBinding, PortMap,
 };
 
 use super::network::Network;
@@ -20,10 +20,7 @@ pub(crate) fn base_config(
     host: HostConfig,
 ) -> ContainerCreateBody {
     let endpoint = EndpointSettings { ipam_config: pinned, ..Default::default() };
-    let on_loopback =
-        |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
-    let bindings: HashMap<_, _> =
-        ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![on_loopback(outside)]))).collect();
+    let bindings = on_loopback(ports);
     ContainerCreateBody {
         hostname: Some(name.to_owned()),
         image: Some(image.to_owned()),
@@ -39,4 +36,10 @@ pub(crate) fn base_config(
         }),
         ..Default::default()
     }
+}
+
+pub(super) fn on_loopback(ports: &[(u16, u16)]) -> PortMap {
+    let binding =
+        |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
+    ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![binding(outside)]))).collect()
 }

@@ -17,8 +17,9 @@ use bollard::query_parameters::{
 use futures::{Stream, TryStreamExt};
 use jiff::Timestamp;
 
-use super::engine::{Engine, is_conflict, is_not_found};
+use super::engine::{Engine, Transport, is_conflict, is_not_found};
 use super::error::{Error, Result, failed_to};
+use super::{label, podman};
 use crate::host::bounded::try_join_all;
 use crate::host::wait;
 
@@ -67,6 +68,10 @@ impl Container {
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn has_own_image(&self) -> bool {
+        self.label(label::IMAGE_FORMAT).is_some()
     }
 
     pub(crate) fn addresses_of(&self, family: IpFamily) -> impl Iterator<Item = IpAddr> {
@@ -119,14 +124,20 @@ impl From<ContainerSummary> for Container {
     }
 }
 
+fn encoded(text: &str) -> impl std::fmt::Display {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC)
+}
+
 #[derive(Clone)]
 pub(crate) struct Containers {
     pub(crate) docker: bollard::Docker,
+    /// Only if the engine is Podman.
+    podman: Option<Transport>,
 }
 
 impl Containers {
     pub(crate) fn new(engine: &Engine) -> Self {
-        Self { docker: engine.docker().clone() }
+        Self { docker: engine.docker().clone(), podman: engine.facts().podman.then(|| engine.transport.clone()) }
     }
 
     /// A list answers at once, where an inspection waits for a container that is starting or stopping.
@@ -150,26 +161,50 @@ impl Containers {
     }
 
     async fn filtered(&self, filters: Option<HashMap<String, Vec<String>>>) -> Result<Vec<Container>> {
-        let options = ListContainersOptions { all: true, filters, ..Default::default() };
-        let listed = self.docker.list_containers(Some(options)).await.map_err(failed_to("list containers"))?;
+        let listed = self.summaries(filters).await.map_err(failed_to("list containers"))?;
         let mut containers: Vec<_> = listed.into_iter().map(Container::from).collect();
         containers.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(containers)
     }
 
+    /// The engine's own list, running or not.
+    pub(super) async fn summaries(
+        &self,
+        filters: Option<HashMap<String, Vec<String>>>,
+    ) -> Result<Vec<ContainerSummary>, DockerError> {
+        let Some(engine) = &self.podman else {
+            let options = ListContainersOptions { all: true, filters, ..Default::default() };
+            return self.docker.list_containers(Some(options)).await;
+        };
+        let filters = serde_json::to_string(&filters.unwrap_or_default())?;
+        let mut listed = engine.get(&format!("/containers/json?all=true&filters={}", encoded(&filters))).await?;
+        listed.as_array_mut().into_iter().flatten().for_each(podman::mend_summary);
+        Ok(serde_json::from_value(listed)?)
+    }
+
+    /// By its ID or its name.
+    pub(crate) async fn inspection(&self, id: &str) -> Result<ContainerInspectResponse, DockerError> {
+        let Some(engine) = &self.podman else { return self.docker.inspect_container(id, None).await };
+        let mut inspection = engine.get(&format!("/containers/{}/json", encoded(id))).await?;
+        podman::mend_inspection(&mut inspection);
+        Ok(serde_json::from_value(inspection)?)
+    }
+
     pub(crate) async fn inspect(&self, container: &Container) -> Result<ContainerInspectResponse> {
-        let inspected = self.docker.inspect_container(&container.id, None).await;
-        inspected.map_err(failed_to(format!("inspect {}", container.name)))
+        self.inspection(&container.id).await.map_err(failed_to(format!("inspect {}", container.name)))
     }
 
     pub(crate) async fn state(&self, container: &Container) -> Result<ContainerState> {
         Ok(self.inspect(container).await?.state.unwrap_or_default())
     }
 
-    pub(crate) async fn create(&self, name: &str, config: ContainerCreateBody) -> Result<Container> {
+    pub(crate) async fn create(&self, name: &str, mut config: ContainerCreateBody) -> Result<Container> {
+        if self.podman.is_some() {
+            podman::record_request(&mut config);
+        }
         let options = CreateContainerOptionsBuilder::new().name(name).build();
         let labels = config.labels.clone().unwrap_or_default();
-        let created = self.docker.create_container(Some(options), config).await;
+        let created = self.docker.create_container(Some(options), config).await.map_err(podman::with_dockers_status);
         let id = created.map_err(failed_to(format!("create {name}")))?.id;
         Ok(Container { id, name: name.to_owned(), labels, created: Timestamp::now(), ..Container::default() })
     }

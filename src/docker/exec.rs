@@ -1,6 +1,7 @@
 //! Running a command in a container.
 
-use std::pin::pin;
+use std::io;
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use bollard::container::LogOutput;
@@ -10,11 +11,13 @@ use bollard::models::ExecConfig;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio_util::io::StreamReader;
 
 use super::Error;
 use super::containers::{Container, Containers};
 use super::error::{Result, failed_to};
+use crate::host::wait;
 
 /// The engine closes a command's output a moment before it records the exit code.
 const EXIT_CODE_POLL: Duration = Duration::from_millis(10);
@@ -58,6 +61,19 @@ impl Exec<'_> {
         Ok(output.try_filter_map(standard_output).boxed())
     }
 
+    /// The standard output and input of a command that goes on. Whatever it says on standard error ends the reading.
+    pub(crate) async fn attach(self) -> Result<(Pin<Box<dyn AsyncRead + Send>>, Pin<Box<dyn AsyncWrite + Send>>)> {
+        let (_, attached) = self.start(true).await.map_err(self.failure())?;
+        let StartExecResults::Attached { output, input } = attached else {
+            return Ok((Box::pin(tokio::io::empty()), Box::pin(tokio::io::sink())));
+        };
+        let output = output.map(|chunk| match chunk.map_err(io::Error::other)? {
+            LogOutput::StdOut { message } => Ok(message),
+            complaint => Err(io::Error::other(complaint.to_string().trim().to_owned())),
+        });
+        Ok((Box::pin(StreamReader::new(output)), input))
+    }
+
     async fn finish(self, input: Option<Input<'_>>) -> Result<String> {
         let (code, stdout, stderr) = self.converse(input).await.map_err(self.failure())?;
         if code == 0 {
@@ -95,6 +111,7 @@ impl Exec<'_> {
                     if sink.write_all(&chunk).await.is_err() {
                         break;
                     }
+                    wait::advance();
                 }
                 let _ = sink.shutdown().await;
                 Ok::<_, DockerError>(())

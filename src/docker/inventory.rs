@@ -80,9 +80,9 @@ impl Item {
         })
     }
 
-    /// The ID of the home, if this is a part of its registry.
-    pub(crate) fn registry_of(&self) -> Option<&str> {
-        self.label(label::REGISTRY_FORMAT).and(self.label(label::CREATED_BY))
+    /// The ID of the home, if this is a part of its registry, or one of its relays.
+    pub(crate) fn helper_of(&self) -> Option<&str> {
+        self.label(label::REGISTRY_FORMAT).or(self.label(label::RELAY_FORMAT)).and(self.label(label::CREATED_BY))
     }
 
     /// The ID of the home, if this is a part of one of its snapshots.

@@ -29,11 +29,19 @@ pub(crate) const PRIVILEGED: &str = "capdock.privileged";
 pub(crate) const PUBLISHED_PORTS: &str = "capdock.published-ports";
 /// On a container that holds an address for a cluster that is starting, that cluster's ID.
 pub(crate) const PLACEHOLDER_FOR: &str = "capdock.placeholder-for";
+/// On any container that capdock makes with Podman, the options and the addresses that were asked for, as JSON.
+pub(crate) const PODMAN_REQUEST: &str = "capdock.podman-request";
 
+/// On capdock's own images, and so on their containers, the version of their layout.
+pub(crate) const IMAGE_FORMAT: &str = "capdock.image-format";
 /// On a network that capdock made, the version of its layout of subnets.
 pub(crate) const NETWORK_FORMAT: &str = "capdock.network-format";
 /// On a local registry and its volume, the version of their layout.
 pub(crate) const REGISTRY_FORMAT: &str = "capdock.registry-format";
+/// On a relay, the version of its labels.
+pub(crate) const RELAY_FORMAT: &str = "capdock.relay-format";
+/// On a relay, the digest of its network and port.
+pub(crate) const RELAY_SPEC_DIGEST: &str = "capdock.relay-spec-digest";
 
 /// On a snapshot's volume and copiers, the home's ID.
 pub(crate) const SNAPSHOT_OF: &str = "capdock.snapshot-of";

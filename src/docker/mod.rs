@@ -16,9 +16,11 @@ pub(crate) mod label;
 pub(crate) mod load;
 pub(crate) mod network;
 pub(crate) mod ownership;
+mod podman;
 pub(crate) mod power;
 pub(crate) mod records;
 pub(crate) mod registry;
+pub(crate) mod relay;
 pub(crate) mod snapshot;
 mod volumes;
 

@@ -4,9 +4,10 @@ use bollard::models::{Volume, VolumeCreateRequest};
 use bollard::query_parameters::{ListVolumesOptions, RemoveVolumeOptions};
 
 use super::containers::Containers;
-use super::engine::is_not_found;
+use super::engine::{is_conflict, is_not_found};
 use super::error::{Result, failed_to};
 use super::label::Labels;
+use super::podman;
 
 impl Containers {
     pub(crate) async fn volume(&self, name: &str) -> Result<Option<Volume>> {
@@ -26,7 +27,12 @@ impl Containers {
     /// A volume that exists stays as it is. Of two who create one at once, both get the winner's labels back.
     pub(crate) async fn create_volume(&self, name: &str, labels: Labels) -> Result<Volume> {
         let request = VolumeCreateRequest { name: Some(name.to_owned()), labels: Some(labels), ..Default::default() };
-        self.docker.create_volume(request).await.map_err(failed_to(format!("create the volume {name}")))
+        match self.docker.create_volume(request).await.map_err(podman::with_dockers_status) {
+            // Podman refuses the loser.
+            Err(error) if is_conflict(&error) => self.docker.inspect_volume(name).await,
+            created => created,
+        }
+        .map_err(failed_to(format!("create the volume {name}")))
     }
 
     /// A volume that is gone already is no error.

@@ -1,13 +1,13 @@
 //! What can go wrong with a home, and what to do about it.
 
 use std::io;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use crate::api::provider::Provider;
 use crate::docker::engine::EngineError;
 use crate::docker::image::ImageError;
 use crate::docker::network::NetworkError;
+use crate::docker::relay::RelayError;
 use crate::host::format;
 use crate::host::wait::{CheckError, Outage, TimedOut};
 use crate::{object, pki, runtime};
@@ -93,23 +93,13 @@ pub(crate) enum Error {
 
     #[error("container {container} of the embedded API exited. Its last output:\n{output}")]
     ContainerExited { container: String, output: String },
-    #[error("the Docker network {0} is gone: run `capdock init` to make it again")]
-    NoNetwork(String),
-    #[error("another program has taken {0}: stop it, or run `capdock init` to choose another port")]
-    PortTaken(SocketAddr),
     #[error(
-        "cannot listen on {address}, the Docker network's gateway. \
-         The engine must run on this machine and not be rootless, or be Docker Desktop"
+        "the management API cannot reach the daemon's webhooks at {url}. Its API server must run on the engine's host, \
+         or in a container on a Docker network other than the built-in ones. Otherwise run the daemon inside the \
+         cluster, with `capdock init --in-cluster`. If this has worked before, run `capdock daemon stop` and then \
+         `capdock init`. The API server said: {answer}"
     )]
-    Listen { address: SocketAddr, source: io::Error },
-    #[error(
-        "the management API cannot reach the daemon's webhooks at {url}. \
-         A firewall on this machine is the likely cause: allow TCP from {subnet} to port {port}, \
-         for example with `sudo ufw allow from {subnet} to any port {port} proto tcp`, and run the command again. \
-         Or run the daemon inside the cluster, with `capdock init --in-cluster`. \
-         The API server said: {answer}"
-    )]
-    WebhooksUnreachable { url: String, subnet: ipnet::IpNet, port: u16, answer: String },
+    WebhooksUnreachable { url: String, answer: String },
     #[error("the management API cannot reach the Service of the daemon's webhooks. It said: {answer}")]
     ServiceUnreachable { answer: String },
 
@@ -121,6 +111,10 @@ pub(crate) enum Error {
     Process { doing: &'static str, source: io::Error },
     #[error("the daemon exited as it started ({status}; its log is {log}):\n{last_words}")]
     DaemonDied { status: std::process::ExitStatus, last_words: String, log: PathBuf },
+    #[error("the forwarder of the engine's ports exited as it started ({status}; its log is {log})")]
+    ForwarderDied { status: std::process::ExitStatus, log: PathBuf },
+    #[error("this machine runs neither systemd nor launchd. Have its own start-up run `capdock daemon start`")]
+    NoServiceManager,
     #[error("the home {0} has been removed or moved, so its daemon exits")]
     HomeRemoved(PathBuf),
     #[error("{0} stopped, so the daemon cannot go on")]
@@ -135,6 +129,8 @@ pub(crate) enum Error {
     Network(#[from] NetworkError),
     #[error(transparent)]
     Image(#[from] ImageError),
+    #[error(transparent)]
+    Relay(#[from] RelayError),
     #[error(transparent)]
     Docker(#[from] crate::docker::Error),
 

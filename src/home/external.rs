@@ -52,10 +52,15 @@ impl Context {
         client_config::server(self.kubeconfig.clusters.first()?.cluster.as_ref()?).ok()
     }
 
-    /// The port of this machine behind which its API server answers. Through a proxy, loopback is another machine's.
+    /// Through a proxy, any address is another machine's.
+    fn direct_server(&self) -> Option<http::Uri> {
+        self.server()
+            .filter(|_| self.kubeconfig.clusters.iter().flat_map(|it| &it.cluster).all(|it| it.proxy_url.is_none()))
+    }
+
+    /// The port of this machine behind which its API server answers.
     pub(crate) fn local_port(&self) -> Option<u16> {
-        let is_direct = self.kubeconfig.clusters.first()?.cluster.as_ref()?.proxy_url.is_none();
-        self.server().filter(|url| is_direct && connection::is_loopback(url))?.port_u16()
+        self.direct_server().filter(connection::is_loopback)?.port_u16()
     }
 
     /// A client of its API server, once that has answered.
@@ -71,14 +76,21 @@ impl Context {
         Ok(networks.into_iter().filter(|name| !super::route::is_built_in(name)).min())
     }
 
-    /// The container that publishes the API server, as one of kind's does.
+    /// The container behind the API server's address, as one of kind's is.
     async fn publisher(&self, engine: &Engine) -> Result<Option<Container>> {
-        let Some(port) = self.local_port() else {
-            return Ok(None);
-        };
-        let publishes = |container: &Container| container.published.iter().any(|(_, address)| address.port() == port);
-        Ok(Containers::new(engine).all().await?.into_iter().find(publishes))
+        let Some(server) = self.direct_server() else { return Ok(None) };
+        let is_behind = |container: &Container| leads_to(&server, container, engine.facts().host.as_deref());
+        Ok(Containers::new(engine).all().await?.into_iter().find(is_behind))
     }
+}
+
+/// Whether the URL names the container, or a port that it publishes here or on the engine's host.
+fn leads_to(server: &http::Uri, container: &Container, engine_host: Option<&str>) -> bool {
+    if connection::is_loopback(server) || server.host() == engine_host {
+        return container.published.iter().any(|(_, address)| Some(address.port()) == server.port_u16());
+    }
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    container.name == host || host.parse().is_ok_and(|address| container.addresses.contains(&address))
 }
 
 /// A client of the cluster that a home remembers, once that has answered.
@@ -134,6 +146,30 @@ mod tests {
 
         assert!(copy.contains("local-token") && !copy.contains("production"), "{copy}");
         assert_eq!(Kubeconfig::from_yaml(&copy).unwrap().current_context.as_deref(), Some("kind"));
+    }
+
+    #[test]
+    fn an_api_servers_container_is_known_by_its_published_port_its_name_or_its_address() {
+        let node = Container {
+            addresses: vec!["172.18.0.2".parse().unwrap()],
+            published: vec![(6443, "0.0.0.0:40001".parse().unwrap())],
+            ..Container::called("kind-control-plane")
+        };
+        let cases = [
+            ("127.0.0.1:40001", true),
+            ("docker:40001", true),
+            ("kind-control-plane:6443", true),
+            ("172.18.0.2:6443", true),
+            ("127.0.0.1:6443", false),
+            ("production.invalid:40001", false),
+        ];
+        for (server, expected) in cases {
+            assert_eq!(
+                leads_to(&format!("https://{server}").parse().unwrap(), &node, Some("docker")),
+                expected,
+                "{server}"
+            );
+        }
     }
 
     #[test]

@@ -23,6 +23,9 @@ pub(crate) struct Settings {
     /// The network was there before this home, and so outlasts it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) network_is_borrowed: bool,
+    /// The network of the container in which the API server of a cluster that the user brought runs, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) api_network: Option<String>,
     /// Where the API server finds the daemon's webhooks. Chosen once the network exists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) webhook_port: Option<u16>,
@@ -37,6 +40,9 @@ pub(crate) struct Settings {
     /// The version of capdock whose `init` ran to its end with these settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) installed: Option<String>,
+    /// `up` has told the user how to have the daemon started at login.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) service_was_offered: bool,
 }
 
 /// An empty ID would pass for the start of every other home's.
@@ -54,11 +60,13 @@ impl Settings {
             api,
             network,
             network_is_borrowed: false,
+            api_network: None,
             webhook_port: None,
             daemon: DaemonOptions::default(),
             in_cluster: None,
             components: None,
             installed: None,
+            service_was_offered: false,
         }
     }
 

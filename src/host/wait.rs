@@ -1,5 +1,7 @@
 //! Waiting for something that sends no event, through a restart of the server that is asked.
 
+use std::cell::Cell;
+use std::fmt;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -54,14 +56,78 @@ pub(crate) async fn poll<T, E: CheckError>(
     }
 }
 
-/// Polls often until `check` says yes, for at most `limit`. `what` completes "waiting for ...".
+tokio::task_local! {
+    static ADVANCED_AT: Cell<Instant>;
+}
+
+/// Tells the nearest [`unless_stalled`] around the caller that the work is getting on.
+pub(crate) fn advance() {
+    let _ = ADVANCED_AT.try_with(|at| at.set(Instant::now()));
+}
+
+/// `None` if the work has gone for `limit` without a call to [`advance`].
+pub(crate) async fn unless_stalled<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let stalled = async {
+        while let Some(left) = limit.checked_sub(ADVANCED_AT.with(Cell::get).elapsed()).filter(|it| !it.is_zero()) {
+            tokio::time::sleep(left).await;
+        }
+    };
+    let race = async {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = stalled => None,
+        }
+    };
+    ADVANCED_AT.scope(Cell::new(Instant::now()), race).await
+}
+
+/// How long a command waits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Limit {
+    /// The user's, which holds whatever happens.
+    InAll(Duration),
+    WithoutProgress(Duration),
+    None,
+}
+
+impl Limit {
+    pub(crate) async fn bound<T>(self, work: impl Future<Output = T>) -> Option<T> {
+        match self {
+            Self::InAll(limit) => tokio::time::timeout(limit, work).await.ok(),
+            Self::WithoutProgress(limit) => unless_stalled(limit, work).await,
+            Self::None => Some(work.await),
+        }
+    }
+
+    pub(crate) fn extended(self, by: Duration) -> Self {
+        match self {
+            Self::InAll(limit) => Self::InAll(limit.saturating_add(by)),
+            Self::WithoutProgress(limit) => Self::WithoutProgress(limit.saturating_add(by)),
+            Self::None => Self::None,
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let span = |limit: &Duration| jiff::SignedDuration::try_from(*limit).unwrap_or(jiff::SignedDuration::MAX);
+        match self {
+            Self::InAll(limit) => write!(f, "{:#}", span(limit)),
+            Self::WithoutProgress(limit) => write!(f, "{:#} without progress", span(limit)),
+            Self::None => f.write_str("no limit"),
+        }
+    }
+}
+
+/// Polls often until `check` says yes, or nothing advances for `limit`. `what` completes "waiting for ...".
 pub(crate) async fn until<E: CheckError + From<TimedOut>>(
     what: &str,
     limit: Duration,
     mut check: impl AsyncFnMut() -> Result<bool, E>,
 ) -> Result<(), E> {
     let polling = poll(OFTEN, async || check().await.map(|is_done| is_done.then_some(())));
-    tokio::time::timeout(limit, polling).await.unwrap_or_else(|_| Err(TimedOut(what.to_owned()).into()))
+    unless_stalled(limit, polling).await.unwrap_or_else(|| Err(TimedOut(what.to_owned()).into()))
 }
 
 #[cfg(test)]
@@ -78,6 +144,21 @@ mod tests {
     async fn wait_through(answers: impl IntoIterator<Item = Result<Option<()>, Outage>>) -> Result<(), Outage> {
         let mut answers = answers.into_iter();
         poll(OFTEN, async || answers.next().unwrap()).await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_users_limit_ends_work_that_is_getting_on() {
+        let minutes = |count: u64| Duration::from_secs(60 * count);
+        let work = async |pauses: &[u64]| {
+            for &pause in pauses {
+                tokio::time::sleep(minutes(pause)).await;
+                advance();
+            }
+        };
+
+        assert_eq!(Limit::WithoutProgress(minutes(5)).bound(work(&[4, 4, 4])).await, Some(()));
+        assert_eq!(Limit::WithoutProgress(minutes(5)).bound(work(&[4, 6])).await, None);
+        assert_eq!(Limit::InAll(minutes(5)).bound(work(&[4, 4])).await, None);
     }
 
     #[tokio::test(start_paused = true)]

@@ -38,8 +38,8 @@ impl Components {
 
 /// Tells apart two builds of one version that install different things.
 pub(crate) fn fingerprint(providers: Providers) -> String {
-    // The form of the paths counts too.
-    let server = WebhookClientConfig { url: Some(String::new()), ..Default::default() };
+    // The form of the route and of the paths counts too.
+    let server = WebhookClientConfig { url: Some("relay".into()), ..Default::default() };
     let Components { webhooks, crds } = Components::of(providers, &server, Some(&Token::default()));
     digest(&(webhooks, crds, inventory::crd(), inventory::entries(providers)))
 }

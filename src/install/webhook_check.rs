@@ -100,9 +100,7 @@ async fn prove(client: &Client, probe: Probe, route: Option<&Route>) -> Result<(
 
 fn unreachable(route: Option<&Route>, answer: String) -> Error {
     match route {
-        Some(route) => {
-            Error::WebhooksUnreachable { url: route.url(), subnet: route.subnet, port: route.listen.port(), answer }
-        }
+        Some(route) => Error::WebhooksUnreachable { url: route.url(), answer },
         None => Error::ServiceUnreachable { answer },
     }
 }

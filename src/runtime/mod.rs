@@ -37,6 +37,6 @@ pub(crate) use lease::{Lease, Loss, Tenure};
 pub(crate) use manager::{Manager, ObjectFilter, Rules};
 pub(crate) use pass::Pass;
 pub(crate) use reader::Reader;
-pub(crate) use server::serve_tls;
+pub(crate) use server::{Connection, accepted, serve_tls};
 pub(crate) use tasks::Tasks;
 pub(crate) use wake::{Waker, Wakers};

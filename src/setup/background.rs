@@ -1,4 +1,4 @@
-//! Starting and stopping the daemon from another process.
+//! Starting and stopping the daemon, and the forwarder, from another process.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -8,9 +8,11 @@ use rustix::process::{Signal, kill_process};
 use tokio::process::{Child, Command};
 
 use crate::daemon::configuration::Configuration;
+use crate::daemon::forwarder;
 use crate::daemon::lock::{self, Holder};
 use crate::daemon::log::Bookmark;
 use crate::daemon::record::{Accept, Record};
+use crate::home::route::Route;
 use crate::home::{Entry, Error, Home, Management, Result};
 use crate::host::{Progress, wait};
 
@@ -37,7 +39,7 @@ pub(crate) async fn ensure(
     stop(home).await?;
 
     let bookmark = Bookmark::at_end(home)?;
-    let mut child = spawn(home)?;
+    let mut child = spawn(home, "serve")?;
     let serves = async || Ok::<_, Error>(serving(home)?.is_some());
     let what = format!("the daemon to start; see {}", home.log_path().display());
     let status = tokio::select! {
@@ -49,6 +51,22 @@ pub(crate) async fn ensure(
         Some(_) => Ok(true),
         None => Err(Error::DaemonDied { status, last_words: bookmark.last_words(), log: home.log_path() }),
     }
+}
+
+/// Starts the relay, and sees to it that the engine's published ports can be dialled here.
+pub(super) async fn open_route(home: &Home, route: &Route, home_id: &str, progress: &dyn Progress) -> Result<()> {
+    route.relay.start(&|step| progress.step(step)).await?;
+    if route.ports_arrive() || forwarder::is_running(home_id)? {
+        return Ok(());
+    }
+    progress.step("Forwarding the engine's ports to this machine");
+    let mut child = spawn(home, "forward")?;
+    let status = tokio::select! {
+        outcome = wait::until("the forwarder to start", wait::PATIENCE, async || forwarder::is_running(home_id)) => return outcome,
+        status = child.wait() => status.map_err(|source| Error::Process { doing: "wait for the forwarder", source })?,
+    };
+    // That of a command that was interrupted may have beaten ours to the lock.
+    if forwarder::is_running(home_id)? { Ok(()) } else { Err(Error::ForwarderDied { status, log: home.log_path() }) }
 }
 
 fn serving(home: &Home) -> Result<Option<Record>> {
@@ -65,13 +83,13 @@ async fn settled(home: &Home) -> Result<Option<Record>> {
     }
 }
 
-fn spawn(home: &Home) -> Result<Child> {
+fn spawn(home: &Home, verb: &str) -> Result<Child> {
     // A daemon that inherited a test runner's pipe, or the file of `flock`, would hold up its caller for ever.
     close_fds::set_fds_cloexec_threadsafe(FIRST_EXTRA_DESCRIPTOR, &[]);
     let log = home.open(Entry::Log)?;
     let child = std::env::current_exe().and_then(|executable| {
         Command::new(executable)
-            .args(["daemon", "serve"])
+            .args(["daemon", verb])
             .env("CAPDOCK_HOME", home.path())
             .current_dir("/")
             .stdin(Stdio::null())

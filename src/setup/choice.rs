@@ -103,7 +103,7 @@ pub(crate) async fn choose(
     };
     let network = (bound.map(|settings| settings.network.clone()))
         .or_else(|| options.network.clone())
-        .or(api_network)
+        .or_else(|| api_network.clone())
         .unwrap_or_else(|| settings::default_network(&id));
     let network_is_borrowed = match remembered.filter(|settings| settings.network == network) {
         Some(settings) => settings.network_is_borrowed,
@@ -113,11 +113,13 @@ pub(crate) async fn choose(
         api,
         network,
         network_is_borrowed,
+        api_network,
         webhook_port: bound.and_then(|settings| settings.webhook_port),
         components: Some(install::fingerprint(daemon.providers())),
         daemon,
         in_cluster,
         installed: None,
+        service_was_offered: remembered.is_some_and(|settings| settings.service_was_offered),
         id,
     };
     Ok((settings, kubeconfig))

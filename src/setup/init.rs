@@ -3,8 +3,10 @@
 //! Every step checks before it acts, and the settings name each thing before it is created. So a run that is cut
 //! short at any instant can be repeated, or undone by `uninstall`.
 
+use futures::future::OptionFuture;
+
 use super::choice::choose;
-use super::{InitOptions, in_cluster, placement, status};
+use super::{InitOptions, background, in_cluster, placement};
 use crate::docker::engine::Engine;
 use crate::docker::network::Network;
 use crate::home::embedded::EmbeddedApi;
@@ -67,11 +69,25 @@ async fn resume(home: &Home, lock: &HomeLock, progress: &dyn Progress) -> Result
             }
             ManagementApi::External { .. } => false,
         };
-        if !is_outdated && let Some(client) = reach(home, &engine, &settings, progress).await? {
+        // A relay that does not start, as when its port has been taken, is made anew.
+        if !is_outdated
+            && open_route(home, &engine, &settings, progress).await.is_ok()
+            && let Some(client) = reach(home, &engine, &settings, progress).await?
+        {
             return Ok(Management { client, engine, settings });
         }
     }
     prepare(home, lock, &InitOptions::default(), progress).await
+}
+
+pub(crate) async fn open_route(
+    home: &Home,
+    engine: &Engine,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let Some(route) = Route::of(engine, settings) else { return Ok(()) };
+    background::open_route(home, &route, &settings.id, progress).await
 }
 
 /// A client of the API, whose containers are started if they have stopped. `None` if one of them is gone.
@@ -114,11 +130,10 @@ pub(crate) async fn prepare(
     }
 
     let network = Network::ensure(&engine, &settings.network).await?;
-    let webhook_port = match settings.webhook_port {
-        Some(port) if status::status(home)?.running => port,
-        remembered => route::usable_port(&engine, route::listen_address(&engine, &network), remembered).await?,
-    };
-    settings.webhook_port = Some(webhook_port);
+    let remembered = Route::on_port(&engine, &settings);
+    if !OptionFuture::from(remembered.as_ref().map(Route::is_open)).await.transpose()?.unwrap_or(false) {
+        settings.webhook_port = Some(route::usable_port(&engine, settings.webhook_port).await?);
+    }
     if let ManagementApi::Embedded { port } = &mut settings.api {
         let usable = EmbeddedApi::new(home, &engine, &settings.id, *port).usable_port().await?;
         if usable != *port {
@@ -128,21 +143,19 @@ pub(crate) async fn prepare(
     }
     home.store_settings(&settings)?;
 
-    let server = match settings.in_cluster {
-        Some(_) => in_cluster::webhook_server(),
-        None => Route::new(&engine, &network, webhook_port).webhook_server(),
-    };
+    let server = Route::of(&engine, &settings).map_or_else(in_cluster::webhook_server, |it| it.webhook_server());
+    let routing = open_route(home, &engine, &settings, progress);
     let client = match &settings.api {
         ManagementApi::Embedded { port } => {
             let api = EmbeddedApi::new(home, &engine, &settings.id, *port);
-            let client = api.start(&network, progress).await?;
+            let (client, ()) = tokio::try_join!(api.start(&network, progress), routing)?;
             install::install(&client, &settings, server, progress).await?;
             let (started, ()) = tokio::join!(api.start_collector(), install::waive_delay(&client));
             started?;
             client
         }
         ManagementApi::External { .. } => {
-            let client = external::connect(home).await?;
+            let (client, ()) = tokio::try_join!(external::connect(home), routing)?;
             if settings.in_cluster.is_none() {
                 in_cluster::remove(&client, &settings.id, progress).await?;
             }
@@ -166,10 +179,7 @@ impl Management {
     /// The last step of an installation, once the daemon listens.
     pub(crate) async fn prove(mut self, home: &Home, progress: &dyn Progress) -> Result<Self> {
         progress.step("Checking that the API reaches the daemon");
-        let route = match self.settings.in_cluster {
-            Some(_) => None,
-            None => Some(Route::of(home, &self.engine, &self.settings).await?),
-        };
+        let route = Route::of(&self.engine, &self.settings);
         install::prove_webhooks(&self.client, self.settings.providers(), route.as_ref()).await?;
         self.settings.installed = Some(VERSION.to_owned());
         home.store_settings(&self.settings)?;

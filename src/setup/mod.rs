@@ -7,6 +7,7 @@ pub(crate) mod in_cluster;
 pub(crate) mod init;
 pub(crate) mod placement;
 pub(crate) mod providers;
+pub(crate) mod service;
 pub(crate) mod status;
 
 pub(crate) use self::choice::{ApiChoice, InitOptions};

@@ -8,7 +8,7 @@ use x509_parser::pem::parse_x509_pem;
 use crate::containers;
 use crate::quick_start::current_context;
 use crate::support::*;
-use crate::workload::wait_for_nodes;
+use crate::workload::{pause_image, perl_pod, wait_for_nodes};
 
 /// Takes the days that are left, and the key of the cluster's CA, which a worker lacks.
 const AGE: &str = r#"
@@ -50,8 +50,8 @@ async fn years_left(node: &str) -> i64 {
 
 /// That takes the controller manager, the scheduler and each kubelet.
 async fn assert_runs_a_pod_on_each_node(ns: &Namespace, workload: &Objects, name: &str) {
-    let container = json!({"name": "main", "image": "docker.io/library/busybox:1.37.0", "command": ["sleep", "9999"]});
-    let pod = json!({"containers": [container], "tolerations": [{"operator": "Exists"}]});
+    let mut pod = perl_pod(&pause_image(workload.list("Node").await[0].name()).await, &["sleep"]);
+    pod["tolerations"] = json!([{"operator": "Exists"}]);
     let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod});
     let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
     workload.create(&json!({"kind": "DaemonSet", "metadata": {"name": name}, "spec": spec})).await;

@@ -11,7 +11,7 @@ pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A namespace of `home` whose waits allow for real machines.
 pub async fn namespace(home: &Home) -> Namespace {
-    home.namespace().await.with_patience(PATIENCE)
+    home.namespace().await.with_patience(PATIENCE * slowdown())
 }
 
 /// The names of a cluster's containers, stopped ones too.

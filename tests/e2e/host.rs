@@ -33,10 +33,10 @@ async fn a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the
     let first = containers::of_machine(&ns.machines(&cluster).await[0]).to_owned();
     let (image, archive) = (format!("{registry}/{name}:1"), home.scratch("image.tar"));
     let load = async |what: &str| home.run(&["image", "load", what, "--cluster", name, "-n", ns.name()]).await;
-    TinyImage::new(&home, &first, "from the archive").await.save(&archive, &image);
+    TinyImage::new("from the archive").save(&archive, &image);
     assert!(load(archive.to_str().unwrap()).await.success().ends_with("loaded into 1 node\n"));
     std::fs::remove_file(archive).unwrap();
-    let rebuilt = TinyImage::new(&home, &first, "rebuilt").await;
+    let rebuilt = TinyImage::new("rebuilt");
     let _in_docker = rebuilt.import(&home, &image).await;
 
     home.capdock(&["up", name, "-n", ns.name(), "--workers=1"]).await;
@@ -46,7 +46,7 @@ async fn a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the
     serve(&ns, &workload, &worker, (&image, "Never"), port, "from the archive").await;
 
     let pushed = format!("{registry}/{name}:pushed");
-    let _pushed = TinyImage::new(&home, &first, "from the registry").await.import(&home, &pushed).await;
+    let _pushed = TinyImage::new("from the registry").import(&home, &pushed).await;
     docker(&["push", &pushed]).await;
     serve(&ns, &workload, &worker, (&pushed, "Always"), port, "from the registry").await;
 
@@ -62,7 +62,7 @@ async fn a_later_worker_has_the_images_the_registry_the_ports_the_mounts_and_the
     let broken = r#"cat >/usr/local/sbin/ctr <<'END' && chmod +x /usr/local/sbin/ctr
 #!/bin/sh
 case $* in *import*) echo the disk is full >&2 && exit 1 ;; esac
-exec /usr/bin/ctr "$@"
+exec /usr/local/bin/ctr "$@"
 END"#;
     docker(&["exec", &worker, "sh", "-c", broken]).await;
     let error = load(&image).await.failure();
@@ -90,12 +90,12 @@ async fn soak_a_running_cluster_takes_other_ports_and_the_users_registry_which_o
     let lent = Lent(docker(&["run", "--pull=never", "--detach", "--name", name, &publish, registry_image]).await);
     let host = docker(&["port", name, "5000"]).await.replace("127.0.0.1", "localhost");
     let image = format!("{host}/{name}");
-    let _image = TinyImage::new(&home, &node, "lent").await.import(&home, &image).await;
+    let _image = TinyImage::new("lent").import(&home, &image).await;
     docker(&["push", &image]).await;
 
-    // As in the images of kind before 0.27.
-    let forget_hosts =
-        "sed -i '/\\.registry/d; /config_path/d' /etc/containerd/config.toml && systemctl restart containerd";
+    // As in the images of kind before 0.31, whose containerd reads no hosts.toml unless it is told to.
+    let forget_hosts = "! grep -q /usr/bin/containerd /usr/local/bin/containerd ||
+        { ln -sf /usr/bin/containerd /usr/local/bin && systemctl restart containerd; }";
     docker(&["exec", &node, "sh", "-c", forget_hosts]).await;
     let template = format!("{HAPROXY_TEMPLATE}\ndefaults\n  mode http\n  option httpchk GET /absent\n");
     ns.create(&json!({"kind": "ConfigMap", "metadata": {"name": "haproxy"}, "data": {"value": template}})).await;
@@ -145,13 +145,9 @@ impl Drop for Lent {
 }
 
 fn pod(name: &str, node: &str, (image, pull_policy): (&str, &str)) -> Value {
-    let command = ["/busybox", "httpd", "-f", "-h", "/www"];
-    let container = json!({"name": "main", "image": image, "imagePullPolicy": pull_policy, "command": command});
-    json!({
-        "kind": "Pod",
-        "metadata": {"name": name, "labels": {"app": name}},
-        "spec": {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]},
-    })
+    let mut pod = crate::workload::server(name, node, image, "/www/index.html");
+    pod["spec"]["containers"][0]["imagePullPolicy"] = pull_policy.into();
+    pod
 }
 
 /// Runs a pod on `node`, and waits for its `page` on the host's `port`. Only that node answers on the NodePort.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::containers;
 use crate::kind_cluster::Kind;
 use crate::support::*;
+use crate::workload::{pause_image, perl_pod};
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
@@ -28,17 +29,29 @@ async fn a_job_that_was_written_for_clusterctl_runs_on_kind() {
     assert!(!home.path().exists());
 }
 
+/// Passes each connection to port 9443 on to the address that it is given.
+const FORWARDER: &str = r"
+    use IO::Socket::IP;
+    my $server = IO::Socket::IP->new(LocalPort => 9443, Listen => 9) or die $@;
+    while (my $near = $server->accept) {
+        next if fork;
+        my $far = IO::Socket::IP->new($ARGV[0]) or die $@;
+        my ($from, $to) = fork ? ($near, $far) : ($far, $near);
+        while (sysread $from, my $data, 65536) { print $to $data }
+        $to->shutdown(1);
+        exit;
+    }";
+
 /// The Service's pod only relays to an extension of this process.
 async fn an_extension_is_reached_through_its_service(home: &Home, kind: &Kind) {
     let ns = containers::namespace(home).await;
     let format = "{{range .NetworkSettings.Networks}}{{.Gateway}}{{end}}";
     let gateway = docker(&["inspect", "--format", format, &format!("{}-control-plane", kind.name())]).await;
     let extension = Extension::for_containers(gateway.trim(), &format!("hooks.{}.svc", ns.name()));
-    let relay = format!("nc -ll -p 9443 -e nc {} {}", extension.address().ip(), extension.address().port());
-    let container =
-        json!({"name": "relay", "image": "busybox:1.37.0", "imagePullPolicy": "Never", "command": ["sh", "-c", relay]});
+    let image = pause_image(&format!("{}-control-plane", kind.name())).await;
     let metadata = json!({"name": "hooks", "labels": {"app": "hooks"}});
-    let pod = json!({"kind": "Pod", "metadata": metadata, "spec": {"containers": [container], "terminationGracePeriodSeconds": 0}});
+    let spec = perl_pod(&image, &[FORWARDER, &extension.address().to_string()]);
+    let pod = json!({"kind": "Pod", "metadata": metadata, "spec": spec});
     ns.wait_for("the namespace's account", async || ns.find("ServiceAccount", "default").await).await;
     ns.create(&pod).await;
     let spec = json!({"selector": {"app": "hooks"}, "ports": [{"port": 443, "targetPort": 9443}]});

@@ -50,7 +50,7 @@ async fn upgrade(ns: &Namespace, cluster: &Cluster) {
     let workload = ns.workload(cluster).await;
     let worker = ns.worker_machines(cluster).await.remove(0);
     run_server(ns, &workload, "client", worker.text("/status/nodeRef/name")).await;
-    wait_for_output(ns, &workload, "client", "nslookup kubernetes.default.svc.cluster.local", "10.128.0.1").await;
+    wait_for_output(ns, &workload, "client", "getent hosts kubernetes.default.svc.cluster.local", "10.128.0.1").await;
 }
 
 async fn heal(ns: &Namespace, cluster: &Cluster) {

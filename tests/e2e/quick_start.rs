@@ -6,7 +6,7 @@ use crate::{
     containers::{self, Footprint},
     convergence,
     support::*,
-    workload::{run_server, wait_for_nodes, wait_for_output},
+    workload::{fetch, run_server, wait_for_nodes, wait_for_output},
 };
 
 #[tokio::test]
@@ -25,7 +25,7 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
 
     convergence::a_node_leaves_its_network_and_returns(&ns, &workload, &name).await;
     convergence::the_balancer_leaves_its_network_and_returns(&ns, &name).await;
-    wait_for_output(&ns, &workload, "client", "wget -q -T 2 -O - greeter.default.svc.cluster.local", "server").await;
+    wait_for_output(&ns, &workload, "client", &fetch("greeter.default.svc.cluster.local"), "server").await;
 
     let management = ns.within("default");
     // Upstream's suite compares them exactly.
@@ -73,7 +73,7 @@ async fn pods_reach_each_other_and_the_outside(ns: &Namespace, workload: &Object
         tokio::join!(run_server(ns, workload, "server", &control_plane), run_server(ns, workload, "client", &worker));
 
     let fetches = async |url: &str, expected: &str| {
-        wait_for_output(ns, workload, "client", &format!("wget -q -T 2 -O - {url}"), expected).await;
+        wait_for_output(ns, workload, "client", &fetch(url), expected).await;
     };
     fetches(server.text("/status/podIP"), "server").await;
     fetches("greeter.default.svc.cluster.local", "server").await;

@@ -7,7 +7,7 @@ use crate::{
     containers::{self, Footprint},
     quick_start::current_context,
     support::*,
-    workload::{run_server, wait_for_output},
+    workload::{fetch, run_server, wait_for_output},
 };
 
 const SIZE: usize = 4;
@@ -73,7 +73,8 @@ async fn reboot(ns: &Namespace, name: &str, first: &str) {
     let network = format!("capdock-{}", home.id());
     // The newest first: the worker, the control plane, the load balancer, and last the management API's etcd.
     let all = docker(&["ps", "--filter", &format!("network={network}"), "--format", "{{.Names}}"]).await;
-    let all: Vec<_> = all.lines().collect();
+    // Only the daemon needs the relay, and starts it.
+    let (relay, all): (Vec<_>, Vec<_>) = all.lines().partition(|name| name.ends_with("-relay"));
     assert_eq!(all.len(), SIZE + 4, "{all:?}");
     let policies = docker(&[&["inspect", "--format", "{{.HostConfig.RestartPolicy.Name}}"], &all[..]].concat()).await;
     assert!(policies.lines().all(|policy| policy == "unless-stopped"), "{all:?}\n{policies}");
@@ -83,7 +84,7 @@ async fn reboot(ns: &Namespace, name: &str, first: &str) {
     ns.wait_for("the daemon to see the loss", async || management.get("Machine", first).await.is_false("Ready")).await;
     home.kill_daemon().await;
     let rest: Vec<_> = all.iter().copied().filter(|container| *container != first).collect();
-    docker(&[&["kill"], &rest[..]].concat()).await;
+    docker(&[&["kill"], &rest[..], &relay[..]].concat()).await;
 
     // Someone else's container starts sooner, and would take the first address that is free.
     let (squatter, image) = (format!("{name}-squatter"), docker(&["inspect", "--format", "{{.Image}}", first]).await);
@@ -97,11 +98,10 @@ async fn reboot(ns: &Namespace, name: &str, first: &str) {
 async fn wait_until_it_works(ns: &Namespace, workload: &Objects, name: &str) {
     let read = async || workload.api("ConfigMap").get("diary").await.ok();
     assert_eq!(ns.wait_for("the cluster's API", read).await.data["data"]["entry"], "before");
-    let fetch = |url: &str| format!("wget -q -T 2 -O - {url}");
     // This takes CoreDNS, kube-proxy's rules, and the routes between two nodes.
     wait_for_output(ns, workload, "client", &fetch("greeter.default.svc.cluster.local"), "server").await;
     // Only Docker's resolver knows this name.
-    let servers = fetch(&format!("'{name}-lb:8404/stats;csv' | grep -c '^kube-apiservers,{name}.*,UP,'"));
+    let servers = fetch(&format!("{name}-lb:8404/stats;csv")) + &format!(" | grep -c '^kube-apiservers,{name}.*,UP,'");
     wait_for_output(ns, workload, "client", &servers, "3").await;
 }
 

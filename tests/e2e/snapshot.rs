@@ -97,7 +97,7 @@ async fn soak_interruptions_damage_and_a_taken_port_lose_nothing() {
     assert_eq!(containers::of_cluster(name).await.len(), 2);
 
     let (volume, id) = (lab.in_docker().await.remove(0), node("{{.Id}}").await);
-    let (mount, image) = (format!("{volume}:/saved"), format!("capdock/node:{}", lab.sh("cat /kind/version").await));
+    let (mount, image) = (format!("{volume}:/saved"), node("{{.Image}}").await);
     let edit = async |script| {
         docker(&["run", "--pull=never", "--rm", "-v", &mount, "--entrypoint", "sh", &image, "-c", script]).await
     };

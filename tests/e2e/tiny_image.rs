@@ -1,4 +1,4 @@
-//! Images of BusyBox and one page, made with no registry.
+//! Images of one page, made with no registry.
 
 use std::path::Path;
 
@@ -10,12 +10,8 @@ use crate::support::*;
 pub struct TinyImage(Vec<u8>);
 
 impl TinyImage {
-    /// `capdock/node` has a BusyBox that needs no library.
-    pub async fn new(home: &Home, node: &str, page: &str) -> Self {
-        let busybox = home.scratch(&format!("busybox-{node}"));
-        docker(&["cp", &format!("{node}:/usr/bin/busybox"), busybox.to_str().unwrap()]).await;
+    pub fn new(page: &str) -> Self {
         let mut layer = tar::Builder::new(Vec::new());
-        add(&mut layer, "busybox", &std::fs::read(busybox).unwrap());
         add(&mut layer, "www/index.html", page.as_bytes());
         Self(layer.into_inner().unwrap())
     }

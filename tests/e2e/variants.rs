@@ -30,7 +30,7 @@ async fn addresses_that_pods_reach(cluster: &Cluster) -> Vec<String> {
     let addresses: Vec<_> = server.items("/status/podIPs").iter().map(|entry| entry.text("/ip").to_owned()).collect();
     let hosts = addresses.iter().map(|ip| if ip.contains(':') { format!("[{ip}]") } else { ip.clone() });
     for host in hosts.chain(["greeter.default.svc.cluster.local".to_owned()]) {
-        wait_for_output(&ns, &workload, "client", &format!("wget -q -T 2 -O - 'http://{host}/'"), "server").await;
+        wait_for_output(&ns, &workload, "client", &crate::workload::fetch(&format!("http://{host}/")), "server").await;
     }
     ns.delete("Cluster", cluster.name()).await;
     ns.wait_until_gone("Cluster", cluster.name()).await;

@@ -1,4 +1,6 @@
 //! Pods in a workload cluster.
+//!
+//! No image can be pulled, and kind's nodes hold none with a shell. So a pod borrows its programs from its node.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::AttachParams};
@@ -6,28 +8,60 @@ use tokio::io::AsyncReadExt;
 
 use crate::support::*;
 
-/// `capdock/node` holds it.
-const BUSYBOX: &str = "docker.io/library/busybox:1.37.0";
+/// Answers each request with the file that it is given.
+const WEB_SERVER: &str = r#"
+    use IO::Socket::IP;
+    my $server = IO::Socket::IP->new(LocalHost => '::', LocalPort => 80, V6Only => 0, Listen => 9, ReuseAddr => 1) or die $@;
+    my $page = join '', <>;
+    $SIG{PIPE} = 'IGNORE';
+    while (my $client = $server->accept) {
+        while (<$client>) { last if /^\r?$/ }
+        print $client "HTTP/1.0 200 OK\r\n\r\n$page";
+    }"#;
 
-/// Starts a pod on `node` that serves its own name over HTTP, and returns it once it is ready. Its `app` label is its name.
-pub async fn run_server(ns: &Namespace, workload: &Objects, name: &str, node: &str) -> Value {
-    let pod = json!({
-        "kind": "Pod",
-        "metadata": {"name": name, "labels": {"app": name}},
-        "spec": {
-            "nodeName": node,
-            "terminationGracePeriodSeconds": 0,
-            "containers": [{
-                "name": "main",
-                "image": BUSYBOX,
-                "command": ["sh", "-c", "hostname >/tmp/index.html && exec httpd -f -h /tmp"],
-            }],
-        },
+/// The spec of a pod that runs Perl from its node, whatever its image holds.
+pub fn perl_pod(image: &str, arguments: &[&str]) -> Value {
+    let folders = ["usr", "bin", "lib", "lib64"];
+    let mounts = folders.map(|name| json!({"name": name, "mountPath": format!("/{name}"), "readOnly": true}));
+    let container = json!({
+        "name": "main",
+        "image": image,
+        "imagePullPolicy": "Never",
+        "command": ["/usr/bin/perl", "-e"],
+        "args": arguments,
+        "securityContext": {"runAsUser": 0},
+        "volumeMounts": mounts,
     });
+    // Not every architecture has all of them.
+    let volumes = folders
+        .map(|name| json!({"name": name, "hostPath": {"path": format!("/{name}"), "type": "DirectoryOrCreate"}}));
+    json!({"terminationGracePeriodSeconds": 0, "containers": [container], "volumes": volumes})
+}
+
+/// A pod on `node` that serves a file over HTTP. Its `app` label is its name.
+pub fn server(name: &str, node: &str, image: &str, file: &str) -> Value {
+    let mut spec = perl_pod(image, &[WEB_SERVER, file]);
+    spec["nodeName"] = node.into();
+    json!({"kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
+}
+
+/// The image that a node is sure to have.
+pub async fn pause_image(node: &str) -> String {
+    let images = docker(&["exec", node, "ctr", "--namespace=k8s.io", "images", "list", "--quiet"]).await;
+    images.lines().find(|image| image.contains("/pause:")).unwrap().to_owned()
+}
+
+/// Starts a pod on `node` that serves its own name, and returns it once it is ready.
+pub async fn run_server(ns: &Namespace, workload: &Objects, name: &str, node: &str) -> Value {
     ns.wait_for("the default service account", async || workload.find("ServiceAccount", "default").await).await;
-    workload.create(&pod).await;
+    workload.create(&server(name, node, &pause_image(node).await, "/etc/hostname")).await;
     ns.wait_for(&format!("the pod {name}"), async || workload.find("Pod", name).await.filter(|pod| pod.is("Ready")))
         .await
+}
+
+/// The shell command that prints a page.
+pub fn fetch(url: &str) -> String {
+    format!("curl --silent --globoff --max-time {} '{url}'", 2 * slowdown())
 }
 
 /// Waits until a shell command in a pod prints `expected`. Routes, rules and records each follow a pod by a moment.

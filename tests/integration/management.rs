@@ -147,9 +147,10 @@ async fn a_daemon_can_be_run_stopped_killed_blocked_and_uninstalled() {
     assert_webhooks_answer(&ns).await;
 
     run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease(&ns, foreground).await;
-    a_daemon_whose_port_is_taken_says_so_and_init_moves_it(&ns).await;
+    a_relay_whose_port_was_taken_moves_to_another(&ns).await;
+    the_daemon_brings_back_a_relay_that_is_removed(&ns).await;
     assert_eq!(home.settings()["concurrency"], 2, "the home remembers its flags");
-    init_suspects_the_firewall_when_the_daemon_is_silent(&home).await;
+    init_names_the_route_when_the_daemon_is_silent(&home).await;
     reads_finalizer_edits_and_garbage_collection_need_no_daemon(&ns).await;
     the_successor_of_a_killed_daemon_leads_at_once(&ns).await;
     uninstall_spares_clusters_unless_forced_and_then_needs_neither_daemon_nor_api(&ns).await;
@@ -169,28 +170,35 @@ async fn run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease(ns: &N
     assert_eq!(holder().await.as_deref(), Some(""));
 }
 
-async fn a_daemon_whose_port_is_taken_says_so_and_init_moves_it(ns: &Namespace) {
-    let hooks = ns.get("ValidatingWebhookConfiguration", "capdock").await;
-    let url: http::Uri = hooks.text("/webhooks/0/clientConfig/url").parse().unwrap();
-    let host = url.host().unwrap().replace("host.docker.internal", "127.0.0.1");
-    let _squatter = TcpListener::bind((host, url.port_u16().unwrap())).unwrap();
+async fn a_relay_whose_port_was_taken_moves_to_another(ns: &Namespace) {
+    let (home, port) = (ns.home(), ns.home().settings()["webhookPort"].take());
+    docker(&["stop", &format!("capdock-{}-relay", home.id())]).await;
+    let _squatter = TcpListener::bind(format!("127.0.0.1:{port}")).unwrap();
 
-    let complaint = ns.home().run(&["daemon", "start"]).await.failure();
-    assert!(complaint.contains("another program has taken"), "{complaint}");
+    home.start_daemon().await;
 
-    ns.home().capdock(&["init"]).await;
+    assert_ne!(home.settings()["webhookPort"], port);
     assert_webhooks_answer(ns).await;
 }
 
-async fn init_suspects_the_firewall_when_the_daemon_is_silent(home: &Home) {
-    // To the API server, a frozen daemon is just what a firewall is.
+async fn the_daemon_brings_back_a_relay_that_is_removed(ns: &Namespace) {
+    let (home, pid) = (ns.home(), ns.home().daemon_pid().await);
+
+    docker(&["rm", "--force", &format!("capdock-{}-relay", home.id())]).await;
+
+    let is_reached = async || home.run(&["doctor"]).await.stdout.contains("The management API reaches the daemon");
+    ns.wait_for("the webhooks", is_reached).await;
+    assert_eq!(home.daemon_pid().await, pid);
+}
+
+async fn init_names_the_route_when_the_daemon_is_silent(home: &Home) {
     let pid = home.daemon_pid().await.unwrap();
     send_signal(pid, Signal::STOP);
     let complaint = home.run(&["init"]).await.failure();
     send_signal(pid, Signal::CONT);
 
     let port = home.settings()["webhookPort"].to_string();
-    assert!(complaint.contains("firewall") && complaint.contains(&port), "{complaint}");
+    assert!(complaint.contains("cannot reach the daemon's webhooks") && complaint.contains(&port), "{complaint}");
 }
 
 async fn reads_finalizer_edits_and_garbage_collection_need_no_daemon(ns: &Namespace) {

@@ -45,7 +45,9 @@ pub fn assert_says(text: &str, parts: &[&str]) {
 
 pub async fn finish(command: &mut Command) -> Finished {
     let described = format!("{:?}", command.as_std());
-    let output = tokio::time::timeout(DEADLINE, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
+    let output =
+        tokio::time::timeout(DEADLINE * super::slowdown(), command.stdin(Stdio::null()).kill_on_drop(true).output())
+            .await;
     let output = output.unwrap_or_else(|_| panic!("{described} hangs"));
     let output = output.unwrap_or_else(|error| panic!("cannot run {described}: {error}"));
     Finished {

@@ -12,3 +12,8 @@ pub fn free_address(host: &str) -> SocketAddr {
 pub fn send_signal(pid: i32, signal: Signal) {
     kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
 }
+
+/// How many times longer than usual anything may take, as it does in an emulated machine.
+pub fn slowdown() -> u32 {
+    std::env::var("CAPDOCK_TEST_SLOWDOWN").map_or(1, |factor| factor.parse().unwrap())
+}

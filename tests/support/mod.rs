@@ -44,7 +44,7 @@ pub use command::{Finished, assert_says, docker, finish};
 pub use extension::Extension;
 pub use history::{FAULT, History, with_fault};
 pub use home::Home;
-pub use host::{free_address, send_signal};
+pub use host::{free_address, send_signal, slowdown};
 pub use namespace::{Namespace, Outcome};
 pub use object::{Object, exported};
 pub use objects::Objects;

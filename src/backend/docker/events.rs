@@ -35,7 +35,8 @@ impl Docker {
     }
 
     async fn follow_one_stream(&self) {
-        let actions = vec!["start", "die", "destroy", "rename", "unpause", "connect", "disconnect"];
+        // Podman says "remove" for "destroy".
+        let actions = vec!["start", "die", "destroy", "remove", "rename", "unpause", "connect", "disconnect"];
         let filters = HashMap::from([("type", vec!["container", "network"]), ("event", actions)]);
         let since = (Timestamp::now() - OVERLAP).as_second().to_string();
         let options = EventsOptionsBuilder::new().since(&since).filters(&filters).build();
@@ -59,14 +60,15 @@ impl Docker {
         let id = event.actor.as_ref().and_then(|container| container.id.as_deref());
         if let Some(id) = id.filter(|_| event.action.as_deref() == Some("die")) {
             // It may be gone by now, and that has an event of its own.
-            let _ = self.engine.docker().inspect_container(id, None).await;
+            let _ = self.containers.inspection(id).await;
         }
     }
 
     /// A network's event has only the ID of the container. The inspection also waits until the list has the change.
     async fn take_note_of_link(&self, event: EventMessage) {
-        let Some(id) = event.actor.and_then(|network| network.attributes?.remove("container")) else { return };
-        if let Ok(container) = self.engine.docker().inspect_container(&id, None).await {
+        // To Podman, the actor is the container itself.
+        let Some(id) = event.actor.and_then(|actor| actor.attributes?.remove("container").or(actor.id)) else { return };
+        if let Ok(container) = self.containers.inspection(&id).await {
             let labels = container.config.and_then(|config| config.labels).unwrap_or_default();
             self.wake_for(labels.into_iter().chain(container.name.map(|name| ("name".to_owned(), name))));
         }
@@ -74,7 +76,7 @@ impl Docker {
 
     fn take_note(&self, event: EventMessage) {
         let Some(container) = event.actor else { return };
-        if event.action.as_deref() == Some("destroy") {
+        if matches!(event.action.as_deref(), Some("destroy" | "remove")) {
             self.forget(container.id.as_deref().unwrap_or_default());
         }
         self.wake_for(container.attributes.into_iter().flatten());

@@ -14,7 +14,7 @@ use crate::controllers::settings::{Patterns, PreflightChecks, Settings, TokenLif
 use crate::daemon;
 use crate::daemon::pod::Pod;
 use crate::home::{DaemonOptions, Home, LogFormat};
-use crate::setup::{placement, status};
+use crate::setup::{placement, service, status};
 
 #[derive(Args)]
 pub(crate) struct Flags {
@@ -119,6 +119,13 @@ pub(crate) enum Daemon {
     Start,
     /// Stop the daemon. Clusters keep running
     Stop,
+    /// Start the daemon now and at each login, as a user service of systemd or launchd
+    Enable,
+    /// Remove that service. The daemon keeps running
+    Disable,
+    /// Forward the ports of an engine that is elsewhere
+    #[command(hide = true)]
+    Forward,
     /// What `start` runs
     #[command(hide = true)]
     Serve,
@@ -180,6 +187,17 @@ impl Daemon {
             Self::Start => describe(&status::start(&home()?, console).await?),
             Self::Stop if placement::halt(&home()?).await? => "The daemon has stopped.\n".to_owned(),
             Self::Stop => "The daemon is not running.\n".to_owned(),
+            Self::Enable => {
+                let path = service::enable(&home()?, console).await?;
+                let hint = "To have it start at boot, and outlast a logout, run `loginctl enable-linger`.\n";
+                let hint = if cfg!(target_os = "linux") { hint } else { "" };
+                format!("The daemon now starts at each login, by {}\n{hint}", path.display())
+            }
+            Self::Disable if service::disable(&home()?.require_settings()?.id)? => {
+                "The daemon no longer starts at login.\n".to_owned()
+            }
+            Self::Disable => "The daemon has no service.\n".to_owned(),
+            Self::Forward => daemon::forwarder::run(&home()?).await.map(|()| String::new())?,
             Self::Serve => daemon::serve(&home()?).await.map(|()| String::new())?,
             Self::Pod(pod) => pod.run().await?,
         })

@@ -35,7 +35,7 @@ impl Down {
             return Ok(NOTHING_TO_DO.to_owned());
         }
         let Management { client, settings, .. } = setup::connect(&home, console).await?;
-        let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.timeout };
+        let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.limit() };
         let deleted = |cluster: &ClusterName| format!("Cluster {cluster} is deleted.\n");
 
         if let Some(name) = &self.name {

@@ -12,6 +12,8 @@ use clap::{Args, Subcommand};
 use crate::api;
 use crate::cli::arguments::{self, ManagementCluster};
 use crate::cli::console::Console;
+use crate::client::images;
+use crate::client::template::KUBERNETES_VERSION;
 use crate::client::template::Shape;
 use crate::client::{self, DEFAULT_NAMESPACE, version};
 use crate::commands::generate::{self, Configuration, Origin, Request, Variables};
@@ -58,7 +60,7 @@ pub(crate) struct Cluster {
     /// How many workers [default: 1]
     #[arg(long, value_name = "N", visible_alias = "workers", value_parser = arguments::workers)]
     worker_machine_count: Option<u16>,
-    #[arg(long, value_name = "VERSION", value_parser = version::complete, help = super::version_help())]
+    #[arg(long, value_name = "VERSION", value_parser = version::as_asked, help = super::VERSION_HELP)]
     kubernetes_version: Option<String>,
     /// The provider's template to use. Built in: default, in-memory, development, development-mp
     #[arg(short, long, alias = "flavour")]
@@ -113,6 +115,8 @@ impl Cluster {
         let configuration = Configuration::load(self.filling.config.as_deref()).await?;
         let origin = self.origin(&configuration, console).await?;
         let (api, home) = (self.api.named().await?, Home::locate().ok());
+        let asked = self.kubernetes_version.clone().or_else(|| configuration.value(KUBERNETES_VERSION));
+        let version = images::likely_version(asked.as_deref().filter(|asked| !asked.is_empty())).await;
         let request = Request {
             name: &self.name,
             namespace: self.target_namespace.as_deref().or(api.as_ref().and_then(|api| api.namespace.as_deref())),
@@ -120,7 +124,7 @@ impl Cluster {
                 flavor: if let Origin::BuiltIn(flavor) = origin { Some(flavor) } else { None },
                 control_planes: self.control_plane_machine_count,
                 workers: self.worker_machine_count,
-                kubernetes_version: self.kubernetes_version.clone(),
+                kubernetes_version: Some(version),
             },
             origin,
             configuration: &configuration,

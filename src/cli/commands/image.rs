@@ -10,7 +10,7 @@ use crate::cli::console::Console;
 use crate::cli::table::{self, age};
 use crate::client::{images, version};
 use crate::commands::image_load::{self, Loaded};
-use crate::docker::image::{DEFAULT_KUBERNETES_VERSION, Listed};
+use crate::docker::image::Listed;
 use crate::docker::load::Source;
 use crate::home::Home;
 use crate::setup;
@@ -19,9 +19,8 @@ use crate::setup;
 pub(crate) enum Image {
     /// Get every image that `up` needs and Docker lacks: pulled if it can be, and otherwise built
     Build {
-        /// The Kubernetes version of the nodes; may be repeated
-        #[arg(long, value_name = "VERSION", default_value = DEFAULT_KUBERNETES_VERSION)]
-        #[arg(value_parser = version::complete)]
+        /// The Kubernetes version of the nodes; may be repeated [default: that of `up`]
+        #[arg(long, value_name = "VERSION", value_parser = version::as_asked)]
         kubernetes_version: Vec<String>,
         /// Build capdock's own images, whatever is there or could be pulled
         #[arg(long)]

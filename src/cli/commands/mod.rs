@@ -25,7 +25,6 @@ use clap_complete::Shell;
 
 use super::Cli;
 use super::console::Console;
-use crate::docker::image::DEFAULT_KUBERNETES_VERSION;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -116,7 +115,10 @@ impl Command {
     }
 
     pub(super) fn is_daemon(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Daemon(daemon::Daemon::Serve | daemon::Daemon::Pod(_)))
+        matches!(
+            self,
+            Self::Run(_) | Self::Daemon(daemon::Daemon::Serve | daemon::Daemon::Forward | daemon::Daemon::Pod(_))
+        )
     }
 
     /// What to add to the word that the command was interrupted.
@@ -132,6 +134,5 @@ impl Command {
     }
 }
 
-fn version_help() -> String {
-    format!("The Kubernetes version [default: {DEFAULT_KUBERNETES_VERSION}]")
-}
+const VERSION_HELP: &str =
+    "The Kubernetes version, such as 1.34 or v1.34.3 [default: the newest that this machine can get and run]";

@@ -56,7 +56,7 @@ impl Move {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = Home::locate()?;
         let _no_pruning = leftovers::postpone(&home).await?;
-        let (contexts, timeout) = (&Contexts::locate(&home), self.timeout.timeout);
+        let (contexts, timeout) = (&Contexts::locate(&home), self.timeout.limit());
         let mover = moving::Move { progress: console, contexts, timeout, dry_run: self.dry_run };
         let target = named(self.to_kubeconfig.as_ref(), self.to_kubeconfig_context.as_ref()).await?;
 

@@ -37,7 +37,7 @@ impl Switch {
     ) -> Result<ClusterName> {
         let (home, cluster) = (Home::locate()?, self.namespace.cluster(&self.name));
         let client = setup::connect(&home, console).await?.client;
-        let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.timeout };
+        let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.limit() };
         switch(&session, &cluster).await?;
         Ok(cluster)
     }

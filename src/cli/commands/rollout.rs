@@ -45,7 +45,8 @@ impl Command {
         let rollout = Rollout::find(&client, subject.namespace.or_default(), subject.target.clone()).await?;
         let mut owners: Vec<_> = rollout.owners().collect();
         let state = match self {
-            Self::Status { timeout: Timeout { timeout }, .. } => {
+            Self::Status { timeout, .. } => {
+                let timeout = timeout.limit();
                 console.step("Waiting for the rollout");
                 rollout.finish(&Session { home: &home, client: &client, observer: console, timeout }).await?;
                 "rolled out"

@@ -78,14 +78,16 @@ impl Snapshot {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = &Home::locate()?;
         match self {
-            Self::Save { which: Which { name, tag, namespace }, force, timeout: Timeout { timeout } } => {
+            Self::Save { which: Which { name, tag, namespace }, force, timeout } => {
+                let timeout = timeout.limit();
                 let (cluster, tag) = (&namespace.cluster(&name), &tag);
                 let if_exists = if force { IfExists::Replace } else { IfExists::Refuse };
                 snapshot::save(&Request { home, cluster, tag, timeout, observer: console }, if_exists).await?;
                 let arguments = cluster.scoped(&format!("{name} {tag}"));
                 Ok(format!("Snapshot {tag} of cluster {cluster} is saved.\n\n  capdock snapshot restore {arguments}\n"))
             }
-            Self::Restore { which: Which { name, tag, namespace }, force, timeout: Timeout { timeout } } => {
+            Self::Restore { which: Which { name, tag, namespace }, force, timeout } => {
+                let timeout = timeout.limit();
                 let (cluster, tag) = (&namespace.cluster(&name), &tag);
                 let if_another = if force { IfAnother::Destroy } else { IfAnother::Refuse };
                 let file =

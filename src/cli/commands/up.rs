@@ -29,7 +29,7 @@ pub(crate) struct Up {
     /// How many workers [default: 1]
     #[arg(long, value_name = "N", value_parser = arguments::workers, allow_negative_numbers = true)]
     workers: Option<u16>,
-    #[arg(long, value_name = "VERSION", value_parser = version::as_asked, help = super::version_help())]
+    #[arg(long, value_name = "VERSION", value_parser = version::as_asked, help = super::VERSION_HELP)]
     kubernetes_version: Option<String>,
     /// The built-in template to make the cluster from [default: default]
     #[arg(long, alias = "flavour")]
@@ -106,7 +106,7 @@ impl Up {
             manifest.expect_name(name.as_deref())?;
             Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }
         };
-        let advice = how_to_use(&up::run(&Home::locate()?, request, &host.flags(), timeout.timeout, console).await?)?;
+        let advice = how_to_use(&up::run(&Home::locate()?, request, &host.flags(), timeout.limit(), console).await?)?;
         Ok(if timings { format!("{}\n{advice}", console.timings()) } else { advice })
     }
 }
@@ -127,6 +127,9 @@ fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
     }
     for Port { host, node } in &up.ports {
         writeln!(text, "{host} leads to port {node} of its nodes.")?;
+    }
+    if up.offers_service {
+        writeln!(text, "After a reboot nothing heals until a command runs. `capdock daemon enable` changes that.")?;
     }
     let kubectl = match &up.context {
         Some(added) => {

@@ -22,7 +22,7 @@ const INSTANCES_PER_NODE: u64 = 32;
 const FEWEST_WATCHES: u64 = 65_536;
 
 /// The pod and Service ranges of capdock's flavours.
-const CLUSTER_RANGES: [&str; 2] = ["192.168.0.0/16", "10.128.0.0/12"];
+const CLUSTER_RANGES: [&str; 2] = ["10.244.0.0/16", "10.128.0.0/12"];
 const OTHER_ENGINE: &str = "unset DOCKER_HOST DOCKER_CONTEXT; docker context use default";
 
 /// A finding that has yet to be given its check's name.
@@ -58,6 +58,7 @@ pub(crate) fn host(host: &Host) -> Vec<Finding> {
         memory(host).of("memory"),
         disk(host).of("disk"),
         subnet(host.subnet.as_ref()).of("subnet"),
+        ranges(&host.routes).of("ranges"),
     ]
 }
 
@@ -66,13 +67,10 @@ pub(crate) fn installation(seen: &Installation) -> Vec<Finding> {
 }
 
 pub(crate) fn absent_engine(error: &EngineError) -> Finding {
-    let service = |verb| match cfg!(target_os = "linux") {
-        true => format!("sudo systemctl {verb} docker"),
-        false => format!("docker desktop {verb}"),
-    };
+    let restart = if cfg!(target_os = "linux") { "sudo systemctl restart docker" } else { "docker desktop restart" };
     let fix = match error {
-        EngineError::NotRunning { .. } => service("start"),
-        EngineError::NoAnswer { .. } => service("restart"),
+        EngineError::NotRunning { endpoint } => endpoint.starter().to_owned(),
+        EngineError::NoAnswer { .. } => restart.to_owned(),
         EngineError::NoPermission { .. } => r#"sudo usermod -aG docker "$USER" && newgrp docker"#.to_owned(),
         EngineError::Unusable { .. } | EngineError::UnknownContext { .. } => OTHER_ENGINE.to_owned(),
     };
@@ -80,18 +78,16 @@ pub(crate) fn absent_engine(error: &EngineError) -> Finding {
 }
 
 fn engine(host: &Host) -> Diagnosis {
-    let Facts { version, endpoint, rootless, desktop, .. } = &host.engine;
-    let name = format!("Docker {version} at {endpoint}");
-    match *rootless && !desktop {
-        false => Diagnosis::ok(name),
-        true if host.is_set_up => Diagnosis::warning(format!("{name} is rootless, which is not tested"), OTHER_ENGINE),
-        true => {
-            Diagnosis::failure(format!("{name} is rootless, so its containers cannot reach the daemon"), OTHER_ENGINE)
-        }
-    }
+    let Facts { version, endpoint, rootless, podman, .. } = &host.engine;
+    let (name, mode) = (if *podman { "Podman" } else { "Docker" }, if *rootless { ", rootless," } else { "" });
+    Diagnosis::ok(format!("{name} {version}{mode} at {endpoint}"))
 }
 
 fn cgroups(engine: &Facts) -> Diagnosis {
+    if engine.rootless && engine.cgroup_v1 {
+        let fix = "sudoedit /etc/default/grub  # boot with systemd.unified_cgroup_hierarchy=1";
+        return Diagnosis::failure("A rootless engine can run a kubelet only with cgroup v2", fix);
+    }
     if !engine.missing_cgroups.is_empty() {
         let missing = name_some("controller", &engine.missing_cgroups);
         let fix = match engine.rootless {
@@ -172,12 +168,12 @@ fn subnet(subnet: Option<&Subnet>) -> Diagnosis {
         }
         Some(Subnet::Chosen { network, range, routes }) => (network, range, routes),
     };
-    let overlaps = |other: &IpNet| other.contains(range) || range.contains(other);
+    let overlaps = |other: &IpNet| overlap(range, other);
     let own = routes.iter().position(|route| route == range);
     let others = routes.iter().enumerate().filter(|(at, _)| Some(*at) != own).map(|(_, route)| route);
     // `uninstall` refuses while there are clusters, and `init` chooses a subnet that is clear.
     let (subject, fix) = (format!("The network {network} has {range}"), "capdock uninstall && capdock init");
-    let for_pods = CLUSTER_RANGES.iter().filter_map(|range| range.parse::<IpNet>().ok()).find(overlaps);
+    let for_pods = cluster_ranges().find(overlaps);
     match (others.filter(|route| overlaps(route)).max_by_key(|route| route.prefix_len()), for_pods) {
         (Some(route), _) if range.contains(route) => {
             Diagnosis::failure(format!("{subject}, but this host sends {route} elsewhere, perhaps to a VPN"), fix)
@@ -190,6 +186,26 @@ fn subnet(subnet: Option<&Subnet>) -> Diagnosis {
     }
 }
 
+fn cluster_ranges() -> impl Iterator<Item = IpNet> {
+    CLUSTER_RANGES.iter().filter_map(|range| range.parse().ok())
+}
+
+fn overlap(one: &IpNet, other: &IpNet) -> bool {
+    one.contains(other) || other.contains(one)
+}
+
+/// A route that is wider than a range, as a VPN's to 10/8 is, says little about whether anything is there.
+fn ranges(routes: &[IpNet]) -> Diagnosis {
+    let hidden = cluster_ranges().find_map(|range| Some((range, routes.iter().find(|route| range.contains(*route))?)));
+    match hidden {
+        Some((range, route)) => Diagnosis::warning(
+            format!("Pods cannot reach this host's {route}, since clusters put pods or Services in {range} by default"),
+            "POD_CIDR=100.64.0.0/16 SERVICE_CIDR=100.65.0.0/16 capdock generate cluster NAME | capdock up -f -",
+        ),
+        None => Diagnosis::ok("The default pod and Service ranges hide none of this host's networks"),
+    }
+}
+
 fn webhooks(webhooks: &Webhooks) -> Diagnosis {
     match webhooks {
         Webhooks::NotSetUp => Diagnosis::skipped("This home has no management API yet"),
@@ -197,9 +213,9 @@ fn webhooks(webhooks: &Webhooks) -> Diagnosis {
         Webhooks::DaemonDown => Diagnosis::warning("The daemon is not running", "capdock daemon start"),
         Webhooks::ApiDown(api) => Diagnosis::failure(format!("There is no answer from {api}"), "capdock init"),
         Webhooks::Broken(why) => Diagnosis::failure(format!("A trial write fails: {why}"), "capdock init"),
-        Webhooks::Blocked { url, subnet, port } => Diagnosis::failure(
-            format!("The management API cannot reach the daemon at {url}. A firewall is the likely cause"),
-            format!("sudo ufw allow from {subnet} to any port {port} proto tcp"),
+        Webhooks::Blocked { url } => Diagnosis::failure(
+            format!("The management API cannot reach the daemon at {url}"),
+            "capdock daemon stop && capdock init",
         ),
     }
 }

@@ -18,15 +18,13 @@ use crate::host::wait::TimedOut;
 use crate::install;
 use crate::setup::placement;
 
-/// Longer than the API server waits for a webhook that a firewall hides.
+/// Longer than the API server waits for a webhook that is silent.
 const PROOF_DEADLINE: Duration = Duration::from_secs(30);
 
 /// The engine and the machine under it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Host {
     pub(super) engine: Facts,
-    /// The home's management API has been set up on this engine.
-    pub(super) is_set_up: bool,
     /// The names of the clusters that have nodes, kind's too.
     pub(super) clusters: BTreeSet<String>,
     pub(super) running_nodes: u64,
@@ -35,6 +33,8 @@ pub(crate) struct Host {
     pub(super) engine_disk: Option<Disk>,
     pub(super) home_disk: Option<Disk>,
     pub(super) subnet: Option<Subnet>,
+    /// This machine's, which is where a pod's user expects it to get to.
+    pub(super) routes: Vec<IpNet>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,10 +63,8 @@ impl Host {
         let (facts, settings) = (engine.facts().clone(), home.settings().ok().flatten());
         let (nodes, subnet) = tokio::join!(power::nodes(engine), subnet(engine, settings.as_ref()));
         let nodes = nodes.unwrap_or_default();
-        // An engine in a virtual machine has a kernel and disks of its own.
-        let is_local = !facts.desktop;
+        let is_local = facts.is_here;
         Self {
-            is_set_up: settings.is_some_and(|settings| settings.installed.is_some()),
             running_nodes: nodes.iter().map(|node| u64::from(node.runs)).sum(),
             clusters: nodes.into_iter().map(|node| node.cluster).collect(),
             inotify: is_local.then(inotify).flatten(),
@@ -74,6 +72,7 @@ impl Host {
             engine_disk: is_local.then(|| disk(Path::new(&facts.data_folder))).flatten(),
             home_disk: home.path().ancestors().find_map(disk),
             subnet,
+            routes: network::host_routes(),
             engine: facts,
         }
     }
@@ -103,7 +102,7 @@ async fn subnet(engine: &Engine, settings: Option<&Settings>) -> Option<Subnet> 
     };
     Some(match found {
         Some(Network { name, ipv4, .. }) => {
-            let routes = if engine.facts().desktop { Vec::new() } else { network::host_routes() };
+            let routes = if engine.facts().is_here { network::host_routes() } else { Vec::new() };
             Subnet::Chosen { network: name, range: ipv4.range, routes }
         }
         None => Subnet::Unchosen { has_room: Network::has_room(engine).await.ok()? },
@@ -123,7 +122,7 @@ pub(super) enum Webhooks {
     ApiDown(String),
     DaemonDown,
     Reached,
-    Blocked { url: String, subnet: IpNet, port: u16 },
+    Blocked { url: String },
     Broken(String),
 }
 
@@ -144,7 +143,7 @@ impl Installation {
         });
         let webhooks = match webhooks {
             Ok(webhooks) => webhooks,
-            Err(Error::WebhooksUnreachable { url, subnet, port, .. }) => Webhooks::Blocked { url, subnet, port },
+            Err(Error::WebhooksUnreachable { url, .. }) => Webhooks::Blocked { url },
             Err(error) => Webhooks::Broken(error.to_string()),
         };
         Self { webhooks, leftovers }
@@ -164,10 +163,7 @@ async fn webhooks(home: &Home, engine: &Engine) -> Result<Webhooks> {
     if !placement::report(home).await?.running {
         return Ok(Webhooks::DaemonDown);
     }
-    let route = match settings.in_cluster {
-        Some(_) => None,
-        None => Some(Route::of(home, engine, &settings).await?),
-    };
+    let route = Route::of(engine, &settings);
     let proof =
         tokio::time::timeout(PROOF_DEADLINE, install::prove_webhooks(&client, settings.providers(), route.as_ref()))
             .await;

@@ -45,7 +45,9 @@ fn expect(findings: Vec<Finding>, check: &str, status: Status, words: &str) {
 #[test]
 fn a_sound_machine_has_nothing_to_fix() {
     let on_v1 = Host { engine: Facts { cgroup_v1: true, ..sound().engine }, ..sound() };
-    for finding in [sound(), on_v1].iter().flat_map(judge::host) {
+    let rootless = Host { engine: Facts { rootless: true, podman: true, ..sound().engine }, ..sound() };
+    let at_home = Host { routes: ["192.168.1.0/24", "10.0.0.0/8"].map(range).into(), ..sound() };
+    for finding in [sound(), on_v1, rootless, at_home].iter().flat_map(judge::host) {
         assert_eq!((finding.status, &finding.fix), (Fine, &None), "{finding}");
     }
 }
@@ -54,15 +56,14 @@ fn a_sound_machine_has_nothing_to_fix() {
 fn each_shortcoming_of_a_machine_is_found_with_its_fix() {
     let limits = |instances, watches| Host { inotify: Some(Inotify { instances, watches }), ..sound() };
     let engine = |engine| Host { engine, ..sound() };
-    let rootless = || engine(Facts { rootless: true, ..sound().engine });
     let free =
         |docker, home| Host { engine_disk: disk("/var/lib/docker", docker), home_disk: disk("/a", home), ..sound() };
     let subnet = |subnet| Host { subnet: Some(subnet), ..sound() };
     let routes = |other| subnet(chosen("172.29.0.0/22", &["172.29.0.0/22", other]));
     let small_vm = Host { available_memory: None, ..engine(Facts { memory_bytes: 2 * GIB, ..sound().engine }) };
     let cases = [
-        (rootless(), "engine", Failure, "docker context use default"),
-        (Host { is_set_up: true, ..rootless() }, "engine", Warning, "rootless"),
+        (engine(Facts { rootless: true, cgroup_v1: true, ..sound().engine }), "cgroups", Failure, "cgroup v2"),
+        (Host { routes: vec![range("10.244.7.0/24")], ..sound() }, "ranges", Warning, "10.244.7.0/24"),
         (engine(Facts { missing_cgroups: vec!["memory"], ..sound().engine }), "cgroups", Failure, "controller memory"),
         (limits(128, 100_000), "inotify", Warning, "sudo sysctl -w fs.inotify.max_user_instances=8192"),
         (limits(128, 1_000_000), "inotify", Warning, "max_user_watches=1000000"),
@@ -77,7 +78,7 @@ fn each_shortcoming_of_a_machine_is_found_with_its_fix() {
         (routes("172.29.1.0/24"), "subnet", Failure, "sends 172.29.1.0/24 elsewhere"),
         (routes("172.29.0.0/22"), "subnet", Failure, "sends 172.29.0.0/22 elsewhere"),
         (routes("172.16.0.0/12"), "subnet", Warning, "hides"),
-        (subnet(chosen("192.168.16.0/20", &[])), "subnet", Warning, "192.168.0.0/16"),
+        (subnet(chosen("10.244.16.0/20", &[])), "subnet", Warning, "10.244.0.0/16"),
         (subnet(Subnet::Unchosen { has_room: false }), "subnet", Failure, "capdock init --network"),
     ];
     for (host, check, status, words) in cases {
@@ -89,13 +90,13 @@ fn each_shortcoming_of_a_machine_is_found_with_its_fix() {
 fn each_shortcoming_of_an_installation_is_found_with_its_fix() {
     let path = |webhooks| Installation { webhooks, leftovers: Some(Leftovers::default()) };
     let left = |leftovers| Installation { webhooks: Webhooks::Reached, leftovers };
-    let blocked = Webhooks::Blocked { url: "https://a".into(), subnet: range("172.29.0.0/22"), port: 11000 };
+    let blocked = Webhooks::Blocked { url: "https://a".into() };
     let both = Leftovers { own: vec!["container a-lb".into()], homes: vec!["0a".into(), "0b".into()] };
     let cases = [
         (path(Webhooks::NotSetUp), "webhooks", Skipped, "no management API"),
         (path(Webhooks::DaemonDown), "webhooks", Warning, "capdock daemon start"),
         (path(Webhooks::ApiDown("the embedded API".into())), "webhooks", Failure, "capdock init"),
-        (path(blocked), "webhooks", Failure, "ufw allow from 172.29.0.0/22 to any port 11000"),
+        (path(blocked), "webhooks", Failure, "cannot reach the daemon at https://a"),
         (left(None), "leftovers", Skipped, "cannot tell"),
         (left(Some(both)), "leftovers", Warning, "capdock prune --home 0a --home 0b"),
     ];

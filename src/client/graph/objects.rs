@@ -37,5 +37,11 @@ pub(crate) async fn each<'a, I: 'a, T>(
     for item in items {
         tasks.push(task(item));
     }
-    stream::iter(tasks).buffered(REQUESTS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    stream::iter(tasks)
+        .buffered(REQUESTS_AT_ONCE)
+        .inspect(|_| crate::host::wait::advance())
+        .collect::<Vec<_>>()
+        .await
+        .into_iter()
+        .collect()
 }

@@ -15,6 +15,7 @@ use crate::api::condition::{Status, types};
 pub(crate) use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::keys::{annotation, label};
 use crate::client::request::Requests;
+use crate::host::wait::Limit;
 use crate::host::{Progress, wait};
 use crate::object::{Dynamic, Object};
 
@@ -22,12 +23,12 @@ const POLL: Duration = Duration::from_millis(200);
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(3);
 
 impl Graph {
-    /// Pauses the graph, waits until no controller is at work on it, and reads it afresh. A timeout of 0 is none.
+    /// Pauses the graph, waits until no controller is at work on it, and reads it afresh.
     pub(crate) async fn freeze(
         &self,
         client: &Client,
         why: &str,
-        timeout: Duration,
+        timeout: Limit,
         progress: &dyn Progress,
     ) -> Result<Self> {
         progress.step("Pausing the controllers");
@@ -43,10 +44,16 @@ impl Graph {
             }
             // Following the objects one by one spares the API a listing of every kind at each poll.
             for busy in restless {
+                let left = match timeout {
+                    Limit::InAll(limit) => limit.saturating_sub(started.elapsed()),
+                    Limit::WithoutProgress(limit) => limit,
+                    Limit::None => Duration::MAX,
+                };
+                let since = tokio::time::Instant::now();
                 let has_come_to_rest = async || {
                     let unrest = busy.find_in(client).await?.and_then(|fresh| graph.unrest(&fresh));
                     let Some(awaited) = unrest else { return Result::<_>::Ok(Some(())) };
-                    if !timeout.is_zero() && started.elapsed() > timeout {
+                    if since.elapsed() > left {
                         return Err(Error::TimedOut(awaited).into());
                     }
                     if started.elapsed() > ANNOUNCE_AFTER && awaited != announced {
@@ -56,6 +63,7 @@ impl Graph {
                     Ok(None)
                 };
                 wait::poll(POLL, has_come_to_rest).await?;
+                wait::advance();
             }
         }
     }

@@ -17,7 +17,7 @@ const NETWORK_PREFIX: &str = "capdock-";
 pub(super) fn home_of(item: &Item) -> Option<&str> {
     match item.kind {
         Kind::Network => item.label(label::NETWORK_FORMAT).and(item.name.strip_prefix(NETWORK_PREFIX)),
-        Kind::Container | Kind::Volume => item.label(label::API_HOME).or(item.registry_of()).or(item.snapshot_of()),
+        Kind::Container | Kind::Volume => item.label(label::API_HOME).or(item.helper_of()).or(item.snapshot_of()),
     }
 }
 

@@ -221,12 +221,12 @@ mod tests {
 
     #[test]
     fn a_release_in_a_manifest_gets_its_patch() {
-        for written in ["1.33", "v1.33", "'1.33'", "1.33.4"] {
+        for written in ["1.33", "v1.33", "'1.33'", "1.33.12"] {
             let machine = format!(
                 "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Machine\nmetadata: {{name: m}}\nspec: {{version: {written}}}"
             );
             let manifest = parse(&format!("{CLUSTER}metadata: {{name: a}}\n---\n{machine}")).unwrap();
-            assert_eq!(manifest.others[0].version(), Some("v1.33.4"), "{written}");
+            assert_eq!(manifest.others[0].version(), Some("v1.33.12"), "{written}");
         }
     }
 

@@ -107,11 +107,11 @@ impl Request<'_> {
         self.shape.value_of(variable, &ClusterName { namespace, name: self.name.to_owned() }, environment)
     }
 
-    /// Only the default flavour depends on it. Where it cannot be read, admission refuses the other kinds.
+    /// Only the built-in flavours depend on it. Where it cannot be read, admission refuses the other kinds.
     async fn existing_cluster(&self) -> Option<Cluster> {
         let client = match (&self.origin, self.api) {
-            (Origin::BuiltIn(Flavor::Default), Some(client)) => client.clone(),
-            (Origin::BuiltIn(Flavor::Default), None) => Reading::of_home(self.home?).await.ok()?.client,
+            (Origin::BuiltIn(_), Some(client)) => client.clone(),
+            (Origin::BuiltIn(_), None) => Reading::of_home(self.home?).await.ok()?.client,
             _ => return None,
         };
         let cluster = Reference::to::<Cluster>(self.name);

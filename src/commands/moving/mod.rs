@@ -14,13 +14,14 @@ use crate::client::graph::{Error, Graph, MoveRole};
 use crate::client::kubeconfig::Contexts;
 use crate::client::{ClusterName, Result};
 use crate::host::Progress;
+use crate::host::wait::Limit;
 use crate::object::Object;
 
 pub(crate) struct Move<'a> {
     pub(crate) progress: &'a dyn Progress,
     pub(crate) contexts: &'a Contexts,
-    /// For copying, and again for handing over. 0 is none.
-    pub(crate) timeout: Duration,
+    /// For copying, and again for handing over.
+    pub(crate) timeout: Limit,
     /// Check all that can be checked, and change nothing.
     pub(crate) dry_run: bool,
 }
@@ -48,12 +49,9 @@ impl Move<'_> {
     }
 
     async fn within_timeout<T>(&self, steps: impl Future<Output = Result<T>>) -> Result<T> {
-        if self.timeout.is_zero() {
-            return steps.await;
-        }
         // A step that waits for something has the same limit, and a moment to say what that is.
-        let outcome = tokio::time::timeout(self.timeout.saturating_add(Duration::from_secs(5)), steps).await;
-        outcome.unwrap_or_else(|_| Err(Error::TimedOut("a management API to answer".to_owned()).into()))
+        let outcome = self.timeout.extended(Duration::from_secs(5)).bound(steps).await;
+        outcome.unwrap_or_else(|| Err(Error::TimedOut("a management API to answer".to_owned()).into()))
     }
 }
 

@@ -4,8 +4,6 @@ pub(crate) mod list;
 pub(crate) mod restore;
 pub(crate) mod save;
 
-use std::time::Duration;
-
 pub(crate) use self::list::{Summary, list};
 pub(crate) use self::restore::{IfAnother, restore};
 pub(crate) use self::save::{IfExists, save};
@@ -14,6 +12,7 @@ use crate::client::{ClusterName, Observer, Result};
 use crate::docker::engine::Engine;
 use crate::home::Home;
 use crate::host::Progress;
+use crate::host::wait::Limit;
 
 /// Which snapshot to save or restore, and how to wait for its cluster.
 pub(crate) struct Request<'a> {
@@ -21,7 +20,7 @@ pub(crate) struct Request<'a> {
     pub(crate) cluster: &'a ClusterName,
     pub(crate) tag: &'a Tag,
     /// How long one wait may take. Zero means for ever.
-    pub(crate) timeout: Duration,
+    pub(crate) timeout: Limit,
     pub(crate) observer: &'a dyn Observer,
 }
 

@@ -14,14 +14,16 @@ use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
 use crate::docker::network::Network;
 use crate::docker::registry::Registries;
+use crate::docker::relay::Relay;
 use crate::docker::remove_owned;
 use crate::docker::snapshot::remove_snapshots;
 use crate::home::embedded::{self, EmbeddedApi};
 use crate::home::error::Doing;
+use crate::home::route::Route;
 use crate::home::{Home, Management, ManagementApi, Settings};
 use crate::host::{Progress, wait};
 use crate::object::Kind;
-use crate::setup::{background, placement};
+use crate::setup::{background, placement, service};
 use crate::{daemon, install};
 
 /// How long the controllers get to delete clusters in good order, before their finalizers are overruled.
@@ -40,6 +42,9 @@ pub(crate) async fn uninstall(home: &Home, force: bool, progress: &dyn Progress)
         Some(settings) => dismantle(home, settings, force, progress).await?,
         None => Vec::new(),
     };
+    if let Some(settings) = &settings {
+        service::disable(&settings.id)?;
+    }
     background::stop(home).await?;
     files::erase(home, settings.as_ref(), lock)?;
     if home.path().read_dir().is_ok_and(|mut left| left.next().is_some()) {
@@ -85,6 +90,11 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
     }
 
     progress.step("Removing containers and the network");
+    daemon::forwarder::stop(&settings.id).await?;
+    let relays = Route::on_port(&engine, settings).map(|route| route.relay);
+    for relay in relays.into_iter().chain([Relay::outward(&engine, &settings.id)]) {
+        relay.remove().await?;
+    }
     remove_owned(&engine, &settings.id).await?;
     Registries::new(&engine, &settings.id, &settings.network).remove().await?;
     remove_snapshots(&engine, &settings.id).await?;

@@ -38,6 +38,8 @@ pub(super) struct Survey {
 impl Survey {
     pub(super) async fn take(home: &Home, engine: &Engine, settings: &Settings, progress: &dyn Progress) -> Self {
         let survey = async {
+            // A local API needs no route.
+            let _ = init::open_route(home, engine, settings, progress).await;
             let client = init::reach(home, engine, settings, progress).await.ok()??;
             let survey = match settings.api {
                 // Whoever serves them, they go with the API.

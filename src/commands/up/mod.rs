@@ -9,8 +9,6 @@ mod host;
 mod reshape;
 mod reshape_topology;
 
-use std::time::Duration;
-
 use kube::Client;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -36,6 +34,7 @@ use crate::client::template::Shape;
 use crate::client::view::{MachineOwner, MachineView, View};
 use crate::client::{ClusterName, Observer, Result, Session, doctor, request, sweep, upgrade};
 use crate::home::Home;
+use crate::host::wait::Limit;
 use crate::object::{Dynamic, Object};
 use crate::setup;
 
@@ -69,6 +68,8 @@ pub(crate) struct Up {
     pub(crate) ports: Vec<Port>,
     /// What the names of the images in its local registry begin with.
     pub(crate) registry: Option<String>,
+    /// The user has yet to hear that the daemon can be started at login.
+    pub(crate) offers_service: bool,
 }
 
 impl Request {
@@ -86,6 +87,23 @@ impl Request {
         }
     }
 
+    /// Gives a flavour's request its full version, unless the `existing` cluster has one that meets it.
+    async fn with_version(mut self, existing: Option<&View>, observer: &dyn Observer) -> Result<Self> {
+        let is_in_memory = existing.map_or(self.is_in_memory(), View::is_in_memory);
+        let Self::Shaped { shape, .. } = &mut self else { return Ok(self) };
+        let asked = shape.kubernetes_version.as_deref();
+        let of_topology = existing.and_then(|view| view.cluster.spec.topology.as_ref()).map(|it| it.version.as_str());
+        let present = of_topology.or_else(|| existing?.control_plane.as_ref()?.version());
+        let is_met = |asked: &str| present.is_some_and(|present| present.starts_with(&format!("{asked}.")));
+        if asked.map_or(existing.is_none(), |asked| !is_met(asked)) {
+            shape.kubernetes_version = Some(match is_in_memory {
+                true => images::likely_version(asked).await,
+                false => images::settle_version(asked, observer).await?,
+            });
+        }
+        Ok(self)
+    }
+
     /// Fails if a cluster could not be made of this request, or the `existing` one changed to it. Gets its images.
     async fn prepare(
         &self,
@@ -101,6 +119,7 @@ impl Request {
         };
         manifest.check_names()?;
         let Manifest { cluster, others, origins } = &mut manifest;
+        images::choose_patches(others.iter_mut().chain([&mut *cluster]), origins).await;
         if let Some(refusal) = existing.and_then(|view| upgrade::fit(view, others.iter_mut().chain([cluster]), origins))
         {
             return Err(refusal.into());
@@ -124,9 +143,9 @@ async fn without_installed_class(mut manifest: Manifest, client: Option<&Client>
 
 pub(crate) async fn run(
     home: &Home,
-    request: Request,
+    mut request: Request,
     flags: &HostFlags,
-    timeout: Duration,
+    timeout: Limit,
     observer: &dyn Observer,
 ) -> Result<Up> {
     let cluster = request.cluster();
@@ -139,6 +158,7 @@ pub(crate) async fn run(
     if home.settings()?.is_none() {
         // The cluster must be new. If it cannot be made, no management API is left behind for it.
         host::plan(&request, flags, None)?;
+        request = request.with_version(None, observer).await?;
         request.prepare(None, None, observer).await?;
     }
     let management = setup::connect_or_init(home, observer).await?;
@@ -146,6 +166,7 @@ pub(crate) async fn run(
     let session = Session { home, client: &client, observer, timeout };
 
     let existing = crate::client::power::awake(&session, &cluster).await?;
+    let request = request.with_version(existing.as_ref(), observer).await?;
     let prepared = host::prepare(&management, &request, flags, existing.as_ref(), observer).await?;
     let goal = write(&session, request, &prepared, existing).await?;
     let view = session.until_settled(&cluster, &goal).await?;
@@ -160,7 +181,8 @@ pub(crate) async fn run(
     let only_control_plane =
         view.machines.iter().all(MachineView::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
     let (ports, registry) = (prepared.ports(), prepared.registry.map(|registry| registry.host()));
-    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry })
+    let offers_service = setup::service::offer(home, observer).await?;
+    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry, offers_service })
 }
 
 /// Makes the management API say what the request does.

@@ -188,7 +188,7 @@ mod tests {
         edit(&mut view.deployments[0], json!({"spec": {"template": {"spec": {"version": "v1.32.3"}}}}));
         let caught_up = json!({"spec": {"template": {"spec": {"version": "v1.33.99"}}}});
         assert_eq!(patches(&view, version("v1.33")), Ok(vec![("demo-md-0".into(), caught_up)]));
-        assert_eq!(patches(&view, version("v1.34")).unwrap()[0].1["spec"]["version"], "v1.34.3");
+        assert_eq!(patches(&view, version("v1.34")).unwrap()[0].1["spec"]["version"], "v1.34.11");
     }
 
     #[test]

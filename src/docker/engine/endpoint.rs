@@ -1,8 +1,7 @@
-//! Where the engine listens, by the rules of the `docker` command.
+//! Where the engine listens, by the rules of the `docker` command. A machine without one may have Podman.
 
 use std::{
     fmt, fs,
-    net::IpAddr,
     path::{Path, PathBuf},
 };
 
@@ -10,11 +9,13 @@ use serde_json::Value;
 
 use super::EngineError;
 
-const DEFAULT_ADDRESS: &str = "unix:///var/run/docker.sock";
+const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Endpoint {
     pub(super) address: String,
+    /// The folder with `ca.pem`, `cert.pem` and `key.pem`, if a TCP address is to be dialled with TLS.
+    pub(super) certificates: Option<PathBuf>,
     origin: Origin,
 }
 
@@ -23,34 +24,62 @@ enum Origin {
     Variable,
     Context(String),
     Default,
+    Podman,
 }
 
 impl Endpoint {
     /// The first of `DOCKER_HOST`, `DOCKER_CONTEXT`, the current context and the default socket.
     pub(super) fn locate(environment: impl Fn(&str) -> Option<String>) -> Result<Self, EngineError> {
         let variable = |name| environment(name).filter(|value| !value.is_empty());
-        if let Some(address) = variable("DOCKER_HOST") {
-            return Ok(Self { address, origin: Origin::Variable });
-        }
         let folder = match variable("DOCKER_CONFIG") {
             Some(folder) => PathBuf::from(folder),
             None => PathBuf::from(variable("HOME").unwrap_or_default()).join(".docker"),
         };
+        if let Some(address) = variable("DOCKER_HOST") {
+            let wants_tls = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).is_some();
+            let certificates = wants_tls.then(|| variable("DOCKER_CERT_PATH").map_or(folder, PathBuf::from));
+            return Ok(Self { address, certificates, origin: Origin::Variable });
+        }
         let context = variable("DOCKER_CONTEXT").or_else(|| text_in(&folder.join("config.json"), "/currentContext"));
         let Some(name) = context.filter(|name| !name.is_empty() && name != "default") else {
-            return Ok(Self { address: DEFAULT_ADDRESS.into(), origin: Origin::Default });
+            let programs = variable("PATH").unwrap_or_default();
+            return Ok(Self::on_this_machine(Path::new(DEFAULT_SOCKET), &programs, variable("XDG_RUNTIME_DIR")));
         };
-        match text_in(&context_file(&folder, &name), "/Endpoints/docker/Host") {
-            Some(address) => Ok(Self { address, origin: Origin::Context(name) }),
-            None => Err(EngineError::UnknownContext { name, folder }),
-        }
+        let Some(address) = text_in(&of_context(&folder, "meta", &name).join("meta.json"), "/Endpoints/docker/Host")
+        else {
+            return Err(EngineError::UnknownContext { name, folder });
+        };
+        let certificates = Some(of_context(&folder, "tls", &name).join("docker")).filter(|folder| folder.is_dir());
+        Ok(Self { address, certificates, origin: Origin::Context(name) })
     }
 
-    pub(super) fn is_loopback_tcp(&self) -> bool {
-        let Ok(uri) = self.address.parse::<http::Uri>() else { return false };
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        matches!(uri.scheme_str(), Some("tcp" | "http"))
-            && (host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()))
+    /// A Docker that has merely stopped is not passed over, or a home would be set up anew on the other engine.
+    fn on_this_machine(dockers: &Path, programs: &str, runtime_folder: Option<String>) -> Self {
+        let has = |program| std::env::split_paths(programs).any(|folder| folder.join(program).exists());
+        let (socket, origin) = if dockers.exists() || has("docker") || !has("podman") {
+            (dockers.to_owned(), Origin::Default)
+        } else {
+            let folder = runtime_folder.filter(|_| !rustix::process::geteuid().is_root());
+            (Path::new(folder.as_deref().unwrap_or("/run")).join("podman/podman.sock"), Origin::Podman)
+        };
+        Self { address: format!("unix://{}", socket.display()), certificates: None, origin }
+    }
+
+    /// The engine's host, if the address names one.
+    pub(super) fn host(&self) -> Option<String> {
+        Some(url::Url::parse(&self.address).ok()?.host_str()?.to_owned()).filter(|host| !host.is_empty())
+    }
+
+    /// The command that starts the engine.
+    pub(crate) fn starter(&self) -> &'static str {
+        match (self.address.contains("podman"), self.address.contains("/run/user/")) {
+            (true, _) if !cfg!(target_os = "linux") => "podman machine start",
+            (false, _) if !cfg!(target_os = "linux") => "docker desktop start",
+            (true, true) => "systemctl --user enable --now podman.socket",
+            (true, false) => "sudo systemctl enable --now podman.socket",
+            (false, true) => "systemctl --user start docker",
+            (false, false) => "sudo systemctl start docker",
+        }
     }
 }
 
@@ -59,15 +88,15 @@ impl fmt::Display for Endpoint {
         match &self.origin {
             Origin::Variable => write!(f, "{} (from DOCKER_HOST)", self.address),
             Origin::Context(name) => write!(f, "{} (from the context {name:?})", self.address),
-            Origin::Default => f.write_str(&self.address),
+            Origin::Default | Origin::Podman => f.write_str(&self.address),
         }
     }
 }
 
 /// Docker files a context under the SHA-256 of its name.
-fn context_file(folder: &Path, name: &str) -> PathBuf {
+fn of_context(folder: &Path, part: &str, name: &str) -> PathBuf {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, name.as_bytes());
-    folder.join("contexts/meta").join(hex::encode(digest)).join("meta.json")
+    folder.join("contexts").join(part).join(hex::encode(digest))
 }
 
 fn text_in(json_file: &Path, pointer: &str) -> Option<String> {
@@ -79,11 +108,13 @@ fn text_in(json_file: &Path, pointer: &str) -> Option<String> {
 mod tests {
     use super::*;
 
+    const DEFAULT_ADDRESS: &str = "unix:///var/run/docker.sock";
+
     /// Locates the engine for a user whose current context is `rootless`.
     fn locate(variables: &[(&str, &str)]) -> Result<Endpoint, EngineError> {
         let home = tempfile::tempdir().unwrap();
         let folder = home.path().join(".docker");
-        let context = context_file(&folder, "rootless");
+        let context = of_context(&folder, "meta", "rootless").join("meta.json");
         fs::create_dir_all(context.parent().unwrap()).unwrap();
         fs::write(context, r#"{"Endpoints": {"docker": {"Host": "unix:///run/user/1/docker.sock"}}}"#).unwrap();
         fs::write(folder.join("config.json"), r#"{"currentContext": "rootless"}"#).unwrap();
@@ -114,17 +145,28 @@ mod tests {
     }
 
     #[test]
-    fn only_tcp_addresses_on_this_machine_count_as_loopback() {
-        let cases = [
-            ("tcp://127.0.0.1:2375", true),
-            ("tcp://localhost:2375", true),
-            ("tcp://[::1]:2375", true),
-            ("tcp://engine.example:2375", false),
-            ("ssh://localhost", false),
+    fn tls_is_used_only_where_a_variable_asks_for_it() {
+        let (host, path) = (("DOCKER_HOST", "tcp://docker:2376"), ("DOCKER_CERT_PATH", "/certs"));
+        let certificates = |variables: &[_]| locate(variables).unwrap().certificates;
+
+        assert_eq!(certificates(&[host, path]), None);
+        assert_eq!(certificates(&[host, path, ("DOCKER_TLS_VERIFY", "1")]), Some("/certs".into()));
+        assert!(certificates(&[host, ("DOCKER_TLS_VERIFY", "1")]).unwrap().ends_with(".docker"));
+    }
+
+    #[test]
+    fn podman_is_taken_only_where_there_is_no_trace_of_docker() {
+        let cases: [(&[_], _); 4] = [
+            (&["podman"], Origin::Podman),
+            (&["podman", "docker"], Origin::Default),
+            (&["podman", "docker.sock"], Origin::Default),
+            (&[], Origin::Default),
         ];
-        for (address, loopback) in cases {
-            let endpoint = Endpoint { address: address.into(), origin: Origin::Variable };
-            assert_eq!(endpoint.is_loopback_tcp(), loopback, "{address}");
+        for (files, origin) in cases {
+            let folder = tempfile::tempdir().unwrap();
+            files.iter().for_each(|file| fs::write(folder.path().join(file), "").unwrap());
+            let (socket, programs) = (folder.path().join("docker.sock"), folder.path().to_str().unwrap());
+            assert_eq!(Endpoint::on_this_machine(&socket, programs, None).origin, origin, "{files:?}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Finding the Docker engine, and what kind of engine it is.
 
+mod dialler;
 mod endpoint;
 mod transport;
 
@@ -7,18 +8,23 @@ use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use bollard::{Docker, errors::Error as DockerError, models::SystemInfo};
 
+use self::dialler::Dialler;
 use self::endpoint::Endpoint;
+pub(super) use self::transport::Transport;
 
-/// How long an engine may take to describe itself before it counts as hung.
-const GREETING_DEADLINE: Duration = Duration::from_secs(15);
+/// How long an engine may take to describe itself before it counts as hung. Podman first has to start.
+const GREETING_DEADLINE: Duration = Duration::from_secs(60);
 /// The first release that can give a container its own cgroup namespace.
-const OLDEST_MAJOR_VERSION: u64 = 20;
+const OLDEST_DOCKER: (u64, u64) = (20, 10);
+/// The first release that can change a container's restart policy.
+const OLDEST_PODMAN: (u64, u64) = (5, 1);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum EngineError {
     #[error(
-        "Docker is not running at {endpoint}. Install or start Docker, or choose another engine with DOCKER_HOST or \
-         `docker context use`"
+        "Docker is not running at {endpoint}. Install it, start it with `{}`, or choose another engine with \
+         DOCKER_HOST or `docker context use`",
+        endpoint.starter()
     )]
     NotRunning { endpoint: Endpoint },
     #[error(
@@ -42,6 +48,7 @@ pub(crate) enum EngineError {
 #[derive(Clone, Debug)]
 pub(crate) struct Engine {
     docker: Docker,
+    pub(super) transport: Transport,
     facts: Arc<Facts>,
 }
 
@@ -50,13 +57,18 @@ pub(crate) struct Engine {
 pub(crate) struct Facts {
     /// Its address, and what named that.
     pub(crate) endpoint: String,
+    /// The host that its address names, if any.
+    pub(crate) host: Option<String>,
+    pub(crate) podman: bool,
     pub(crate) version: String,
+    /// It runs on this very machine, whose limits, disks and routes are therefore its own.
+    pub(crate) is_here: bool,
     /// Where it keeps images and volumes.
     pub(crate) data_folder: String,
     pub(crate) cgroup_v1: bool,
     /// The cgroup controllers that a kubelet needs, and that the engine cannot use.
     pub(crate) missing_cgroups: Vec<&'static str>,
-    /// Containers run in a virtual machine, whose addresses the host cannot reach.
+    /// Containers run in a virtual machine, and know this one as `host.docker.internal`.
     pub(crate) desktop: bool,
     pub(crate) rootless: bool,
     pub(crate) userns_remap: bool,
@@ -71,22 +83,28 @@ pub(crate) struct Facts {
 impl Engine {
     /// Connects to the engine that the `docker` command would use.
     pub(crate) async fn connect() -> Result<Self, EngineError> {
-        let endpoint = Endpoint::locate(|name| std::env::var(name).ok())?;
-        let docker = dial(&endpoint).await?;
+        Self::at(Endpoint::locate(|name| std::env::var(name).ok())?).await
+    }
+
+    async fn at(endpoint: Endpoint) -> Result<Self, EngineError> {
+        let unusable = |reason| EngineError::Unusable { endpoint: endpoint.clone(), reason };
+        let dialler = Dialler::to(&endpoint).map_err(unusable)?;
+        let transport = Transport::new(dialler.clone());
+        let docker = transport.docker().map_err(|error| unusable(error.to_string()))?;
         let info = match tokio::time::timeout(GREETING_DEADLINE, docker.info()).await {
             Ok(Ok(info)) => info,
-            Ok(Err(error)) => return Err(EngineError::NoAnswer { endpoint, reason: error.to_string() }),
+            Ok(Err(error)) => return Err(silence(endpoint, dialler.obstacle().await, &error)),
             Err(_) => {
                 let reason = format!("no reply in {} s", GREETING_DEADLINE.as_secs());
                 return Err(EngineError::NoAnswer { endpoint, reason });
             }
         };
-        match obstacle(&info) {
-            Some(reason) => Err(EngineError::Unusable { endpoint, reason }),
-            None => {
-                Ok(Self { docker, facts: Arc::new(Facts { endpoint: endpoint.to_string(), ..Facts::from(&info) }) })
-            }
+        if let Some(reason) = obstacle(&info, transport.dialect.is_podman()) {
+            return Err(unusable(reason));
         }
+        let (host, podman) = (endpoint.host(), transport.dialect.is_podman());
+        let facts = Facts { endpoint: endpoint.to_string(), host, podman, ..Facts::from(&info) };
+        Ok(Self { docker, transport, facts: Arc::new(facts) })
     }
 
     pub(crate) fn docker(&self) -> &Docker {
@@ -124,39 +142,26 @@ pub(crate) fn explain(error: &DockerError) -> String {
     }
 }
 
-/// Opens the socket first, because the client reports every failure to connect in the same words.
-async fn dial(endpoint: &Endpoint) -> Result<Docker, EngineError> {
-    let address = endpoint.address.as_str();
-    let endpoint = endpoint.clone();
-    let client = if let Some(path) = address.strip_prefix("unix://") {
-        if let Err(error) = tokio::net::UnixStream::connect(path).await {
-            return Err(match error.kind() {
-                io::ErrorKind::PermissionDenied => EngineError::NoPermission { endpoint },
-                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => EngineError::NotRunning { endpoint },
-                _ => EngineError::NoAnswer { endpoint, reason: error.to_string() },
-            });
+/// Why the first request failed. `obstacle` is what kept another connection from being made, if anything did.
+fn silence(endpoint: Endpoint, obstacle: Option<io::Error>, error: &DockerError) -> EngineError {
+    match obstacle.as_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::PermissionDenied) => EngineError::NoPermission { endpoint },
+        Some(io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => EngineError::NotRunning { endpoint },
+        _ => {
+            EngineError::NoAnswer { endpoint, reason: obstacle.map_or_else(|| error.to_string(), |it| it.to_string()) }
         }
-        transport::over_socket(path)
-    } else if endpoint.is_loopback_tcp() {
-        transport::over_tcp(address)
-    } else {
-        let reason = "clusters are published on the engine's own 127.0.0.1, so it has to be on this machine, behind a \
-                      unix:// or tcp://127.0.0.1 address. Run capdock on the engine's host";
-        return Err(EngineError::Unusable { endpoint, reason: reason.into() });
-    };
-    client.map_err(|error| EngineError::Unusable { endpoint, reason: error.to_string() })
+    }
 }
 
 /// Why nodes cannot run on this engine, and what to do about it.
-fn obstacle(info: &SystemInfo) -> Option<String> {
+fn obstacle(info: &SystemInfo, is_podman: bool) -> Option<String> {
     let version = info.server_version.as_deref().unwrap_or_default();
-    let major = version.split('.').next().and_then(|major| major.parse::<u64>().ok());
+    let mut numbers = version.split('.').map_while(|number| number.parse::<u64>().ok());
+    let (name, oldest) = if is_podman { ("Podman", OLDEST_PODMAN) } else { ("Docker Engine", OLDEST_DOCKER) };
     if info.os_type.as_deref().is_some_and(|os| os != "linux") {
         Some("it does not run Linux containers. Switch it to Linux containers".into())
-    } else if major.is_some_and(|major| major < OLDEST_MAJOR_VERSION) {
-        Some(format!("its version is {version}, and capdock needs Docker Engine 20.10 or later (Podman will not do)"))
-    } else if has_security_option(info, "rootless") && info.memory_limit == Some(false) {
-        Some("it is rootless and cannot limit memory. Use cgroup v2, with Delegate=yes in user@.service".into())
+    } else if numbers.next().zip(numbers.next()).is_some_and(|release| release < oldest) {
+        Some(format!("its version is {version}, and capdock needs {name} {}.{} or later", oldest.0, oldest.1))
     } else {
         None
     }
@@ -176,15 +181,16 @@ impl From<&SystemInfo> for Facts {
             _ => None,
         });
         let controllers = [("cpu", info.cpu_shares), ("memory", info.memory_limit), ("pids", info.pids_limit)];
+        // Off Linux, every engine is in a virtual machine, whoever made it.
+        let desktop = !cfg!(target_os = "linux")
+            || info.operating_system.as_deref().is_some_and(|system| system.contains("Docker Desktop"));
         Self {
-            endpoint: String::new(),
+            is_here: !desktop && info.name.as_deref() == rustix::system::uname().nodename().to_str().ok(),
             version: info.server_version.clone().unwrap_or_default(),
             data_folder: info.docker_root_dir.clone().unwrap_or_default(),
             cgroup_v1: info.cgroup_version == Some(bollard::models::SystemInfoCgroupVersionEnum::_1),
             missing_cgroups: controllers.iter().filter(|(_, has)| *has == Some(false)).map(|(name, _)| *name).collect(),
-            // Off Linux, every engine is in a virtual machine, whoever made it.
-            desktop: !cfg!(target_os = "linux")
-                || info.operating_system.as_deref().is_some_and(|system| system.contains("Docker Desktop")),
+            desktop,
             rootless: has_security_option(info, "rootless"),
             userns_remap: has_security_option(info, "userns"),
             selinux: has_security_option(info, "selinux"),
@@ -192,6 +198,7 @@ impl From<&SystemInfo> for Facts {
             backing_filesystem: backing_filesystem.unwrap_or_default(),
             cpus: count(info.ncpu),
             memory_bytes: count(info.mem_total),
+            ..Self::default()
         }
     }
 }
@@ -231,15 +238,15 @@ mod tests {
     #[test]
     fn an_engine_that_cannot_run_nodes_is_refused_with_the_reason() {
         let cases = [
-            (json!({"OSType": "linux", "ServerVersion": "20.10.24+dfsg1"}), None),
-            (json!({"ServerVersion": "dev"}), None),
-            (json!({"SecurityOptions": ["name=rootless"], "MemoryLimit": true}), None),
-            (json!({"OSType": "windows"}), Some("Linux containers")),
-            (json!({"ServerVersion": "19.03.1"}), Some("20.10 or later")),
-            (json!({"SecurityOptions": ["name=rootless"], "MemoryLimit": false}), Some("cgroup v2")),
+            (json!({"OSType": "linux", "ServerVersion": "20.10.24+dfsg1"}), false, None),
+            (json!({"ServerVersion": "dev"}), false, None),
+            (json!({"ServerVersion": "5.4.2"}), true, None),
+            (json!({"OSType": "windows"}), false, Some("Linux containers")),
+            (json!({"ServerVersion": "19.03.1"}), false, Some("Docker Engine 20.10 or later")),
+            (json!({"ServerVersion": "4.9.3"}), true, Some("Podman 5.1 or later")),
         ];
-        for (fields, advice) in cases {
-            match (obstacle(&info(fields.clone())), advice) {
+        for (fields, is_podman, advice) in cases {
+            match (obstacle(&info(fields.clone()), is_podman), advice) {
                 (Some(reason), Some(advice)) => assert!(reason.contains(advice), "{reason}"),
                 (reason, advice) => assert_eq!(reason.as_deref(), advice, "{fields}"),
             }
@@ -251,7 +258,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let address = format!("unix://{}/docker.sock", folder.path().display());
         let endpoint = Endpoint::locate(|name| (name == "DOCKER_HOST").then(|| address.clone())).unwrap();
-        let message = dial(&endpoint).await.unwrap_err().to_string();
+        let message = Engine::at(endpoint).await.unwrap_err().to_string();
         assert!(message.starts_with(&format!("Docker is not running at {address} (from DOCKER_HOST)")), "{message}");
     }
 }

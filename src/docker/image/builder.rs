@@ -1,24 +1,22 @@
 //! Running the recipes under `images/`, which are embedded in the binary.
 
-use std::{collections::VecDeque, io, ops::RangeInclusive, path::Path, process::Stdio};
+use std::{collections::VecDeque, io, path::Path, process::Stdio};
 
 use bollard::{errors::Error as DockerError, query_parameters::ImportImageOptions};
 use futures::TryStreamExt;
 use include_dir::{Dir, include_dir};
-use semver::Version;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader},
     process::Command,
 };
 use tokio_util::io::ReaderStream;
 
-use super::{OnStep, Recipe};
+use super::{OnStep, Recipe, versions};
+use crate::api::version::Version;
 use crate::docker::engine::Engine;
 
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/images");
 
-/// The minor versions of Kubernetes 1 that the node recipe is known to suit.
-const MINOR_VERSIONS: RangeInclusive<u64> = 31..=34;
 const LINES_KEPT: usize = 15;
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -31,8 +29,8 @@ pub(crate) enum BuildError {
          machine that runs Docker"
     )]
     NoBash,
-    #[error("capdock has no packages for that version. Versions that it can build or that are here: {}", usable.join(", "))]
-    UnknownVersion { usable: Vec<String> },
+    #[error("capdock has no packages for that version")]
+    UnknownVersion,
     #[error("its recipe could not be started: {0}")]
     Start(#[from] io::Error),
     #[error("{0}")]
@@ -41,15 +39,14 @@ pub(crate) enum BuildError {
     Load(Box<DockerError>),
 }
 
-/// Builds the image into Docker. `versions_here` are those of the node images that it already has.
+/// Builds the image into Docker.
 ///
 /// If the future is dropped, the script runs on until it finds its output closed, and then cleans up after itself.
-pub(super) async fn build(
-    engine: &Engine,
-    recipe: &Recipe,
-    versions_here: &[&str],
-    progress: OnStep<'_>,
-) -> Result<(), BuildError> {
+pub(super) async fn build(engine: &Engine, recipe: &Recipe, progress: OnStep<'_>) -> Result<(), BuildError> {
+    let suits = |wanted: Version| versions::packaged().any(|known| known.release() == wanted.release());
+    if matches!(recipe, Recipe::Node(version) if !version.parse().is_ok_and(suits)) {
+        return Err(BuildError::UnknownVersion);
+    }
     if !cfg!(target_os = "linux") {
         return Err(BuildError::NotLinux);
     }
@@ -60,7 +57,9 @@ pub(super) async fn build(
 
     if let Recipe::Node(version) = recipe {
         report("Looking for packages");
-        check_version(version, &packaged_versions(folder.path()).await?, versions_here)?;
+        if !packaged_versions(folder.path()).await?.lines().any(|known| known == version.trim_start_matches('v')) {
+            return Err(BuildError::UnknownVersion);
+        }
     }
 
     let mut script = script(folder.path());
@@ -98,20 +97,6 @@ async fn packaged_versions(folder: &Path) -> Result<String, BuildError> {
     } else {
         Err(Transcript::follow(output.stderr.as_slice(), &|_| ()).await.into_error())
     }
-}
-
-/// `packaged` has a version on each line.
-fn check_version(wanted: &str, packaged: &str, here: &[&str]) -> Result<(), BuildError> {
-    let parse = |text: &str| Version::parse(text.trim_start_matches('v')).ok();
-    let suits = |version: &Version| version.major == 1 && MINOR_VERSIONS.contains(&version.minor);
-    let mut usable: Vec<_> = packaged.lines().filter_map(parse).filter(suits).collect();
-    if parse(wanted).is_some_and(|wanted| usable.contains(&wanted)) {
-        return Ok(());
-    }
-    usable.extend(here.iter().copied().filter_map(parse));
-    usable.sort();
-    usable.dedup();
-    Err(BuildError::UnknownVersion { usable: usable.iter().map(|version| format!("v{version}")).collect() })
 }
 
 async fn load(engine: &Engine, archive: impl AsyncRead + Send + Unpin + 'static) -> Result<(), DockerError> {
@@ -169,22 +154,6 @@ mod tests {
 
     use super::*;
 
-    const PACKAGED: &str = "1.30.3\n1.31.4\n1.34.3\n";
-
-    #[test]
-    fn a_packaged_version_can_be_built_with_or_without_its_v() {
-        assert!(check_version("v1.34.3", PACKAGED, &[]).is_ok());
-        assert!(check_version("1.31.4", PACKAGED, &[]).is_ok());
-    }
-
-    #[test]
-    fn any_other_version_is_refused_with_those_that_would_work() {
-        for wanted in ["v1.34.99", "v1.30.3", "v1.34", "v1.34.3+patched", "$(reboot)"] {
-            let error = check_version(wanted, PACKAGED, &["v1.34.3", "latest", "v1.29.0"]).unwrap_err();
-            assert!(error.to_string().ends_with(": v1.29.0, v1.31.4, v1.34.3"), "{wanted}: {error}");
-        }
-    }
-
     #[tokio::test]
     async fn a_failed_build_names_its_step_and_quotes_only_that_steps_output() {
         let steps = Mutex::new(Vec::new());
@@ -206,7 +175,8 @@ mod tests {
     #[test]
     fn every_recipe_is_embedded() {
         let versioned = [Recipe::Node("v1.34.3".into()), Recipe::Daemon("1".into())];
-        for recipe in versioned.into_iter().chain([Recipe::LoadBalancer, Recipe::Registry, Recipe::Api]) {
+        for recipe in versioned.into_iter().chain([Recipe::LoadBalancer, Recipe::Registry, Recipe::Relay, Recipe::Api])
+        {
             assert!(RECIPES.contains(format!("{}/recipe.sh", recipe.role())), "{recipe:?}");
         }
     }

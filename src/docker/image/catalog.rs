@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub(crate) const DEFAULT_KUBERNETES_VERSION: &str = "v1.34.3";
+use super::versions;
+
+/// The Kubernetes of the embedded API.
+const API_VERSION: &str = "v1.34.3";
 
 const DOCKER_HUB: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"];
 const OWN_NODE: &str = "capdock/node";
@@ -12,6 +15,9 @@ const OWN_LOAD_BALANCER: &str = "capdock/load-balancer";
 const OWN_API: &str = "capdock/api";
 const OWN_DAEMON: &str = "capdock/daemon";
 const OWN_REGISTRY: &str = "capdock/registry";
+const OWN_RELAY: &str = "capdock/relay";
+/// For its Perl.
+const UPSTREAM_RELAY: &str = "debian:13-slim";
 /// The version that Debian has, so that one volume serves both.
 const UPSTREAM_REGISTRY: &str = "registry:2.8.3";
 const UPSTREAM_NODE: &str = "kindest/node";
@@ -28,6 +34,7 @@ pub(crate) enum Recipe {
     Node(String),
     LoadBalancer,
     Registry,
+    Relay,
     Api,
     /// The image of the running binary, under this version.
     Daemon(String),
@@ -39,7 +46,8 @@ impl Recipe {
             Self::Node(version) => format!("{OWN_NODE}:{}", tag(version)),
             Self::LoadBalancer => format!("{OWN_LOAD_BALANCER}:v1"),
             Self::Registry => format!("{OWN_REGISTRY}:v1"),
-            Self::Api => format!("{OWN_API}:{DEFAULT_KUBERNETES_VERSION}"),
+            Self::Relay => format!("{OWN_RELAY}:v1"),
+            Self::Api => format!("{OWN_API}:{API_VERSION}"),
             Self::Daemon(version) => format!("{OWN_DAEMON}:{}", tag(version)),
         }
     }
@@ -50,6 +58,7 @@ impl Recipe {
             Self::Node(version) => vec![format!("{UPSTREAM_NODE}:{}", tag(version))],
             Self::LoadBalancer => vec![format!("{UPSTREAM_LOAD_BALANCER}:{UPSTREAM_LOAD_BALANCER_TAG}")],
             Self::Registry => vec![UPSTREAM_REGISTRY.to_owned()],
+            Self::Relay => vec![UPSTREAM_RELAY.to_owned()],
             Self::Api => {
                 let ApiImages { etcd, api_server, controller_manager } = ApiImages::upstream();
                 vec![etcd.image, api_server.image, controller_manager.image]
@@ -72,6 +81,7 @@ impl Recipe {
             Self::Node(_) => ImageRole::Node,
             Self::LoadBalancer => ImageRole::LoadBalancer,
             Self::Registry => ImageRole::Registry,
+            Self::Relay => ImageRole::Relay,
             Self::Api => ImageRole::Api,
             Self::Daemon(_) => ImageRole::Daemon,
         }
@@ -81,8 +91,8 @@ impl Recipe {
     pub(super) fn kubernetes_version(&self) -> Option<&str> {
         match self {
             Self::Node(version) => Some(version.trim_start_matches('v')),
-            Self::LoadBalancer | Self::Registry | Self::Daemon(_) => None,
-            Self::Api => Some(DEFAULT_KUBERNETES_VERSION.trim_start_matches('v')),
+            Self::LoadBalancer | Self::Registry | Self::Relay | Self::Daemon(_) => None,
+            Self::Api => Some(API_VERSION.trim_start_matches('v')),
         }
     }
 }
@@ -94,6 +104,7 @@ pub(crate) enum ImageRole {
     Node,
     LoadBalancer,
     Registry,
+    Relay,
     Api,
     Daemon,
 }
@@ -104,7 +115,9 @@ impl ImageRole {
             OWN_NODE | UPSTREAM_NODE => Some(Self::Node),
             OWN_LOAD_BALANCER | UPSTREAM_LOAD_BALANCER => Some(Self::LoadBalancer),
             OWN_REGISTRY => Some(Self::Registry),
+            OWN_RELAY => Some(Self::Relay),
             _ if image == UPSTREAM_REGISTRY => Some(Self::Registry),
+            _ if image == UPSTREAM_RELAY => Some(Self::Relay),
             OWN_API => Some(Self::Api),
             OWN_DAEMON => Some(Self::Daemon),
             _ => Recipe::Api.upstream_images().iter().any(|upstream| upstream == image).then_some(Self::Api),
@@ -118,6 +131,7 @@ impl fmt::Display for ImageRole {
             Self::Node => "node",
             Self::LoadBalancer => "load-balancer",
             Self::Registry => "registry",
+            Self::Relay => "relay",
             Self::Api => "api",
             Self::Daemon => "daemon",
         })
@@ -152,8 +166,8 @@ impl ApiImages {
         let program = |name, tag| Program { image: image(name, tag), executable: format!("/usr/local/bin/{name}") };
         Self {
             etcd: program("etcd", UPSTREAM_ETCD_TAG),
-            api_server: program("kube-apiserver", DEFAULT_KUBERNETES_VERSION),
-            controller_manager: program("kube-controller-manager", DEFAULT_KUBERNETES_VERSION),
+            api_server: program("kube-apiserver", API_VERSION),
+            controller_manager: program("kube-controller-manager", API_VERSION),
         }
     }
 }
@@ -161,6 +175,14 @@ impl ApiImages {
 /// Whether it is named as capdock's images are. On Docker Hub those names are not ours, so none may be pulled.
 pub(crate) fn is_own(image: &str) -> bool {
     split(image).0.starts_with("capdock/")
+}
+
+/// The digest that an image of kind's is to be pulled by, if it is named by its tag alone.
+pub(super) fn pinned_digest(image: &str) -> Option<&'static str> {
+    match split(image) {
+        (UPSTREAM_NODE, Some(tag)) if !image.contains('@') => versions::digest_of(tag),
+        _ => None,
+    }
 }
 
 /// A tag cannot hold the `+` of a version's build metadata.
@@ -214,12 +236,21 @@ mod tests {
     #[test]
     fn every_image_that_may_be_chosen_is_listed_under_its_role() {
         let versioned = [Recipe::Node("v1.34.3".into()), Recipe::Daemon("1".into())];
-        for recipe in versioned.into_iter().chain([Recipe::LoadBalancer, Recipe::Registry, Recipe::Api]) {
+        for recipe in versioned.into_iter().chain([Recipe::LoadBalancer, Recipe::Registry, Recipe::Relay, Recipe::Api])
+        {
             for image in recipe.upstream_images().into_iter().chain([recipe.image()]) {
                 assert_eq!(ImageRole::of(&image), Some(recipe.role()), "{image}");
             }
         }
         assert_eq!(ImageRole::of("debian:trixie"), None);
+    }
+
+    #[test]
+    fn only_a_known_tag_of_kinds_is_pinned_and_the_users_digest_wins() {
+        assert!(pinned_digest("docker.io/kindest/node:v1.34.3").unwrap().starts_with("sha256:08497ee1"));
+        for image in ["kindest/node:v1.34.3@sha256:00", "kindest/node:v1.99.0", "example/node:v1.34.3"] {
+            assert_eq!(pinned_digest(image), None, "{image}");
+        }
     }
 
     #[test]

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 
 use aws_lc_rs::digest::{Context, SHA256};
 
-use super::lock_build;
 use super::{ImageError, Images, OnStep, Recipe};
+use super::{builder, lock_build};
 
 const DIGEST_BYTES: usize = 6;
 
@@ -44,7 +44,7 @@ impl Images {
         let image = recipe.image();
         let _lock = lock_build(&image, progress).await?;
         if !self.has(&image).await?
-            && let Err(build) = self.run_builder(&recipe, progress).await
+            && let Err(build) = builder::build(&self.engine, &recipe, progress).await
         {
             return Err(ImageError::Unbuildable { image, build });
         }

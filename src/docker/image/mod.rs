@@ -6,16 +6,16 @@
 mod builder;
 mod catalog;
 mod daemon;
-
+mod node;
 mod pull;
+mod versions;
 
-use bollard::{errors::Error as DockerError, query_parameters::ListImagesOptions};
+use bollard::{errors::Error as DockerError, models::ImageSummary, query_parameters::ListImagesOptions};
 use serde::Serialize;
 
-pub(crate) use self::catalog::{
-    ApiImages, DEFAULT_KUBERNETES_VERSION, ImageRole, Program, Recipe, UPSTREAM_LOAD_BALANCER_TAG, is_own,
-};
+pub(crate) use self::catalog::{ApiImages, ImageRole, Program, Recipe, UPSTREAM_LOAD_BALANCER_TAG, is_own};
 pub(crate) use self::daemon::{name as daemon_name, require_linux_binary};
+pub(crate) use self::versions::{Release, known_releases, newest_published};
 use self::{builder::BuildError, pull::PullError};
 use super::engine::{Engine, is_not_found};
 use crate::api::loaded_images::is_reference;
@@ -37,6 +37,12 @@ pub(crate) enum ImageError {
     Custom { image: String, pull: PullError },
     #[error("the image {upstream} is not in Docker, and {pull}. {own} cannot be built in its place: {build}")]
     Unobtainable { upstream: String, pull: PullError, own: String, build: BuildError },
+    #[error("the image {image} is not in Docker, and {pull}. Try again, or get it with `docker pull`")]
+    Delayed { image: String, pull: PullError },
+    #[error("{cause}\nThese versions would work: {alternatives}")]
+    NoNode { cause: Box<Self>, alternatives: String },
+    #[error("the kubelet of Kubernetes {0} does not start on cgroup v1, which the engine has")]
+    CgroupV1(String),
     #[error("{image} cannot be built: {build}")]
     Unbuildable { image: String, build: BuildError },
     #[error(
@@ -52,6 +58,13 @@ impl ImageError {
     /// Whether only the user can help.
     pub(crate) fn is_permanent(&self) -> bool {
         !matches!(self, Self::Docker { .. })
+    }
+
+    fn found_no_registry(&self) -> bool {
+        match self {
+            Self::NoNode { cause, .. } => cause.found_no_registry(),
+            other => matches!(other, Self::Unobtainable { pull: PullError::Unreachable(_), .. }),
+        }
     }
 }
 
@@ -93,21 +106,24 @@ impl Images {
         Self { engine }
     }
 
-    pub(crate) async fn node(
-        &self,
-        version: &str,
-        custom: Option<&str>,
-        progress: OnStep<'_>,
-    ) -> Result<Chosen, ImageError> {
-        self.choose(&Recipe::Node(version.into()), custom, progress).await
-    }
-
     pub(crate) async fn load_balancer(&self, custom: Option<&str>, progress: OnStep<'_>) -> Result<Chosen, ImageError> {
         self.choose(&Recipe::LoadBalancer, custom, progress).await
     }
 
     pub(crate) async fn registry(&self, progress: OnStep<'_>) -> Result<Chosen, ImageError> {
         self.choose(&Recipe::Registry, None, progress).await
+    }
+
+    /// Every node image has Perl, so whoever has one needs no further image. kind leaves its own without a tag.
+    pub(crate) async fn relay(&self, progress: OnStep<'_>) -> Result<String, ImageError> {
+        let mut here: Vec<_> =
+            self.all().await?.into_iter().flat_map(|it| [it.repo_tags, it.repo_digests]).flatten().collect();
+        let role = |name: &str| ImageRole::of(&as_in_docker(name));
+        here.retain(|name| matches!(role(name), Some(ImageRole::Relay | ImageRole::Node)));
+        match here.into_iter().max_by_key(|name| (role(name), !name.contains('@'))) {
+            Some(name) => Ok(name),
+            None => Ok(self.choose(&Recipe::Relay, None, progress).await?.name),
+        }
     }
 
     pub(crate) async fn api(&self, progress: OnStep<'_>) -> Result<ApiImages, ImageError> {
@@ -121,22 +137,28 @@ impl Images {
     pub(crate) async fn build(&self, recipe: &Recipe, progress: OnStep<'_>) -> Result<String, ImageError> {
         let image = recipe.image();
         let _lock = lock_build(&image, progress).await?;
-        match self.run_builder(recipe, progress).await {
-            Ok(()) => Ok(image),
-            Err(build) => Err(ImageError::Unbuildable { image, build }),
+        match (builder::build(&self.engine, recipe, progress).await, recipe) {
+            (Ok(()), _) => Ok(image),
+            (Err(build @ BuildError::UnknownVersion), Recipe::Node(version)) => {
+                Err(self.with_alternatives(ImageError::Unbuildable { image, build }, version, false).await)
+            }
+            (Err(build), _) => Err(ImageError::Unbuildable { image, build }),
         }
+    }
+
+    async fn all(&self) -> Result<Vec<ImageSummary>, ImageError> {
+        let images = self.engine.docker().list_images(None::<ListImagesOptions>).await;
+        images.map_err(|cause| ImageError::Docker { action: "list images".into(), cause })
     }
 
     /// The images in Docker that capdock would use, by role and name.
     pub(crate) async fn list(&self) -> Result<Vec<Listed>, ImageError> {
-        let images = self.engine.docker().list_images(None::<ListImagesOptions>).await;
-        let images = images.map_err(|cause| ImageError::Docker { action: "list images".into(), cause })?;
         let mut listed = Vec::new();
-        for image in images {
+        for image in self.all().await? {
             let size_bytes = u64::try_from(image.size).unwrap_or_default();
             let created = jiff::Timestamp::from_second(image.created).unwrap_or_default();
             let known = |name: String| Some(Listed { role: ImageRole::of(&name)?, name, size_bytes, created });
-            listed.extend(image.repo_tags.into_iter().filter_map(known));
+            listed.extend(image.repo_tags.iter().map(|name| as_in_docker(name)).filter_map(known));
         }
         listed.sort_by(|a, b| (a.role, &a.name).cmp(&(b.role, &b.name)));
         Ok(listed)
@@ -175,7 +197,13 @@ impl Images {
 
     /// Pulls an image unless it is here. The inner error leaves room for another choice; the outer one does not.
     async fn fetch(&self, image: &str, progress: OnStep<'_>) -> Result<Result<(), PullError>, ImageError> {
-        Ok(if self.has(image).await? { Ok(()) } else { pull::pull(&self.engine, image, progress).await })
+        if self.has(image).await? {
+            return Ok(Ok(()));
+        }
+        match pull::pull(&self.engine, image, progress).await {
+            Err(pull @ PullError::Interrupted(_)) => Err(ImageError::Delayed { image: image.into(), pull }),
+            pulled => Ok(pulled),
+        }
     }
 
     /// Makes sure of capdock's own image. Of several callers, in any process, one builds and the others wait.
@@ -191,16 +219,8 @@ impl Images {
         if self.has(&own).await? {
             return Ok(());
         }
-        let built = self.run_builder(recipe, progress).await;
+        let built = builder::build(&self.engine, recipe, progress).await;
         built.map_err(|build| ImageError::Unobtainable { upstream: upstream.into(), pull, own, build })
-    }
-
-    async fn run_builder(&self, recipe: &Recipe, progress: OnStep<'_>) -> Result<(), BuildError> {
-        // They only enrich a message, which is still true without them.
-        let present = self.list().await.unwrap_or_default();
-        let nodes = present.iter().filter(|image| image.role == ImageRole::Node);
-        let versions_here: Vec<_> = nodes.filter_map(|image| catalog::split(&image.name).1).collect();
-        builder::build(&self.engine, recipe, &versions_here, progress).await
     }
 
     async fn has(&self, image: &str) -> Result<bool, ImageError> {
@@ -220,6 +240,12 @@ impl Images {
             Err(cause) => Err(ImageError::Docker { action: format!("inspect the image {image}"), cause }),
         }
     }
+}
+
+/// Podman names an image's registry even if that is Docker Hub, and calls that of one which was loaded `localhost`.
+fn as_in_docker(name: &str) -> String {
+    let prefixes = ["docker.io/library/", "docker.io/", "localhost/"];
+    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_owned()
 }
 
 /// The right to build one image, among all of this user's capdock processes.

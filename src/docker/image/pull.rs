@@ -1,28 +1,43 @@
-//! Pulling an image, with a quick verdict when no registry answers.
+//! Pulling an image, and telling a registry that cannot be had from one that is only having a bad moment.
 
 use std::{collections::HashMap, pin::pin, time::Duration};
 
-use bollard::{errors::Error as DockerError, models::CreateImageInfo, query_parameters::CreateImageOptions};
+use bollard::query_parameters::{CreateImageOptions, TagImageOptions};
+use bollard::{errors::Error as DockerError, models::CreateImageInfo};
 use futures::StreamExt;
 
 use super::{OnStep, catalog, offline};
-use crate::docker::engine::Engine;
+use crate::docker::engine::{Engine, explain};
 
-/// A firewall that drops packets would otherwise cost minutes.
-const FIRST_ANSWER_DEADLINE: Duration = Duration::from_secs(15);
+/// The engine gives up on a registry that it cannot reach long before this.
 const STALL_DEADLINE: Duration = Duration::from_secs(300);
 const BYTES_PER_REPORT: i64 = 50_000_000;
 
-#[derive(Debug, thiserror::Error)]
+/// How engines word the answer of a registry that is overloaded, slow or out of order. They give no code for it.
+const PASSING: [&str; 7] = [
+    "toomanyrequests",
+    "too many requests",
+    "tls handshake timeout",
+    "internal server error",
+    "bad gateway",
+    "service unavailable",
+    "gateway time",
+];
+const ABSENT: [&str; 2] = ["manifest unknown", "not found"];
+
+#[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum PullError {
     #[error("capdock's own images are never pulled, since their names on Docker Hub are not capdock's")]
     Own,
     #[error("CAPDOCK_OFFLINE forbids pulling it")]
     Offline,
-    #[error("its registry was silent for {} s", .0.as_secs())]
-    Silent(Duration),
+    #[error("its registry does not have it")]
+    Absent,
     #[error("pulling it failed ({0})")]
-    Failed(String),
+    Unreachable(String),
+    /// Another try may well succeed, so nothing is to stand in for the image.
+    #[error("pulling it failed for now ({0})")]
+    Interrupted(String),
 }
 
 pub(super) async fn pull(engine: &Engine, image: &str, progress: OnStep<'_>) -> Result<(), PullError> {
@@ -33,30 +48,42 @@ pub(super) async fn pull(engine: &Engine, image: &str, progress: OnStep<'_>) -> 
         return Err(PullError::Offline);
     }
     progress(&format!("Pulling {image}"));
-    // Given neither tag nor digest, the engine would pull every tag.
-    let tag = (catalog::split(image).1.is_none() && !image.contains('@')).then(|| "latest".to_owned());
-    let options = CreateImageOptions { from_image: Some(image.into()), tag, ..CreateImageOptions::default() };
+    let (repository, tag) = catalog::split(image);
+    let pinned = catalog::pinned_digest(image).map(|digest| format!("{repository}@{digest}"));
+    let options = CreateImageOptions {
+        from_image: Some(pinned.as_deref().unwrap_or(image).into()),
+        // Given neither tag nor digest, the engine would pull every tag.
+        tag: (tag.is_none() && !image.contains('@')).then(|| "latest".to_owned()),
+        ..CreateImageOptions::default()
+    };
     let mut updates = pin!(engine.docker().create_image(Some(options), None, None));
     let mut download = Download::default();
-    let mut deadline = FIRST_ANSWER_DEADLINE;
-    while let Some(update) =
-        tokio::time::timeout(deadline, updates.next()).await.map_err(|_| PullError::Silent(deadline))?
-    {
-        if let Some(bytes) = download.advance(update.map_err(refusal)?) {
+    let silent = |_| PullError::Interrupted(format!("its registry was silent for {} s", STALL_DEADLINE.as_secs()));
+    while let Some(update) = tokio::time::timeout(STALL_DEADLINE, updates.next()).await.map_err(silent)? {
+        let update = update.map_err(|error| refusal(&error, !download.bytes_by_layer.is_empty()))?;
+        if let Some(bytes) = download.advance(update) {
             progress(&format!("Pulling {image}: {} MB", bytes / 1_000_000));
         }
-        deadline = STALL_DEADLINE;
     }
-    Ok(())
+    // A pull by digest leaves the image without a tag.
+    let Some(pinned) = pinned else { return Ok(()) };
+    let name = TagImageOptions { repo: Some(repository.into()), tag: tag.map(Into::into) };
+    engine.docker().tag_image(&pinned, Some(name)).await.map_err(|error| refusal(&error, true))
 }
 
-fn refusal(error: DockerError) -> PullError {
-    PullError::Failed(match error {
-        DockerError::DockerResponseServerError { message, .. } | DockerError::DockerStreamError { error: message } => {
-            message
-        }
-        other => other.to_string(),
-    })
+fn refusal(error: &DockerError, has_begun: bool) -> PullError {
+    let (said, is_the_engines) = match error {
+        DockerError::DockerStreamError { error } => (error.clone(), true),
+        other => (explain(other), matches!(other, DockerError::DockerResponseServerError { .. })),
+    };
+    let says = |words: &[&str]| words.iter().any(|word| said.to_lowercase().contains(word));
+    if has_begun || !is_the_engines || says(&PASSING) {
+        PullError::Interrupted(said)
+    } else if says(&ABSENT) {
+        PullError::Absent
+    } else {
+        PullError::Unreachable(said)
+    }
 }
 
 /// Sums the engine's stream of updates, several a second for each layer, into a few milestones.
@@ -84,6 +111,23 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_registry_that_has_answered_or_only_stumbles_is_not_given_up() {
+        let judged = |said: &str, has_begun| refusal(&DockerError::DockerStreamError { error: said.into() }, has_begun);
+        let passing =
+            ["toomanyrequests: rate limit", "net/http: TLS handshake timeout", "status: 503 Service Unavailable"];
+        let lasting = ["dial tcp: lookup a: no such host", "dial tcp: i/o timeout", "proxyconnect: Forbidden"];
+
+        for said in passing {
+            assert_eq!(judged(said, false), PullError::Interrupted(said.into()));
+        }
+        for said in lasting {
+            assert_eq!(judged(said, false), PullError::Unreachable(said.into()));
+            assert_eq!(judged(said, true), PullError::Interrupted(said.into()));
+        }
+        assert_eq!(judged("manifest for kindest/node:v1.34.5 not found: manifest unknown", false), PullError::Absent);
+    }
 
     #[test]
     fn progress_is_the_sum_of_all_layers_and_is_reported_seldom() {

@@ -4,7 +4,7 @@
 //! creation of a container nothing records the pick; a [`Cursor`] keeps this process from offering it again.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     net::{Ipv4Addr, TcpListener, UdpSocket},
     ops::Range,
     sync::{
@@ -14,12 +14,10 @@ use std::{
     time::Duration,
 };
 
-use bollard::{
-    models::{ContainerSummary, EndpointIpamConfig},
-    query_parameters::ListContainersOptions,
-};
+use bollard::models::{ContainerSummary, ContainerSummaryStateEnum as State, EndpointIpamConfig};
 
 use super::{Network, NetworkError, failed_to, subnets};
+use crate::docker::containers::Containers;
 use crate::docker::engine::{Engine, is_not_found};
 use crate::docker::snapshot::Reserved;
 
@@ -37,7 +35,7 @@ impl Network {
         if !self.ours {
             return Ok(None);
         }
-        let mut taken = addresses_on(&self.name, &containers(engine, &[]).await?);
+        let mut taken = addresses_on(&self.name, &containers(engine).await?);
         taken.extend(reserved(engine).await?.addresses.iter().map(ToString::to_string));
         let ipv4_at = |position| subnets::address_at(self.ipv4.range, position).to_string();
         let position = NEXT_ADDRESS
@@ -79,12 +77,8 @@ fn earmark(port: u16) -> bool {
     TcpListener::bind(address).is_ok()
 }
 
-/// The containers in one of `states`, or all if none is given.
-async fn containers(engine: &Engine, states: &[&str]) -> Result<Vec<ContainerSummary>, NetworkError> {
-    let by_state = || HashMap::from([("status".into(), states.iter().map(ToString::to_string).collect())]);
-    let options =
-        ListContainersOptions { all: true, filters: (!states.is_empty()).then(by_state), ..Default::default() };
-    engine.docker().list_containers(Some(options)).await.map_err(failed_to("list containers"))
+async fn containers(engine: &Engine) -> Result<Vec<ContainerSummary>, NetworkError> {
+    Containers::new(engine).summaries(None).await.map_err(failed_to("list containers"))
 }
 
 fn addresses_on(network: &str, containers: &[ContainerSummary]) -> HashSet<String> {
@@ -101,9 +95,10 @@ fn addresses_on(network: &str, containers: &[ContainerSummary]) -> HashSet<Strin
 
 async fn ports_of_stopped_containers(engine: &Engine) -> Result<HashSet<u16>, NetworkError> {
     let mut ports = HashSet::new();
-    let stopped = containers(engine, &["created", "restarting", "exited"]).await?;
-    for id in stopped.into_iter().filter_map(|container| container.id) {
-        let container = match engine.docker().inspect_container(&id, None).await {
+    let stopped =
+        containers(engine).await?.into_iter().filter(|it| !matches!(it.state, Some(State::RUNNING | State::PAUSED)));
+    for id in stopped.filter_map(|container| container.id) {
+        let container = match Containers::new(engine).inspection(&id).await {
             Err(error) if is_not_found(&error) => continue,
             result => result.map_err(failed_to(format!("inspect the container {id}")))?,
         };

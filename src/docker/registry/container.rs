@@ -122,7 +122,7 @@ impl Registries {
     }
 
     pub(crate) async fn inspect(&self, name: &str) -> Result<Registry, RegistryError> {
-        let found = match self.containers.docker.inspect_container(name, None).await {
+        let found = match self.containers.inspection(name).await {
             Err(error) if is_not_found(&error) => return Err(RegistryError::Missing(name.to_owned())),
             found => found.map_err(failed_to(format!("inspect {name}")))?,
         };
@@ -150,7 +150,7 @@ impl Registries {
     }
 
     async fn networks_of(&self, id: &str) -> Result<HashMap<String, EndpointSettings>, Error> {
-        match self.containers.docker.inspect_container(id, None).await {
+        match self.containers.inspection(id).await {
             Err(error) if is_not_found(&error) => Ok(HashMap::new()),
             found => {
                 let settings = found.map_err(failed_to(format!("inspect the container {id}")))?.network_settings;

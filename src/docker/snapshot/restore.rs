@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
 use bollard::models::ContainerSummary;
-use bollard::query_parameters::{ListContainersOptions, RenameContainerOptionsBuilder};
+use bollard::query_parameters::RenameContainerOptionsBuilder;
 
 use super::blueprint::{self, Blueprint};
 use super::copier::{Copier, CopyJob, Direction};
@@ -103,9 +103,7 @@ impl Disks {
     /// Fails if anything but the cluster's present containers holds a name, an address or a port of the saved ones.
     async fn check_room(&self, saved: &Saved) -> Result<()> {
         let present = self.present().await?;
-        let listed =
-            self.containers.docker.list_containers(Some(ListContainersOptions { all: true, ..Default::default() }));
-        let listed = listed.await.map_err(failed_to("list containers"))?;
+        let listed = self.containers.summaries(None).await.map_err(failed_to("list containers"))?;
         let (own, others): (Vec<_>, Vec<_>) =
             listed.into_iter().partition(|it| present.iter().any(|own| it.id.as_ref() == Some(&own.id)));
         let freed: Vec<_> = own.into_iter().flat_map(|it| it.ports).flatten().filter_map(|it| it.public_port).collect();

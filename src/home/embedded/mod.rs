@@ -56,7 +56,7 @@ impl<'a> EmbeddedApi<'a> {
     pub(crate) async fn usable_port(&self) -> Result<u16> {
         match self.is_running(Program::ApiServer).await? {
             true => Ok(self.port),
-            false => route::usable_port(self.engine, LOOPBACK, Some(self.port)).await,
+            false => route::usable_port(self.engine, Some(self.port)).await,
         }
     }
 
@@ -147,10 +147,18 @@ impl<'a> EmbeddedApi<'a> {
     async fn ready(&self) -> Result<Client> {
         let client = connection::from_file(&self.home.kubeconfig_path()).await?;
         let what = format!("the management API; see `docker logs {}`", Program::ApiServer.container(self.id));
+        let mut most_passed = 0;
         let is_ready = async || {
             let mut request = http::Request::new(Vec::new());
             *request.uri_mut() = http::Uri::from_static(READY);
-            Ok::<_, Error>(client.request_text(request).await.is_ok())
+            let Err(refusal) = client.request_text(request).await else { return Ok::<_, Error>(true) };
+            // It lists its checks, and marks those that pass.
+            let passed = refusal.to_string().matches("[+]").count();
+            if passed > most_passed {
+                most_passed = passed;
+                wait::advance();
+            }
+            Ok(false)
         };
         tokio::select! {
             ready = wait::until(&what, wait::PATIENCE, is_ready) => ready?,

@@ -32,7 +32,7 @@ pub(super) struct Adapted {
 }
 
 /// `None` for any other file, and for one that kubeadm will refuse by itself.
-pub(super) fn adapt(path: &str, content: &[u8]) -> Option<Adapted> {
+pub(super) fn adapt(path: &str, content: &[u8], rootless: bool) -> Option<Adapted> {
     let mut documents = read(path, content)?;
     let is = |document: &Value, kind: &str| document["kind"] == kind;
     let limit_is_set = documents.iter().any(|document| START_LIMITS.iter().any(|at| document.pointer(at).is_some()));
@@ -44,14 +44,26 @@ pub(super) fn adapt(path: &str, content: &[u8]) -> Option<Adapted> {
     let registration = child(own.as_object_mut()?, "nodeRegistration", json!({})).as_object_mut()?;
     child(registration, "criSocket", json!(format!("unix://{CONTAINERD_SOCKET}")));
     set_kubelet_arguments(registration, arguments_are_a_map)?;
+    if rootless {
+        add_feature_gate(registration, "KubeletInUserNamespace=true")?;
+    }
     ignore_checks(registration)?;
+    // kubeadm would insist on its own pause image, which kind's nodes lack and do not use. The kubelet still pulls
+    // whatever a pod needs.
+    if registration.get("imagePullPolicy").is_none_or(|policy| policy != "Always") {
+        registration.insert("imagePullPolicy".into(), "Never".into());
+    }
 
     if initialises && !documents.iter().any(|document| is(document, "KubeProxyConfiguration")) {
-        // Otherwise kube-proxy sets a sysctl of the whole host, and exits when it may not.
+        // Otherwise kube-proxy sets sysctls that are the whole host's, and exits when it may not.
+        let mut conntrack = json!({"maxPerCore": 0});
+        if rootless {
+            (conntrack["tcpEstablishedTimeout"], conntrack["tcpCloseWaitTimeout"]) = ("0s".into(), "0s".into());
+        }
         documents.push(json!({
             "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
             "kind": "KubeProxyConfiguration",
-            "conntrack": {"maxPerCore": 0},
+            "conntrack": conntrack,
         }));
     }
     Some(Adapted { content: yaml::write_all(&documents), needs_patches })
@@ -91,6 +103,19 @@ fn set_kubelet_arguments(registration: &mut Map<String, Value>, as_map: bool) ->
     Some(())
 }
 
+/// The user's own gates come later, and so win.
+fn add_feature_gate(registration: &mut Map<String, Value>, gate: &str) -> Option<()> {
+    const NAME: &str = "feature-gates";
+    match registration.get_mut("kubeletExtraArgs")? {
+        Value::Array(arguments) => arguments.insert(0, json!({"name": NAME, "value": gate})),
+        arguments => {
+            let own = arguments[NAME].as_str().filter(|own| !own.is_empty());
+            arguments[NAME] = own.map_or(gate.to_owned(), |own| format!("{gate},{own}")).into();
+        }
+    }
+    Some(())
+}
+
 fn ignore_checks(registration: &mut Map<String, Value>) -> Option<()> {
     let ignored = child(registration, "ignorePreflightErrors", json!([])).as_array_mut()?;
     // kubeadm refuses a list that has both `all` and a single check.
@@ -105,7 +130,7 @@ mod tests {
     use super::*;
 
     fn adapted(text: &str) -> Vec<Value> {
-        yaml::read(&adapt(CONFIG_FILES[0], text.as_bytes()).unwrap().content).unwrap()
+        yaml::read(&adapt(CONFIG_FILES[0], text.as_bytes(), false).unwrap().content).unwrap()
     }
 
     #[test]
@@ -148,15 +173,42 @@ mod tests {
             ("kind: InitConfiguration\n---\napiServer: {timeoutForControlPlane: 9m}", None),
         ] {
             assert_eq!(adapted(text)[0]["patches"]["directory"].as_str(), directory, "{text}");
-            let needs_patches = adapt(CONFIG_FILES[0], text.as_bytes()).unwrap().needs_patches;
+            let needs_patches = adapt(CONFIG_FILES[0], text.as_bytes(), false).unwrap().needs_patches;
             assert_eq!(needs_patches, directory.is_some_and(|directory| directory != "/own"), "{text}");
         }
     }
 
     #[test]
+    fn kubeadm_pulls_nothing_unless_it_is_always_to() {
+        for (own, expected) in [("null", "Never"), ("IfNotPresent", "Never"), ("Always", "Always")] {
+            let text = format!("kind: JoinConfiguration\nnodeRegistration: {{imagePullPolicy: {own}}}");
+            assert_eq!(adapted(&text)[0]["nodeRegistration"]["imagePullPolicy"], expected);
+        }
+    }
+
+    #[test]
+    fn on_a_rootless_engine_the_kubelet_and_kube_proxy_leave_the_hosts_settings_alone() {
+        let rootless = |version: &str, arguments: &str| {
+            let text = format!(
+                "apiVersion: kubeadm.k8s.io/{version}\nkind: InitConfiguration\n\
+                 nodeRegistration: {{kubeletExtraArgs: {arguments}}}"
+            );
+            yaml::read(&adapt(CONFIG_FILES[0], text.as_bytes(), true).unwrap().content).unwrap()
+        };
+        let (older, newer) = (rootless("v1beta3", "{feature-gates: A=true}"), rootless("v1beta4", "[]"));
+
+        assert_eq!(
+            older[0]["nodeRegistration"]["kubeletExtraArgs"]["feature-gates"],
+            "KubeletInUserNamespace=true,A=true"
+        );
+        assert_eq!(newer[0]["nodeRegistration"]["kubeletExtraArgs"][0]["value"], "KubeletInUserNamespace=true");
+        assert_eq!(newer[1]["conntrack"]["tcpEstablishedTimeout"], "0s");
+    }
+
+    #[test]
     fn other_files_are_left_alone() {
-        assert_eq!(adapt("/etc/own.yaml", b"kind: InitConfiguration"), None);
-        assert_eq!(adapt(CONFIG_FILES[1], b"[not, a, configuration]"), None);
+        assert_eq!(adapt("/etc/own.yaml", b"kind: InitConfiguration", false), None);
+        assert_eq!(adapt(CONFIG_FILES[1], b"[not, a, configuration]", false), None);
     }
 
     #[test]

@@ -15,7 +15,7 @@ use std::time::Duration;
 use super::Docker;
 use crate::api::duration;
 use crate::api::infrastructure::DockerMachineBackendSpec;
-use crate::backend::cloud_config::{Action, CloudConfig};
+use crate::backend::cloud_config::{Action, CloudConfig, Command};
 use crate::backend::{Bootstrap, BootstrapData};
 use crate::docker::Error;
 use crate::docker::containers::{Container, Containers, Life};
@@ -26,7 +26,12 @@ use crate::render::redact::redact;
 use crate::runtime::Pass;
 
 const RUNNER: &str = include_str!("runner.sh");
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// With no `bootstrapTimeout`, for how long a bootstrap may show no progress.
+const LONGEST_QUIET: Duration = Duration::from_secs(300);
+/// When it boots at a new address, kind's image discards the API server's certificate, and makes one from this file.
+const KEEP_CLUSTER_CONFIGURATION: &str = "[ ! -e /etc/kubernetes/admin.conf ] || [ ! -d /kind ] || \
+    kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system --request-timeout 20s \
+    get configmap kubeadm-config --output 'jsonpath={.data.ClusterConfiguration}' >/kind/kubeadm.conf || true";
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 fn runner<'a>(containers: &'a Containers, node: &'a Container, action: &'a str, verb: &str, more: &[&str]) -> Exec<'a> {
@@ -43,7 +48,7 @@ pub(super) async fn start(
     certificate_days: Option<u32>,
 ) -> Result<Option<String>> {
     let timeout = match settings.bootstrap_timeout.as_deref().map(duration::parse).transpose() {
-        Ok(timeout) => timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+        Ok(timeout) => timeout.filter(|timeout| !timeout.is_zero()),
         Err(error) => return Ok(Some(format!("bootstrapTimeout: {error}"))),
     };
     let mut config = match CloudConfig::parse(data, &node.name) {
@@ -62,12 +67,16 @@ pub(super) async fn start(
             file.content = content.into_bytes();
         }
     }
-    let script = script::translate(&config.actions);
+    if !node.has_own_image() {
+        config.actions.push(Action::Run(Command::Shell(KEEP_CLUSTER_CONFIGURATION.into())));
+    }
+    let script = script::translate(&config.actions, docker.engine.facts().rootless);
     if script.contains('\0') {
         return Ok(Some("a command, path or user in the bootstrap data has a NUL character".to_owned()));
     }
-    let (size, seconds) = (script.len().to_string(), timeout.as_secs().max(1).to_string());
-    runner(&docker.containers, node, "start the bootstrap", "start", &[&size, &seconds]).send(script).await?;
+    let limits = timeout.map_or([0, LONGEST_QUIET.as_secs()], |timeout| [timeout.as_secs().max(1), 0]);
+    let (size, [seconds, quiet]) = (script.len().to_string(), limits.map(|limit| limit.to_string()));
+    runner(&docker.containers, node, "start the bootstrap", "start", &[&size, &seconds, &quiet]).send(script).await?;
     Ok(None)
 }
 

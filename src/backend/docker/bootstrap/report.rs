@@ -17,6 +17,9 @@ pub(super) fn parse(report: &str) -> Option<Bootstrap> {
         ["1", "exited", "0"] => return Some(Bootstrap::Completed),
         ["1", "exited", code] => format!("{step} failed with exit code {code}"),
         ["1", "timed-out", seconds] => format!("the bootstrapTimeout of {seconds}s ran out during {step}"),
+        ["1", "stalled", seconds] => {
+            format!("{step} printed nothing new for {seconds}s. Set a bootstrapTimeout if it needs longer")
+        }
         ["1", "interrupted"] => format!("the bootstrap was killed, or the node restarted, during {step}"),
         _ => return None,
     };

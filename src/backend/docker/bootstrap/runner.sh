@@ -1,5 +1,7 @@
 # Runs a node's bootstrap script once, detached, and reports on it.
-# Usage: start DIR SIZE SECONDS <script | status DIR | wait DIR
+# Usage: start DIR SIZE SECONDS QUIET <script | status DIR | wait DIR
+#
+# The script may take SECONDS in all, and QUIET seconds without a line that it has not printed before. 0 is no limit.
 #
 # In DIR: `started` is the start marker, `lock` is held for as long as the script runs, `step` names the current
 # command, `current` has that command's output and `output` the earlier ones', and `result` is the final report.
@@ -8,13 +10,23 @@ set -eu
 verb=$1 dir=$2
 
 supervise='
-  dir=$1 limit=$2 began=$(date +%s) code=0
-  (umask 022; cd /; exec timeout -k 5 "$limit" sh "$dir/script" "$dir") >>current 2>&1 9>&- || code=$?
+  dir=$1 limit=$2 quiet=$3 began=$(date +%s) code=0
+  (umask 022; cd /; exec timeout -k 5 "$limit" sh "$dir/script" "$dir") >>current 2>&1 9>&- &
+  script=$!
+  said() { sort -u step output current | cksum; }
+  [ "$quiet" = 0 ] || (
+    while before=$(said); sleep "$quiet"; [ "$(said)" != "$before" ]; do :; done
+    : >stalled
+    kill "$script"
+  ) 9>&- &
+  wait "$script" || code=$?
   state="exited $code"
-  case $code in 124 | 137) [ $(($(date +%s) - began)) -lt "$limit" ] || state="timed-out $limit" ;; esac
+  case $limit:$code in 0:*) ;; *:124 | *:137) [ $(($(date +%s) - began)) -lt "$limit" ] || state="timed-out $limit" ;; esac
+  [ "$code" = 0 ] || [ ! -e stalled ] || state="stalled $quiet"
   { echo "1 $state"; cat step; tail -c 8192 current; } >result.new
   mv result.new result
   rm script
+  kill 0
 '
 
 case $verb in
@@ -33,8 +45,9 @@ case $verb in
     mv "script.$$" script
     echo 'the start of the bootstrap' >step
     : >current
+    : >output
     echo 1 >started
-    setsid -f sh -c "$supervise" supervise "$dir" "$4" </dev/null >/dev/null 2>&1
+    setsid -f sh -c "$supervise" supervise "$dir" "$4" "$5" </dev/null >/dev/null 2>&1
     ;;
   status)
     if [ ! -e "$dir/started" ]; then

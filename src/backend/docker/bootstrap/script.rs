@@ -19,11 +19,11 @@ step() {
 "#;
 
 /// The first action that fails ends the script, with that action's exit code.
-pub(super) fn translate(actions: &[Action]) -> String {
+pub(super) fn translate(actions: &[Action], rootless: bool) -> String {
     let mut script = PRELUDE.to_owned();
     for action in actions {
         let (step, commands) = match action {
-            Action::Write(file) => (format!("writing {}", file.path), write(file)),
+            Action::Write(file) => (format!("writing {}", file.path), write(file, rootless)),
             Action::AddUser(user) => (format!("adding the user {}", user.name), add(user)),
             Action::Run(Command::Shell(line)) => (format!("`{}`", line.trim()), format!("sh -c -- {}", quote(line))),
             // In a subshell and through `exec`, so that `exit` or `cd` cannot act on the script itself.
@@ -58,8 +58,8 @@ fn start(unit: &str) -> String {
     )
 }
 
-fn write(file: &File) -> String {
-    let adapted = kubeadm::adapt(&file.path, &file.content);
+fn write(file: &File, rootless: bool) -> String {
+    let adapted = kubeadm::adapt(&file.path, &file.content, rootless);
     let content = BASE64_STANDARD.encode(adapted.as_ref().map_or(file.content.as_slice(), |it| it.content.as_bytes()));
     let patches = adapted.filter(|it| it.needs_patches).map(|_| patches::script() + "\n").unwrap_or_default();
     let redirect = if file.append { ">>" } else { ">" };

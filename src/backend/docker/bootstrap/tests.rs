@@ -33,10 +33,14 @@ impl Folder {
 
     /// In `config`, `DIR` is this folder and `ME` the user who runs the test.
     fn start(&self, config: &str, seconds: &str) {
+        self.start_within(config, seconds, "0");
+    }
+
+    fn start_within(&self, config: &str, seconds: &str, quiet: &str) {
         let me = self.0.path().metadata().unwrap().uid().to_string();
         let config = config.replace("ME", &format!("'{me}'")).replace("DIR", self.0.path().to_str().unwrap());
-        let script = script::translate(&parse(&config).unwrap().actions);
-        assert!(self.runner("start", &[&script.len().to_string(), seconds], &script).status.success());
+        let script = script::translate(&parse(&config).unwrap().actions, false);
+        assert!(self.runner("start", &[&script.len().to_string(), seconds, quiet], &script).status.success());
     }
 
     fn status(&self) -> Bootstrap {
@@ -116,6 +120,17 @@ fn a_command_that_outlasts_the_timeout_is_ended() {
 }
 
 #[test]
+fn with_no_timeout_only_a_command_that_has_nothing_new_to_say_is_ended() {
+    let [counting, repeating] = [Folder::new(), Folder::new()];
+
+    counting.start_within("runcmd: ['for n in $(seq 50); do echo $n; sleep 0.1; done']", "0", "2");
+    repeating.start_within("runcmd: ['while sleep 0.1; do echo waiting; done']", "0", "2");
+
+    assert_eq!(counting.finish(), Bootstrap::Completed);
+    assert!(repeating.failure().contains("done` printed nothing new for 2s"));
+}
+
+#[test]
 fn started_with_no_result_and_no_process_means_failed() {
     let folder = Folder::new();
     folder.start("runcmd: [echo half]", "600");
@@ -133,7 +148,7 @@ fn started_with_no_result_and_no_process_means_failed() {
 fn half_a_script_is_not_run() {
     let folder = Folder::new();
 
-    assert!(!folder.runner("start", &["100", "600"], "true\n").status.success());
+    assert!(!folder.runner("start", &["100", "600", "0"], "true\n").status.success());
 
     assert_eq!(folder.status(), Bootstrap::NotStarted);
 }

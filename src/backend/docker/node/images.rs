@@ -17,6 +17,7 @@ use crate::docker::load::{LoadError, Shipment, Source, Store};
 use crate::docker::ownership::{self};
 use crate::docker::registry::{self, Registries};
 use crate::docker::{Error, label};
+use crate::host::wait;
 use crate::runtime::Pass;
 
 const DEADLINE: Duration = Duration::from_secs(300);
@@ -89,8 +90,8 @@ impl Wanted {
             self.exchange_with_peers(&containers, &node, &peers).await.map_err(as_progress)?;
             Ok(Stocked { asked: self.loaded.clone(), lost })
         };
-        let too_slow = |_| Progress::Underway(format!("The images were not loaded within {} s", DEADLINE.as_secs()));
-        tokio::time::timeout(DEADLINE, load).await.map_err(too_slow)?
+        let too_slow = || Progress::Underway(format!("Loading the images has stalled for {} s", DEADLINE.as_secs()));
+        wait::unless_stalled(DEADLINE, load).await.ok_or_else(too_slow)?
     }
 
     /// So that the bootstrap can pull from it. A failure holds nothing back: the cluster's condition reports it.

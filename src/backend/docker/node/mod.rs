@@ -2,7 +2,7 @@
 //!
 //! Inside a node this backend uses only what kind's image and capdock's both have: `sh`, coreutils, `flock`,
 //! `setsid`, `getent`, `groupadd`, `useradd`, `grep`, `sed`, `containerd`, `ctr`, `systemctl`, `journalctl`, `ip`,
-//! `iptables` and the paths below.
+//! `ss`, `iptables`, `kubectl` and the paths below.
 
 pub(super) mod certificates;
 mod config;
@@ -10,8 +10,6 @@ mod images;
 mod labels;
 mod loaded_images;
 mod proxy;
-
-use futures::TryFutureExt;
 
 pub(super) use self::images::Stocked;
 use super::events::Topic;
@@ -22,7 +20,7 @@ use crate::backend::{
     Bootstrap, BootstrapData, Host, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Step,
 };
 use crate::docker::boot::{self, BootError};
-use crate::docker::containers::{Container, Life};
+use crate::docker::containers::{Container, Containers, Life};
 use crate::docker::error::Result;
 use crate::docker::ownership::{self};
 use crate::docker::{Removal, label};
@@ -62,11 +60,22 @@ pub(super) async fn boot(docker: &Docker, pass: &Pass, machine: &MachineSpec, op
 
 fn booted(docker: &Docker, pass: &Pass, node: &Container) -> Result<(), Progress> {
     docker.boots.poll(pass, &node.id, "Booting", || {
-        boot::wait(docker.containers.clone(), node.clone()).map_err(|error| match error {
-            BootError::Engine(error) => Progress::Underway(error.to_string()),
-            BootError::TimedOut(advice) => Progress::Failed(advice),
-        })
+        let (containers, node) = (docker.containers.clone(), node.clone());
+        async move {
+            boot::wait(containers.clone(), node.clone()).await?;
+            Ok(fit(&containers, &node).await.map_err(BootError::Engine)?)
+        }
     })
+}
+
+/// capdock's own image does as much as it boots.
+async fn fit(containers: &Containers, node: &Container) -> Result<()> {
+    const SHARE_RESOLVER: &str = include_str!("../../../../images/node/rootfs/usr/local/libexec/share-resolver");
+    if node.has_own_image() {
+        return Ok(());
+    }
+    let fitting = containers.exec(node, "fit the node to the engine", &["sh", "-c", include_str!("fit.sh")]);
+    fitting.send(SHARE_RESOLVER.to_owned()).await.map(drop)
 }
 
 pub(super) async fn provision(
