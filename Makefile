@@ -1,9 +1,11 @@
 CARGO ?= cargo
 CAPDOCK = $(CARGO) run --quiet --
-# The version that the upgrade journey starts from.
+# The version that the tests name, and the one that the upgrade journey starts from.
+KUBERNETES = v1.34.3
 PREVIOUS_KUBERNETES = v1.33.4
 # Real clusters take turns: several at once would starve a small machine.
 JOURNEYS = $(CARGO) test --test e2e -- --test-threads=1 --ignored
+ON_EVERY_ENGINE = quick_start host:: snapshot::
 # A test mostly waits for the daemon, so a small machine can run more of them than it has cores.
 export RUST_TEST_THREADS ?= 4
 # A folder with the answers of Cluster API itself, and a program `check` that compares ours with them.
@@ -12,7 +14,7 @@ CONFORMANCE ?= ../shared/conformance
 SEED ?= $(shell printf %d 0x$$(git rev-parse --short 'HEAD^{tree}' 2>/dev/null || echo 1))
 SCRIPTS = $(shell grep -rlE '^\#(!/| shellcheck )' .ci hack images src)
 
-.PHONY: help run images journey-images test e2e e2e-kind conformance upstream-e2e soak soak-slice bench lint
+.PHONY: help run images journey-images test e2e e2e-kind e2e-engines e2e-vm conformance upstream-e2e soak soak-slice bench lint
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
@@ -22,11 +24,10 @@ run: ## Create a cluster of one control-plane node and one worker
 
 images: ## Pull or build the images that the tests need
 	$(CARGO) build
-	$(CAPDOCK) image build
+	$(CAPDOCK) image build --kubernetes-version $(KUBERNETES)
 
 journey-images: images
-	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES)
-	$(CAPDOCK) image build --registry
+	$(CAPDOCK) image build --kubernetes-version $(PREVIOUS_KUBERNETES) --registry
 
 test: images ## Run the unit and integration tests, a sample of crashes, and the quick start on real containers
 	CAPDOCK_CRASH_SEED=$${CAPDOCK_CRASH_SEED:-$(SEED)} $(CARGO) test
@@ -37,6 +38,15 @@ e2e: journey-images ## Run the journeys on real containers; needs kind and kubec
 
 e2e-kind: images ## Run only the journeys whose management cluster kind makes
 	$(JOURNEYS) kind --skip soak_
+
+e2e-engines: ## Run the main journeys on the newest Docker, on Podman, and on an engine that is elsewhere; needs root
+	hack/beds/engine docker kind-node $(JOURNEYS) --skip soak_ $(ON_EVERY_ENGINE)
+	hack/beds/engine podman kind-node $(JOURNEYS) --skip soak_ $(ON_EVERY_ENGINE)
+	hack/beds/engine docker kind-node --remote $(JOURNEYS) quick_start
+
+e2e-vm: ## Run the journeys that need a virtual machine; needs root and kubectl; ONLY=reboot|rootless|remote picks one
+	journeys=$$($(CARGO) test --test e2e --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/^ *Executable .*(\(.*\))$$/\1/p') && \
+	  hack/e2e-vm "$${CARGO_TARGET_DIR:-target}/debug/capdock" "$$journeys" $(ONLY)
 
 conformance: images ## Compare schemas, admission, conversion and templates with upstream's; needs kubectl and Python
 	hack/conformance "$${CARGO_TARGET_DIR:-target}/debug/capdock" $(CONFORMANCE)/check

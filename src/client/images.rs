@@ -120,15 +120,24 @@ fn in_full(asked: Option<&str>, chosen: Option<Version>) -> String {
     chosen.map(String::from).or(asked.map(as_written)).unwrap_or_else(version::newest)
 }
 
-/// Gives each object whose file names only a release the patch that suits the engine.
-pub(crate) async fn choose_patches<'a>(objects: impl IntoIterator<Item = &'a mut Dynamic>, origins: &Origins) {
+/// Gives each object whose file names only a release the patch that suits the engine: the likely one, or with
+/// `settling` the sure one.
+pub(crate) async fn choose_patches<'a>(
+    objects: impl IntoIterator<Item = &'a mut Dynamic>,
+    origins: &Origins,
+    settling: Option<&dyn Progress>,
+) -> Result<()> {
     for object in objects.into_iter().filter(|object| origins.gives_only_a_release(object)) {
         if let Some(field) = version::pointer(object.kind()).and_then(|pointer| object.body.pointer_mut(pointer))
             && let Some((release, _)) = field.as_str().and_then(|full| full.rsplit_once('.'))
         {
-            *field = likely_version(Some(release)).await.into();
+            *field = match settling {
+                Some(progress) => settle_version(Some(release), progress).await?.into(),
+                None => likely_version(Some(release)).await.into(),
+            };
         }
     }
+    Ok(())
 }
 
 /// Each of the versions, or else the one that stands for none.

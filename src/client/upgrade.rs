@@ -73,7 +73,7 @@ fn may_take_any_version(written: &Dynamic, view: &View) -> bool {
 
 /// Like [`fit`], for files that may hold any parts of any clusters.
 pub(crate) async fn fit_all(client: &Client, objects: &mut [Dynamic], origins: &Origins) -> Result<Vec<Refusal>> {
-    images::choose_patches(objects.iter_mut(), origins).await;
+    images::choose_patches(objects.iter_mut(), origins, None).await?;
     let mut clusters = Vec::new();
     for object in objects.iter().filter(|object| version::pointer(object.kind()).is_some()) {
         let name = match object.cluster_name() {

@@ -33,6 +33,11 @@ pub(crate) fn is_release(text: &str) -> bool {
     text.matches('.').count() == 1
 }
 
+/// Whether a full version is of the release that was `asked`.
+pub(crate) fn meets(present: &str, asked: &str) -> bool {
+    present.parse::<Version>().is_ok_and(|present| Some(present.release()) == release(asked))
+}
+
 /// What a release means: the first of the versions that are `present` to be of it, or else its `newest` patch.
 pub(crate) fn meeting<'a>(newest: &Version, present: impl IntoIterator<Item = Option<&'a str>>) -> Version {
     let mut present = present.into_iter().filter_map(|text| text?.parse::<Version>().ok());

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -20,35 +20,29 @@ use crate::docker::engine::Engine;
 use crate::docker::relay::Relay;
 use crate::docker::{self, label, ownership};
 use crate::home::error::OnFile;
-use crate::home::{Home, Result};
-use crate::host::lock::{self, Target};
+use crate::home::{Entry, Home, Result};
+use crate::host::lock::Target;
 use crate::host::{FileLock, wait};
 use crate::runtime::accepted;
 
-/// No event tells that a port here has become free, or that the home is gone.
+/// No event tells that a port here has become free.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 const HOME_CHECK: Duration = Duration::from_millis(500);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
-/// Held by a home's forwarder from when it serves. It is not in the home, which has to be gone for it to end.
-fn lock_path(home_id: &str) -> PathBuf {
-    lock::of_user(&format!("capdock-forwarder-{home_id}"))
-}
-
-pub(crate) fn is_running(home_id: &str) -> Result<bool> {
-    let path = lock_path(home_id);
+pub(crate) fn is_running(home: &Home) -> Result<bool> {
+    let path = home.entry(Entry::ForwarderLock);
     Ok(path.exists() && FileLock::try_take(Target::File(&path)).on_file("lock", &path)?.is_none())
 }
 
 /// Ends the forwarder, and waits until it is gone.
-pub(crate) async fn stop(home_id: &str) -> Result<()> {
-    let path = lock_path(home_id);
-    let Ok(file) = std::fs::File::open(&path) else { return Ok(()) };
-    std::fs::remove_file(&path).on_file("remove", &path)?;
-    wait::until("the forwarder to exit", wait::PATIENCE, async || Ok(file.try_lock().is_ok())).await
+pub(crate) async fn stop(home: &Home) -> Result<()> {
+    let Ok(lock) = std::fs::File::open(home.entry(Entry::ForwarderLock)) else { return Ok(()) };
+    home.remove(Entry::ForwarderLock)?;
+    wait::until("the forwarder to exit", wait::PATIENCE, async || Ok(lock.try_lock().is_ok())).await
 }
 
-/// Runs until its lock is removed, or its home.
+/// Runs until its lock is removed, alone or with the home.
 pub(crate) async fn run(home: &Home) -> Result<()> {
     super::serve::detach(home)?;
     let (engine, id) = (Engine::connect().await?, home.require_settings()?.id);
@@ -58,7 +52,7 @@ pub(crate) async fn run(home: &Home) -> Result<()> {
     let mut ports = Ports { engine: &engine, home_id: &id, calls, listeners: BTreeMap::new() };
     ports.update().await?;
 
-    let path = lock_path(&id);
+    let path = home.entry(Entry::ForwarderLock);
     // A command that asks whether one runs holds the lock for an instant.
     let taken = tokio::time::timeout(HOME_CHECK, FileLock::take(Target::File(&path), || ())).await;
     let Ok(lock) = taken else { return Ok(()) };
@@ -69,9 +63,10 @@ pub(crate) async fn run(home: &Home) -> Result<()> {
             link = relay.link_again(broken).await;
         }
     };
-    let is_wanted = || path.exists() && home.settings().is_ok_and(|settings| settings.is_some_and(|it| it.id == id));
+    let held_file = home.open(Entry::ForwarderLock)?;
+    let is_held = || path.metadata().and_then(|found| Ok(found.ino() == held_file.metadata()?.ino())).unwrap_or(false);
     let unwanted = async {
-        while is_wanted() {
+        while is_held() {
             tokio::time::sleep(HOME_CHECK).await;
         }
     };
@@ -80,7 +75,11 @@ pub(crate) async fn run(home: &Home) -> Result<()> {
         () = carrying => {}
         never = ports.follow() => match never {},
     }
-    Ok(relay.remove().await?)
+    // A home that has moved starts another forwarder, which needs the relay.
+    if held_file.metadata().is_ok_and(|lock| lock.nlink() == 0) {
+        relay.remove().await?;
+    }
+    Ok(())
 }
 
 struct Ports<'a> {

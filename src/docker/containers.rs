@@ -242,6 +242,10 @@ impl Containers {
 
     /// Takes its volumes along. By ID, so never a later container of the name.
     pub(crate) async fn remove(&self, container: &Container) -> Result<Removal> {
+        if self.podman.is_some() {
+            // It would first ask the container to stop, and wait. Whatever fails here, fails again below.
+            let _ = self.stop(container, Duration::ZERO).await;
+        }
         let options = RemoveContainerOptionsBuilder::new().force(true).v(true).build();
         match self.docker.remove_container(&container.id, Some(options)).await {
             Err(error) if is_conflict(&error) && error.to_string().contains("in progress") => Ok(Removal::Underway),

@@ -1,4 +1,4 @@
-//! Makes Podman's answers about containers read as Docker's do.
+//! Makes Podman's answers read as Docker's do.
 //!
 //! Podman speaks Docker's API, but reports neither the network that a container was made on nor its pinned addresses,
 //! and rewrites its options into a form that cannot be sent again. So each container carries its request in a label.
@@ -27,6 +27,12 @@ pub(super) fn with_dockers_status(error: DockerError) -> DockerError {
         }
         other => other,
     }
+}
+
+/// Podman names an image's registry even if that is Docker Hub, and calls that of one which was loaded `localhost`.
+pub(super) fn as_in_docker(image: &str) -> String {
+    let prefixes = ["docker.io/library/", "docker.io/", "localhost/"];
+    prefixes.iter().find_map(|prefix| image.strip_prefix(prefix)).unwrap_or(image).to_owned()
 }
 
 /// For an item of a list.

@@ -48,6 +48,8 @@ pub(crate) enum Entry {
     /// Held by the daemon while it lives.
     DaemonLock,
     DaemonRecord,
+    /// Held by the forwarder of a remote engine's ports while it serves.
+    ForwarderLock,
     Log,
     OlderLog,
     /// The state of in-memory clusters.
@@ -60,7 +62,7 @@ pub(crate) enum Entry {
 
 impl Entry {
     /// In the order of removal: while the settings exist, an interrupted `uninstall` can be repeated.
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::Memory,
         Self::Failures,
         Self::Snapshots,
@@ -68,6 +70,7 @@ impl Entry {
         Self::Credentials,
         Self::DaemonRecord,
         Self::DaemonLock,
+        Self::ForwarderLock,
         Self::OlderLog,
         Self::Log,
         Self::Settings,
@@ -84,6 +87,7 @@ impl Entry {
             Self::Lock => "capdock.lock",
             Self::DaemonLock => "daemon.lock",
             Self::DaemonRecord => "daemon.json",
+            Self::ForwarderLock => "forwarder.lock",
             Self::Log => "daemon.log",
             Self::OlderLog => "daemon.log.1",
             Self::Memory => "memory",

@@ -6,6 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 use tokio::net::TcpSocket;
 
 use super::{ManagementApi, Result, Settings};
+use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
 use crate::docker::network::free_port;
 use crate::docker::relay::Relay;
@@ -64,9 +65,11 @@ pub(crate) fn is_built_in(network: &str) -> bool {
     ["bridge", "host", "none", "podman"].contains(&network)
 }
 
-/// The `remembered` port, unless something listens there; or else a new one.
+/// The `remembered` port, unless something has it here or in the engine; or else a new one.
 pub(crate) async fn usable_port(engine: &Engine, remembered: Option<u16>) -> Result<u16> {
-    if let Some(port) = remembered.filter(|port| TcpListener::bind((LOOPBACK, *port)).is_ok()) {
+    if let Some(port) = remembered.filter(|port| TcpListener::bind((LOOPBACK, *port)).is_ok())
+        && !Containers::new(engine).all().await?.iter().flat_map(|it| &it.published).any(|(_, at)| at.port() == port)
+    {
         return Ok(port);
     }
     Ok(free_port(engine).await?)

@@ -12,7 +12,6 @@ use crate::daemon::forwarder;
 use crate::daemon::lock::{self, Holder};
 use crate::daemon::log::Bookmark;
 use crate::daemon::record::{Accept, Record};
-use crate::home::route::Route;
 use crate::home::{Entry, Error, Home, Management, Result};
 use crate::host::{Progress, wait};
 
@@ -53,20 +52,19 @@ pub(crate) async fn ensure(
     }
 }
 
-/// Starts the relay, and sees to it that the engine's published ports can be dialled here.
-pub(super) async fn open_route(home: &Home, route: &Route, home_id: &str, progress: &dyn Progress) -> Result<()> {
-    route.relay.start(&|step| progress.step(step)).await?;
-    if route.ports_arrive() || forwarder::is_running(home_id)? {
+/// The caller holds the home's lock.
+pub(super) async fn ensure_forwarder(home: &Home, progress: &dyn Progress) -> Result<()> {
+    if forwarder::is_running(home)? {
         return Ok(());
     }
     progress.step("Forwarding the engine's ports to this machine");
     let mut child = spawn(home, "forward")?;
     let status = tokio::select! {
-        outcome = wait::until("the forwarder to start", wait::PATIENCE, async || forwarder::is_running(home_id)) => return outcome,
+        outcome = wait::until("the forwarder to start", wait::PATIENCE, async || forwarder::is_running(home)) => return outcome,
         status = child.wait() => status.map_err(|source| Error::Process { doing: "wait for the forwarder", source })?,
     };
     // That of a command that was interrupted may have beaten ours to the lock.
-    if forwarder::is_running(home_id)? { Ok(()) } else { Err(Error::ForwarderDied { status, log: home.log_path() }) }
+    if forwarder::is_running(home)? { Ok(()) } else { Err(Error::ForwarderDied { status, log: home.log_path() }) }
 }
 
 fn serving(home: &Home) -> Result<Option<Record>> {

@@ -70,9 +70,14 @@ async fn resume(home: &Home, lock: &HomeLock, progress: &dyn Progress) -> Result
             ManagementApi::External { .. } => false,
         };
         // A relay that does not start, as when its port has been taken, is made anew.
+        let is_routed = async || open_route(home, &engine, &settings, progress).await.is_ok();
+        // The embedded API may be reached only through the forwarder. Another comes first, or the relay could take the
+        // address of one that has stopped.
+        let is_embedded = matches!(settings.api, ManagementApi::Embedded { .. });
         if !is_outdated
-            && open_route(home, &engine, &settings, progress).await.is_ok()
+            && (!is_embedded || is_routed().await)
             && let Some(client) = reach(home, &engine, &settings, progress).await?
+            && (is_embedded || is_routed().await)
         {
             return Ok(Management { client, engine, settings });
         }
@@ -80,14 +85,18 @@ async fn resume(home: &Home, lock: &HomeLock, progress: &dyn Progress) -> Result
     prepare(home, lock, &InitOptions::default(), progress).await
 }
 
+/// Starts the relay, and sees to it that the engine's published ports can be dialled here.
 pub(crate) async fn open_route(
     home: &Home,
     engine: &Engine,
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<()> {
-    let Some(route) = Route::of(engine, settings) else { return Ok(()) };
-    background::open_route(home, &route, &settings.id, progress).await
+    let ports_arrive = match Route::of(engine, settings) {
+        Some(route) => route.relay.start(&|step| progress.step(step)).await.map(|_| route.ports_arrive())?,
+        None => engine.facts().is_here || engine.facts().host.is_none(),
+    };
+    if ports_arrive { Ok(()) } else { background::ensure_forwarder(home, progress).await }
 }
 
 /// A client of the API, whose containers are started if they have stopped. `None` if one of them is gone.
@@ -132,7 +141,9 @@ pub(crate) async fn prepare(
     let network = Network::ensure(&engine, &settings.network).await?;
     let remembered = Route::on_port(&engine, &settings);
     if !OptionFuture::from(remembered.as_ref().map(Route::is_open)).await.transpose()?.unwrap_or(false) {
-        settings.webhook_port = Some(route::usable_port(&engine, settings.webhook_port).await?);
+        // On another host, any program may have taken it.
+        let remembered = settings.webhook_port.filter(|_| engine.facts().is_here);
+        settings.webhook_port = Some(route::usable_port(&engine, remembered).await?);
     }
     if let ManagementApi::Embedded { port } = &mut settings.api {
         let usable = EmbeddedApi::new(home, &engine, &settings.id, *port).usable_port().await?;

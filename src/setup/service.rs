@@ -4,7 +4,7 @@
 //! stops or replaces the daemon.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use crate::home::error::OnFile;
 use crate::home::{Error, Home, Result};
@@ -67,7 +67,7 @@ pub(crate) async fn enable(home: &Home, progress: &dyn Progress) -> Result<PathB
         return Err(Error::NoServiceManager);
     }
     let id = super::connect(home, progress).await?.settings.id;
-    let program = env::current_exe().map_err(|source| Error::Process { doing: "find capdock's own path", source })?;
+    let program = own_path().map_err(|source| Error::Process { doing: "find capdock's own path", source })?;
     let inherited = VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
     let environment: Vec<_> = inherited.chain([("CAPDOCK_HOME", home.path().display().to_string())]).collect();
     let definition = Manager::HERE.definition(&id, &program.display().to_string(), &environment);
@@ -80,6 +80,14 @@ pub(crate) async fn enable(home: &Home, progress: &dyn Progress) -> Result<PathB
         std::os::unix::fs::symlink(&path, &link).on_file("create", &link)?;
     }
     Ok(path)
+}
+
+/// By a link on the PATH if there is one, since a package manager removes what that leads to with each upgrade.
+fn own_path() -> io::Result<PathBuf> {
+    let real = env::current_exe()?.canonicalize()?;
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut links = env::split_paths(&folders).filter(|it| it.is_absolute()).map(|folder| folder.join("capdock"));
+    Ok(links.find(|link| link.canonicalize().is_ok_and(|target| target == real)).unwrap_or(real))
 }
 
 /// Removes the service, and says whether there was one. The daemon runs on.
@@ -112,6 +120,7 @@ fn unit(program: &str, environment: &[(&str, String)]) -> String {
     format!(
         "[Unit]\nDescription=capdock's daemon\nStartLimitIntervalSec=0\n\n\
          [Service]\nType=oneshot\nRemainAfterExit=yes\nRestart=on-failure\nRestartSec=5\n\
+         ExecCondition=/bin/sh -c 'test -e \"$$CAPDOCK_HOME/settings.json\"'\n\
          ExecStart={} daemon start\n{}\n\
          [Install]\nWantedBy=default.target\n",
         quote(program),

@@ -12,6 +12,8 @@ use tower::{BoxError, ServiceBuilder};
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than the time between two probes, so one connection stays. Those of a burst go, and their buffers with them.
 const KEEP_IDLE: Duration = Duration::from_secs(10);
+/// Where no proxy stands behind a published port, nothing closes a watch whose load balancer vanished without a word.
+const PROBE_WHEN_QUIET: Duration = Duration::from_secs(5);
 
 /// Unlike kube's own it repeats no request: a refused eviction is a 429, which that would repeat for minutes.
 pub(super) fn client(config: &Config) -> kube::Result<Client> {
@@ -29,6 +31,8 @@ fn client_keeping_idle(config: &Config, keep_idle: Duration) -> kube::Result<Cli
     tcp.enforce_http(false);
     // A port-forward is a run of small writes, each of which would wait for the last to be acknowledged.
     tcp.set_nodelay(true);
+    tcp.set_keepalive(Some(PROBE_WHEN_QUIET));
+    tcp.set_keepalive_interval(Some(PROBE_WHEN_QUIET));
     let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
     connector.set_connect_timeout(Some(CONNECT_DEADLINE));
     connector.set_write_timeout(config.write_timeout);

@@ -139,9 +139,10 @@ async fn up_gives_ready_nodes_and_a_context_and_down_takes_all_of_it_away() {
 async fn assert_json_has_the_promised_fields(user: &User) {
     let clusters = user.json("get clusters -o json").await;
     let one = json!({"ready": 1, "desired": 1});
+    let version = user.ns.get("KubeadmControlPlane", "demo-control-plane").await["spec"]["version"].take();
     let expected = json!([{
         "namespace": user.ns.name(), "name": "demo", "phase": "Provisioned", "paused": false, "available": true,
-        "version": "v1.34.3", "controlPlanes": one, "workers": one, "created": clusters[0].text("/created"),
+        "version": version, "controlPlanes": one, "workers": one, "created": clusters[0].text("/created"),
         "class": null,
     }]);
     assert_eq!(clusters, expected);

@@ -12,8 +12,6 @@ use clap::{Args, Subcommand};
 use crate::api;
 use crate::cli::arguments::{self, ManagementCluster};
 use crate::cli::console::Console;
-use crate::client::images;
-use crate::client::template::KUBERNETES_VERSION;
 use crate::client::template::Shape;
 use crate::client::{self, DEFAULT_NAMESPACE, version};
 use crate::commands::generate::{self, Configuration, Origin, Request, Variables};
@@ -115,22 +113,21 @@ impl Cluster {
         let configuration = Configuration::load(self.filling.config.as_deref()).await?;
         let origin = self.origin(&configuration, console).await?;
         let (api, home) = (self.api.named().await?, Home::locate().ok());
-        let asked = self.kubernetes_version.clone().or_else(|| configuration.value(KUBERNETES_VERSION));
-        let version = images::likely_version(asked.as_deref().filter(|asked| !asked.is_empty())).await;
-        let request = Request {
+        let mut request = Request {
             name: &self.name,
             namespace: self.target_namespace.as_deref().or(api.as_ref().and_then(|api| api.namespace.as_deref())),
             shape: Shape {
                 flavor: if let Origin::BuiltIn(flavor) = origin { Some(flavor) } else { None },
                 control_planes: self.control_plane_machine_count,
                 workers: self.worker_machine_count,
-                kubernetes_version: Some(version),
+                kubernetes_version: self.kubernetes_version.clone(),
             },
             origin,
             configuration: &configuration,
             api: api.as_ref().map(|api| &api.client),
             home: home.as_ref(),
         };
+        request.choose_version().await;
         if self.filling.list_variables {
             return Ok(defaults(&request.variables().await?));
         }

@@ -123,7 +123,8 @@ fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
         writeln!(text, "It has no workers, so only pods that tolerate the control plane's taint will run.")?;
     }
     if let Some(registry) = &up.registry {
-        writeln!(text, "Its registry is {registry}, for `docker push` and for pods.")?;
+        let push = if up.is_podman { "podman push --tls-verify=false" } else { "docker push" };
+        writeln!(text, "Its registry is {registry}, for `{push}` and for pods.")?;
     }
     for Port { host, node } in &up.ports {
         writeln!(text, "{host} leads to port {node} of its nodes.")?;

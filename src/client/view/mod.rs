@@ -73,6 +73,12 @@ pub(crate) struct Group<'a> {
 }
 
 impl View {
+    /// The Kubernetes version that the cluster asks for.
+    pub(crate) fn version(&self) -> Option<&str> {
+        let of_topology = self.cluster.spec.topology.as_ref().map(|topology| topology.version.as_str());
+        of_topology.or_else(|| self.control_plane.as_ref()?.version())
+    }
+
     /// Reads the cluster afresh. If there is none, the error suggests a name.
     pub(crate) async fn load(client: &Client, cluster: &ClusterName) -> Result<Self> {
         match Self::find(client, cluster).await? {

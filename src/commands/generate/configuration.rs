@@ -54,7 +54,7 @@ impl Configuration {
     }
 
     /// The environment comes first.
-    pub(crate) fn value(&self, variable: &str) -> Option<String> {
+    pub(super) fn value(&self, variable: &str) -> Option<String> {
         let set = env::var(variable).or_else(|_| env::var(variable.to_uppercase()));
         set.ok().or_else(|| self.values.get(&variable.to_lowercase()).cloned())
     }

@@ -13,11 +13,11 @@ use serde_json::Value;
 
 pub(crate) use self::configuration::Configuration;
 pub(crate) use self::origin::Origin;
-use crate::api::core::Cluster;
 use crate::api::keys::group;
 use crate::client::input::{self, Source};
 use crate::client::template::{self, Flavor, Shape};
-use crate::client::{ClusterName, DEFAULT_NAMESPACE, Result, manifest, request};
+use crate::client::view::View;
+use crate::client::{ClusterName, DEFAULT_NAMESPACE, Result, images, manifest, request, version};
 use crate::home::{Home, Reading};
 use crate::host::Progress;
 use crate::object::Reference;
@@ -60,6 +60,18 @@ pub(crate) struct Request<'a> {
 }
 
 impl Request<'_> {
+    /// Completes a version that was given in part or not at all: as the cluster has it, or else as suits the engine.
+    pub(crate) async fn choose_version(&mut self) {
+        let configured = || self.configuration.value(template::KUBERNETES_VERSION).filter(|it| !it.is_empty());
+        let (asked, existing) = (self.shape.kubernetes_version.clone().or_else(configured), self.existing().await);
+        let present = existing.as_ref().and_then(View::version);
+        let kept = present.filter(|present| asked.as_ref().is_none_or(|asked| version::meets(present, asked)));
+        self.shape.kubernetes_version = Some(match kept {
+            Some(present) => present.to_owned(),
+            None => images::likely_version(asked.as_deref()).await,
+        });
+    }
+
     pub(crate) async fn manifest(&self, progress: &dyn Progress) -> Result<String> {
         manifest::check_name(self.name)?;
         // Admission cannot tell from a Cluster alone that its DevCluster will make containers.
@@ -67,7 +79,7 @@ impl Request<'_> {
             manifest::check_name_length(self.name)?;
         }
         let lookup = |variable: &str| self.value(variable, |variable| self.configuration.value(variable));
-        let existing = self.existing_cluster().await;
+        let existing = self.existing().await.map(|view| view.cluster);
         let templates = self.origin.templates().await?.into_iter().map(|it| template::fitted_to(existing.as_ref(), it));
         let own = placed(template::fill(templates.collect(), lookup)?, self.namespace);
         let mut documents = Vec::new();
@@ -108,14 +120,14 @@ impl Request<'_> {
     }
 
     /// Only the built-in flavours depend on it. Where it cannot be read, admission refuses the other kinds.
-    async fn existing_cluster(&self) -> Option<Cluster> {
+    async fn existing(&self) -> Option<View> {
         let client = match (&self.origin, self.api) {
             (Origin::BuiltIn(_), Some(client)) => client.clone(),
             (Origin::BuiltIn(_), None) => Reading::of_home(self.home?).await.ok()?.client,
             _ => return None,
         };
-        let cluster = Reference::to::<Cluster>(self.name);
-        request::fetch(&client, self.namespace.unwrap_or(DEFAULT_NAMESPACE), &cluster).await.ok()??.read()
+        let namespace = self.namespace.unwrap_or(DEFAULT_NAMESPACE).to_owned();
+        View::find(&client, &ClusterName { namespace, name: self.name.to_owned() }).await.ok()?
     }
 
     /// A flavour brings its class unless that is known to exist. Any other template only if it is known not to.

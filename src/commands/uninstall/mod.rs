@@ -8,7 +8,7 @@ use std::time::Duration;
 use kube::api::DeleteParams;
 
 use self::survey::Survey;
-use crate::api::core::Cluster;
+use crate::api::core::{Cluster, Machine};
 use crate::client::{ClusterName, Error, Refusal, Result, request};
 use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
@@ -26,7 +26,7 @@ use crate::object::Kind;
 use crate::setup::{background, placement, service};
 use crate::{daemon, install};
 
-/// How long the controllers get to delete clusters in good order, before their finalizers are overruled.
+/// How long the controllers may go without removing a Machine, before their finalizers are overruled.
 const ORDERLY_DELETION: Duration = Duration::from_secs(60);
 
 /// Removes the daemon, the home's files, and all that the home has in Docker and in the management API.
@@ -90,7 +90,7 @@ async fn dismantle(home: &Home, settings: &Settings, force: bool, progress: &dyn
     }
 
     progress.step("Removing containers and the network");
-    daemon::forwarder::stop(&settings.id).await?;
+    daemon::forwarder::stop(home).await?;
     let relays = Route::on_port(&engine, settings).map(|route| route.relay);
     for relay in relays.into_iter().chain([Relay::outward(&engine, &settings.id)]) {
         relay.remove().await?;
@@ -123,14 +123,23 @@ async fn delete_clusters(home: &Home, management: &Management, clusters: &[Clust
     let orderly = async {
         // The daemon reads them, and they may be damaged.
         home.store_settings(&management.settings)?;
-        placement::ensure(home, management, daemon::Accept::ThisVersion, progress).await?;
+        // An earlier build's daemon is the one that its webhooks lead to.
+        if management.settings.is_installed() || !placement::report(home).await?.running {
+            placement::ensure(home, management, daemon::Accept::ThisVersion, progress).await?;
+        }
         progress.step("Deleting the clusters");
         for cluster in clusters {
             // One that does not fit our type must go too.
             let api = request::api(client, Some(&cluster.namespace), &Cluster::api_resource());
             api.delete(&cluster.name, &DeleteParams::default()).await.doing(format!("delete cluster {cluster}"))?;
         }
+        let mut fewest_machines = usize::MAX;
         let are_gone = async || {
+            let machines = request::list_if_served::<Machine>(client, None).await?.len();
+            if machines < fewest_machines {
+                fewest_machines = machines;
+                wait::advance();
+            }
             let left = request::list_if_served::<Cluster>(client, None).await?;
             Ok::<_, Error>(!left.iter().any(|cluster| clusters.contains(&ClusterName::of(cluster))))
         };

@@ -37,9 +37,11 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) async fn take(home: &Home, engine: &Engine, settings: &Settings, progress: &dyn Progress) -> Self {
-        let survey = async {
-            // A local API needs no route.
+        // The API of an engine that is here can be reached without it.
+        if !engine.facts().is_here {
             let _ = init::open_route(home, engine, settings, progress).await;
+        }
+        let survey = async {
             let client = init::reach(home, engine, settings, progress).await.ok()??;
             let survey = match settings.api {
                 // Whoever serves them, they go with the API.

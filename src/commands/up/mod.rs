@@ -24,6 +24,7 @@ use crate::api::host::Port;
 use crate::api::keys::annotation::UNFINISHED;
 use crate::api::keys::label;
 use crate::api::record::Record;
+use crate::api::version::Version;
 use crate::client::images::{self, Need};
 use crate::client::kubeconfig::{Added, Contexts};
 use crate::client::manifest::{self, Manifest, PodNetwork};
@@ -32,8 +33,9 @@ use crate::client::resolver::Resolver;
 use crate::client::status::{self, Goal};
 use crate::client::template::Shape;
 use crate::client::view::{MachineOwner, MachineView, View};
-use crate::client::{ClusterName, Observer, Result, Session, doctor, request, sweep, upgrade};
+use crate::client::{ClusterName, Observer, Result, Session, doctor, request, sweep, upgrade, version};
 use crate::home::Home;
+use crate::host::Progress;
 use crate::host::wait::Limit;
 use crate::object::{Dynamic, Object};
 use crate::setup;
@@ -68,6 +70,7 @@ pub(crate) struct Up {
     pub(crate) ports: Vec<Port>,
     /// What the names of the images in its local registry begin with.
     pub(crate) registry: Option<String>,
+    pub(crate) is_podman: bool,
     /// The user has yet to hear that the daemon can be started at login.
     pub(crate) offers_service: bool,
 }
@@ -89,14 +92,14 @@ impl Request {
 
     /// Gives a flavour's request its full version, unless the `existing` cluster has one that meets it.
     async fn with_version(mut self, existing: Option<&View>, observer: &dyn Observer) -> Result<Self> {
-        let is_in_memory = existing.map_or(self.is_in_memory(), View::is_in_memory);
+        let is_in_memory = self.is_in_memory() || existing.is_some_and(View::is_in_memory);
         let Self::Shaped { shape, .. } = &mut self else { return Ok(self) };
-        let asked = shape.kubernetes_version.as_deref();
-        let of_topology = existing.and_then(|view| view.cluster.spec.topology.as_ref()).map(|it| it.version.as_str());
-        let present = of_topology.or_else(|| existing?.control_plane.as_ref()?.version());
-        let is_met = |asked: &str| present.is_some_and(|present| present.starts_with(&format!("{asked}.")));
-        if asked.map_or(existing.is_none(), |asked| !is_met(asked)) {
-            shape.kubernetes_version = Some(match is_in_memory {
+        let (asked, present) = (shape.kubernetes_version.as_deref(), existing.and_then(View::version));
+        if asked.map_or(existing.is_none(), |asked| present.is_none_or(|present| !version::meets(present, asked))) {
+            // No image is got for a step that is about to be refused.
+            let next = present.and_then(|it| it.parse::<Version>().ok()).map(|it| it.next_release());
+            let is_odd_step = next.is_some() && next != asked.and_then(version::release);
+            shape.kubernetes_version = Some(match is_in_memory || is_odd_step {
                 true => images::likely_version(asked).await,
                 false => images::settle_version(asked, observer).await?,
             });
@@ -118,8 +121,11 @@ impl Request {
             Self::Manifest { manifest, .. } => Manifest::clone(manifest),
         };
         manifest.check_names()?;
+        let needs = Need::of(&manifest, client).await?;
+        let is_usual = |need: &Need| matches!(need, Need::Node { custom: None, .. });
+        let settling = (existing.is_none() && needs.iter().any(is_usual)).then_some(observer as &dyn Progress);
         let Manifest { cluster, others, origins } = &mut manifest;
-        images::choose_patches(others.iter_mut().chain([&mut *cluster]), origins).await;
+        images::choose_patches(others.iter_mut().chain([&mut *cluster]), origins, settling).await?;
         if let Some(refusal) = existing.and_then(|view| upgrade::fit(view, others.iter_mut().chain([cluster]), origins))
         {
             return Err(refusal.into());
@@ -182,7 +188,8 @@ pub(crate) async fn run(
         view.machines.iter().all(MachineView::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
     let (ports, registry) = (prepared.ports(), prepared.registry.map(|registry| registry.host()));
     let offers_service = setup::service::offer(home, observer).await?;
-    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry, offers_service })
+    let is_podman = management.engine.facts().podman;
+    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry, is_podman, offers_service })
 }
 
 /// Makes the management API say what the request does.

@@ -5,12 +5,16 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hyper_util::client::legacy::connect::{Connected, Connection};
+use rustix::net::sockopt;
 use rustls::ClientConfig;
+use rustls::client::Resumption;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::process::Command;
+use tokio::sync::Semaphore;
 use tokio_rustls::TlsConnector;
 use url::Url;
 
@@ -18,6 +22,12 @@ use super::endpoint::Endpoint;
 use crate::host::file::if_present;
 use crate::pki::{Identity, Sensitive, tls};
 use crate::render::shell::quote;
+
+/// A stream of events is quiet for hours, so nothing else would show that the way to the engine is gone.
+const PROBE_WHEN_QUIET: Duration = Duration::from_secs(15);
+/// From ten logins at once, sshd drops some by default.
+static LOGINS: Semaphore = Semaphore::const_new(6);
+const LOGIN_TIME: Duration = Duration::from_secs(5);
 
 pub(super) trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -67,15 +77,24 @@ impl Dialler {
             Self::Tcp { host, port, tls } => {
                 let stream = TcpStream::connect((host.as_str(), port)).await?;
                 stream.set_nodelay(true)?;
+                sockopt::set_socket_keepalive(&stream, true)?;
+                sockopt::set_tcp_keepidle(&stream, PROBE_WHEN_QUIET)?;
+                sockopt::set_tcp_keepintvl(&stream, PROBE_WHEN_QUIET)?;
                 let Some(tls) = tls else { return Ok(Box::new(stream)) };
                 Ok(Box::new(TlsConnector::from(tls).connect(host.try_into().map_err(io::Error::other)?, stream).await?))
             }
             Self::Ssh(arguments) => {
+                let login = LOGINS.acquire().await;
                 // Unlike two pipes, a socket can be closed in one direction through the handle that the client has.
                 let (near, far) = std::os::unix::net::UnixStream::pair()?;
                 let (input, output) = (OwnedFd::from(far.try_clone()?), OwnedFd::from(far));
                 Command::new("ssh").args(arguments).stdin(input).stdout(output).stderr(Stdio::null()).spawn()?;
                 near.set_nonblocking(true)?;
+                let watched = UnixStream::from_std(near.try_clone()?)?;
+                tokio::spawn(async move {
+                    let _ = tokio::time::timeout(LOGIN_TIME, watched.readable()).await;
+                    drop(login);
+                });
                 Ok(Box::new(UnixStream::from_std(near)?))
             }
         }
@@ -100,13 +119,18 @@ fn client_in(folder: &Path) -> Result<Arc<ClientConfig>, String> {
     let ca = read("ca.pem")?.ok_or_else(|| format!("there is no ca.pem in {}", folder.display()))?;
     let identity =
         read("cert.pem")?.zip(read("key.pem")?).map(|(cert, key)| Identity { cert, key: Sensitive::new(key) });
-    tls::client(&ca, identity.as_ref()).map_err(|error| format!("the certificates in {}: {error}", folder.display()))
+    let client = tls::client(&ca, identity.as_ref());
+    let mut client = client.map_err(|error| format!("the certificates in {}: {error}", folder.display()))?;
+    // `docker` resumes no session, so nobody notices a proxy that fails at it.
+    Arc::make_mut(&mut client).resumption = Resumption::disabled();
+    Ok(client)
 }
 
 /// The command that `docker` itself runs there. Nobody is asked for a password, since the daemon has no terminal.
 fn ssh_arguments(url: &Url, host: String) -> Vec<String> {
     let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let mut arguments = Vec::from(["-T", "-oBatchMode=yes", "-oConnectTimeout=30"].map(String::from));
+    arguments.push(format!("-oServerAliveInterval={}", PROBE_WHEN_QUIET.as_secs()));
     arguments.extend((!url.username().is_empty()).then(|| format!("-l{}", decoded(url.username()))));
     arguments.extend(url.port().map(|port| format!("-p{port}")));
     let socket = match url.path() {
@@ -134,7 +158,7 @@ mod tests {
         ];
         for (address, expected) in cases {
             let Ok(Dialler::Ssh(arguments)) = dialler(address) else { panic!("{address}") };
-            assert_eq!(arguments[3..].join("|"), expected);
+            assert_eq!(arguments[4..].join("|"), expected);
         }
     }
 

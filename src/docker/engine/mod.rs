@@ -80,6 +80,13 @@ pub(crate) struct Facts {
     pub(crate) memory_bytes: u64,
 }
 
+impl Facts {
+    /// The engine's resolver also knows each container on this network as `<name>.<domain>`.
+    pub(crate) fn domain_of<'a>(&self, network: &'a str) -> &'a str {
+        if self.podman { "dns.podman" } else { network }
+    }
+}
+
 impl Engine {
     /// Connects to the engine that the `docker` command would use.
     pub(crate) async fn connect() -> Result<Self, EngineError> {

@@ -18,6 +18,7 @@ pub(crate) use self::daemon::{name as daemon_name, require_linux_binary};
 pub(crate) use self::versions::{Release, known_releases, newest_published};
 use self::{builder::BuildError, pull::PullError};
 use super::engine::{Engine, is_not_found};
+use super::podman::as_in_docker;
 use crate::api::loaded_images::is_reference;
 use crate::host::{FileLock, lock};
 
@@ -37,7 +38,10 @@ pub(crate) enum ImageError {
     Custom { image: String, pull: PullError },
     #[error("the image {upstream} is not in Docker, and {pull}. {own} cannot be built in its place: {build}")]
     Unobtainable { upstream: String, pull: PullError, own: String, build: BuildError },
-    #[error("the image {image} is not in Docker, and {pull}. Try again, or get it with `docker pull`")]
+    #[error(
+        "the image {image} is not in Docker, and {pull}. Try again, or get it with `docker pull`. \
+         CAPDOCK_OFFLINE=1 does without registries"
+    )]
     Delayed { image: String, pull: PullError },
     #[error("{cause}\nThese versions would work: {alternatives}")]
     NoNode { cause: Box<Self>, alternatives: String },
@@ -57,7 +61,7 @@ pub(crate) enum ImageError {
 impl ImageError {
     /// Whether only the user can help.
     pub(crate) fn is_permanent(&self) -> bool {
-        !matches!(self, Self::Docker { .. })
+        !matches!(self, Self::Docker { .. } | Self::Delayed { .. })
     }
 
     fn found_no_registry(&self) -> bool {
@@ -240,12 +244,6 @@ impl Images {
             Err(cause) => Err(ImageError::Docker { action: format!("inspect the image {image}"), cause }),
         }
     }
-}
-
-/// Podman names an image's registry even if that is Docker Hub, and calls that of one which was loaded `localhost`.
-fn as_in_docker(name: &str) -> String {
-    let prefixes = ["docker.io/library/", "docker.io/", "localhost/"];
-    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_owned()
 }
 
 /// The right to build one image, among all of this user's capdock processes.

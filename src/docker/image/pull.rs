@@ -14,7 +14,10 @@ const STALL_DEADLINE: Duration = Duration::from_secs(300);
 const BYTES_PER_REPORT: i64 = 50_000_000;
 
 /// How engines word the answer of a registry that is overloaded, slow or out of order. They give no code for it.
-const PASSING: [&str; 7] = [
+const PASSING: [&str; 10] = [
+    "eof",
+    "read tcp",
+    "request canceled (client.timeout",
     "toomanyrequests",
     "too many requests",
     "tls handshake timeout",
@@ -57,10 +60,11 @@ pub(super) async fn pull(engine: &Engine, image: &str, progress: OnStep<'_>) -> 
         ..CreateImageOptions::default()
     };
     let mut updates = pin!(engine.docker().create_image(Some(options), None, None));
-    let mut download = Download::default();
+    let (mut download, mut has_begun) = (Download::default(), false);
     let silent = |_| PullError::Interrupted(format!("its registry was silent for {} s", STALL_DEADLINE.as_secs()));
     while let Some(update) = tokio::time::timeout(STALL_DEADLINE, updates.next()).await.map_err(silent)? {
-        let update = update.map_err(|error| refusal(&error, !download.bytes_by_layer.is_empty()))?;
+        let update = update.map_err(|error| refusal(&error, has_begun))?;
+        has_begun |= update.status.as_deref() == Some("Pulling fs layer");
         if let Some(bytes) = download.advance(update) {
             progress(&format!("Pulling {image}: {} MB", bytes / 1_000_000));
         }

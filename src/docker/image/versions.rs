@@ -54,7 +54,7 @@ impl Stock {
         !self.cgroup_v1 || version.release() <= LAST_ON_CGROUP_V1
     }
 
-    /// Where images come from, the best source first. Whoever has one of capdock's own has had no registry.
+    /// Where images come from, the best source first.
     fn sources(&self) -> [Vec<Version>; 4] {
         let pulled = published().filter(|_| self.may_pull).collect();
         let mut sources = [self.own.clone(), pulled, self.kinds.clone(), packaged().collect()];
@@ -65,7 +65,12 @@ impl Stock {
     /// What is meant by a release, or by no version at all. `None` if none of that release would work.
     pub(super) fn choose(&self, release: Option<Release>) -> Option<Version> {
         let fits = |version: &Version| release.is_none_or(|release| version.release() == release);
-        self.sources().into_iter().find_map(|source| source.into_iter().filter(fits).max())
+        let mut sources = self.sources();
+        // Whoever has built the newest that can be built has had no registry. An older one may have been asked for.
+        if release.is_none() && self.may_pull && self.own.iter().max() < packaged().max().as_ref() {
+            sources[0].clear();
+        }
+        sources.into_iter().find_map(|source| source.into_iter().filter(fits).max())
     }
 
     /// For a message: all of the same release as `wanted`, and the choice for each other release.
@@ -103,7 +108,9 @@ mod tests {
             (Stock { kinds: versions("v1.34.3"), ..online() }, None, Some("v1.37.0")),
             (Stock { cgroup_v1: true, ..online() }, None, Some("v1.34.11")),
             (Stock { cgroup_v1: true, ..online() }, Some((1, 35)), None),
-            (Stock { own: versions("v1.33.4 v1.34.0"), ..online() }, None, Some("v1.34.0")),
+            (Stock { own: versions("v1.33.4 v1.34.3"), ..online() }, None, Some("v1.34.3")),
+            (Stock { own: versions("v1.33.4"), ..online() }, None, Some("v1.37.0")),
+            (Stock { own: versions("v1.33.4"), ..online() }, Some((1, 33)), Some("v1.33.4")),
             (Stock { own: versions("v1.34.0"), ..online() }, Some((1, 36)), Some("v1.36.4")),
             (Stock::default(), None, Some("v1.34.3")),
             (Stock::default(), Some((1, 35)), None),

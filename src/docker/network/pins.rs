@@ -52,7 +52,7 @@ impl Network {
 
 /// A port on 127.0.0.1 that nothing listens on and no stopped container or snapshot will want back.
 pub(crate) async fn free_port(engine: &Engine) -> Result<u16, NetworkError> {
-    let mut promised = ports_of_stopped_containers(engine).await?;
+    let mut promised = ports_of_containers(engine).await?;
     promised.extend(reserved(engine).await?.ports);
     NEXT_PORT
         .lap(PORTS)
@@ -93,11 +93,13 @@ fn addresses_on(network: &str, containers: &[ContainerSummary]) -> HashSet<Strin
         .collect()
 }
 
-async fn ports_of_stopped_containers(engine: &Engine) -> Result<HashSet<u16>, NetworkError> {
-    let mut ports = HashSet::new();
-    let stopped =
-        containers(engine).await?.into_iter().filter(|it| !matches!(it.state, Some(State::RUNNING | State::PAUSED)));
-    for id in stopped.filter_map(|container| container.id) {
+async fn ports_of_containers(engine: &Engine) -> Result<HashSet<u16>, NetworkError> {
+    let (running, stopped): (Vec<_>, Vec<_>) =
+        containers(engine).await?.into_iter().partition(|it| matches!(it.state, Some(State::RUNNING | State::PAUSED)));
+    // If the engine is elsewhere, these may well be free here.
+    let mut ports: HashSet<_> =
+        running.into_iter().flat_map(|it| it.ports).flatten().filter_map(|it| it.public_port).collect();
+    for id in stopped.into_iter().filter_map(|container| container.id) {
         let container = match Containers::new(engine).inspection(&id).await {
             Err(error) if is_not_found(&error) => continue,
             result => result.map_err(failed_to(format!("inspect the container {id}")))?,

@@ -48,7 +48,7 @@ pub(crate) enum RegistryError {
 /// The registries that a home may use.
 #[derive(Clone)]
 pub(crate) struct Registries {
-    engine: Engine,
+    pub(super) engine: Engine,
     pub(super) containers: Containers,
     home_id: String,
     pub(super) network: String,

@@ -12,7 +12,8 @@ pub(crate) async fn introduce(registries: &Registries, registry: &Registry, node
     let network = node.network.as_deref().unwrap_or(&registries.network);
     registries.connect(registry, network).await?;
 
-    let url = format!("http://{}.{network}:{}", registry.container, registry.port);
+    let domain = registries.engine.facts().domain_of(network);
+    let url = format!("http://{}.{domain}:{}", registry.container, registry.port);
     let argv = ["sh", "-c", SCRIPT, "sh", &registry.host(), &url];
     registries.containers.exec(node, "set up the registry", &argv).run().await.map(drop)
 }

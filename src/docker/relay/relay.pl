@@ -6,7 +6,7 @@ use strict;
 use warnings;
 use IO::Select;
 use IO::Socket::IP;
-use Socket qw(IPPROTO_TCP SHUT_WR SOMAXCONN TCP_NODELAY);
+use Socket qw(IPPROTO_TCP SHUT_WR SOMAXCONN SO_KEEPALIVE TCP_NODELAY);
 
 my ($window, $silence, $port) = @ARGV;
 my (%streams, $last_id);
@@ -35,6 +35,9 @@ sub adopt {
     return tell_peer('C', $id) unless $socket;
     $socket->blocking(0);
     $socket->setsockopt(IPPROTO_TCP, TCP_NODELAY, 1);
+    # A container that vanishes closes nothing, and the peer's own probes get no further than its end of the link.
+    $socket->sockopt(SO_KEEPALIVE, 1);
+    $socket->setsockopt(IPPROTO_TCP, $_, 5) for $^O eq 'linux' ? (Socket::TCP_KEEPIDLE(), Socket::TCP_KEEPINTVL()) : ();
     $streams{$id} = {id => $id, socket => $socket, credit => $window, unsent => '', unreported => 0, reads => 1};
 }
 

@@ -7,6 +7,7 @@ use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::{Engine, is_conflict, is_not_found};
 use crate::docker::error::failed_to;
 use crate::docker::label::{SNAPSHOT_CLUSTER, SNAPSHOT_OF};
+use crate::docker::podman::as_in_docker;
 
 impl Disks {
     /// Spares the snapshots whose IDs are `wanted`, and an image for as long as a restored container runs from it.
@@ -52,7 +53,7 @@ async fn remove_data(
 
     let images = docker.list_images(None::<ListImagesOptions>).await.map_err(failed_to("list images"))?;
     let images = images.into_iter().flat_map(|image| image.repo_tags);
-    for image in images.filter(|name| snapshot_of(name, image_prefix).is_some_and(|id| !wanted(id))) {
+    for image in images.filter(|name| snapshot_of(&as_in_docker(name), image_prefix).is_some_and(|id| !wanted(id))) {
         match docker.remove_image(&image, None::<RemoveImageOptions>, None).await {
             Err(error) if is_not_found(&error) || is_conflict(&error) => {}
             removed => removed.map(drop).map_err(failed_to(format!("remove the image {image}")))?,

@@ -18,6 +18,7 @@ pub(crate) use self::error::Error;
 use super::background;
 use crate::api::keys::annotation::HOME_ID;
 use crate::home::error::Doing;
+use crate::home::route::Route;
 use crate::home::{self, DeploymentOptions, Home, Management, Result};
 use crate::host::{Progress, wait};
 use crate::install::manifests::{Names, VERSION_LABEL};
@@ -72,6 +73,9 @@ pub(crate) async fn ensure(
         None => {
             let objects = deploy::prepare(management, options, progress).await?;
             background::stop(home).await?;
+            if let Some(route) = Route::on_port(&management.engine, settings) {
+                route.relay.remove().await?;
+            }
             deploy::apply(client, &objects).await?;
         }
     }

@@ -38,7 +38,7 @@ pub(super) async fn for_node(
 
     let network = Network::ensure(&docker.engine, &docker.network_of(&machine.cluster()).await?).await?;
     let pinned = network.free_address(&docker.engine).await?;
-    let mut env = proxy::environment(&options.proxy, &proxy::bypassed(machine, options, &network, name));
+    let mut env = proxy::environment(&options.proxy, &proxy::bypassed(machine, options, (&network, facts), name));
     let mut ports = Vec::new();
     if machine.role == Role::ControlPlane {
         env.push("KUBECONFIG=/etc/kubernetes/admin.conf".to_owned());

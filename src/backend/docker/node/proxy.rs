@@ -1,6 +1,7 @@
 //! A node's proxy variables.
 
 use crate::backend::{MachineSpec, NodeOptions, Proxy, Ranges};
+use crate::docker::engine::Facts;
 use crate::docker::network::Network;
 
 /// `NAME=value` for each variable, in both cases, because programs differ in which they read.
@@ -14,12 +15,18 @@ pub(super) fn environment(proxy: &Proxy, bypassed: &[String]) -> Vec<String> {
 }
 
 /// What a node must reach without a proxy.
-pub(super) fn bypassed(machine: &MachineSpec, options: &NodeOptions, network: &Network, name: &str) -> Vec<String> {
+pub(super) fn bypassed(
+    machine: &MachineSpec,
+    options: &NodeOptions,
+    (network, facts): (&Network, &Facts),
+    name: &str,
+) -> Vec<String> {
     let subnets = [&network.ipv4].into_iter().chain(&network.ipv6).map(|subnet| &subnet.range);
     let ranges = subnets.chain(machine.ranges.all()).map(ToString::to_string);
     let services = machine.ranges.services.is_empty().then_some(Ranges::DEFAULT_SERVICES);
-    // Docker also knows each container as `<name>.<network>`, which is how nodes find a registry, even a later one.
-    let containers = [name.to_owned(), format!("{}-lb", machine.id.cluster), format!(".{}", network.name)];
+    // The domain is how nodes find a registry, even a later one.
+    let containers =
+        [name.to_owned(), format!("{}-lb", machine.id.cluster), format!(".{}", facts.domain_of(&network.name))];
     let fixed = ["localhost", "127.0.0.1", "::1", ".svc", ".svc.cluster", ".svc.cluster.local", ".cluster.local"];
     let others = services.into_iter().chain(fixed).map(String::from);
     ranges.chain(containers).chain(others).chain(options.own_names.clone()).collect()
