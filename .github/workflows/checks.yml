@@ -43,6 +43,26 @@ jobs:
       - uses: ./.github/actions/tools
       - run: make soak
 
+  beds:
+    name: make ${{ matrix.target }}
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [e2e-engines, e2e-vm]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/tools
+      - name: Install Debian's present keys, and what else the test beds need
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes debian-archive-keyring mmdebstrap socat
+          docker run --rm debian:13-slim cat /usr/share/keyrings/debian-archive-keyring.gpg |
+            sudo tee /usr/share/keyrings/debian-archive-keyring.gpg >/dev/null
+      - run: sudo --preserve-env env "PATH=$PATH" make ${{ matrix.target }}
+
   macos:
     name: Compiles on macOS
     runs-on: macos-15

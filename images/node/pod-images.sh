@@ -98,3 +98,20 @@ import_pod_images() {
   wait
   rm /usr/bin/etcd*
 }
+
+# Docker copies the image's /var into every node's volume. The bulk stays behind in the layer that all nodes share:
+# everything, or with an argument whatever has at least so many megabytes.
+#
+# Each pod image's layer of folders does go into the volume. Overlayfs copies a folder up from the highest layer that has
+# it, and holds the rename lock of the host's file system meanwhile. Where Docker's storage is fuse-overlayfs, which may
+# be waiting for that same lock, reading from the node's root at that moment would deadlock the host.
+share_pod_images() {
+  local store=/var/lib/containerd shared=/usr/share/containerd path target
+  for path in "$store"/*.content/blobs/*/* "$store"/*.overlayfs/snapshots/*/fs; do
+    if [[ -d $path && ! -L $path/bin ]] || (($(du -sm "$path" | cut -f 1) < ${1:-0})); then continue; fi
+    target=$shared${path#"$store"}
+    mkdir -p "${target%/*}"
+    mv "$path" "$target"
+    ln -s "$target" "$path"
+  done
+}

@@ -74,14 +74,10 @@ async fn repeating_init_restarts_and_rewrites_nothing() {
 #[tokio::test]
 async fn nothing_listens_on_a_public_interface() {
     let home = Home::shared().await;
-    let network = home.settings().text("/network").to_owned();
-    let gateway = docker(&["network", "inspect", &network, "--format", "{{(index .IPAM.Config 0).Gateway}}"]).await;
+    let (api, webhooks) = (home.settings()["api"]["port"].take(), home.settings()["webhookPort"].take());
 
-    let published = docker(&["port", &container(&home, "apiserver")]).await;
-
-    assert_eq!(published, format!("6443/tcp -> 127.0.0.1:{}", home.settings()["api"]["port"]));
-    let listens_on = |address: &str| home.daemon_log().contains(&format!("serves webhooks on {address}:"));
-    assert!(listens_on(&gateway) || listens_on("127.0.0.1"), "{}", home.daemon_log());
+    assert_eq!(docker(&["port", &container(&home, "apiserver")]).await, format!("6443/tcp -> 127.0.0.1:{api}"));
+    assert_eq!(docker(&["port", &container(&home, "relay")]).await, format!("{webhooks}/tcp -> 127.0.0.1:{webhooks}"));
 }
 
 #[tokio::test]
@@ -106,7 +102,7 @@ async fn the_embedded_api_survives_killed_inits_parallel_inits_and_harm_to_its_c
 
     let ns = home.namespace().await;
     assert_webhooks_answer(&ns).await;
-    assert_eq!(in_docker(&home.id()).await.len(), 5, "three containers, a volume and a network");
+    assert_eq!(in_docker(&home.id()).await.len(), 6, "the API's three containers, the relay, a volume and a network");
 
     let read_kubeconfig = || std::fs::read_to_string(home.path().join("kubeconfig")).unwrap();
     let kubeconfig = read_kubeconfig();
@@ -129,8 +125,8 @@ async fn the_embedded_api_survives_killed_inits_parallel_inits_and_harm_to_its_c
 async fn uninstall_undoes_half_an_init_and_can_be_repeated() {
     let home = Home::empty();
     let mut init = start_until(&home, &["init", "--embedded"], "Starting the management API").await;
-    // Until all three containers exist, which is seconds before the API answers.
-    while in_docker(&home.id()).await.len() < 5 && init.try_wait().unwrap().is_none() {}
+    // Until all four containers exist, which is seconds before the API answers.
+    while in_docker(&home.id()).await.len() < 6 && init.try_wait().unwrap().is_none() {}
     init.kill().await.unwrap();
 
     assert_uninstall_leaves_nothing(&home, &[]).await;
@@ -172,7 +168,7 @@ async fn run_is_the_only_daemon_until_sigterm_and_then_gives_up_its_lease(ns: &N
 
 async fn a_relay_whose_port_was_taken_moves_to_another(ns: &Namespace) {
     let (home, port) = (ns.home(), ns.home().settings()["webhookPort"].take());
-    docker(&["stop", &format!("capdock-{}-relay", home.id())]).await;
+    docker(&["stop", &container(home, "relay")]).await;
     let _squatter = TcpListener::bind(format!("127.0.0.1:{port}")).unwrap();
 
     home.start_daemon().await;
@@ -184,7 +180,7 @@ async fn a_relay_whose_port_was_taken_moves_to_another(ns: &Namespace) {
 async fn the_daemon_brings_back_a_relay_that_is_removed(ns: &Namespace) {
     let (home, pid) = (ns.home(), ns.home().daemon_pid().await);
 
-    docker(&["rm", "--force", &format!("capdock-{}-relay", home.id())]).await;
+    docker(&["rm", "--force", &container(home, "relay")]).await;
 
     let is_reached = async || home.run(&["doctor"]).await.stdout.contains("The management API reaches the daemon");
     ns.wait_for("the webhooks", is_reached).await;

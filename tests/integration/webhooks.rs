@@ -10,7 +10,7 @@ async fn a_caller_without_the_secret_path_gets_no_answer() {
     let crd = ns.get("CustomResourceDefinition", "clusters.cluster.x-k8s.io").await;
     let conversion = url(crd, "/spec/conversion/webhook/clientConfig/url");
 
-    let address = admission.authority().unwrap().as_str().replace("host.docker.internal", "127.0.0.1");
+    let address = format!("127.0.0.1:{}", admission.port_u16().unwrap());
     let mut config = kube::Config::new(format!("https://{address}").parse().unwrap());
     config.accept_invalid_certs = true;
     let daemon = kube::Client::try_from(config).unwrap();

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bollard::models::ContainerCreateBody;
+use tokio::task::JoinError;
 
 use super::Docker;
 use crate::backend::Progress;
@@ -75,7 +76,8 @@ impl Docker {
         name: &str,
         config: ContainerCreateBody,
     ) -> Result<Container, Halt> {
-        match self.containers.create(name, config).await {
+        let (containers, own_name) = (self.containers.clone(), name.to_owned());
+        match to_its_end(async move { containers.create(&own_name, config).await }).await {
             // Not found is an image that was removed meanwhile, and a conflict a name that was taken meanwhile.
             Err(error) if error.refusal().is_some_and(|status| status != 404 && status != 409) => {
                 pass.wake_after(KEEP_FAILED);
@@ -95,7 +97,8 @@ impl Docker {
     pub(super) async fn start_or_discard(&self, pass: &Pass, container: &Container) -> Result<Progress> {
         let mut state = self.containers.state(container).await?;
         if container.life == Life::NeverStarted && state.error.as_deref().is_none_or(str::is_empty) {
-            match self.containers.start(container).await {
+            let (containers, own) = (self.containers.clone(), container.clone());
+            match to_its_end(async move { containers.start(&own).await }).await {
                 Err(error) if error.refusal().is_some() => state.error = Some(error.to_string()),
                 started => return started.map(|()| Progress::Underway(STARTING.to_owned())),
             }
@@ -128,6 +131,17 @@ impl Docker {
             pass.waker().wake();
         }
         Ok(progress)
+    }
+}
+
+/// Lets a call outlast the deadline of its pass. On a slow disk, filling a node's volume takes longer than that, and an
+/// engine whose client has gone may undo the work.
+async fn to_its_end<T: Send + 'static>(call: impl Future<Output = T> + Send + 'static) -> T {
+    match tokio::spawn(call).await.map_err(JoinError::try_into_panic) {
+        Ok(outcome) => outcome,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The process is ending.
+        Err(Err(_)) => std::future::pending().await,
     }
 }
 

@@ -60,7 +60,7 @@ pub(super) enum Subnet {
 
 impl Host {
     pub(crate) async fn read(home: &Home, engine: &Engine) -> Self {
-        let (facts, settings) = (engine.facts().clone(), home.settings().ok().flatten());
+        let (facts, settings) = (engine.checked_facts().await, home.settings().ok().flatten());
         let (nodes, subnet) = tokio::join!(power::nodes(engine), subnet(engine, settings.as_ref()));
         let nodes = nodes.unwrap_or_default();
         let is_local = facts.is_here;

@@ -121,6 +121,17 @@ impl Engine {
     pub(crate) fn facts(&self) -> &Facts {
         &self.facts
     }
+
+    /// In Docker's API, a rootless Podman denies controllers that it has. Its own is right, but too slow for every command.
+    pub(crate) async fn checked_facts(&self) -> Facts {
+        let mut facts = self.facts().clone();
+        if facts.podman && !facts.missing_cgroups.is_empty() {
+            let info = self.transport.get("/libpod/info").await.unwrap_or_default();
+            let controllers = info["host"]["cgroupControllers"].as_array();
+            facts.missing_cgroups.retain(|&name| controllers.is_some_and(|all| all.iter().all(|it| it != name)));
+        }
+        facts
+    }
 }
 
 pub(crate) fn is_not_found(error: &DockerError) -> bool {

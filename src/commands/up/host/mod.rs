@@ -95,6 +95,9 @@ pub(super) async fn prepare(
     if let Some(view) = existing {
         ports::check_change(engine, view, &record.publish).await?;
     }
+    if let (Some(host), Some(_), false) = (&engine.facts().host, &flags.mounts, engine.facts().is_here) {
+        progress.note(&format!("The nodes mount those paths of {host}, where the engine runs, and not this machine's"));
+    }
     let proxy_secret = match &flags.proxy {
         Some(proxy) => proxy::secret(management, &request.cluster(), proxy, &mut record, existing, progress).await?,
         None => None,
