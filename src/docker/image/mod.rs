@@ -63,13 +63,6 @@ impl ImageError {
     pub(crate) fn is_permanent(&self) -> bool {
         !matches!(self, Self::Docker { .. } | Self::Delayed { .. })
     }
-
-    fn found_no_registry(&self) -> bool {
-        match self {
-            Self::NoNode { cause, .. } => cause.found_no_registry(),
-            other => matches!(other, Self::Unobtainable { pull: PullError::Unreachable(_), .. }),
-        }
-    }
 }
 
 /// An image that is in Docker now.

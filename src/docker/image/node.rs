@@ -32,7 +32,7 @@ impl Images {
         Ok(self.stock(!offline()).await?.choose(release).or_else(|| newest_published(release)))
     }
 
-    /// The same, but sure, since it gets the image: where no registry answers, it is one that can be built.
+    /// The same, but sure, since it gets the image: if no registry has that, it is one that is here or can be built.
     pub(crate) async fn settle_version(
         &self,
         release: Option<Release>,
@@ -41,7 +41,7 @@ impl Images {
         let Some(likely) = self.likely_version(release).await? else { return Ok(None) };
         let Err(error) = self.node(&likely.to_string(), None, progress).await else { return Ok(Some(likely)) };
         match self.stock(false).await?.choose(release) {
-            Some(other) if error.found_no_registry() && other != likely => {
+            Some(other) if matches!(error, ImageError::NoNode { .. }) && other != likely => {
                 self.node(&other.to_string(), None, progress).await.map(|_| Some(other))
             }
             _ => Err(error),
