@@ -74,6 +74,16 @@ mod tests {
     }
 
     #[test]
+    fn a_server_that_has_no_other_beside_it_may_fail_its_checks_for_a_minute() {
+        let mut alone = config();
+        alone.servers.pop_last();
+
+        assert!(config().render(None).unwrap().contains("\n  default-server check check-ssl verify none inter 2s"));
+        assert!(config().render(None).unwrap().contains(" fall 3 "));
+        assert!(alone.render(None).unwrap().contains(" fall 30 "));
+    }
+
+    #[test]
     fn a_custom_template_loses_only_the_semicolon_after_a_bind() {
         let template = "# bind :::1;\n  {{ if .IPv6 -}}\n  bind :::{{ .FrontendControlPlanePort }};\n  {{- end }}";
 
