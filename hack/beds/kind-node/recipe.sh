@@ -6,18 +6,18 @@
 source "$recipes/node/recipe.sh"
 labels=
 
-# kind's nodes run containerd 2, which Debian has only in testing.
+# kind's nodes run containerd 2, which Debian has only in testing. A mirror of that may lag by more than the week for
+# which its index is valid.
 fetch_from_debian() (
   mkdir -p "$1/lists/partial" && cd "$1" || exit
-  printf '%s http://deb.debian.org/debian %s main\n' deb testing deb-src "$debian_suite" >sources.list
+  mmdebstrap --variant=extract --include=containerd,runc --aptopt='Acquire::Check-Valid-Until "false"' testing programs
+  mirror=$(grep -Eom 1 'https?://[^ ]+' programs/etc/apt/sources.list)
+  echo "deb-src $mirror $debian_suite main" >sources.list
   apt=(apt-get -qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o Dir::State::Status=/dev/null
     -o "Dir::Etc::SourceList=$1/sources.list" -o Dir::Etc::SourceParts=/dev/null
-    -o Dir::Etc::Trusted=/usr/share/keyrings/debian-archive-keyring.gpg -o APT::Sandbox::User=root
-    -o Acquire::Check-Valid-Until=false)
+    -o Dir::Etc::Trusted=/usr/share/keyrings/debian-archive-keyring.gpg -o APT::Sandbox::User=root)
   "${apt[@]}" update
-  "${apt[@]}" download containerd runc
   "${apt[@]}" source --download-only --only-source kind
-  for package in *.deb; do dpkg-deb --extract "$package" programs; done
   mkdir kind
   tar -C kind --strip-components=1 -xf kind_*.orig.tar.*z
 )
