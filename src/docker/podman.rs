@@ -110,7 +110,7 @@ mod tests {
             "State": state,
             "Labels": request.labels,
             "HostConfig": null,
-            "Ports": [{"IP": "127.0.0.1", "PrivatePort": 80, "PublicPort": 11000}],
+            "Ports": [{"IP": "127.0.0.1", "PrivatePort": 80, "PublicPort": 11000, "Type": "tcp"}],
             "NetworkSettings": {"Networks": {"another": {}, "home": link}},
         });
         mend_summary(&mut summary);

@@ -84,7 +84,7 @@ mod tests {
     fn a_release_that_the_topology_meets_changes_nothing() {
         let mut view = settled();
         edit(&mut view.cluster, json!({"spec": {"topology": {"version": "v1.33.99"}}}));
-        for (asked, want) in [("v1.33", "v1.33.99"), ("v1.34", "v1.34.3")] {
+        for (asked, want) in [("v1.33", "v1.33.99"), ("v1.34", "v1.34.11")] {
             let shape = Shape { kubernetes_version: Some(asked.into()), ..Shape::default() };
             assert_eq!(version_of(&edited(&view, &shape).unwrap()), Some(want));
         }
