@@ -41,7 +41,7 @@ e2e-kind: images ## Run only the journeys whose management cluster kind makes
 
 e2e-engines: ## Run the main journeys on the newest Docker, on Podman, and on an engine that is elsewhere; needs root
 	hack/beds/engine docker kind-node $(JOURNEYS) --skip soak_ $(ON_EVERY_ENGINE)
-	hack/beds/engine podman kind-node $(JOURNEYS) --skip soak_ $(ON_EVERY_ENGINE)
+	hack/beds/engine podman node $(JOURNEYS) --skip soak_ $(ON_EVERY_ENGINE)
 	hack/beds/engine docker kind-node --remote $(JOURNEYS) quick_start
 
 e2e-vm: ## Run the journeys that need a virtual machine; needs root and kubectl; ONLY=reboot|rootless|remote picks one
