@@ -149,13 +149,17 @@ async fn a_lost_engine_is_named_and_the_same_daemon_carries_on_when_it_is_back()
     run(&["init", "--embedded"]).await.success();
     let (ns, daemon) = (home.namespace().await, home.daemon_pid().await);
 
-    drop(line);
-    assert_says(&run(&["up"]).await.failure(), &["Docker is not running"]);
+    // The webhooks are lost with the engine, so the objects come first. A change of metadata needs no webhook.
+    let paused = |value: Option<&str>| json!({"metadata": {"annotations": {"cluster.x-k8s.io/paused": value}}});
     let cluster = Cluster::docker("cut-off").with("Cluster", json!({"spec": {"controlPlaneRef": null}}));
     let kind = cluster.infrastructure_kind();
+    let cluster = cluster.with(kind, paused(Some("true")));
     for object in cluster.objects().iter().filter(|object| ["Cluster", kind].contains(&object.kind())) {
         ns.apply(object).await;
     }
+    drop(line);
+    assert_says(&run(&["up"]).await.failure(), &["Docker is not running"]);
+    ns.patch(kind, cluster.name(), paused(None)).await;
     let says_so = |object: &Value| object.message("LoadBalancerAvailable").contains(LOST);
     ns.wait_until(kind, cluster.name(), "cut off", says_so).await;
 
