@@ -13,6 +13,7 @@ pub(crate) mod conversion;
 pub(crate) mod core;
 mod deprecated_status;
 pub(crate) mod extension;
+pub(crate) mod feature;
 pub(crate) mod host;
 pub(crate) mod identity;
 pub(crate) mod infrastructure;

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use crate::api::feature::Feature;
 use crate::api::host::{Mount, RegistryChoice};
 use crate::api::loaded_images::LoadedImage;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct NodeOptions {
+    pub(crate) features: Vec<Feature>,
     pub(crate) images: Vec<LoadedImage>,
     /// The images of kube-proxy and CoreDNS, if the cluster already runs them.
     pub(crate) addon_images: Vec<String>,

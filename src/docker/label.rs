@@ -38,6 +38,8 @@ pub(crate) const IMAGE_FORMAT: &str = "capdock.image-format";
 pub(crate) const NETWORK_FORMAT: &str = "capdock.network-format";
 /// On a local registry and its volume, the version of their layout.
 pub(crate) const REGISTRY_FORMAT: &str = "capdock.registry-format";
+/// On the volume of a cluster's PersistentVolumes, the version of its layout.
+pub(crate) const STORAGE_FORMAT: &str = "capdock.storage-format";
 /// On a relay, the version of its labels.
 pub(crate) const RELAY_FORMAT: &str = "capdock.relay-format";
 /// On a relay, the digest of its network and port.

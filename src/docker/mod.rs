@@ -22,6 +22,7 @@ pub(crate) mod records;
 pub(crate) mod registry;
 pub(crate) mod relay;
 pub(crate) mod snapshot;
+pub(crate) mod storage;
 mod volumes;
 
 pub(crate) use self::containers::{IpFamily, Removal};

@@ -46,7 +46,7 @@ pub(crate) struct Load {
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<String>,
     /// The cluster's name
-    #[arg(long, short, value_name = "NAME", default_value = super::up::DEFAULT_NAME)]
+    #[arg(long, short, value_name = "NAME", default_value = super::cluster_flags::DEFAULT_NAME)]
     cluster: String,
     #[command(flatten)]
     namespace: Namespace,

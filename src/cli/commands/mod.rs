@@ -1,5 +1,6 @@
 //! The commands. Their comments are the help text.
 
+mod cluster_flags;
 mod clusterctl;
 mod daemon;
 mod describe;
@@ -7,6 +8,7 @@ mod doctor;
 mod down;
 mod generate;
 mod get;
+mod host_flags;
 mod image;
 mod in_cluster;
 mod logs;

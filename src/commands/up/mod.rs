@@ -151,12 +151,12 @@ pub(crate) async fn run(
     home: &Home,
     mut request: Request,
     flags: &HostFlags,
+    contexts: Contexts,
     timeout: Limit,
     observer: &dyn Observer,
 ) -> Result<Up> {
     let cluster = request.cluster();
     manifest::check_name(&cluster.name)?;
-    let contexts = Contexts::locate(home);
     contexts.check()?;
     if !request.is_in_memory() {
         doctor::before_up(home, &cluster.name, observer).await?;

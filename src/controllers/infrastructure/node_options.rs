@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Secret;
 
 use crate::api::core::Cluster;
+use crate::api::feature::Feature;
 use crate::api::host::HostOptions;
 use crate::api::loaded_images::LoadedImages;
 use crate::api::record::Record;
@@ -22,7 +23,8 @@ pub(super) async fn read(reader: &Reader, cluster: &Cluster, addon_images: Vec<S
     let domain = cluster.spec.cluster_network.service_domain.iter().map(|domain| format!(".{domain}"));
     let own_names = domain.chain(cluster.spec.control_plane_endpoint.host.clone()).collect();
     let HostOptions { mounts, registry, .. } = host.unwrap_or_default();
-    Ok(NodeOptions { images, addon_images, mounts, registry, proxy: proxy.unwrap_or_default(), own_names })
+    let features = Feature::ALL.into_iter().filter(|feature| feature.is_on(&cluster.metadata)).collect();
+    Ok(NodeOptions { features, images, addon_images, mounts, registry, proxy: proxy.unwrap_or_default(), own_names })
 }
 
 async fn proxy_in(reader: &Reader, name: &str) -> Result<Option<Proxy>> {

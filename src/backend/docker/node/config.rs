@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bollard::models::{ContainerCreateBody, DeviceMapping, HostConfig, HostConfigCgroupnsModeEnum, MountType};
 
 use super::{API_PORT, labels, proxy};
+use crate::api::feature::Feature;
 use crate::api::host;
 use crate::api::infrastructure::Mount;
 use crate::backend::docker::Docker;
@@ -14,7 +15,7 @@ use crate::backend::{MachineSpec, NodeOptions, Role};
 use crate::docker::config::base_config;
 use crate::docker::engine::Facts;
 use crate::docker::network::{Network, free_port};
-use crate::docker::{IpFamily, label};
+use crate::docker::{IpFamily, label, storage};
 
 pub(super) async fn for_node(
     docker: &Docker,
@@ -27,6 +28,9 @@ pub(super) async fn for_node(
     let binds = machine.container.extra_mounts.iter().map(|mount| bind(mount, facts.selinux));
     let mut host = host_config(facts, machine.ranges.family(), binds.collect::<Result<_, _>>().map_err(Halt::failed)?);
     options.mounts.iter().for_each(|mount| add_mount(&mut host, mount, facts.selinux));
+    if options.features.contains(&Feature::Storage) {
+        host.mounts.get_or_insert_default().push(storage::mount(&docker.home_id, &machine.cluster()));
+    }
     let mut labels = labels::node_labels(&docker.home_id, machine);
     if docker.privileged_refused.load(Relaxed) {
         grant_all_but_resource_limits(&mut host);
