@@ -5,6 +5,11 @@ metadata:
   name: "${CLUSTER_NAME}"
   labels:
     capdock/cni: builtin
+    capdock/storage: builtin
+    capdock/load-balancer: builtin
+    capdock/single-node: builtin
+    capdock/host-name: builtin
+    capdock/host-images: builtin
 spec:
   clusterNetwork:
     pods:
