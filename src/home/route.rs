@@ -8,7 +8,7 @@ use tokio::net::TcpSocket;
 use super::{ManagementApi, Result, Settings};
 use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
-use crate::docker::network::free_port;
+use crate::docker::network::{Network, free_port};
 use crate::docker::relay::Relay;
 
 pub(crate) const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
@@ -35,9 +35,15 @@ impl Route {
             ManagementApi::Embedded { .. } => Some(&settings.network),
             ManagementApi::External { .. } => settings.api_network.as_ref(),
         };
-        let relay = Relay::inward(engine, &settings.id, network.unwrap_or(&settings.network), port);
-        // An API server that is in no container finds the relay where the engine has published it.
-        let host = if network.is_some() { relay.host() } else { LOOPBACK.to_string() };
+        let address = settings.webhook_address;
+        let relay = Relay::inward(engine, &settings.id, network.unwrap_or(&settings.network), address, port);
+        let host = match (network, address) {
+            // Unlike the name, it also serves a tool on the engine's host that follows the URL in a CRD.
+            (Some(_), Some(address)) => address.to_string(),
+            (Some(_), None) => relay.host(),
+            // An API server that is in no container finds the relay where the engine has published it.
+            (None, _) => LOOPBACK.to_string(),
+        };
         Some(Self { relay, host, port })
     }
 
@@ -73,4 +79,20 @@ pub(crate) async fn usable_port(engine: &Engine, remembered: Option<u16>) -> Res
         return Ok(port);
     }
     Ok(free_port(engine).await?)
+}
+
+/// The address for the embedded API's relay, if the network can pin one. A stopped relay still holds its own.
+pub(crate) async fn usable_address(
+    engine: &Engine,
+    settings: &Settings,
+    network: &Network,
+) -> Result<Option<Ipv4Addr>> {
+    if let Some(route) = Route::on_port(engine, settings)
+        && settings.webhook_address.is_some_and(|address| network.ipv4.range.contains(&IpAddr::V4(address)))
+        && route.relay.find().await?.is_some()
+    {
+        return Ok(settings.webhook_address);
+    }
+    let is_embedded = matches!(settings.api, ManagementApi::Embedded { .. });
+    Ok(network.free_address(engine).await?.and_then(|free| free.ipv4_address?.parse().ok()).filter(|_| is_embedded))
 }

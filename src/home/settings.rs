@@ -29,6 +29,9 @@ pub(crate) struct Settings {
     /// Where the API server finds the daemon's webhooks. Chosen once the network exists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) webhook_port: Option<u16>,
+    /// The relay's, where it can be pinned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) webhook_address: Option<std::net::Ipv4Addr>,
     #[serde(flatten)]
     pub(crate) daemon: DaemonOptions,
     /// Left out, the daemon runs on this machine.
@@ -62,6 +65,7 @@ impl Settings {
             network_is_borrowed: false,
             api_network: None,
             webhook_port: None,
+            webhook_address: None,
             daemon: DaemonOptions::default(),
             in_cluster: None,
             components: None,

@@ -115,6 +115,7 @@ pub(crate) async fn choose(
         network_is_borrowed,
         api_network,
         webhook_port: bound.and_then(|settings| settings.webhook_port),
+        webhook_address: bound.and_then(|settings| settings.webhook_address),
         components: Some(install::fingerprint(daemon.providers())),
         daemon,
         in_cluster,

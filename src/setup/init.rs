@@ -144,6 +144,7 @@ pub(crate) async fn prepare(
         // On another host, any program may have taken it.
         let remembered = settings.webhook_port.filter(|_| engine.facts().is_here);
         settings.webhook_port = Some(route::usable_port(&engine, remembered).await?);
+        settings.webhook_address = route::usable_address(&engine, &settings, &network).await?;
     }
     if let ManagementApi::Embedded { port } = &mut settings.api {
         let usable = EmbeddedApi::new(home, &engine, &settings.id, *port).usable_port().await?;

@@ -4,6 +4,8 @@ use std::net::TcpListener;
 use std::process::Stdio;
 
 use futures::future::join_all;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
 use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
@@ -78,6 +80,17 @@ async fn nothing_listens_on_a_public_interface() {
 
     assert_eq!(docker(&["port", &container(&home, "apiserver")]).await, format!("6443/tcp -> 127.0.0.1:{api}"));
     assert_eq!(docker(&["port", &container(&home, "relay")]).await, format!("{webhooks}/tcp -> 127.0.0.1:{webhooks}"));
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn the_url_in_a_crd_can_be_dialled_from_the_engines_host() {
+    let crds = Api::<CustomResourceDefinition>::all(Home::shared().await.client().await);
+    let crd = json!(crds.get("clusters.cluster.x-k8s.io").await.unwrap());
+
+    let url = url::Url::parse(crd.text("/spec/conversion/webhook/clientConfig/url")).unwrap();
+
+    std::net::TcpStream::connect(url.authority()).unwrap();
 }
 
 #[tokio::test]

@@ -7,9 +7,10 @@ mod link;
 #[cfg(test)]
 mod tests;
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use bollard::models::{ContainerCreateBody, EndpointSettings, HostConfig, NetworkingConfig};
+use bollard::models::{ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig};
 
 pub(crate) use self::link::Link;
 use super::config::on_loopback;
@@ -46,15 +47,16 @@ pub(crate) struct Relay {
 #[derive(Clone, serde::Serialize)]
 enum Side {
     /// It takes connections on this network and port, which it also publishes.
-    Inward { network: String, port: u16 },
+    Inward { network: String, address: Option<Ipv4Addr>, port: u16 },
     /// It makes connections from the engine's own host.
     Outward,
 }
 
 impl Relay {
     /// The one by which containers on `network` reach this machine.
-    pub(crate) fn inward(engine: &Engine, home_id: &str, network: &str, port: u16) -> Self {
-        Self { engine: engine.clone(), home_id: home_id.into(), side: Side::Inward { network: network.into(), port } }
+    pub(crate) fn inward(engine: &Engine, home_id: &str, network: &str, address: Option<Ipv4Addr>, port: u16) -> Self {
+        let side = Side::Inward { network: network.into(), address, port };
+        Self { engine: engine.clone(), home_id: home_id.into(), side }
     }
 
     /// The one by which this machine reaches the ports that the engine has published.
@@ -128,8 +130,16 @@ impl Relay {
         };
         let mut host = HostConfig { cap_drop: Some(vec!["ALL".into()]), init: Some(false), ..Default::default() };
         match &self.side {
-            Side::Inward { network, port } => {
-                let endpoint = EndpointSettings { aliases: Some(vec![self.host()]), ..Default::default() };
+            Side::Inward { network, address, port } => {
+                let pin = |address: Ipv4Addr| EndpointIpamConfig {
+                    ipv4_address: Some(address.to_string()),
+                    ..Default::default()
+                };
+                let endpoint = EndpointSettings {
+                    ipam_config: address.map(pin),
+                    aliases: Some(vec![self.host()]),
+                    ..Default::default()
+                };
                 config.networking_config =
                     Some(NetworkingConfig { endpoints_config: Some([(network.clone(), endpoint)].into()) });
                 config.exposed_ports = Some(vec![format!("{port}/tcp")]);
