@@ -11,6 +11,7 @@ pub(crate) mod condition;
 pub(crate) mod control_plane;
 pub(crate) mod conversion;
 pub(crate) mod core;
+pub(crate) mod countdown;
 mod deprecated_status;
 pub(crate) mod extension;
 pub(crate) mod feature;

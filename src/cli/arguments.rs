@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 
 use crate::api::{duration, naming};
 use crate::client::{ClusterName, DEFAULT_NAMESPACE};
 use crate::home::Reading;
 use crate::host::wait::Limit;
+use crate::render::yaml;
 
 #[derive(Args)]
 pub(super) struct Namespace {
@@ -87,20 +89,23 @@ pub(super) struct Output {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub(super) enum Format {
     Json,
+    Yaml,
+}
+
+impl Format {
+    pub(super) fn render(self, value: &impl Serialize) -> Result<String> {
+        Ok(match self {
+            Self::Json => serde_json::to_string_pretty(value)? + "\n",
+            Self::Yaml => yaml::write(&serde_json::to_value(value)?),
+        })
+    }
 }
 
 impl Output {
-    pub(super) fn render<T: serde::Serialize>(
-        &self,
-        value: &T,
-        for_people: impl FnOnce(&T) -> String,
-    ) -> Result<String> {
-        Ok(match self.output {
-            Some(Format::Json) => serde_json::to_string_pretty(value)? + "\n",
-            None => for_people(value),
-        })
+    pub(super) fn render<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<String> {
+        self.output.map_or_else(|| Ok(for_people(value)), |format| format.render(value))
     }
 }
 

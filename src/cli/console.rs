@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 
+use super::terminal::{self, wrap};
 use super::timeline::Timeline;
 use crate::client::status::{State, Step};
 use crate::client::{ClusterName, Observer};
@@ -17,11 +18,12 @@ use crate::host::Progress;
 const LONG_WAIT: Duration = Duration::from_secs(5);
 /// More would not fit a small terminal, and what has scrolled away cannot be redrawn.
 const MAX_LIVE_MACHINES: usize = 12;
-const MAX_LIVE_REASONS: usize = 5;
+const MAX_LIVE_REASONS: usize = 8;
 
 pub(super) struct Console {
     /// `None` where standard error is no terminal.
     live: Option<ProgressBar>,
+    is_quiet: bool,
     started: Instant,
     state: Mutex<Board>,
     timeline: Mutex<Timeline>,
@@ -42,7 +44,16 @@ struct Panel {
 
 impl Console {
     pub(super) fn plain() -> Self {
-        Self { live: None, started: Instant::now(), state: Mutex::default(), timeline: Mutex::default() }
+        let (state, timeline) = Default::default();
+        Self { live: None, is_quiet: false, started: Instant::now(), state, timeline }
+    }
+
+    pub(super) fn quiet() -> Self {
+        Self { is_quiet: true, ..Self::plain() }
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.is_quiet
     }
 
     pub(super) fn detect() -> Self {
@@ -55,6 +66,7 @@ impl Console {
     /// A line that stays. If nobody reads standard error any more, the command still finishes its work.
     pub(super) fn say(&self, line: &str) {
         let line = crate::render::redact::redact_urls(line.to_owned());
+        let line = wrap(&line, terminal::stderr());
         match self.live.as_ref().filter(|bar| !bar.is_finished() && !bar.prefix().is_empty()) {
             Some(bar) => bar.println(line),
             None => drop(writeln!(io::stderr(), "{line}")),
@@ -93,7 +105,7 @@ impl Console {
 
     /// A line of the plain form.
     fn log(&self, line: &str) {
-        if self.live.is_none() {
+        if self.live.is_none() && !self.is_quiet {
             self.say(&format!("[{:5.1}s] {line}", self.started.elapsed().as_secs_f32()));
         }
     }
@@ -103,6 +115,7 @@ impl Console {
         let explained = board.clusters.values().filter(|panel| panel.explained);
         let waits: String =
             explained.filter_map(|it| Some(format!("Waiting for {}\n", it.awaited.as_ref()?))).collect();
+        let waits = wrap(&waits, terminal::stderr().map(|width| width - 2));
         let reasons: String = waits.lines().take(MAX_LIVE_REASONS).flat_map(|line| ["\n  ", line]).collect();
         bar.set_message(machine_lines(board) + &reasons);
     }
@@ -114,7 +127,7 @@ impl Progress for Console {
         self.log(doing);
         let Some(bar) = &self.live else { return };
         if let Some(done) = self.state.lock().step.replace(doing.to_owned()) {
-            bar.println(format!("✓ {done}"));
+            bar.println(wrap(&format!("✓ {done}"), terminal::stderr()));
         }
         bar.reset_elapsed();
         bar.set_prefix(doing.to_owned());

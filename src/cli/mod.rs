@@ -5,39 +5,76 @@
 mod arguments;
 mod commands;
 mod console;
+mod kind;
+mod listing;
+mod naming;
+mod rows;
 mod table;
+mod terminal;
 mod timeline;
+mod tree;
 
+use std::env;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
+use clap::error::ErrorKind::InvalidSubcommand;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::commands::Command;
 use self::console::Console;
 
+use crate::host::Progress;
 use crate::object;
 
 /// Cluster API on your own Docker, in one binary
 #[derive(Parser)]
-#[command(name = "capdock", version, max_term_width = 110, after_help = "Start with `capdock up`.")]
+#[command(name = "capdock", version, max_term_width = 80)]
+#[command(after_help = "Start with `capdock up`. kind's commands, such as `create cluster`, work too.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print no progress
+    #[arg(short, long, global = true, display_order = 900)]
+    quiet: bool,
+}
+
+impl Cli {
+    /// Exits on wrong usage. After a command of kind's, it also returns the one that it stands for.
+    fn of_this_process() -> (Self, Option<String>) {
+        let arguments: Vec<_> = env::args_os().skip(1).collect();
+        let words: Vec<_> = arguments.iter().map(|word| word.to_str()).collect::<Option<_>>().unwrap_or_default();
+        let name = env::var(kind::NAME_VARIABLE).ok().filter(|name| !name.is_empty());
+        match kind::translate(&words, name.as_deref()) {
+            Ok(None) => (Self::parse(), None),
+            Ok(Some(words)) => {
+                let line = [vec!["capdock".to_owned()], words].concat();
+                (Self::parse_from(&line), Some(line.join(" ")))
+            }
+            Err(why) => clap::Error::raw(InvalidSubcommand, terminal::wrap(&(why + "\n"), terminal::stderr())).exit(),
+        }
+    }
 }
 
 /// Runs the command in this process's arguments. The exit code is 0, 1 for a failure, or 2 for wrong usage.
 pub fn main() -> ExitCode {
-    let Cli { command } = Cli::parse();
+    let (Cli { command, quiet }, translation) = Cli::of_this_process();
     allow_more_open_files();
-    let console = if command.is_daemon() { Console::plain() } else { Console::detect() };
+    let console = match quiet {
+        true => Console::quiet(),
+        false if command.is_daemon() => Console::plain(),
+        false => Console::detect(),
+    };
+    if let Some(line) = translation {
+        console.note(&format!("That is `{line}`"));
+    }
     let outcome = execute(command, &console);
     console.close(outcome.is_ok());
     match outcome.and_then(|result| print(&result)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(_) => ExitCode::SUCCESS,
         Err(error) => {
             console.say(&format!("error: {}", describe(&error)));
             ExitCode::FAILURE
@@ -71,12 +108,15 @@ fn execute(command: Command, console: &Console) -> Result<String> {
         }
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
         let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
-        let interrupted = anyhow!("interrupted{}", command.after_interruption());
+        let interrupted = match command.after_interruption() {
+            Some(advice) => Err(anyhow!("interrupted{advice}")),
+            None => Ok(String::new()),
+        };
         // A signal drops the command where it waits, which releases its locks.
         tokio::select! {
             outcome = command.run(console) => outcome,
-            _ = interrupt.recv() => Err(interrupted),
-            _ = terminate.recv() => Err(interrupted),
+            _ = interrupt.recv() => interrupted,
+            _ = terminate.recv() => interrupted,
             never = console.explain_long_waits() => match never {},
         }
     });
@@ -85,12 +125,18 @@ fn execute(command: Command, console: &Console) -> Result<String> {
     outcome
 }
 
-fn print(result: &str) -> Result<()> {
+#[derive(PartialEq)]
+enum Reader {
+    Present,
+    Gone,
+}
+
+fn print(result: &str) -> Result<Reader> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(result.as_bytes()).and_then(|()| stdout.flush()) {
         // The reader, such as `head`, has all that it wants.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
+        written => written.map(|()| Reader::Present).context("cannot write to standard output"),
     }
 }
 

@@ -46,15 +46,19 @@ fn flags_that_would_be_ignored_and_values_that_cannot_work_are_wrong_usage() {
         "move --to-directory a --to-kubeconfig b",
         "move --from-directory a --kubeconfig b",
         "move --to-kubeconfig a --force",
-        "down",
+        "down demo --name other",
+        "logs --name demo one two",
+        "snapshot save demo one --tag two",
+        "up --timings -o json",
+        "up -o name",
         "down demo --all",
-        "get kubeconfig",
+        "get kubeconfig --merge --kubeconfig config",
         "get kubeconfig demo --management",
         "get kubeconfig --management -n team",
         "get kubeconfig --management --kubeconfig config",
         "generate cluster demo --from-config-map-key small",
         "get clusters -A -n team",
-        "get clusters -o wide",
+        "get clusters -o jsonpath",
         "init --embedded --context kind",
         "init --concurrency 0",
         "init --in-cluster --embedded",
@@ -93,6 +97,34 @@ fn clusterctl_spellings_are_understood() {
     for line in lines {
         assert!(parse(line).is_ok(), "{line}");
     }
+}
+
+#[test]
+fn every_command_about_a_cluster_takes_its_name_as_an_argument_as_a_flag_or_not_at_all() {
+    let commands = "up, down, stop, start, describe, describe cluster, status, logs, get clusters, get machines, \
+                    get services, get kubeconfig, rollout status, rollout restart, rollout pause, rollout resume, \
+                    snapshot save, snapshot restore, snapshot list, snapshot delete";
+    for command in commands.split(", ") {
+        for name in ["", "demo", "--name demo", "--cluster demo", "demo -n team"] {
+            assert!(parse(&format!("{command} {name}")).is_ok(), "{command} {name}");
+        }
+    }
+    for name in ["", "--name demo", "--cluster demo", "-c demo"] {
+        assert!(parse(&format!("image load app:dev {name}")).is_ok(), "{name}");
+    }
+}
+
+#[test]
+fn all_help_fits_80_columns() {
+    fn check(command: &mut clap::Command) {
+        let help = format!("{}{}", command.render_help(), command.render_long_help());
+        let long: Vec<_> = help.lines().filter(|line| terminal::columns(line) > 80).collect();
+        assert!(long.is_empty(), "{}: {long:#?}", command.get_name());
+        command.get_subcommands_mut().filter(|inner| !inner.is_hide_set()).for_each(check);
+    }
+    let mut command = Cli::command();
+    command.build();
+    check(&mut command);
 }
 
 #[test]

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use crate::client::status::{State, Step};
 
-const BAR_WIDTH: usize = 40;
+/// The bars take what the labels and times leave of 80 columns, within these bounds.
+const BAR_WIDTHS: (usize, usize) = (10, 40);
+const ROOM: usize = 80 - "    0.0s    0.0s  ".len() - 1;
 
 /// Times count from the start of the command.
 #[derive(Default)]
@@ -64,7 +66,8 @@ impl Timeline {
         phases.sort_by_key(|phase| (phase.machine.is_some(), firsts.get(&phase.machine).copied()));
         let label = |phase: &Phase| format!("{}{}", if phase.machine.is_some() { "  " } else { "" }, phase.doing);
         let width = phases.iter().map(|phase| label(phase).chars().count()).fold("Phase".len(), usize::max);
-        let column = |time: Duration| (time.as_millis() * BAR_WIDTH as u128 / now.as_millis().max(1)) as usize;
+        let bar_width = ROOM.saturating_sub(width).clamp(BAR_WIDTHS.0, BAR_WIDTHS.1);
+        let column = |time: Duration| (time.as_millis() * bar_width as u128 / now.as_millis().max(1)) as usize;
 
         let (mut text, mut machine) = (format!("{:width$}   Start    Took\n", "Phase"), None);
         for phase in phases {

@@ -39,6 +39,8 @@ pub(crate) enum Error {
     #[error(transparent)]
     Power(#[from] super::power::PowerError),
     #[error(transparent)]
+    Unnamed(#[from] super::only::Unnamed),
+    #[error(transparent)]
     Unfit(#[from] doctor::Unfit),
     #[error(transparent)]
     Refused(#[from] client::Refusal),

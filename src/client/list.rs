@@ -1,6 +1,5 @@
 //! Clusters and machines in brief. The JSON of these types is part of the command line's promise.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 
 use jiff::Timestamp;
@@ -11,16 +10,20 @@ use super::{ClusterName, Error, Result};
 use crate::api::condition::{Conditions, types};
 use crate::api::core::{Cluster, ClusterReplicaStatus, Machine, MachineAddressType};
 use crate::api::keys::label;
-use crate::api::power::{Power, STARTING, STOPPED, STOPPING};
 use crate::api::version::Version;
 use crate::client::request;
+use crate::client::status::health::{self, Health};
+use crate::client::view::View;
 use crate::object::Object;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ClusterSummary {
     pub(crate) namespace: String,
     pub(crate) name: String,
+    pub(crate) status: Health,
+    /// Why it is degraded or has failed.
+    pub(crate) problem: Option<String>,
     pub(crate) phase: String,
     pub(crate) paused: bool,
     pub(crate) available: bool,
@@ -45,7 +48,7 @@ impl std::fmt::Display for Replicas {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct MachineSummary {
     pub(crate) namespace: String,
@@ -63,16 +66,8 @@ pub(crate) struct MachineSummary {
 
 /// The clusters of one namespace, or of all.
 pub(crate) async fn clusters(client: &Client, namespace: Option<&str>) -> Result<Vec<ClusterSummary>> {
-    let (clusters, machines) =
-        futures::try_join!(request::list::<Cluster>(client, namespace), machines(client, namespace))?;
-    let by_cluster = machines.chunk_by(|a, b| (&a.namespace, &a.cluster) == (&b.namespace, &b.cluster));
-    let by_cluster: HashMap<_, _> =
-        by_cluster.filter_map(|all| all.first().map(|first| ((&*first.namespace, &*first.cluster), all))).collect();
-    let summary = |cluster: &Cluster| {
-        let machines = by_cluster.get(&(cluster.namespace(), cluster.name()));
-        ClusterSummary::of(cluster, machines.copied().unwrap_or_default())
-    };
-    Ok(clusters.iter().map(summary).collect())
+    let now = Timestamp::now();
+    Ok(View::all(client, namespace).await?.iter().map(|view| ClusterSummary::of(view, now)).collect())
 }
 
 /// The machines of one namespace, or of all, by cluster and with the control plane first.
@@ -100,34 +95,28 @@ pub(crate) async fn not_found(client: &Client, cluster: &ClusterName) -> Error {
 
 /// Cluster API has no phases for a stop, so the objects keep theirs.
 fn phase(object: &impl Object, conditions: &Conditions, stored: Option<impl Display>) -> String {
-    let stored = stored.map(|phase| phase.to_string());
-    let infrastructure = conditions.reason(types::INFRASTRUCTURE_READY);
-    let phase = match (Power::of(object.metadata()), infrastructure) {
-        _ if object.is_deleting() => "Deleting",
-        (Power::Starting, _) => STARTING,
-        (Power::Stopped, Some(STOPPING)) => STOPPING,
-        (Power::Stopped, _) | (Power::On, Some(STOPPED)) => STOPPED,
-        (Power::On, _) => stored.as_deref().unwrap_or("Pending"),
-    };
-    phase.to_owned()
+    let stored = || stored.map_or("Pending".to_owned(), |phase| phase.to_string());
+    health::out_of_service(object, conditions).map_or_else(stored, |state| state.to_string())
 }
 
-const CONTROL_PLANE_ROLE: &str = "control-plane";
-
 impl ClusterSummary {
-    fn of(cluster: &Cluster, machines: &[MachineSummary]) -> Self {
+    fn of(view: &View, now: Timestamp) -> Self {
+        let (cluster, (status, problem)) = (&view.cluster, health::of(view, now));
         let replicas = |counts: &ClusterReplicaStatus| Replicas {
             ready: counts.ready_replicas.unwrap_or_default(),
             desired: counts.desired_replicas.unwrap_or_default(),
         };
-        let version = machines
+        let version = view
+            .machines
             .iter()
-            .filter(|machine| machine.role == CONTROL_PLANE_ROLE)
-            .filter_map(|machine| machine.version.clone())
+            .filter(|member| member.is_control_plane())
+            .filter_map(|member| member.machine.spec.version.clone())
             .min_by_key(|version| version.parse::<Version>().ok());
         Self {
             namespace: cluster.namespace().to_owned(),
             name: cluster.name().to_owned(),
+            status,
+            problem,
             phase: phase(cluster, &cluster.status.conditions, cluster.status.phase),
             paused: cluster.is_paused(),
             available: cluster.status.conditions.is_true(types::AVAILABLE),
@@ -147,7 +136,7 @@ impl MachineSummary {
             namespace: machine.namespace().to_owned(),
             name: machine.name().to_owned(),
             cluster: machine.spec.cluster_name.clone(),
-            role: if machine.label(label::CONTROL_PLANE).is_some() { CONTROL_PLANE_ROLE } else { "worker" },
+            role: if machine.label(label::CONTROL_PLANE).is_some() { "control-plane" } else { "worker" },
             phase: phase(machine, &machine.status.conditions, machine.status.phase),
             ready: machine.status.conditions.is_true(types::READY),
             version: machine.spec.version.clone(),

@@ -1,5 +1,6 @@
 //! What the commands share: a view of a cluster and its status, its object graph, manifests, and the kubeconfig.
 
+pub(crate) mod changes;
 pub(crate) mod doctor;
 mod error;
 pub(crate) mod graph;
@@ -10,11 +11,13 @@ pub(crate) mod leftovers;
 pub(crate) mod list;
 pub(crate) mod manifest;
 mod name;
+pub(crate) mod only;
 pub(crate) mod power;
 mod refusal;
 pub(crate) mod request;
 pub(crate) mod resolver;
 pub(crate) mod secrets;
+pub(crate) mod services;
 pub(crate) mod session;
 pub(crate) mod snapshots;
 pub(crate) mod status;

@@ -10,6 +10,7 @@ use tokio::io::DuplexStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
+use crate::object::explain;
 use crate::pki::Certificate;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +45,7 @@ pub(crate) async fn open(
     let insecure = |cause: io::Error| Error::Tls { pod: pod.to_owned(), cause };
 
     let pods = Api::<Pod>::namespaced(cluster.clone(), namespace);
-    let mut forward = Forward(pods.portforward(pod, &[port]).await.map_err(|error| refused(error.to_string()))?);
+    let mut forward = Forward(pods.portforward(pod, &[port]).await.map_err(|error| refused(explain(&error)))?);
     let (stream, failure) = forward
         .0
         .take_stream(port)

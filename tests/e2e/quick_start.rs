@@ -42,19 +42,31 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
             .await;
     }
 
+    a_stopped_container_is_named_with_its_remedy(&home, &ns, &workload, &name).await;
+
     let footprint = Footprint::of(&name).await;
     home.capdock(&["down", &name]).await;
     footprint.assert_gone().await;
-    assert!(Kubeconfig::read_from(home.user_kubeconfig()).unwrap().contexts.is_empty());
+    let contexts = || Kubeconfig::read_from(home.user_kubeconfig()).unwrap().contexts.into_iter().map(|it| it.name);
+    assert_eq!(contexts().collect::<Vec<_>>(), ["capdock-management"]);
 
     let id = home.id();
     home.capdock(&["uninstall"]).await;
-    assert_eq!(home.daemon_pid().await, None);
+    assert_eq!((home.daemon_pid().await, contexts().count()), (None, 0));
     for kind in [["ps", "--all"], ["volume", "ls"], ["network", "ls"]] {
         let names = if kind[0] == "ps" { "{{.Names}} {{.Labels}}" } else { "{{.Name}} {{.Labels}}" };
         let listed = docker(&[kind[0], kind[1], "--format", names]).await;
         assert!(!listed.contains(&id), "left behind:\n{listed}");
     }
+}
+
+async fn a_stopped_container_is_named_with_its_remedy(home: &Home, ns: &Namespace, workload: &Objects, cluster: &str) {
+    let worker = workload.select("Node", "!node-role.kubernetes.io/control-plane").await[0].name().to_owned();
+    docker(&["kill", &worker]).await;
+    ns.wait_for("the cluster to be degraded", async || home.capdock(&["get", "clusters"]).await.contains("Degraded"))
+        .await;
+    let remedy = [format!("the container {worker} is stopped"), format!("`capdock start {cluster}`")];
+    assert_says(&home.capdock(&["status"]).await, &[&remedy[0], &remedy[1]]);
 }
 
 /// The `default` namespace of the cluster that kubectl would now talk to.

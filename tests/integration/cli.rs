@@ -12,6 +12,7 @@ use tokio::process::{Child, ChildStderr, Command};
 use crate::support::*;
 
 const UP: &str = "up demo --flavor in-memory";
+pub const MANAGEMENT_CONTEXT: &str = "capdock-management";
 const HOOK: &str = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup";
 
 /// Someone with a namespace and a kubeconfig of their own.
@@ -35,7 +36,7 @@ impl User {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.ns.home().command(&line.split_whitespace().collect::<Vec<_>>());
-        command.args(["-n", self.ns.name()]).env("KUBECONFIG", self.kubeconfig()).current_dir(&self.folder);
+        command.args(["--namespace", self.ns.name()]).env("KUBECONFIG", self.kubeconfig()).current_dir(&self.folder);
         command
     }
 
@@ -58,9 +59,10 @@ impl User {
         std::fs::write(self.folder.path().join("cluster.yaml"), documents.join("\n---\n")).unwrap();
     }
 
+    /// Those of clusters. The management API's stays until `uninstall`.
     pub fn contexts(&self) -> Vec<String> {
         let config = Kubeconfig::read_from(self.kubeconfig()).unwrap_or_default();
-        config.contexts.into_iter().map(|context| context.name).collect()
+        config.contexts.into_iter().map(|context| context.name).filter(|name| name != MANAGEMENT_CONTEXT).collect()
     }
 
     /// The names of the Machines whose role is this.
@@ -125,7 +127,7 @@ async fn up_gives_ready_nodes_and_a_context_and_down_takes_all_of_it_away() {
     assert_eq!(nodes(Kubeconfig::from_yaml(&printed).unwrap()).await.len(), 2);
     let tree = user.run("describe cluster demo").await.success();
     assert_says(&tree, &["Cluster/demo", "└─Machine/demo-md-0-", "Ready=True", "waiting for nothing"]);
-    assert_says(&user.run("get clusters").await.success(), &["NAME", "demo   Provisioned   true"]);
+    assert_says(&user.run("get clusters").await.success(), &["NAME", "demo   Healthy"]);
     assert_json_has_the_promised_fields(&user).await;
     // The current context is the workload cluster's, which has no Cluster API.
     let mistaken = user.run(&format!("get machines --kubeconfig {}", user.kubeconfig().display())).await.failure();
@@ -143,7 +145,7 @@ async fn assert_json_has_the_promised_fields(user: &User) {
     let expected = json!([{
         "namespace": user.ns.name(), "name": "demo", "phase": "Provisioned", "paused": false, "available": true,
         "version": version, "controlPlanes": one, "workers": one, "created": clusters[0].text("/created"),
-        "class": null,
+        "class": null, "status": "Healthy", "problem": null,
     }]);
     assert_eq!(clusters, expected);
 
@@ -438,6 +440,6 @@ async fn parallel_jobs_share_a_kubeconfig_and_leave_it_as_it_was() {
     }
 
     assert!(user.kubeconfig().is_symlink());
-    let left: Value = serde_saphyr::from_str(&std::fs::read_to_string(real).unwrap()).unwrap();
+    let left = jobs::without_management(&real);
     assert_eq!((&left["contexts"], &left["x-note"], left.items("/users")), (&own["contexts"], &own["x-note"], &[][..]));
 }

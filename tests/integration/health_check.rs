@@ -88,6 +88,27 @@ async fn a_broken_worker_is_replaced_unless_too_many_are() {
 }
 
 #[tokio::test]
+async fn describe_tells_of_a_countdown_for_as_long_as_it_runs() {
+    let ns = Namespace::shared().await;
+    let (cluster, workers) = watched_cluster(&ns, 1, unhealthy_if("Ready", "Unknown", 3600)).await;
+    let (workload, name) = (ns.workload(&cluster).await, workers[0].name());
+    let describe = async || ns.home().capdock(&["describe", "-n", ns.name()]).await;
+
+    set_ready(&workload, &workers[0], "Unknown").await;
+    ns.wait_for_condition(CHECK, "workers", "CountingDown").await;
+    ns.wait_until("Machine", name, "is silent", |it| it.reason("NodeReady") == "NodeReadyUnknown").await;
+    let verdict = format!("Machine {name} will count as unhealthy");
+    assert_says(
+        &describe().await,
+        &["is not ready", "workers is counting down", "In 5", &verdict, "Unknown for more than"],
+    );
+
+    set_ready(&workload, &workers[0], "True").await;
+    wait_for_healthy(&ns, 1).await;
+    assert!(!describe().await.contains("counting down"));
+}
+
+#[tokio::test]
 async fn an_outdated_worker_is_remediated_when_no_rollout_would_replace_it() {
     let ns = Namespace::shared().await;
     let (cluster, mut workers) = watched_cluster(&ns, 1, json!({})).await;

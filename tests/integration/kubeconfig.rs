@@ -47,7 +47,7 @@ async fn the_context_spares_a_namesake_lasts_as_long_as_the_ca_and_never_names_a
 
     user.ns.patch("Secret", "demo-kubeconfig", json!({"data": good})).await;
     user.run("down demo").await.success();
-    assert_eq!((&read(&user.kubeconfig())["users"], user.contexts()), (&mine, vec![]));
+    assert_eq!((&jobs::without_management(&user.kubeconfig())["users"], user.contexts()), (&mine, vec![]));
 }
 
 /// Leads every tunnel to `target`, whatever it asks for.

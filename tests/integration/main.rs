@@ -19,6 +19,7 @@ mod deployments;
 mod drain;
 mod extension;
 mod generate;
+mod habits;
 mod health_check;
 mod homes;
 mod host;

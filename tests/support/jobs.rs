@@ -2,18 +2,28 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use futures::future::join_all;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::{Home, Objects, Value, finish, json};
 
+/// A kubeconfig without the entries of management APIs, which stay until `uninstall`.
+pub fn without_management(path: &Path) -> Value {
+    let mut config: Value = serde_saphyr::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    for entries in config.as_object_mut().unwrap().values_mut().filter_map(Value::as_array_mut) {
+        entries.retain(|entry| !entry["name"].as_str().unwrap().starts_with("capdock-management"));
+    }
+    config
+}
+
 /// Runs `up` with `flags` for each home and name at once, and then `down`. Each cluster has one node.
 pub async fn up_and_down(jobs: &[(Home, String)], flags: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let kubeconfig = folder.path().join("config");
     let own = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "",
+        "apiVersion": "v1", "kind": "Config", "current-context": "work",
         "clusters": [{"name": "work", "cluster": {"server": "https://work.invalid"}}],
         "contexts": [{"name": "work", "context": {"cluster": "work", "user": "work"}}],
         "users": [{"name": "work", "user": {"token": "kept"}}],
@@ -39,6 +49,6 @@ pub async fn up_and_down(jobs: &[(Home, String)], flags: &[&str]) {
     }
 
     all("down", &[]).await;
-    assert_eq!(serde_saphyr::from_str::<Value>(&fs::read_to_string(&kubeconfig).unwrap()).unwrap(), own);
+    assert_eq!(without_management(&kubeconfig), own);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "a lock or a draft is left");
 }

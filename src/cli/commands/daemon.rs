@@ -10,6 +10,7 @@ use crate::api::naming;
 use crate::api::provider::Providers;
 use crate::cli::arguments::{self, Output};
 use crate::cli::console::Console;
+use crate::cli::terminal::prose;
 use crate::controllers::settings::{Patterns, PreflightChecks, Settings, TokenLifetime};
 use crate::daemon;
 use crate::daemon::pod::Pod;
@@ -191,7 +192,7 @@ impl Daemon {
                 let path = service::enable(&home()?, console).await?;
                 let hint = "To have it start at boot, and outlast a logout, run `loginctl enable-linger`.\n";
                 let hint = if cfg!(target_os = "linux") { hint } else { "" };
-                format!("The daemon now starts at each login, by {}\n{hint}", path.display())
+                prose(format!("The daemon now starts at each login, by {}\n{hint}", path.display()))
             }
             Self::Disable if service::disable(&home()?.require_settings()?.id)? => {
                 "The daemon no longer starts at login.\n".to_owned()
@@ -206,7 +207,7 @@ impl Daemon {
 
 fn describe(status: &status::Status) -> String {
     if let Some(deployment) = &status.in_cluster {
-        return super::in_cluster::describe(deployment);
+        return prose(super::in_cluster::describe(deployment));
     }
     let state = match (status.running, status.pid) {
         (false, _) => "not running".to_owned(),
@@ -214,5 +215,5 @@ fn describe(status: &status::Status) -> String {
         (true, Some(pid)) => format!("running as process {pid}"),
     };
     let log = status.log.exists().then(|| format!(" Its log is {}", status.log.display()));
-    format!("The daemon is {state}.{}\n", log.unwrap_or_default())
+    prose(format!("The daemon is {state}.{}\n", log.unwrap_or_default()))
 }

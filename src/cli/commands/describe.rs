@@ -7,37 +7,34 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
-use crate::api::condition::{Condition, Status, types};
 use crate::cli::arguments::{ManagementCluster, Namespace};
 use crate::cli::console::Console;
-use crate::cli::table::{self, age};
-use crate::client::status::tree::{Detail, Node, Tree};
+use crate::cli::naming::Name;
+use crate::cli::terminal::{self, Width, wrap};
+use crate::cli::tree::Pen;
+use crate::client::status::tree::{Detail, Tree};
 use crate::client::status::{self, Readiness};
 use crate::client::view::View;
 
-/// A longer message would wrap, and break the tree. What matters most is given in full below it.
-const MESSAGE_WIDTH: usize = 70;
-/// The conditions that are false when all is well.
-const UNUSUAL: [&str; 7] = [
-    types::PAUSED,
-    types::DELETING,
-    types::ROLLING_OUT,
-    types::SCALING_UP,
-    types::SCALING_DOWN,
-    types::UPDATING,
-    "Remediating",
-];
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+pub(crate) struct Describe {
+    #[command(subcommand)]
+    as_in_clusterctl: Option<Noun>,
+    #[command(flatten)]
+    cluster: Cluster,
+}
 
 #[derive(Subcommand)]
-pub(crate) enum Describe {
-    /// Show a cluster's objects, and what it is waiting for
+enum Noun {
+    /// The same, as clusterctl spells it
     Cluster(Cluster),
 }
 
 #[derive(Args)]
 pub(crate) struct Cluster {
-    /// The cluster's name
-    name: String,
+    #[command(flatten)]
+    name: Name,
     #[command(flatten)]
     namespace: Namespace,
     /// Show every condition of these objects: all, or a list such as KubeadmControlPlane,Machine/NAME
@@ -69,9 +66,10 @@ pub(crate) struct Cluster {
 
 impl Describe {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let Self::Cluster(flags) = self;
+        let flags = self.as_in_clusterctl.map_or(self.cluster, |Noun::Cluster(flags)| flags);
         let api = super::get::api(&flags.api, console).await?;
-        let view = View::load(&api.client, &flags.namespace.or_that_of(&api).cluster(&flags.name)).await?;
+        let cluster = flags.namespace.or_that_of(&api).to_read(flags.name.given(), &api.client).await?;
+        let view = View::load(&api.client, &cluster).await?;
         let detail = Detail {
             conditions: flags.show_conditions,
             machine_sets: flags.show_machinesets,
@@ -82,97 +80,31 @@ impl Describe {
         };
         let colour = flags.color.unwrap_or_else(|| io::stdout().is_terminal())
             && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Ok(render(&Tree::load(&api.client, &view, detail).await?, colour, Timestamp::now()))
+        Ok(render(&Tree::load(&api.client, &view, detail).await?, terminal::stdout(), colour, Timestamp::now()))
     }
 }
 
-#[derive(Default)]
-struct Row<'a> {
-    name: String,
-    ready: String,
-    condition: Option<&'a Condition>,
-    message: String,
-}
-
-fn render(tree: &Tree, colour: bool, now: Timestamp) -> String {
-    let (root, mut rows) = (tree.root(), Vec::new());
-    add_rows(&mut rows, &root, "", "");
-    let cells = rows.iter().map(|Row { name, ready, condition, message }| {
-        let since = age(condition.and_then(Condition::since), now);
-        [name.clone(), ready.clone(), condition.map(state).unwrap_or_default(), since, message.clone()]
-    });
-    let mut table = table::render(["NAME", "READY", "CONDITION", "SINCE", "MESSAGE"], cells);
-    if colour {
-        // Afterwards, since the table would count an escape sequence as text.
-        let conditions = [None].into_iter().chain(rows.iter().map(|row| row.condition));
-        table = table.split_inclusive('\n').zip(conditions).map(|(line, it)| coloured(line, it)).collect();
-    }
-    let conclusion = match status::outlook(tree.view, now) {
+fn render(tree: &Tree, width: Width, colour: bool, now: Timestamp) -> String {
+    let pen = Pen { width, colour, is_calm: tree.problem.is_none(), now };
+    let outlook = status::outlook(tree.view, now);
+    let problem =
+        tree.problem.as_ref().filter(|_| !matches!(outlook, Readiness::Failed(_))).map(|it| format!("Problem: {it}"));
+    let conclusion = match outlook {
         Readiness::Settled => "The cluster is waiting for nothing.".to_owned(),
         Readiness::Awaiting(awaited) => format!("Waiting for {awaited}"),
         Readiness::Failed(failure) => format!("Stuck: {failure}"),
     };
-    format!("{table}\n{conclusion}\n")
-}
-
-/// `branch` leads to this node, and `trunk` passes it on the way to those below.
-fn add_rows<'a>(rows: &mut Vec<Row<'a>>, node: &'a Node, branch: &str, trunk: &str) {
-    let condition = node.condition.as_ref();
-    rows.push(Row {
-        name: format!("{branch}{}", node.title),
-        ready: node.replicas.map(|replicas| replicas.to_string()).unwrap_or_default(),
-        condition,
-        message: condition.map(gist).unwrap_or_default(),
-    });
-    let rail = format!("{trunk}{}", if node.children.is_empty() { "" } else { "│" });
-    for condition in &node.all_conditions {
-        let said =
-            [&*condition.reason, &condition.message].into_iter().filter(|it| !it.is_empty() && *it != condition.type_);
-        let said = said.collect::<Vec<_>>().join(if condition.message.contains('\n') { ":\n" } else { ": " });
-        for (line, at) in said.split('\n').zip(0..) {
-            let condition = (at == 0).then_some(condition);
-            rows.push(Row { name: rail.clone(), condition, message: line.to_owned(), ..Row::default() });
-        }
-    }
-    let mut children = node.children.iter().peekable();
-    while let Some(child) = children.next() {
-        let (branch, rail) = if children.peek().is_some() { ("├─", "│ ") } else { ("└─", "  ") };
-        add_rows(rows, child, &format!("{trunk}{branch}"), &format!("{trunk}{rail}"));
-    }
-}
-
-fn state(condition: &Condition) -> String {
-    format!("{}={:?}", condition.type_, condition.status)
-}
-
-fn coloured(line: &str, condition: Option<&Condition>) -> String {
-    const RED: u8 = 31;
-    const GREEN: u8 = 32;
-    const YELLOW: u8 = 33;
-    let Some(condition) = condition else { return line.to_owned() };
-    let colour = match (condition.status, UNUSUAL.contains(&condition.type_.as_str())) {
-        (Status::True, false) | (Status::False, true) => GREEN,
-        (Status::False, false) => RED,
-        (Status::True, true) | (Status::Unknown, _) => YELLOW,
-    };
-    let state = state(condition);
-    line.replacen(&state, &format!("\x1b[{colour}m{state}\x1b[0m"), 1)
-}
-
-/// The first line of a message that is more than a heading.
-fn gist(condition: &Condition) -> String {
-    let mut lines = condition.message.lines().map(|line| line.trim_start_matches([' ', '*']));
-    let line =
-        lines.clone().find(|line| !line.ends_with(':') || line.contains(": ")).or(lines.next()).unwrap_or_default();
-    match line.char_indices().nth(MESSAGE_WIDTH) {
-        Some((end, _)) => format!("{}…", line.split_at(end).0),
-        None => line.to_owned(),
-    }
+    let paragraphs =
+        problem.into_iter().chain([conclusion]).chain(status::countdowns(tree.view, &tree.health_checks, now));
+    pen.draw(&tree.root()) + &wrap(&paragraphs.map(|text| format!("\n{text}\n")).collect::<String>(), width)
 }
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
     use super::*;
+    use crate::api::condition::Condition;
     use crate::client::view::fixture::{set_condition, settled};
 
     fn described(view: &View) -> String {
@@ -180,7 +112,40 @@ mod tests {
     }
 
     fn in_detail(view: &View, detail: Detail, colour: bool) -> String {
-        render(&Tree { view, detail, bootstraps: Default::default() }, colour, "2026-01-01T10:05:00Z".parse().unwrap())
+        within(view, detail, None, colour)
+    }
+
+    fn within(view: &View, detail: Detail, width: Width, colour: bool) -> String {
+        let now = "2026-01-01T10:05:00Z".parse().unwrap();
+        let problem = status::health::of(view, now).1;
+        render(
+            &Tree { view, detail, bootstraps: Default::default(), health_checks: vec![], problem },
+            width,
+            colour,
+            now,
+        )
+    }
+
+    #[test]
+    fn a_new_nodes_complaints_are_shown_only_once_they_have_lasted() {
+        const COMPLAINT: &str = "Network plugin returns error";
+        for (booted, is_shown) in [("2026-01-01T10:04:50Z", false), ("2026-01-01T10:01:00Z", true)] {
+            let mut view = settled();
+            let last_transition_time = Some(Time(booted.parse().unwrap()));
+            view.cluster.status.conditions.set(Condition::flag("Available", false).because(COMPLAINT));
+            view.machines[1].machine.status.conditions.extend([
+                Condition { last_transition_time, ..Condition::flag("InfrastructureReady", true) },
+                Condition::flag("NodeReady", false),
+                Condition::flag("Ready", false).because(COMPLAINT),
+            ]);
+            let text = in_detail(&view, Detail::default(), true);
+            let is_red = text.contains("\x1b[31m");
+            assert_eq!(
+                [text.contains(COMPLAINT), is_red, !text.contains("waiting for its Node")],
+                [is_shown; 3],
+                "{text}"
+            );
+        }
     }
 
     #[test]
@@ -210,10 +175,10 @@ mod tests {
         let expected = [
             "└─Workers",
             "  └─MachineDeployment/demo-md-0",
-            "    ├─MachineInfrastructureTemplate - DockerMachineTemplate/demo-nodes",
+            "    ├─DockerMachineTemplate/demo-nodes",
             "    └─MachineSet/demo-md-0-s",
             "      └─Machine/demo-md-0-s-w",
-            "        └─MachineInfrastructure - DockerMachine/demo-md-0-s-w",
+            "        └─DockerMachine/demo-md-0-s-w",
         ];
         assert!(names.clone().count() == 6 && names.zip(expected).all(|(line, name)| line.starts_with(name)), "{text}");
     }
@@ -231,7 +196,7 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_is_cut_short_in_the_tree_and_given_in_full_below() {
+    fn a_failure_fits_a_terminal_and_is_whole_in_a_file() {
         let mut view = settled();
         let account =
             "`apt-get install --yes a-package-whose-name-is-rather-long` exited with 100:\nE: no such package";
@@ -242,6 +207,13 @@ mod tests {
             worker.infrastructure.as_mut().unwrap(),
             Condition::no("BootstrapCompleted", "Failed").because(account),
         );
-        insta::assert_snapshot!(described(&view));
+        view.machines[0].machine.metadata.name = Some("demo-control-plane-with-a-name-that-leaves-no-room".into());
+        let storage = Condition::no("StorageReady", "NotReady").because("Waiting for the StorageClass");
+        set_condition(view.infrastructure.as_mut().unwrap(), storage);
+
+        let on_terminal = within(&view, Detail::default(), Some(80), false);
+        assert!(on_terminal.lines().all(|line| terminal::columns(line) <= 80), "{on_terminal}");
+        insta::assert_snapshot!(on_terminal);
+        assert!(described(&view).contains(account.lines().next().unwrap()));
     }
 }

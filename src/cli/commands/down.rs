@@ -1,11 +1,14 @@
 //! `down`.
 
 use anyhow::{Result, bail};
-use clap::{ArgGroup, Args};
+use clap::Args;
 
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
-use crate::client::{ClusterName, Session};
+use crate::cli::naming::{self, Name};
+use crate::client::kubeconfig::Contexts;
+use crate::client::only::Unnamed;
+use crate::client::{ClusterName, Error, Session};
 use crate::commands::down;
 use crate::home::{Home, Management};
 use crate::host::Progress;
@@ -14,14 +17,15 @@ use crate::setup;
 const NOTHING_TO_DO: &str = "There are no clusters.\n";
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("which").required(true))]
 pub(crate) struct Down {
-    /// The cluster to delete
-    #[arg(group = "which")]
-    name: Option<String>,
+    #[command(flatten)]
+    name: Name,
     /// Delete every cluster on this home's infrastructure: in all namespaces, unless one is given
-    #[arg(long, group = "which")]
+    #[arg(long, conflicts_with_all = ["name", naming::FLAG])]
     all: bool,
+    /// Succeed if there is no such cluster
+    #[arg(long)]
+    ignore_not_found: bool,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
@@ -31,17 +35,35 @@ pub(crate) struct Down {
 impl Down {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = Home::locate()?;
-        if self.all && home.settings()?.is_none() {
+        if (self.all || self.ignore_not_found) && home.settings()?.is_none() {
             return Ok(NOTHING_TO_DO.to_owned());
         }
-        let Management { client, settings, .. } = setup::connect(&home, console).await?;
-        let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.limit() };
+        let contexts = Contexts::locate(&home);
+        let before = contexts.current().await;
+        let report = self.delete(&home, console).await?;
+        // The next kubectl may now reach a cluster that matters.
+        let restored = contexts.current().await.filter(|current| Some(current) != before.as_ref());
+        Ok(report + &restored.map(|name| format!("kubectl's current context is {name} again.\n")).unwrap_or_default())
+    }
+
+    async fn delete(self, home: &Home, console: &Console) -> Result<String> {
+        let Management { client, settings, .. } = setup::connect(home, console).await?;
+        let session = Session { home, client: &client, observer: console, timeout: self.timeout.limit() };
         let deleted = |cluster: &ClusterName| format!("Cluster {cluster} is deleted.\n");
 
-        if let Some(name) = &self.name {
-            let cluster = self.namespace.cluster(name);
-            down::one(&session, &cluster).await?;
-            return Ok(deleted(&cluster));
+        if !self.all {
+            let chosen = match self.name.given() {
+                Some(name) => Ok(self.namespace.cluster(name)),
+                None => down::only(&session, self.namespace.given(), &settings.daemon).await,
+            };
+            let cluster = match chosen {
+                Err(Error::Unnamed(Unnamed::None)) if self.ignore_not_found => return Ok(NOTHING_TO_DO.to_owned()),
+                chosen => chosen?,
+            };
+            return match down::one(&session, &cluster).await {
+                Err(Error::NotFound { what, .. }) if self.ignore_not_found => Ok(format!("There is no {what}.\n")),
+                outcome => Ok(outcome.map(|()| deleted(&cluster))?),
+            };
         }
         let outcome = down::all(&session, self.namespace.given(), &settings.daemon).await?;
         let left = outcome.left.iter().map(|(cluster, why)| {

@@ -1,52 +1,83 @@
 //! `get`.
 
-use anyhow::Result;
-use clap::{ArgGroup, Args, Subcommand};
-use jiff::Timestamp;
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use k8s_openapi::api::core::v1::Service;
 use kube::Client;
+use kube::api::ApiResource;
 
-use crate::cli::arguments::{ManagementCluster, Namespace, Output};
+use crate::api::core::{Cluster, Machine};
+use crate::cli::arguments::{ManagementCluster, Namespace};
 use crate::cli::console::Console;
-use crate::cli::table::{self, age, or_none};
-use crate::client::list::{self, ClusterSummary, MachineSummary};
-use crate::client::{self, kubeconfig};
+use crate::cli::listing::{Listed, Presentation};
+use crate::cli::naming::{self, Name};
+use crate::cli::terminal::prose;
+use crate::client::changes::Changes;
+use crate::client::kubeconfig::Contexts;
+use crate::client::view::View;
+use crate::client::{self, kubeconfig, list, services};
 use crate::home::{Home, Reading};
 use crate::host::Progress;
+use crate::object::Kind;
 use crate::setup::{self, placement};
+
+const NO_FILE: &str = "KUBECONFIG names no file that a context could be added to";
 
 #[derive(Subcommand)]
 pub(crate) enum Get {
-    /// List clusters
+    /// List clusters, and say whether each is healthy
     #[command(alias = "cluster")]
     Clusters(Listing),
     /// List machines
     #[command(alias = "machine")]
     Machines(Listing),
+    /// List a cluster's LoadBalancer Services, and where this host reaches them
+    #[command(aliases = ["service", "svc"])]
+    Services(Services),
     /// Print the kubeconfig of a cluster, or of the management API
-    #[command(group = ArgGroup::new("whose").required(true))]
-    Kubeconfig {
-        /// The cluster's name
-        #[arg(group = "whose")]
-        name: Option<String>,
-        /// Print the management API's kubeconfig, for kubectl to apply and read Cluster API objects
-        #[arg(long, group = "whose", conflicts_with_all = ["namespace", "kubeconfig", "kubeconfig_context"])]
-        management: bool,
-        #[command(flatten)]
-        namespace: Namespace,
-        #[command(flatten)]
-        api: ManagementCluster,
-    },
+    Kubeconfig(Kubeconfig),
 }
 
 #[derive(Args)]
+#[command(mut_arg("name", |name| name.help("List only those of the cluster with this name")))]
 pub(crate) struct Listing {
+    #[command(flatten)]
+    name: Name,
     #[command(flatten)]
     namespace: Namespace,
     /// List across all namespaces
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
     #[command(flatten)]
-    output: Output,
+    presentation: Presentation,
+    #[command(flatten)]
+    api: ManagementCluster,
+}
+
+#[derive(Args)]
+pub(crate) struct Services {
+    #[command(flatten)]
+    name: Name,
+    #[command(flatten)]
+    namespace: Namespace,
+    #[command(flatten)]
+    presentation: Presentation,
+    #[command(flatten)]
+    api: ManagementCluster,
+}
+
+#[derive(Args)]
+pub(crate) struct Kubeconfig {
+    #[command(flatten)]
+    name: Name,
+    /// Print the management API's kubeconfig, for kubectl to apply and read Cluster API objects
+    #[arg(long, conflicts_with_all = ["name", naming::FLAG, "namespace", "kubeconfig", "kubeconfig_context"])]
+    management: bool,
+    /// Add its context to your kubeconfig, as `up` does, in place of printing it
+    #[arg(long, conflicts_with_all = ["kubeconfig", "kubeconfig_context"])]
+    merge: bool,
+    #[command(flatten)]
+    namespace: Namespace,
     #[command(flatten)]
     api: ManagementCluster,
 }
@@ -54,22 +85,18 @@ pub(crate) struct Listing {
 impl Get {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         match self {
-            Self::Clusters(mut listing) => {
-                let found = listing.fetch(console, list::clusters).await?;
-                listing.output.render(&found, |found| listing.table(console, "clusters", found, cluster_table))
-            }
-            Self::Machines(mut listing) => {
-                let found = listing.fetch(console, list::machines).await?;
-                listing.output.render(&found, |found| listing.table(console, "machines", found, machine_table))
-            }
-            Self::Kubeconfig { name: None, .. } => Ok(Home::locate()?.read_kubeconfig()?),
-            Self::Kubeconfig { name: Some(name), namespace, api, .. } => {
-                let api = match api.named().await? {
-                    Some(api) => api,
-                    None => setup::connect_api(&Home::locate()?, console).await?.client.into(),
-                };
-                Ok(kubeconfig::standalone(&api.client, &namespace.or_that_of(&api).cluster(&name)).await?)
-            }
+            Self::Clusters(listing) => listing.run(console, list::clusters, |cluster| &cluster.name).await,
+            Self::Machines(listing) => listing.run(console, list::machines, |machine| &machine.cluster).await,
+            Self::Services(services) => services.run(console).await,
+            Self::Kubeconfig(kubeconfig) => kubeconfig.run(console).await,
+        }
+    }
+
+    pub(super) fn is_watch(&self) -> bool {
+        match self {
+            Self::Clusters(listing) | Self::Machines(listing) => listing.presentation.watch,
+            Self::Services(services) => services.presentation.watch,
+            Self::Kubeconfig(_) => false,
         }
     }
 }
@@ -92,73 +119,65 @@ pub(super) async fn reader(home: &Home, console: &Console) -> Result<Client> {
 }
 
 impl Listing {
-    fn scope(&self) -> Option<&str> {
-        (!self.all_namespaces).then(|| self.namespace.or_default())
-    }
-
-    async fn fetch<T>(
-        &mut self,
+    async fn run<T: Listed>(
+        self,
         console: &Console,
-        list: impl AsyncFnOnce(&Client, Option<&str>) -> client::Result<Vec<T>>,
-    ) -> Result<Vec<T>> {
-        if !self.api.is_named() && Home::locate()?.settings()?.is_none() {
-            return Ok(Vec::new());
+        list: impl AsyncFn(&Client, Option<&str>) -> client::Result<Vec<T>>,
+        cluster_of: fn(&T) -> &String,
+    ) -> Result<String> {
+        let Self { name, namespace, all_namespaces, presentation, api: flags } = self;
+        let (name, watches) = (name.given(), presentation.watch);
+        if name.is_none() && !watches && !flags.is_named() && Home::locate()?.settings()?.is_none() {
+            return presentation.printer(None).first::<T>(&[], console);
         }
+        let api = api(&flags, console).await?;
+        let (client, namespace) = (&api.client, namespace.or_that_of(&api));
+        let scope = (!all_namespaces).then(|| namespace.or_default());
+        let chosen = async || {
+            let mut items = list(client, scope).await?;
+            items.retain(|item| name.is_none_or(|name| cluster_of(item) == name));
+            // A watch may be waiting for the cluster to be created.
+            if let Some(name) = name.filter(|_| items.is_empty() && !watches && !all_namespaces) {
+                View::load(client, &namespace.cluster(name)).await?;
+            }
+            Ok(items)
+        };
+        let changes = || Changes::of(client, scope, &[Cluster::api_resource(), Machine::api_resource()]);
+        presentation.printer(scope).run(chosen, changes, console).await
+    }
+}
+
+impl Services {
+    async fn run(self, console: &Console) -> Result<String> {
         let api = api(&self.api, console).await?;
-        self.namespace = self.namespace.or_that_of(&api);
-        Ok(list(&api.client, self.scope()).await?)
-    }
-
-    fn table<T>(
-        &self,
-        console: &Console,
-        what: &str,
-        found: &[T],
-        table: fn(&[T], bool, Timestamp) -> String,
-    ) -> String {
-        if !found.is_empty() {
-            return table(found, self.all_namespaces, Timestamp::now());
-        }
-        match self.scope() {
-            Some(namespace) => console.say(&format!("There are no {what} in the namespace {namespace}.")),
-            None => console.say(&format!("There are no {what}.")),
-        }
-        String::new()
+        let cluster = self.namespace.or_that_of(&api).to_read(self.name.given(), &api.client).await?;
+        let workload = services::connect(&api.client, &cluster).await?;
+        let list = async || Ok(services::load_balancers(&workload, &cluster).await?);
+        let changes = || Changes::of(&workload, None, &[ApiResource::erase::<Service>(&())]);
+        self.presentation.printer(None).run(list, changes, console).await
     }
 }
 
-fn cluster_table(clusters: &[ClusterSummary], with_namespace: bool, now: Timestamp) -> String {
-    let header = ["NAMESPACE", "NAME", "PHASE", "AVAILABLE", "CONTROL-PLANES", "WORKERS", "VERSION", "AGE", "CLASS"];
-    let rows = clusters.iter().map(|cluster| {
-        [
-            cluster.namespace.clone(),
-            cluster.name.clone(),
-            format!("{}{}", cluster.phase, if cluster.paused { ",Paused" } else { "" }),
-            cluster.available.to_string(),
-            cluster.control_planes.to_string(),
-            cluster.workers.to_string(),
-            or_none(cluster.version.as_deref()),
-            age(cluster.created, now),
-            or_none(cluster.class.as_deref()),
-        ]
-    });
-    table::render_from(usize::from(!with_namespace), header, rows)
-}
-
-fn machine_table(machines: &[MachineSummary], with_namespace: bool, now: Timestamp) -> String {
-    let header = ["NAMESPACE", "NAME", "CLUSTER", "ROLE", "PHASE", "READY", "VERSION", "ADDRESS", "AGE"];
-    let rows = machines.iter().map(|machine| {
-        [
-            machine.namespace.clone(),
-            machine.name.clone(),
-            machine.cluster.clone(),
-            machine.role.to_owned(),
-            machine.phase.clone(),
-            machine.ready.to_string(),
-            or_none(machine.version.as_deref()),
-            or_none(machine.address.as_deref()),
-            age(machine.created, now),
-        ]
-    });
-    table::render_from(usize::from(!with_namespace), header, rows)
+impl Kubeconfig {
+    async fn run(self, console: &Console) -> Result<String> {
+        if self.management {
+            let home = Home::locate()?;
+            if !self.merge {
+                return Ok(home.read_kubeconfig()?);
+            }
+            let context = Contexts::locate(&home).adopt_management(&home).await?.context(NO_FILE)?;
+            return Ok(format!("The management API has the context {context}.\n"));
+        }
+        let api = match self.api.named().await? {
+            Some(api) => api,
+            None => setup::connect_api(&Home::locate()?, console).await?.client.into(),
+        };
+        let cluster = self.namespace.or_that_of(&api).to_read(self.name.given(), &api.client).await?;
+        if !self.merge {
+            return Ok(kubeconfig::standalone(&api.client, &cluster).await?);
+        }
+        let view = View::load(&api.client, &cluster).await?;
+        let added = Contexts::locate(&Home::locate()?).adopt(&api.client, &view).await?.context(NO_FILE)?;
+        Ok(prose(format!("{added}\n")))
+    }
 }

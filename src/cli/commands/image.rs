@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::cli::arguments::{Namespace, Output};
 use crate::cli::console::Console;
 use crate::cli::table::{self, age};
+use crate::cli::terminal::prose;
 use crate::client::{images, version};
 use crate::commands::image_load::{self, Loaded};
 use crate::docker::image::Listed;
@@ -45,9 +46,9 @@ pub(crate) struct Load {
     /// or ends in .tar, .tar.gz or .tgz
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<String>,
-    /// The cluster's name
-    #[arg(long, short, value_name = "NAME", default_value = super::cluster_flags::DEFAULT_NAME)]
-    cluster: String,
+    /// The cluster's name [default: the only cluster, or else capdock]
+    #[arg(long, short = 'c', value_name = "NAME", visible_alias = "cluster")]
+    name: Option<String>,
     #[command(flatten)]
     namespace: Namespace,
 }
@@ -63,7 +64,7 @@ impl Image {
             Self::Build { kubernetes_version, force: true, registry, .. } => {
                 Ok(lines(images::rebuild(&kubernetes_version, registry, console).await?))
             }
-            Self::Load(load) => load.run(console).await,
+            Self::Load(load) => load.run(console).await.map(prose),
             Self::List(output) => output.render(&images::list().await?, |images| {
                 if images.is_empty() {
                     console.say("There are no images. `capdock up` and `capdock image build` get them.");
@@ -79,7 +80,11 @@ impl Load {
     async fn run(self, console: &Console) -> Result<String> {
         let sources: Vec<_> = self.images.into_iter().map(source).collect();
         let management = setup::connect(&Home::locate()?, console).await?;
-        let loaded = image_load::run(&management, &self.namespace.cluster(&self.cluster), &sources, console).await?;
+        let cluster = match &self.name {
+            Some(name) => self.namespace.cluster(name),
+            None => self.namespace.usual(super::DEFAULT_NAME, &management.client).await?,
+        };
+        let loaded = image_load::run(&management, &cluster, &sources, console).await?;
         Ok(loaded.iter().map(outcome).collect())
     }
 }

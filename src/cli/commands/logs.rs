@@ -2,23 +2,27 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::cli::arguments::{ManagementCluster, Namespace};
 use crate::cli::console::Console;
+use crate::cli::naming::{self, NameFlag};
 use crate::commands::logs::{self, Saved};
-use crate::home::Home;
+use crate::home::{Home, Reading};
 use crate::host::Progress;
 
 #[derive(Args)]
 #[command(after_help = "A broken cluster is no error: whatever cannot be collected is listed, and the rest is saved.")]
 pub(crate) struct Logs {
-    /// The cluster's name
-    name: String,
-    /// The folder to write to, which is created if need be
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    #[arg(help = naming::HELP)]
+    name: Option<String>,
+    /// The folder to write to, which is created if need be. Without a name, write it as a path, such as ./out
+    /// [default: NAME-logs]
+    #[arg(value_name = "DIR", conflicts_with = naming::FLAG)]
+    folder: Option<PathBuf>,
+    #[command(flatten)]
+    flag: NameFlag,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
@@ -27,13 +31,21 @@ pub(crate) struct Logs {
 
 impl Logs {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let named = self.api.named().await.transpose();
-        let cluster = match &named {
-            Some(Ok(api)) => self.namespace.or_that_of(api).cluster(&self.name),
-            Some(Err(_)) | None => self.namespace.cluster(&self.name),
+        let (name, folder) = match (self.flag.before(self.name.as_deref()), self.folder) {
+            ((Some(path), None), None) if path.contains('/') || path.starts_with('.') => (None, Some(path.into())),
+            ((name, first), second) => (name, first.map(PathBuf::from).or(second)),
         };
-        let Saved { files, gaps } = logs::save(&Home::locate()?, named, &cluster, &self.folder, console).await?;
+        let (home, named) = (Home::locate()?, self.api.named().await.transpose());
+        // With a name, a management API that does not answer is only a gap.
+        let cluster = match (&named, name) {
+            (Some(Ok(api)), name) => self.namespace.or_that_of(api).to_read(name, &api.client).await?,
+            (_, Some(name)) => self.namespace.cluster(name),
+            (None, None) => self.namespace.to_read(None, &Reading::of_home(&home).await?.client).await?,
+            (Some(Err(error)), None) => bail!("{error}\nName the cluster, to save what can be had without that."),
+        };
+        let folder = folder.unwrap_or_else(|| format!("{}-logs", cluster.name).into());
+        let Saved { files, gaps } = logs::save(&home, named, &cluster, &folder, console).await?;
         gaps.iter().for_each(|gap| console.note(&format!("Missing: {gap}")));
-        Ok(format!("Saved {files} files of cluster {cluster} in {}. Start with summary.txt.\n", self.folder.display()))
+        Ok(format!("Saved {files} files of cluster {cluster} in {}. Start with summary.txt.\n", folder.display()))
     }
 }

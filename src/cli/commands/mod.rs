@@ -27,6 +27,7 @@ use clap_complete::Shell;
 
 use super::Cli;
 use super::console::Console;
+use super::terminal::prose;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -41,11 +42,11 @@ pub(super) enum Command {
     /// Save a whole cluster, or take it back to a saved point
     #[command(subcommand)]
     Snapshot(snapshot::Snapshot),
-    /// List clusters or machines, or print a kubeconfig
+    /// List clusters, machines or Services, or print a kubeconfig
     #[command(subcommand)]
     Get(get::Get),
     /// Show a cluster's objects, and what it is waiting for
-    #[command(subcommand)]
+    #[command(visible_alias = "status")]
     Describe(describe::Describe),
     /// Follow, restart, pause or resume the replacement of machines
     #[command(subcommand)]
@@ -89,23 +90,23 @@ impl Command {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         match self {
             Self::Up(up) => up.run(console).await,
-            Self::Down(down) => down.run(console).await,
-            Self::Stop(switch) => switch.stop(console).await,
-            Self::Start(switch) => switch.start(console).await,
+            Self::Down(down) => down.run(console).await.map(prose),
+            Self::Stop(switch) => switch.stop(console).await.map(prose),
+            Self::Start(switch) => switch.start(console).await.map(prose),
             Self::Snapshot(snapshot) => snapshot.run(console).await,
             Self::Doctor(doctor) => doctor.run(console).await,
             Self::Get(get) => get.run(console).await,
             Self::Describe(describe) => describe.run(console).await,
-            Self::Rollout(rollout) => rollout.run(console).await,
+            Self::Rollout(rollout) => rollout.run(console).await.map(prose),
             Self::Plan(plan) => plan.run(console).await,
             Self::Move(moving) => moving.run(console).await,
             Self::Generate(generate) => generate.run(console).await,
             Self::Image(image) => image.run(console).await,
-            Self::Init(init) => init.in_background(console).await,
+            Self::Init(init) => init.in_background(console).await.map(prose),
             Self::Run(init) => init.in_foreground(console).await,
             Self::Daemon(daemon) => daemon.run(console).await,
-            Self::Uninstall(uninstall) => uninstall.run(console).await,
-            Self::Logs(logs) => logs.run(console).await,
+            Self::Uninstall(uninstall) => uninstall.run(console).await.map(prose),
+            Self::Logs(logs) => logs.run(console).await.map(prose),
             Self::Prune(prune) => prune.run(console).await,
             Self::Completion { shell } => {
                 let mut script = Vec::new();
@@ -123,18 +124,21 @@ impl Command {
         )
     }
 
-    /// What to add to the word that the command was interrupted.
-    pub(super) fn after_interruption(&self) -> &'static str {
-        match self {
+    /// What to add to the word that the command was interrupted. `None` if that is how it ends.
+    pub(super) fn after_interruption(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Get(get) if get.is_watch() => return None,
             Self::Up(_) => "\nThe same command picks up from here, and `capdock down` removes what there is.",
             Self::Down(_) | Self::Move(_) | Self::Stop(_) | Self::Start(_) | Self::Init(_) | Self::Uninstall(_) => {
                 "\nThe same command picks up from here."
             }
             Self::Snapshot(snapshot) => snapshot.after_interruption(),
             _ => "",
-        }
+        })
     }
 }
+
+pub(super) const DEFAULT_NAME: &str = cluster_flags::DEFAULT_NAME;
 
 const VERSION_HELP: &str =
     "The Kubernetes version, such as 1.34 or v1.34.3 [default: the newest that this machine can get and run]";

@@ -9,6 +9,7 @@ use crate::api::condition::name_some;
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
 use crate::cli::table;
+use crate::cli::terminal::prose;
 use crate::client::kubeconfig::Contexts;
 use crate::client::{DEFAULT_NAMESPACE, leftovers};
 use crate::commands::moving::{self, Report, Restoration};
@@ -20,6 +21,8 @@ const TARGET: [&str; 2] = ["to_kubeconfig", "to_kubeconfig_context"];
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true))]
 #[command(group = ArgGroup::new("directory").args(["to_directory", "from_directory"]))]
+#[command(override_usage = "capdock move <OPTIONS>")]
+#[command(after_help = "Give --to-kubeconfig, --to-kubeconfig-context, --to-directory, --from-directory or --dry-run.")]
 pub(crate) struct Move {
     /// Move from the management cluster of this kubeconfig, in place of the one that `init` set up
     #[arg(long, value_name = "FILE")]
@@ -100,7 +103,7 @@ impl Move {
             [] => "the rest".to_owned(),
             clusters => name_some("cluster", clusters.iter().map(ToString::to_string)),
         };
-        format!("{verb} {clusters}: {} objects.\n", report.objects.len())
+        prose(format!("{verb} {clusters}: {} objects.\n", report.objects.len()))
     }
 }
 

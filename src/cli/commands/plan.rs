@@ -9,6 +9,7 @@ use similar::{DiffTag, TextDiff};
 
 use crate::cli::arguments::{Namespace, Output};
 use crate::cli::console::Console;
+use crate::cli::terminal::prose;
 use crate::client::{ClusterName, input};
 use crate::commands::plan::{self, Action, Change, Departure, Files, Upgrade};
 use crate::home::Home;
@@ -57,8 +58,8 @@ fn render(plan: &plan::Plan) -> String {
     paragraphs.extend(plan.upgrades.iter().map(upgrade));
     let groups = plan.machines.chunk_by(|a, b| (&a.namespace, &a.owner) == (&b.namespace, &b.owner));
     paragraphs.extend(groups.map(departures));
-    paragraphs.extend(plan.warnings.iter().map(|warning| format!("Warning: {warning}\n")));
-    paragraphs.push(summary(plan));
+    paragraphs.extend(plan.warnings.iter().map(|warning| prose(format!("Warning: {warning}\n"))));
+    paragraphs.push(prose(summary(plan)));
     paragraphs.join("\n")
 }
 

@@ -5,6 +5,7 @@ use clap::Args;
 
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
+use crate::cli::naming::Name;
 use crate::client::{self, ClusterName, Session, power};
 use crate::commands::stop;
 use crate::home::Home;
@@ -12,8 +13,8 @@ use crate::setup;
 
 #[derive(Args)]
 pub(crate) struct Switch {
-    /// The cluster's name
-    name: String,
+    #[command(flatten)]
+    name: Name,
     #[command(flatten)]
     namespace: Namespace,
     #[command(flatten)]
@@ -35,8 +36,9 @@ impl Switch {
         console: &Console,
         switch: impl AsyncFnOnce(&Session<'_>, &ClusterName) -> client::Result<()>,
     ) -> Result<ClusterName> {
-        let (home, cluster) = (Home::locate()?, self.namespace.cluster(&self.name));
+        let home = Home::locate()?;
         let client = setup::connect(&home, console).await?.client;
+        let cluster = self.namespace.to_change(self.name.given(), &client).await?;
         let session = Session { home: &home, client: &client, observer: console, timeout: self.timeout.limit() };
         switch(&session, &cluster).await?;
         Ok(cluster)

@@ -8,6 +8,7 @@ use clap::Args;
 use crate::cli::arguments::Output;
 use crate::cli::console::Console;
 use crate::cli::table;
+use crate::cli::terminal::prose;
 use crate::client::leftovers::{Leftover, Pruning, Stranger, Survey};
 use crate::home::Home;
 use crate::host::Progress;
@@ -59,7 +60,7 @@ impl Prune {
                 bail!("could not remove all leftovers{failures}");
             }
         }
-        self.output.render(&leftovers, |leftovers| removals(leftovers))
+        self.output.render(&leftovers, |leftovers| prose(removals(leftovers)))
     }
 }
 

@@ -5,6 +5,7 @@ use clap::{Args, Subcommand};
 
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
+use crate::cli::naming::{self, NameFlag};
 use crate::client::Session;
 use crate::commands::rollout::{Rollout, Target};
 use crate::home::Home;
@@ -31,7 +32,11 @@ pub(crate) enum Command {
 #[derive(Args)]
 pub(crate) struct Subject {
     /// machinedeployment/NAME, machinepool/NAME, kubeadmcontrolplane/NAME, or a cluster's name for all of them in it
-    target: Target,
+    /// [default: the only cluster]
+    #[arg(conflicts_with = naming::FLAG)]
+    target: Option<Target>,
+    #[command(flatten)]
+    flag: NameFlag,
     #[command(flatten)]
     namespace: Namespace,
 }
@@ -42,7 +47,13 @@ impl Command {
             &self;
         let home = Home::locate()?;
         let client = setup::connect(&home, console).await?.client;
-        let rollout = Rollout::find(&client, subject.namespace.or_default(), subject.target.clone()).await?;
+        let rollout = match subject.target.clone() {
+            Some(target) => Rollout::find(&client, subject.namespace.or_default(), target).await?,
+            None => {
+                let cluster = subject.namespace.to_change(subject.flag.name.as_deref(), &client).await?;
+                Rollout::find(&client, &cluster.namespace, Target::Cluster(cluster.name)).await?
+            }
+        };
         let mut owners: Vec<_> = rollout.owners().collect();
         let state = match self {
             Self::Status { timeout, .. } => {

@@ -1,18 +1,22 @@
 //! `snapshot`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use indicatif::DecimalBytes;
 use jiff::Timestamp;
 
 use crate::cli::arguments::{Namespace, Output, Timeout};
 use crate::cli::console::Console;
+use crate::cli::naming::{self, NameFlag};
 use crate::cli::table::{self, age, or_none};
+use crate::cli::terminal::prose;
 use crate::client::ClusterName;
-use crate::client::snapshots::Tag;
+use crate::client::only::Candidates;
+use crate::client::snapshots::{Folder, Tag};
 use crate::commands::snapshot::{self, IfAnother, IfExists, Request, Summary};
 use crate::home::Home;
 use crate::host::Progress;
+use crate::setup;
 
 #[derive(Subcommand)]
 pub(crate) enum Snapshot {
@@ -43,30 +47,61 @@ pub(crate) enum Snapshot {
         #[command(flatten)]
         which: Which,
         /// Delete every snapshot of the cluster
-        #[arg(long, conflicts_with = "tag")]
+        #[arg(long, conflicts_with_all = ["tag", "tag_flag"])]
         all: bool,
     },
 }
 
 #[derive(Args)]
 pub(crate) struct Which {
-    /// The cluster's name
-    name: String,
-    /// The snapshot's tag
-    #[arg(default_value = Tag::DEFAULT)]
-    tag: Tag,
+    #[arg(help = naming::HELP)]
+    name: Option<String>,
+    /// The snapshot's tag [default: latest]
+    #[arg(conflicts_with_all = [naming::FLAG, "tag_flag"])]
+    tag: Option<Tag>,
+    #[command(flatten)]
+    flag: NameFlag,
+    /// The snapshot's tag, as a flag
+    #[arg(long = "tag", value_name = "TAG")]
+    tag_flag: Option<Tag>,
     #[command(flatten)]
     namespace: Namespace,
 }
 
+impl Which {
+    /// The name and the tag, as far as they are given.
+    fn given(&self) -> Result<(Option<&str>, Option<Tag>)> {
+        let (name, after_flag) = self.flag.before(self.name.as_deref());
+        let after_flag = after_flag.map(str::parse).transpose().map_err(anyhow::Error::msg)?;
+        ensure!(after_flag.is_none() || self.tag_flag.is_none(), "the tag is given twice");
+        Ok((name, after_flag.or(self.tag.clone()).or(self.tag_flag.clone())))
+    }
+
+    /// A cluster that only a snapshot is left of counts too, or a restore could hit another than the user means.
+    async fn cluster(&self, home: &Home, console: &Console) -> Result<ClusterName> {
+        if let (Some(name), _) = self.given()? {
+            return Ok(self.namespace.cluster(name));
+        }
+        let scope = self.namespace.given();
+        let mut candidates = Candidates::find(&setup::connect_api(home, console).await?.client, scope).await?;
+        let saved = Folder::all(home)?.into_iter().filter(|folder| folder.tags().is_ok_and(|tags| !tags.is_empty()));
+        saved
+            .filter(|it| scope.is_none_or(|scope| it.cluster.namespace == scope))
+            .for_each(|it| candidates.add(it.cluster));
+        Ok(candidates.only_ours()?)
+    }
+
+    fn tag(&self) -> Result<Tag> {
+        self.given()?.1.map_or_else(|| Tag::DEFAULT.parse().map_err(anyhow::Error::msg), Ok)
+    }
+}
+
 #[derive(Args)]
+#[command(mut_arg("name", |name| name.help("List only this cluster's snapshots")))]
+#[command(mut_arg("tag", |tag| tag.help("List only the snapshot with this tag")))]
 pub(crate) struct List {
-    /// List only this cluster's snapshots
-    name: Option<String>,
-    /// List only the snapshot with this tag
-    tag: Option<Tag>,
     #[command(flatten)]
-    namespace: Namespace,
+    which: Which,
     /// List across all namespaces
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
@@ -77,34 +112,36 @@ pub(crate) struct List {
 impl Snapshot {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let home = &Home::locate()?;
-        match self {
-            Self::Save { which: Which { name, tag, namespace }, force, timeout } => {
+        let said = match self {
+            Self::Save { which, force, timeout } => {
                 let timeout = timeout.limit();
-                let (cluster, tag) = (&namespace.cluster(&name), &tag);
+                let (cluster, tag) = (&which.cluster(home, console).await?, &which.tag()?);
                 let if_exists = if force { IfExists::Replace } else { IfExists::Refuse };
                 snapshot::save(&Request { home, cluster, tag, timeout, observer: console }, if_exists).await?;
-                let arguments = cluster.scoped(&format!("{name} {tag}"));
+                let arguments = cluster.scoped(&format!("{} {tag}", cluster.name));
                 Ok(format!("Snapshot {tag} of cluster {cluster} is saved.\n\n  capdock snapshot restore {arguments}\n"))
             }
-            Self::Restore { which: Which { name, tag, namespace }, force, timeout } => {
+            Self::Restore { which, force, timeout } => {
                 let timeout = timeout.limit();
-                let (cluster, tag) = (&namespace.cluster(&name), &tag);
+                let (cluster, tag) = (&which.cluster(home, console).await?, &which.tag()?);
                 let if_another = if force { IfAnother::Destroy } else { IfAnother::Refuse };
                 let file =
                     snapshot::restore(&Request { home, cluster, tag, timeout, observer: console }, if_another).await?;
                 let context = file.map(|added| format!("{added}\n"));
                 Ok(format!("Cluster {cluster} is back at snapshot {tag}.\n{}", context.unwrap_or_default()))
             }
-            Self::List(list) => list.run(home, console).await,
-            Self::Delete { which: Which { name, tag, namespace }, all } => {
-                let cluster = namespace.cluster(&name);
+            Self::List(list) => return list.run(home, console).await,
+            Self::Delete { which, all } => {
+                ensure!(!all || which.given()?.1.is_none(), "--all takes no tag");
+                let (cluster, tag) = (which.cluster(home, console).await?, which.tag()?);
                 let deleted = snapshot::delete(home, &cluster, (!all).then_some(&tag), console).await?;
                 if deleted.is_empty() {
                     return Ok(format!("Cluster {cluster} has no snapshots.\n"));
                 }
                 Ok(deleted.iter().map(|tag| format!("Snapshot {tag} of cluster {cluster} is deleted.\n")).collect())
             }
-        }
+        };
+        said.map(prose)
     }
 
     pub(super) fn after_interruption(&self) -> &'static str {
@@ -118,10 +155,11 @@ impl Snapshot {
 
 impl List {
     async fn run(self, home: &Home, console: &Console) -> Result<String> {
+        let (name, wanted) = self.which.given()?;
         let chosen = |cluster: &ClusterName, tag: &Tag| {
-            (self.all_namespaces || cluster.namespace == self.namespace.or_default())
-                && self.name.as_ref().is_none_or(|name| *name == cluster.name)
-                && self.tag.as_ref().is_none_or(|wanted| wanted == tag)
+            (self.all_namespaces || cluster.namespace == self.which.namespace.or_default())
+                && name.is_none_or(|name| name == cluster.name)
+                && wanted.as_ref().is_none_or(|wanted| wanted == tag)
         };
         self.output.render(&snapshot::list(home, chosen).await?, |found| {
             if found.is_empty() {

@@ -4,26 +4,38 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::{Value, json};
 
 use super::cluster_flags::Wanted;
 use super::host_flags::Host;
 use crate::api::host::Port;
-use crate::cli::arguments::{Namespace, Timeout};
+use crate::cli::arguments::{Namespace, Output, Timeout};
 use crate::cli::console::Console;
+use crate::cli::naming::Name;
+use crate::cli::terminal::prose;
 use crate::client::kubeconfig::Contexts;
 use crate::commands::up;
 use crate::home::Home;
+use crate::host::Progress;
+use crate::render::shell;
+use crate::setup;
 
 #[derive(Args)]
 #[command(after_help = "The defaults are for a new cluster. In one that exists, what you leave out stays as it is.")]
+#[command(mut_arg("name", |name| name.help("The cluster's name [default: the only cluster, or else capdock]")))]
 pub(crate) struct Up {
-    /// The cluster's name [default: capdock]
-    name: Option<String>,
+    #[command(flatten)]
+    name: Name,
     #[command(flatten)]
     wanted: Wanted,
-    /// Print where the time went, phase by phase
+    /// Leave kubectl's current context as it is
     #[arg(long)]
+    keep_context: bool,
+    /// Print where the time went, phase by phase
+    #[arg(long, conflicts_with = "output")]
     timings: bool,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     host: Host,
     #[command(flatten)]
@@ -34,16 +46,44 @@ pub(crate) struct Up {
 
 impl Up {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let Self { name, wanted, timings, host, namespace, timeout } = self;
-        let (request, flags) = wanted.request(name.as_deref(), &namespace, host.flags()).await?;
+        let Self { name, wanted, keep_context, timings, output, host, namespace, timeout } = self;
+        let (mut request, flags) = wanted.request(name.given(), &namespace, host.flags()).await?;
         let home = Home::locate()?;
-        let up = up::run(&home, request, &flags, Contexts::locate(&home), timeout.limit(), console).await?;
-        let advice = how_to_use(&up)?;
-        Ok(if timings { format!("{}\n{advice}", console.timings()) } else { advice })
+        if let (up::Request::Shaped { cluster, .. }, None) = (&mut request, name.given())
+            && home.settings()?.is_some_and(|settings| settings.is_installed())
+        {
+            let meant = namespace.usual(&cluster.name, &setup::connect_api(&home, console).await?.client).await?;
+            if std::mem::replace(cluster, meant) != *cluster {
+                console.note(&format!("Taking {cluster}, the only cluster. `capdock up NAME` creates another"));
+            }
+        }
+        let contexts = Contexts::locate(&home).keeping_current(keep_context);
+        let up = up::run(&home, request, &flags, contexts.clone(), timeout.limit(), console).await?;
+        let management = contexts.adopt_management(&home).await?;
+
+        let timings = timings.then(|| console.timings());
+        let advice = (!console.is_quiet()).then(|| how_to_use(&up, management.as_deref())).transpose()?.map(prose);
+        let for_people = timings.into_iter().chain(advice).collect::<Vec<_>>().join("\n");
+        output.render(&facts(&up, management.as_deref()), |_| for_people)
     }
 }
 
-fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
+/// Its fields are part of the command line's promise.
+fn facts(up: &up::Up, management_context: Option<&str>) -> Value {
+    let ports = up.ports.iter().map(|Port { host, node }| json!({"host": host, "node": node}));
+    json!({
+        "namespace": up.cluster.namespace,
+        "name": up.cluster.name,
+        "nodesReady": up.nodes_ready,
+        "kubeconfig": up.context.as_ref().map(|added| added.file.to_string_lossy()),
+        "context": up.context.as_ref().map(|added| &added.context),
+        "managementContext": management_context,
+        "registry": up.registry,
+        "ports": ports.collect::<Vec<_>>(),
+    })
+}
+
+fn how_to_use(up: &up::Up, management_context: Option<&str>) -> Result<String, std::fmt::Error> {
     let (cluster, arguments) = (&up.cluster, up.cluster.arguments());
     let mut text = String::new();
     if up.nodes_ready {
@@ -52,7 +92,7 @@ fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
         writeln!(text, "Cluster {cluster} is up. Its Nodes become Ready once you install a pod network.")?;
     }
     if up.only_control_plane {
-        writeln!(text, "It has no workers, so only pods that tolerate the control plane's taint will run.")?;
+        writeln!(text, "It has no workers, so only pods that tolerate the control plane's taint run.")?;
     }
     if let Some(registry) = &up.registry {
         let push = if up.is_podman { "podman push --tls-verify=false" } else { "docker push" };
@@ -62,15 +102,20 @@ fn how_to_use(up: &up::Up) -> Result<String, std::fmt::Error> {
         writeln!(text, "{host} leads to port {node} of its nodes.")?;
     }
     if up.offers_service {
-        writeln!(text, "After a reboot nothing heals until a command runs. `capdock daemon enable` changes that.")?;
+        writeln!(text, "After a reboot nothing heals until a command runs.\n`capdock daemon enable` changes that.")?;
     }
+    let with_context = |context: &str| format!("kubectl --context {}", shell::quote(context));
     let kubectl = match &up.context {
         Some(added) => {
             writeln!(text, "{added}")?;
-            "kubectl".to_owned()
+            if added.is_current { "kubectl".to_owned() } else { with_context(&added.context) }
         }
         None => format!("kubectl --kubeconfig <(capdock get kubeconfig {arguments})"),
     };
-    writeln!(text, "\n  {kubectl} get nodes\n  capdock describe cluster {arguments}\n  capdock down {arguments}")?;
+    writeln!(text, "\n  {kubectl} get nodes")?;
+    if let Some(context) = management_context {
+        writeln!(text, "  {} {}", with_context(context), cluster.scoped("get machines"))?;
+    }
+    writeln!(text, "  capdock describe {arguments}\n  capdock down {arguments}")?;
     Ok(text)
 }

@@ -138,6 +138,24 @@ impl Kubeconfig {
         }
     }
 
+    /// Empty if there is none.
+    pub(super) fn current(&self) -> &str {
+        self.0.get(CURRENT_CONTEXT).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub(super) fn has_context(&self, name: &str) -> bool {
+        self.body(Section::Contexts, name).is_some()
+    }
+
+    pub(super) fn server_of(&self, context: &str) -> Option<&str> {
+        let cluster = self.body(Section::Contexts, context)?.get("cluster")?.as_str()?;
+        self.body(Section::Clusters, cluster)?.get("server")?.as_str()
+    }
+
+    pub(super) fn contexts_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.0.get_mut(Section::Contexts.list()).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+
     pub(super) fn switch_to(&mut self, context: &str) {
         self.0.insert(CURRENT_CONTEXT.into(), context.into());
     }
@@ -146,20 +164,14 @@ impl Kubeconfig {
     pub(super) fn remove(&mut self, doomed: impl Fn(&Mark) -> bool) -> Vec<String> {
         let is_doomed = |entry: &Value, section: Section| section.mark_on(entry).is_some_and(|mark| doomed(&mark));
         let contexts = self.entries(Section::Contexts).filter(|entry| is_doomed(entry, Section::Contexts));
-        let contexts = contexts.filter_map(|entry| Some(entry["name"].as_str()?.to_owned())).collect();
+        let contexts: Vec<_> = contexts.filter_map(|entry| Some(entry["name"].as_str()?.to_owned())).collect();
+        contexts.iter().for_each(|name| self.leave(name));
         for section in Section::ALL {
             if let Some(Value::Array(entries)) = self.0.get_mut(section.list()) {
                 entries.retain(|entry| !is_doomed(entry, section));
             }
         }
         contexts
-    }
-
-    /// Leaves no current context if it is one of these.
-    pub(super) fn switch_away_from(&mut self, contexts: &[String]) {
-        if self.0.get(CURRENT_CONTEXT).is_some_and(|current| contexts.iter().any(|name| current == name)) {
-            self.switch_to("");
-        }
     }
 
     fn entries(&self, section: Section) -> impl Iterator<Item = &Value> {
@@ -172,7 +184,7 @@ impl Kubeconfig {
 }
 
 /// Puts an entry in the place of its namesake, or else at the end of the list.
-fn put(list: &mut Value, entry: Value) {
+pub(super) fn put(list: &mut Value, entry: Value) {
     match list {
         Value::Array(entries) => match entries.iter_mut().find(|old| old["name"] == entry["name"]) {
             Some(old) => *old = entry,

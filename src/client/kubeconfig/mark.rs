@@ -11,6 +11,9 @@ const VERSION: u32 = 1;
 /// The home in the mark of a cluster that has moved.
 const NO_HOME: &str = "";
 
+/// The management API is marked like a cluster, by a name that none can have.
+pub(super) const MANAGEMENT_API: ClusterName = ClusterName { namespace: String::new(), name: String::new() };
+
 /// Says for which home and cluster an entry was written. It follows a context that the user renames.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mark {

@@ -3,19 +3,21 @@
 mod access;
 mod entries;
 mod file;
+mod history;
 mod mark;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use futures::future::join_all;
 use kube::Client;
 
 use self::access::Access;
 use self::entries::Kubeconfig;
-use self::mark::Mark;
+use self::mark::{MANAGEMENT_API, Mark};
 use super::view::View;
 use super::{ClusterName, DEFAULT_NAMESPACE};
-use crate::home::{Home, kubeconfigs};
+use crate::home::{Home, ManagementApi, kubeconfigs};
 use crate::workload::Unreachable;
 
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +48,7 @@ fn remedy(failed_write: &io::Error) -> &'static str {
 /// `capdock-NAME`, or `capdock-NAMESPACE/NAME` outside the default namespace.
 fn context_name(cluster: &ClusterName) -> String {
     match cluster.namespace.as_str() {
+        _ if *cluster == MANAGEMENT_API => "capdock-management".to_owned(),
         DEFAULT_NAMESPACE => format!("capdock-{}", cluster.name),
         namespace => format!("capdock-{namespace}/{}", cluster.name),
     }
@@ -66,18 +69,20 @@ pub(crate) async fn connect(client: &Client, cluster: &ClusterName) -> super::Re
     Ok(address.client().await.map_err(Error::Unusable)?)
 }
 
-/// A context that has been written, and made the current one.
+/// A context that has been written.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Added {
-    file: PathBuf,
-    context: String,
+    pub(crate) file: PathBuf,
+    pub(crate) context: String,
+    pub(crate) is_current: bool,
     /// The usual name, if that belongs to something else.
     taken: Option<String>,
 }
 
 impl fmt::Display for Added {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kubectl's current context is now {}, in {}.", self.context, self.file.display())?;
+        let subject = if self.is_current { "kubectl's current context is now" } else { "Its kubectl context is" };
+        write!(f, "{subject} {}, in {}.", self.context, self.file.display())?;
         self.taken
             .iter()
             .try_for_each(|taken| write!(f, "\nThe entries called {taken} are not this cluster's, and stay."))
@@ -85,9 +90,12 @@ impl fmt::Display for Added {
 }
 
 /// The files in which the user's kubectl looks for contexts.
+#[derive(Clone)]
 pub(crate) struct Contexts {
     files: Vec<PathBuf>,
     home: PathBuf,
+    /// Whether a cluster's new context leaves the current one as it is.
+    keeps_current: bool,
 }
 
 impl Contexts {
@@ -97,7 +105,20 @@ impl Contexts {
         // The daemon reads the home's own kubeconfig, so its current context must stay the management API.
         let management = home.kubeconfig_path().canonicalize().unwrap_or_else(|_| home.kubeconfig_path());
         files.retain(|file| file.canonicalize().as_ref().unwrap_or(file) != &management && !is_device(file));
-        Self { files, home: home.path().to_owned() }
+        Self { files, home: home.path().to_owned(), keeps_current: false }
+    }
+
+    pub(crate) fn keeping_current(self, keeps_current: bool) -> Self {
+        Self { keeps_current, ..self }
+    }
+
+    /// The context that kubectl would use now.
+    pub(crate) async fn current(&self) -> Option<String> {
+        self.readable().await.iter().map(Kubeconfig::current).find(|name| !name.is_empty()).map(str::to_owned)
+    }
+
+    async fn readable(&self) -> Vec<Kubeconfig> {
+        join_all(self.files.iter().map(|path| file::read(path))).await.into_iter().flatten().collect()
     }
 
     /// Where kubectl puts what is new: the first file that exists, or else the last.
@@ -110,7 +131,7 @@ impl Contexts {
         self.target().and_then(file::try_read).transpose().map(drop)
     }
 
-    /// Adds the cluster's context and makes it the current one. `None` if there is no file to write to.
+    /// Adds the cluster's context. `None` if there is no file to write to.
     ///
     /// Where its name belongs to something else it gets a number, after a character that no cluster's name has.
     async fn add(&self, cluster: &ClusterName, access: &Access) -> Result<Option<Added>, Error> {
@@ -125,18 +146,38 @@ impl Contexts {
         }
         let (usual, mark) = (context_name(cluster), Mark::new(&self.home, cluster));
         let is_ours = |mark: &Mark| mark.is_for(cluster) && mark.is_of(&self.home);
-        let context = file::edit(target, |config| {
+        let (context, is_current) = file::edit(target, |config| {
             self.reclaim(config, cluster, access);
             let earlier = config.clusters_where(|mark, _| is_ours(mark));
             let mut names = earlier.into_iter().chain([usual.clone()]).chain((2..).map(|at| format!("{usual}_{at}")));
             let is_free = |name: &String| !others.iter().chain([&*config]).any(|it| it.has_foreign(name, is_ours));
             let name = names.find(is_free).unwrap_or_default();
             config.insert(&name, &access.or_as_good(config.access_named(&name)), Some(&mark));
-            config.switch_to(&name);
-            name
+            if !self.keeps_current {
+                config.enter(&name);
+            }
+            let is_current = config.current() == name;
+            (name, is_current)
         })
         .await?;
-        Ok(Some(Added { file: target.to_owned(), taken: Some(usual).filter(|usual| *usual != context), context }))
+        let taken = Some(usual).filter(|usual| *usual != context);
+        Ok(Some(Added { file: target.to_owned(), context, is_current, taken }))
+    }
+
+    /// Sees to it that kubectl has a context for the home's management API, and returns its name.
+    ///
+    /// It never becomes the current one. `None` if there is no file to write to.
+    pub(crate) async fn adopt_management(&self, home: &Home) -> super::Result<Option<String>> {
+        let malformed = |reason| Error::Malformed { path: home.kubeconfig_path(), reason };
+        let access = Kubeconfig::parse(&home.read_kubeconfig()?).map_err(malformed)?.access();
+        let access = access.ok_or_else(|| malformed("it has no context".to_owned()))?;
+        if let ManagementApi::External { context } = home.require_settings()?.api
+            && self.readable().await.iter().any(|config| config.server_of(&context) == Some(access.server()))
+        {
+            return Ok(Some(context));
+        }
+        let added = self.clone().keeping_current(true).add(&MANAGEMENT_API, &access).await?;
+        Ok(added.map(|added| added.context))
     }
 
     /// Adds the context of a cluster that is up, as [`Self::add`] does.
@@ -169,12 +210,14 @@ impl Contexts {
         self.remove_where(|mark| mark.is_for(cluster) && mark.is_of(&self.home)).await
     }
 
-    /// Removes the contexts of every cluster of this home.
+    /// Removes the contexts of every cluster of this home, and of its management API.
     pub(crate) async fn remove_all(&self) -> Result<Vec<String>, Error> {
-        self.remove_all_but(&[]).await
+        self.remove_where(|mark| mark.is_of(&self.home)).await
     }
 
+    /// Removes the contexts of this home's other clusters.
     pub(crate) async fn remove_all_but(&self, kept: &[ClusterName]) -> Result<Vec<String>, Error> {
+        let kept = [kept, &[MANAGEMENT_API]].concat();
         self.remove_where(|mark| mark.is_of(&self.home) && !kept.iter().any(|cluster| mark.is_for(cluster))).await
     }
 
@@ -189,14 +232,21 @@ impl Contexts {
 
     async fn remove_where(&self, doomed: impl Fn(&Mark) -> bool) -> Result<Vec<String>, Error> {
         // One file may name a context of another as the current one.
-        let mut contexts = Vec::new();
+        let (mut contexts, mut remains) = (Vec::new(), Vec::new());
         for path in &self.files {
-            contexts.extend(file::read(path).await?.remove(&doomed));
+            let mut config = file::read(path).await?;
+            contexts.extend(config.remove(&doomed));
+            remains.push(config);
         }
         for path in &self.files {
             file::edit(path, |config| {
+                let before = config.current().to_owned();
                 config.remove(&doomed);
-                config.switch_away_from(&contexts);
+                // The user may have deleted the earlier context meanwhile.
+                let exists = remains.iter().chain([&*config]).any(|it| it.has_context(config.current()));
+                if contexts.contains(&before) && !exists {
+                    config.switch_to("");
+                }
             })
             .await?;
         }

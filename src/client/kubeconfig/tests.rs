@@ -30,7 +30,7 @@ fn demo() -> ClusterName {
 }
 
 fn contexts(files: &[&Path]) -> Contexts {
-    Contexts { files: files.iter().map(PathBuf::from).collect(), home: "/home".into() }
+    Contexts { files: files.iter().map(PathBuf::from).collect(), home: "/home".into(), keeps_current: false }
 }
 
 async fn add(files: &[&Path]) -> Result<Option<PathBuf>, Error> {
@@ -47,7 +47,7 @@ fn mode(path: &Path) -> u32 {
 
 #[tokio::test]
 async fn adding_and_removing_keeps_all_else_however_the_file_was_saved() {
-    let mut expected = yaml::read(WORK).unwrap().remove(0);
+    let expected = yaml::read(WORK).unwrap().remove(0);
     let saved: [(&str, Vec<u8>); 6] = [
         ("plain", WORK.into()),
         ("CRLF", WORK.replace('\n', "\r\n").into()),
@@ -56,7 +56,6 @@ async fn adding_and_removing_keeps_all_else_however_the_file_was_saved() {
         ("document markers", format!("# mine\n---\n{WORK}---\n").into()),
         ("JSON", serde_json::to_vec_pretty(&expected).unwrap()),
     ];
-    expected["current-context"] = json!("");
     for (way, bytes) in saved {
         let folder = tempdir().unwrap();
         let path = folder.path().join("config");
@@ -82,6 +81,52 @@ async fn empty_files_and_null_lists_take_a_context() {
 }
 
 #[tokio::test]
+async fn the_earlier_context_comes_back_in_whatever_order_clusters_come_and_go() {
+    // `+a` is `up a`, `=a` the same with `--keep-context`, and `-a` is `down a`.
+    let cases = [
+        ("+a -a", "work"),
+        ("+a +a -a", "work"),
+        ("=a", "work"),
+        ("+a =b -a", "work"),
+        ("+a +b -b", "capdock-a"),
+        ("+a +b -a", "capdock-b"),
+        ("+a +b -a -b", "work"),
+        ("+a +b +a -a", "capdock-b"),
+        ("+a +b +a -a -b", "work"),
+        ("+a +b +c -b -c", "capdock-a"),
+    ];
+    for (steps, expected) in cases {
+        let folder = tempdir().unwrap();
+        let path = folder.path().join("config");
+        fs::write(&path, WORK).unwrap();
+        for (verb, name) in steps.split(' ').map(|step| step.split_at(1)) {
+            let contexts = contexts(&[&path]).keeping_current(verb == "=");
+            let cluster = ClusterName { name: name.into(), ..demo() };
+            match verb {
+                "-" => drop(contexts.remove(&cluster).await.unwrap()),
+                _ => drop(contexts.add(&cluster, &access(name)).await.unwrap()),
+            }
+        }
+        assert_eq!(parsed(&path)["current-context"], expected, "{steps}");
+    }
+}
+
+#[tokio::test]
+async fn an_earlier_context_comes_back_from_any_file_but_not_once_it_is_deleted() {
+    for (other, expected) in [(WORK, "work"), ("", "")] {
+        let folder = tempdir().unwrap();
+        let [first, second] = ["first", "second"].map(|name| folder.path().join(name));
+        fs::write(&first, "current-context: work").unwrap();
+        add(&[&first, &second]).await.unwrap();
+        fs::write(&second, other).unwrap();
+
+        contexts(&[&first, &second]).remove(&demo()).await.unwrap();
+
+        assert_eq!(parsed(&first)["current-context"], expected);
+    }
+}
+
+#[tokio::test]
 async fn a_new_file_is_private() {
     let folder = tempdir().unwrap();
     let path = folder.path().join(".kube/config");
@@ -103,7 +148,7 @@ async fn links_and_permissions_survive() {
 
     fs::hard_link(&real, &hard).unwrap();
     contexts(&[&soft]).remove_all().await.unwrap();
-    assert_eq!(parsed(&hard)["current-context"], "");
+    assert_eq!(parsed(&hard)["current-context"], "work");
 }
 
 #[tokio::test]

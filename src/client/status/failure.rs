@@ -3,11 +3,14 @@
 use jiff::Timestamp;
 
 use super::{Goal, add_ons, indent, is_outdated, outdated};
-use crate::api::condition::{Condition, Status, reason, types};
+use crate::api::condition::{Condition, Status, name_some, reason, types};
 use crate::api::keys::annotation;
-use crate::api::power::STOPPED;
-use crate::client::view::{Group, MachineOwner, MachineView, View};
+use crate::api::power::{Power, STOPPED};
+use crate::client::view::{Backend, Group, MachineOwner, MachineView, View};
 use crate::object::{Dynamic, Object};
+
+/// How advice that needs the management API begins. A failed `up` has added no context for it.
+const KUBECTL: &str = "  kubectl --kubeconfig <(capdock get kubeconfig --management) \\\n   ";
 
 /// What went wrong, the controller's account of it, and what to do.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -18,6 +21,10 @@ impl Failure {
     pub(super) fn new(headline: String, account: &str, advice: Option<String>) -> Self {
         let parts = [headline, indent(account.trim_end()), advice.unwrap_or_default()];
         Self(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+
+    pub(super) fn headline(&self) -> String {
+        self.0.lines().next().unwrap_or_default().to_owned()
     }
 }
 
@@ -71,7 +78,7 @@ pub(crate) fn paused(view: &View) -> Option<Failure> {
         Some(_) => format!("annotate cluster {} {}-", cluster.arguments(), annotation::PAUSED),
         None => format!(r#"patch cluster {} --type merge -p '{{"spec":{{"paused":false}}}}'"#, cluster.arguments()),
     };
-    let advice = format!("To resume it: kubectl --kubeconfig <(capdock get kubeconfig --management) {command}");
+    let advice = format!("To resume it:\n{KUBECTL} {command}");
     let headline = format!("cluster {cluster} is paused, so nothing in it is created, changed or deleted");
     view.cluster.is_paused().then(|| Failure::new(headline, "", Some(advice)))
 }
@@ -86,6 +93,25 @@ pub(crate) fn deleting(view: &View) -> Option<Failure> {
 pub(super) fn stopped(view: &View) -> Failure {
     let advice = format!("`capdock start {}` starts it.", view.name().arguments());
     Failure::new(format!("cluster {} is stopped, so its machines stay as they are", view.name()), "", Some(advice))
+}
+
+/// For containers that were stopped behind capdock's back, as by `docker stop`. Starting them may mend all else.
+pub(super) fn stopped_containers(view: &View) -> Option<Failure> {
+    let infrastructure = view.infrastructure.as_ref().filter(|it| matches!(it.backend(), Backend::Docker(_)))?;
+    let staying = view.machines.iter().filter(|member| !member.machine.is_deleting());
+    let losses = staying.filter_map(|member| Some((member.machine.name(), loss(member.infrastructure.as_ref()?)?)));
+    let balancer = format!("{}-lb", view.cluster.name());
+    let stopped: Vec<_> = losses
+        .chain(plea(infrastructure).filter(|it| it.message.contains("load balancer")).map(|it| (&*balancer, it)))
+        .filter(|(_, condition)| condition.message.contains(" is stopped"))
+        .collect();
+    let can_start = view.came_up() && Power::of(&view.cluster.metadata) == Power::On;
+    let (verb, them) = if stopped.len() == 1 { ("is", "it") } else { ("are", "them") };
+    let headline = format!("the {} {verb} stopped", name_some("container", stopped.iter().map(|(name, _)| name)));
+    // A node that ran out of something says so after the bare fact.
+    let account = stopped.iter().map(|(_, it)| &*it.message).find(|it| it.contains("inotify")).unwrap_or_default();
+    let advice = format!("`capdock start {}` starts {them}.", view.name().arguments());
+    (can_start && !stopped.is_empty()).then(|| Failure::new(headline, account, Some(advice)))
 }
 
 /// For a control plane, MachineDeployment or MachinePool that is paused.
@@ -109,13 +135,13 @@ pub(super) fn loss(infrastructure: &Dynamic) -> Option<Condition> {
     (condition.status == Status::False && condition.reason != STOPPED).then_some(condition)
 }
 
-fn of_infrastructure(view: &View) -> Option<Failure> {
+pub(super) fn of_infrastructure(view: &View) -> Option<Failure> {
     let infrastructure = view.infrastructure.as_ref()?;
     let condition = plea(infrastructure).filter(|condition| is_current(condition, infrastructure))?;
     Some(Failure::new(format!("{infrastructure} failed"), &condition.message, start_over(view)))
 }
 
-fn of_control_plane(view: &View) -> Option<Failure> {
+pub(super) fn of_control_plane(view: &View) -> Option<Failure> {
     let plane = view.control_plane.as_ref()?;
     let available = plane.condition(types::AVAILABLE).filter(|condition| is_current(condition, plane))?;
     let (what, advice) = match available.reason.as_str() {
@@ -127,7 +153,7 @@ fn of_control_plane(view: &View) -> Option<Failure> {
     Some(Failure::new(format!("the control plane of {} {what}", view.name()), &available.message, advice))
 }
 
-fn of_machine(view: &View, member: &MachineView) -> Option<Failure> {
+pub(super) fn of_machine(view: &View, member: &MachineView) -> Option<Failure> {
     let machine = &member.machine;
     let infrastructure = member.infrastructure.as_ref().filter(|_| !machine.is_deleting())?;
     // A health check will have the Machine replaced. Without a quorum, the control plane has the better account.
@@ -144,8 +170,7 @@ fn of_machine(view: &View, member: &MachineView) -> Option<Failure> {
         start_over(view)
     } else {
         Some(format!(
-            "Once the cause is mended, deleting the Machine gets you a new one:\n  \
-             kubectl --kubeconfig <(capdock get kubeconfig --management) delete machine {}",
+            "Once the cause is mended, deleting the Machine gets you a new one:\n{KUBECTL} delete machine {}",
             view.name().scoped(machine.name())
         ))
     };

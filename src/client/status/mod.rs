@@ -1,7 +1,10 @@
 //! What a cluster's objects say about its way: all pure.
 
 mod add_ons;
+mod countdown;
+mod extras;
 mod failure;
+pub(crate) mod health;
 mod host;
 mod pool;
 mod step;
@@ -13,6 +16,7 @@ mod trouble;
 
 use jiff::Timestamp;
 
+pub(crate) use self::countdown::countdowns;
 pub(crate) use self::failure::{Failure, deleting, failed_attempts, held, paused};
 pub(crate) use self::pool::pool_rollout_reasons;
 pub(crate) use self::step::{State, Step, steps};
@@ -81,7 +85,8 @@ pub(crate) fn outlook(view: &View, now: Timestamp) -> Readiness {
         None if Power::of(&view.cluster.metadata) == Power::Stopped => {
             Readiness::Awaiting(format!("`capdock start {}`: the cluster is stopped.", view.name().arguments()))
         }
-        None => judge(view, &Goal { expects_network: true, only: None }, now),
+        None => failure::stopped_containers(view)
+            .map_or_else(|| judge(view, &Goal { expects_network: true, only: None }, now), Readiness::Failed),
     }
 }
 
@@ -102,7 +107,7 @@ pub(crate) fn judge(view: &View, goal: &Goal, now: Timestamp) -> Readiness {
         (None, _) => {}
     }
     if let Some(failure) = failure::find(view, goal, now) {
-        return Readiness::Failed(failure);
+        return Readiness::Failed(failure::stopped_containers(view).unwrap_or(failure));
     }
     // Until the topology has made a control plane, nothing else has anything to say.
     let of_objects =
@@ -113,6 +118,11 @@ pub(crate) fn judge(view: &View, goal: &Goal, now: Timestamp) -> Readiness {
         (None, Standing::Underway(verdict)) => wait(explained("the topology".to_owned(), Some(verdict))),
         (None, _) => finishing(view, goal).map_or(Readiness::Settled, wait),
     }
+}
+
+/// Says so if the cluster has been stopped.
+pub(crate) fn not_running(view: &View) -> Option<Failure> {
+    (Power::of(&view.cluster.metadata) == Power::Stopped).then(|| failure::stopped(view))
 }
 
 /// Whether a controller expects the trouble that it reports to end by itself.
@@ -199,6 +209,7 @@ fn finishing(view: &View, goal: &Goal) -> Option<String> {
         || explained("the cluster to be available".into(), view.cluster.status.conditions.get(types::AVAILABLE));
     add_ons::awaited(view)
         .or_else(|| host::awaited(view))
+        .or_else(|| extras::awaited(view))
         .or_else(|| lagging.then(available))
         .filter(|_| goal.only.is_none())
 }

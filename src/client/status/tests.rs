@@ -202,6 +202,96 @@ fn nobody_is_told_to_delete_the_only_control_plane_machine() {
     assert!(!verdict(|view| fail_bootstrap(view, PLANE)).contains("delete machine"));
 }
 
+fn stop_container(view: &mut View, machine: usize) {
+    let stopped = Condition::no(types::CONTAINER_PROVISIONED, "NotProvisioned").because("the container c is stopped");
+    set_condition(container(view, machine), stopped);
+}
+
+fn stop_balancer(view: &mut View) {
+    let stopped = Condition::no("LoadBalancerAvailable", "Failed").because("the load balancer is stopped");
+    report(view.infrastructure.as_mut().unwrap(), stopped);
+    report(view.infrastructure.as_mut().unwrap(), Condition::flag(types::READY, false));
+}
+
+/// As it has been for this many seconds.
+fn aged(seconds: i64, condition: Condition) -> Condition {
+    Condition { last_transition_time: Some(Time(now() - jiff::SignedDuration::from_secs(seconds))), ..condition }
+}
+
+/// The Node of a machine that booted this many seconds ago is not Ready.
+fn unready(view: &mut View, machine: usize, seconds: i64, reason: &str) {
+    view.machines[machine].machine.status.conditions.extend([
+        Condition::flag(types::READY, false),
+        Condition::no(types::NODE_READY, reason),
+        aged(seconds, Condition::flag(types::INFRASTRUCTURE_READY, true)),
+    ]);
+}
+
+fn lack_storage(view: &mut View, seconds: i64) {
+    let condition = Condition::no("StorageReady", "NotReady").because("no class");
+    set_condition(view.infrastructure.as_mut().unwrap(), aged(seconds, condition));
+}
+
+#[test]
+fn stopped_containers_are_named_with_the_command_that_starts_them() {
+    let both = |view: &mut View| {
+        stop_container(view, PLANE);
+        stop_balancer(view);
+    };
+    assert_verdicts(&[
+        (
+            "a worker",
+            |view| stop_container(view, WORKER),
+            "failed: the container demo-md-0-s-w is stopped\n`capdock start demo` starts it.",
+        ),
+        ("several", both, "failed: the containers demo-control-plane-c, demo-lb are stopped\n`capdock start demo`"),
+    ]);
+}
+
+#[test]
+fn a_cluster_is_not_done_before_the_storage_that_it_asks_for() {
+    assert_eq!(verdict(|view| lack_storage(view, 0)), "awaiting the default StorageClass\n  no class");
+    let ready = Condition::flag("StorageReady", true);
+    assert_eq!(verdict(|view| set_condition(view.infrastructure.as_mut().unwrap(), ready)), "settled");
+}
+
+#[test]
+fn a_cluster_has_failed_without_its_control_plane_and_is_degraded_without_anything_else() {
+    use health::Health::{Degraded, Deleting, Failed, Healthy, Progressing};
+    fn unavailable(view: &mut View, seconds: i64) {
+        unready(view, PLANE, seconds, "NodeNotReady");
+        report(view.control_plane.as_mut().unwrap(), Condition::flag(types::AVAILABLE, false));
+    }
+    let first_attempt = |view: &mut View| {
+        view.cluster.metadata.annotations = None;
+        fail_bootstrap(view, PLANE);
+    };
+    let cases: [(&str, Change, _, &str); 15] = [
+        ("settled", |_| (), Healthy, ""),
+        ("not up yet", |view| view.cluster.metadata.annotations = None, Progressing, ""),
+        ("rolling out", upgrade_workers, Progressing, ""),
+        ("a new Node", |view| unready(view, WORKER, 5, "NodeNotReady"), Progressing, ""),
+        ("a new control plane", |view| unavailable(view, 5), Progressing, ""),
+        ("storage on its way", |view| lack_storage(view, 5), Progressing, ""),
+        ("storage overdue", |view| lack_storage(view, 600), Degraded, "StorageReady: no class"),
+        ("an old Node", |view| unready(view, WORKER, 600, "NodeNotReady"), Degraded, "demo-md-0-s-w is not ready"),
+        ("a silent Node", |view| unready(view, WORKER, 5, "NodeReadyUnknown"), Degraded, "is not ready"),
+        ("a failed worker", |view| fail_bootstrap(view, WORKER), Degraded, "failed to bootstrap"),
+        ("a stopped worker", |view| stop_container(view, WORKER), Degraded, "is stopped"),
+        ("a stopped balancer", stop_balancer, Failed, "demo-lb is stopped"),
+        ("an old control plane", |view| unavailable(view, 600), Failed, "is not available"),
+        ("a failed first machine", first_attempt, Failed, "failed to bootstrap"),
+        ("going", |view| delete(&mut view.cluster), Deleting, ""),
+    ];
+    for (case, change, expected, cause) in cases {
+        let mut view = settled();
+        change(&mut view);
+        let (health, problem) = health::of(&view, now());
+        assert_eq!((health, problem.is_some()), (expected, !cause.is_empty()), "{case}: {problem:?}");
+        assert!(problem.as_ref().is_none_or(|problem| problem.ends_with(cause)), "{case}: {problem:?}");
+    }
+}
+
 #[test]
 fn a_pause_is_a_failure_only_if_it_holds_something_back() {
     let pauses: [(Change, &str); 2] = [

@@ -2,25 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use kube::Client;
 use kube::api::ListParams;
 
+use super::{extras, health, step};
 use crate::api::addons::{ClusterResourceSet, RESOURCES_APPLIED};
-use crate::api::condition::{Condition, Conditions, types};
-use crate::api::core::Cluster;
+use crate::api::condition::{Condition, Conditions, Status, types};
+use crate::api::core::{Cluster, MachineHealthCheck};
 use crate::api::keys::label;
 use crate::client::list::Replicas;
 use crate::client::view::{Group, MachineOwner, MachineView, View};
 use crate::client::{Result, request};
-use crate::object::{Dynamic, Object, Reference};
+use crate::object::{Dynamic, Kind, Object, Reference};
 
 #[derive(Debug, Default)]
 pub(crate) struct Node {
     pub(crate) title: String,
     pub(crate) replicas: Option<Replicas>,
     pub(crate) condition: Option<Condition>,
-    /// Empty unless they were asked for.
-    pub(crate) all_conditions: Vec<Condition>,
+    /// Those that were asked for, or that tell of a trouble which `condition` leaves out.
+    pub(crate) more_conditions: Vec<Condition>,
     pub(crate) children: Vec<Node>,
 }
 
@@ -41,8 +43,11 @@ pub(crate) struct Detail {
 pub(crate) struct Tree<'a> {
     pub(crate) view: &'a View,
     pub(crate) detail: Detail,
-    /// A view has none of these.
+    /// A view has none of these, nor of the next.
     pub(crate) bootstraps: BTreeMap<Reference, Dynamic>,
+    pub(crate) health_checks: Vec<MachineHealthCheck>,
+    /// While there is none, what is on its way says how far it is, and not what a new Node or etcd complains of.
+    pub(crate) problem: Option<String>,
 }
 
 impl<'a> Tree<'a> {
@@ -58,16 +63,19 @@ impl<'a> Tree<'a> {
             let found = request::select_kind(client, view.cluster.namespace(), (&group, &kind), &members).await?;
             bootstraps.extend(found.into_iter().map(|object| (object.to_reference(), object)));
         }
-        Ok(Self { view, detail, bootstraps })
+        let checks = MachineHealthCheck::api_resource();
+        let checks = match request::select(client, Some(view.cluster.namespace()), &checks, &members).await {
+            Err(error) if error.refusal() == Some(403) => None,
+            found => found?,
+        };
+        let health_checks = checks.iter().flatten().filter_map(Dynamic::read).collect();
+        Ok(Self { view, detail, bootstraps, health_checks, problem: health::of(view, Timestamp::now()).1 })
     }
 
     pub(crate) fn root(&self) -> Node {
         let view = self.view;
-        let infrastructure = view
-            .infrastructure
-            .iter()
-            .map(|it| self.node(it, &it.conditions(), types::READY).headed("ClusterInfrastructure"));
-        let control_plane = view.control_plane_group().map(|plane| self.group(&plane).headed("ControlPlane"));
+        let infrastructure = view.infrastructure.iter().map(|it| self.infrastructure(it));
+        let control_plane = view.control_plane_group().map(|plane| self.group(&plane));
         let workers = folder("Workers", view.worker_groups().map(|workers| self.group(&workers)).collect());
         let others = folder("Other", self.machines(view.loners()));
         let add_ons = folder("Add-ons", view.add_ons.iter().map(|set| self.add_on(set)).collect());
@@ -76,11 +84,17 @@ impl<'a> Tree<'a> {
         Node { children, ..self.node(&view.cluster, &view.cluster.status.conditions, types::AVAILABLE) }
     }
 
+    fn infrastructure(&self, object: &Dynamic) -> Node {
+        let mut node = self.node(object, &object.conditions(), types::READY);
+        if node.more_conditions.is_empty() {
+            node.more_conditions = extras::unready(self.view);
+        }
+        node
+    }
+
     fn group(&self, Group { owner, members }: &Group) -> Node {
         let mut children = match self.view.pool(owner) {
-            Some(pool) => {
-                self.parts(owner.bootstrap_ref().as_ref(), pool.infrastructure.as_ref(), "MachinePoolInfrastructure")
-            }
+            Some(pool) => self.parts(owner.bootstrap_ref().as_ref(), pool.infrastructure.as_ref()),
             None if self.detail.templates => templates(owner),
             None => Vec::new(),
         };
@@ -101,14 +115,13 @@ impl<'a> Tree<'a> {
     fn machines(&self, members: Vec<&MachineView>) -> Vec<Node> {
         let mut alike: Vec<(Node, Vec<&str>)> = Vec::new();
         let mut places = BTreeMap::new();
-        for MachineView { machine, infrastructure } in members {
-            let children = self.parts(
-                machine.spec.bootstrap.config_ref.as_ref(),
-                infrastructure.as_ref(),
-                "MachineInfrastructure",
-            );
-            let node = Node { children, ..self.node(machine, &machine.status.conditions, types::READY) };
-            let is_bare = node.children.is_empty() && node.all_conditions.is_empty();
+        for member @ MachineView { machine, infrastructure } in members {
+            let children = self.parts(machine.spec.bootstrap.config_ref.as_ref(), infrastructure.as_ref());
+            let mut node = Node { children, ..self.node(machine, &machine.status.conditions, types::READY) };
+            if let Some(ready) = node.condition.as_mut().filter(|it| self.is_on_its_way(it, types::READY)) {
+                ready.message = progress(member);
+            }
+            let is_bare = node.children.is_empty() && node.more_conditions.is_empty();
             let place = (is_bare && !self.detail.ungrouped).then(|| *places.entry(node.words()).or_insert(alike.len()));
             match place.and_then(|place| alike.get_mut(place)) {
                 Some((_, names)) => names.push(machine.name()),
@@ -119,12 +132,10 @@ impl<'a> Tree<'a> {
     }
 
     /// The infrastructure and bootstrap objects of a Machine or a pool, if they are to be shown.
-    fn parts(&self, bootstrap: Option<&Reference>, infrastructure: Option<&Dynamic>, role: &str) -> Vec<Node> {
+    fn parts(&self, bootstrap: Option<&Reference>, infrastructure: Option<&Dynamic>) -> Vec<Node> {
         let bootstrap = bootstrap.and_then(|wanted| self.bootstraps.get(wanted));
-        let parts = [(bootstrap, "BootstrapConfig"), (infrastructure, role)].into_iter();
-        let shown =
-            parts.filter_map(|(part, role)| Some((part.filter(|it| self.detail.echo || self.is_named(*it))?, role)));
-        shown.map(|(part, role)| self.node(part, &part.conditions(), types::READY).headed(role)).collect()
+        let shown = bootstrap.into_iter().chain(infrastructure).filter(|it| self.detail.echo || self.is_named(*it));
+        shown.map(|part| self.node(part, &part.conditions(), types::READY)).collect()
     }
 
     fn add_on(&self, set: &ClusterResourceSet) -> Node {
@@ -138,11 +149,20 @@ impl<'a> Tree<'a> {
     fn node(&self, object: &impl Object, conditions: &Conditions, summary: &str) -> Node {
         let unusual = [types::PAUSED, types::DELETING].into_iter().find(|type_| conditions.is_true(type_));
         let shows_all = self.is_named(object) || self.detail.conditions.iter().any(|it| it.eq_ignore_ascii_case("all"));
+        let mut condition =
+            conditions.reconcile_errors().next().or(conditions.get(unusual.unwrap_or(summary))).cloned();
+        if let Some(available) = condition.as_mut().filter(|it| self.is_on_its_way(it, types::AVAILABLE)) {
+            available.message.clear();
+        }
         Node {
-            condition: conditions.reconcile_errors().next().or(conditions.get(unusual.unwrap_or(summary))).cloned(),
-            all_conditions: conditions.iter().filter(|_| shows_all).cloned().collect(),
+            condition,
+            more_conditions: conditions.iter().filter(|_| shows_all).cloned().collect(),
             ..mention(&object.to_reference())
         }
+    }
+
+    fn is_on_its_way(&self, condition: &Condition, type_: &str) -> bool {
+        self.problem.is_none() && condition.type_ == type_ && condition.status != Status::True
     }
 
     fn is_named(&self, object: &impl Object) -> bool {
@@ -153,10 +173,6 @@ impl<'a> Tree<'a> {
 }
 
 impl Node {
-    fn headed(self, role: &str) -> Self {
-        Self { title: format!("{role} - {}", self.title), ..self }
-    }
-
     fn words(&self) -> Option<(String, u8, String, String)> {
         self.condition.clone().map(|it| (it.type_, it.status as u8, it.reason, it.message))
     }
@@ -170,13 +186,23 @@ impl Node {
     }
 }
 
+/// A machine's step, with what its provider says of it while it has not booted.
+fn progress(member: &MachineView) -> String {
+    let (doing, conditions) = (step::of(member, true).doing, &member.machine.status.conditions);
+    let booting = conditions.get(types::INFRASTRUCTURE_READY).filter(|it| it.status != Status::True);
+    match booting.filter(|it| !it.message.is_empty() && conditions.is_true(types::BOOTSTRAP_CONFIG_READY)) {
+        Some(infrastructure) => infrastructure.message.trim_start_matches("* ").to_owned(),
+        None => doing.to_owned(),
+    }
+}
+
 fn mention(Reference { kind, name, .. }: &Reference) -> Node {
     Node { title: format!("{kind}/{name}"), ..Node::default() }
 }
 
 fn topology(cluster: &Cluster) -> Option<Node> {
     let condition = cluster.status.conditions.get(types::TOPOLOGY_RECONCILED).cloned();
-    Some(Node { condition, ..mention(&Reference::class(cluster.class_key()?.1)) }.headed("Topology"))
+    Some(Node { condition, ..mention(&Reference::class(cluster.class_key()?.1)) })
 }
 
 fn folder(title: &str, children: Vec<Node>) -> Option<Node> {
@@ -184,9 +210,7 @@ fn folder(title: &str, children: Vec<Node>) -> Option<Node> {
 }
 
 fn templates(owner: &MachineOwner) -> Vec<Node> {
-    let bootstrap = owner.bootstrap_ref().map(|it| mention(&it).headed("BootstrapConfigTemplate"));
-    let infrastructure = owner.infrastructure_ref().map(|it| mention(&it).headed("MachineInfrastructureTemplate"));
-    bootstrap.into_iter().chain(infrastructure).collect()
+    owner.bootstrap_ref().iter().chain(&owner.infrastructure_ref()).map(mention).collect()
 }
 
 fn is_set_of(set: &MachineOwner, owner: &MachineOwner) -> bool {

@@ -15,22 +15,27 @@ const USUAL_WAITS: [&str; 3] = ["Waiting for", "waiting for the ", "connecting t
 
 /// `awaited`, with a line for each cause that it does not give yet.
 pub(super) fn added_to(awaited: String, view: &View) -> String {
+    let mut said = BTreeSet::new();
+    let news = all(view).filter(|(_, cause)| !awaited.contains(cause) && said.insert(cause.clone())).take(MAX_SHOWN);
+    let lines: String = news.map(|(object, cause)| format!("\n{}", indent(&format!("{object}: {cause}")))).collect();
+    awaited + &lines
+}
+
+/// Each object that is in trouble, with the cause.
+pub(super) fn all(view: &View) -> impl Iterator<Item = (String, String)> {
     let of_provider = |it: &Dynamic| causes(it, &it.conditions());
     let of_owner = |it: &MachineOwner| causes(it, &it.conditions());
-    let pools =
-        view.pools.iter().flat_map(|it| it.infrastructure.iter().map(of_provider).chain([of_owner(&it.machine_pool)]));
-    let machines = view.machines.iter().flat_map(|MachineView { machine, infrastructure }| {
+    let pools = view
+        .pools
+        .iter()
+        .flat_map(move |it| it.infrastructure.iter().map(of_provider).chain([of_owner(&it.machine_pool)]));
+    let machines = view.machines.iter().flat_map(move |MachineView { machine, infrastructure }| {
         infrastructure.iter().map(of_provider).chain([causes(machine, &machine.status.conditions)])
     });
     // Parts come before the objects that repeat what they say.
     let owners = view.control_plane.iter().chain(&view.deployments).chain(&view.sets).map(of_owner);
     let parts = view.infrastructure.iter().map(of_provider).chain(owners).chain(pools).chain(machines);
-    let all = parts.chain([causes(&view.cluster, &view.cluster.status.conditions)]).flatten();
-
-    let mut said = BTreeSet::new();
-    let news = all.filter(|(_, cause)| !awaited.contains(cause) && said.insert(cause.clone())).take(MAX_SHOWN);
-    let lines: String = news.map(|(object, cause)| format!("\n{}", indent(&format!("{object}: {cause}")))).collect();
-    awaited + &lines
+    parts.chain([causes(&view.cluster, &view.cluster.status.conditions)]).flatten()
 }
 
 /// Each cause after the object's title. A view has no bootstrap configs, so their Machines speak for them.

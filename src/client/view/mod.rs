@@ -1,5 +1,6 @@
 //! One cluster's objects at one moment.
 
+mod all;
 mod backend;
 #[cfg(test)]
 pub(crate) mod fixture;

@@ -6,6 +6,7 @@ use futures::StreamExt;
 
 use crate::api::condition::name_some;
 use crate::client::kubeconfig::Contexts;
+use crate::client::only::{Candidates, Unnamed};
 use crate::client::request::Requests;
 use crate::client::sweep::sweep;
 use crate::client::view::View;
@@ -23,6 +24,19 @@ pub(crate) struct Report {
     /// Each with the reason why it is not this home's.
     pub(crate) left: Vec<(ClusterName, String)>,
     pub(crate) failures: Vec<Error>,
+}
+
+/// The cluster that `down` without a name deletes: the only one, if `down --all` would delete it too.
+pub(crate) async fn only(
+    session: &Session<'_>,
+    namespace: Option<&str>,
+    daemon: &DaemonOptions,
+) -> Result<ClusterName> {
+    let cluster = Candidates::find(session.client, namespace).await?.only()?;
+    match ours::objection(session.client, &View::load(session.client, &cluster).await?, daemon).await? {
+        Some(why) => Err(Unnamed::NotOurs(cluster, why).into()),
+        None => Ok(cluster),
+    }
 }
 
 /// Deletes a cluster and its contexts, and waits.

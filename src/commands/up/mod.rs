@@ -184,8 +184,9 @@ pub(crate) async fn run(
         let kubeadm = plane.as_control_plane().and_then(Dynamic::read::<KubeadmControlPlane>).unwrap_or_default();
         kubeadm.spec.kubeadm_config_spec.init_configuration.node_registration.taints.is_none()
     };
-    let only_control_plane =
-        view.machines.iter().all(MachineView::is_control_plane) && view.control_plane.as_ref().is_some_and(taints);
+    let only_control_plane = view.machines.iter().all(MachineView::is_control_plane)
+        && view.control_plane.as_ref().is_some_and(taints)
+        && !crate::api::feature::Feature::SingleNode.is_on(&view.cluster.metadata);
     let (ports, registry) = (prepared.ports(), prepared.registry.map(|registry| registry.host()));
     let offers_service = setup::service::offer(home, observer).await?;
     let is_podman = management.engine.facts().podman;

@@ -159,6 +159,12 @@ fn probe(connection: &Result<(), Unreachable>, conditions: &Conditions) -> Optio
     match connection {
         Ok(()) => Some(Condition::yes(REMOTE_CONNECTION_PROBE, "ProbeSucceeded")),
         Err(Unreachable::Connecting) if conditions.get(REMOTE_CONNECTION_PROBE).is_some() => None,
+        // No API can answer before that, so its error says nothing.
+        Err(Unreachable::NoKubeconfig(_) | Unreachable::Down { .. })
+            if !conditions.is_true(types::CONTROL_PLANE_INITIALIZED) =>
+        {
+            Some(Condition::no(REMOTE_CONNECTION_PROBE, "ProbeFailed").because("Waiting for the control plane"))
+        }
         Err(why) => Some(Condition::no(REMOTE_CONNECTION_PROBE, "ProbeFailed").because(why.to_string())),
     }
 }

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::observe::{NodeState, Observed, Target};
 use crate::api::condition::{Condition, Conditions, Status, types};
 use crate::api::core::{DEFAULT_NODE_STARTUP_TIMEOUT_SECONDS, MachineHealthCheckChecks};
+use crate::api::countdown::Countdown;
 use crate::api::keys::annotation;
 use crate::contract;
 use crate::object::Object;
@@ -59,6 +60,18 @@ pub(super) fn judge(
         (None, NodeState::Present(_)) => MachineHealth::Healthy,
         (deadline, _) => MachineHealth::Open(deadline),
     }
+}
+
+/// What would make a Machine unhealthy at this deadline of its verdict.
+pub(super) fn countdown(
+    checks: &MachineHealthCheckChecks,
+    target: &Target,
+    seen: &Observed,
+    deadline: Timestamp,
+) -> Option<Countdown> {
+    let mut symptoms = machine_symptoms(checks, target, seen).into_iter().chain(node_symptoms(checks, target, seen));
+    let symptom = symptoms.find(|symptom| symptom.deadline == deadline)?.message;
+    Some(Countdown { deadline, machine: target.machine.name().to_owned(), symptom })
 }
 
 fn unhealthy(reason: &str, message: String) -> MachineHealth {

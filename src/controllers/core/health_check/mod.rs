@@ -15,6 +15,7 @@ use self::observe::Observed;
 use self::plan::{Plan, Remedy, Step};
 use crate::api::condition::{Condition, Status, types};
 use crate::api::core::{Cluster, Machine, MachineHealthCheck};
+use crate::api::countdown;
 use crate::api::keys::label;
 use crate::api::power::STOPPED;
 use crate::object::Object;
@@ -79,6 +80,8 @@ impl Controller for HealthCheckController {
 }
 
 fn report_blindness(check: &mut MachineHealthCheck, unreachable: &Unreachable) {
+    // Every timeout starts again with the connection.
+    countdown::report(&mut check.status.conditions, &[]);
     if !matches!(unreachable, Unreachable::Connecting) {
         let message = format!("No Machine is judged: {unreachable}");
         check.status.conditions.set(Condition::unknown(REMEDIATION_ALLOWED, "ConnectionDown").because(message));
@@ -101,6 +104,7 @@ fn report(check: &mut MachineHealthCheck, plan: &Plan, pass: &Pass) {
     status.targets.clone_from(&plan.targets);
     status.expected_machines = Some(plan.expected);
     status.current_healthy = Some(plan.healthy);
+    countdown::report(&mut status.conditions, &plan.countdowns);
     match &plan.allowance {
         Allowance::Within { spare } => {
             status.remediations_allowed = Some(*spare);

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::health::{MachineHealth, judge};
+use super::health::{MachineHealth, countdown, judge};
 use super::limit::{Allowance, allowance};
 use super::observe::{Observed, Target, selects};
 use crate::api::condition::{Condition, types};
 use crate::api::core::MachineHealthCheck;
+use crate::api::countdown::Countdown;
 use crate::object::Object;
 
 #[derive(Debug)]
@@ -18,6 +19,7 @@ pub(super) struct Plan {
     pub(super) healthy: i32,
     pub(super) allowance: Allowance,
     pub(super) next_deadline: Option<Timestamp>,
+    pub(super) countdowns: Vec<Countdown>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -52,14 +54,16 @@ pub(super) fn plan(check: &MachineHealthCheck, seen: &Observed, now: Timestamp) 
             (MachineHealth::Unhealthy(_), Allowance::Outside(_)) => Remedy::Withheld,
         },
     });
-    let deadlines = verdicts.iter().filter_map(|verdict| match verdict {
-        MachineHealth::Open(deadline) => *deadline,
+    let countdowns = seen.targets.iter().zip(&verdicts).filter_map(|(target, verdict)| match verdict {
+        MachineHealth::Open(deadline) => countdown(&check.spec.checks, target, seen, (*deadline)?),
         MachineHealth::Healthy | MachineHealth::Unhealthy(_) => None,
     });
+    let countdowns: Vec<_> = countdowns.collect();
     Plan {
         steps: steps.collect(),
         targets: seen.targets.iter().map(|target| target.machine.name().to_owned()).collect(),
-        next_deadline: deadlines.min(),
+        next_deadline: countdowns.iter().map(|countdown| countdown.deadline).min(),
+        countdowns,
         expected,
         healthy,
         allowance,

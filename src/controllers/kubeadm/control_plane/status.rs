@@ -171,6 +171,10 @@ fn available(plane: &KubeadmControlPlane, seen: &Observed, initialized: &Conditi
             None
         }
         (_, Inspection::Unreachable(why)) => unknown(why.to_string()),
+        // etcd is reached through a Node's pod.
+        (Life::Up(Etcd::Silent { .. }), _) if state.machines.iter().all(|machine| !machine.has_node) => {
+            unknown("Waiting for the first Node to register".into())
+        }
         (Life::Up(Etcd::Silent { .. }), _) => unknown("No voting etcd member answers".into()),
         _ => match shortcoming(seen) {
             Some(why) => unavailable(why),

@@ -216,7 +216,7 @@ impl fmt::Display for Ailment {
             Self::JoinFailed => "failed to join; correct the spec, or delete the Machine to have it replaced",
             Self::NoNode => "has no Node yet",
             Self::NoVote => "has no voting etcd member",
-            Self::SickMember => "has an unhealthy etcd member",
+            Self::SickMember => "has an etcd member that is not ready",
             Self::SickPods => "has control-plane pods that are not ready",
         })
     }
