@@ -35,6 +35,20 @@ impl Ranges {
     }
 }
 
+/// What a program in a node needs to read from the cluster's API.
+pub(crate) struct ApiAccess {
+    pub(crate) server: String,
+    /// The CA's certificate, as PEM.
+    pub(crate) authority: String,
+    pub(crate) token: String,
+}
+
+/// The names of PersistentVolumes.
+pub(crate) struct VolumeChanges {
+    pub(crate) make: Vec<String>,
+    pub(crate) remove: Vec<String>,
+}
+
 /// The load balancer that a cluster should have.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BalancerSpec {

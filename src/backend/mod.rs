@@ -7,6 +7,7 @@ mod certificates;
 mod cluster;
 mod machine;
 mod node_options;
+mod services;
 
 mod cloud_config;
 pub(crate) mod docker;
@@ -23,6 +24,7 @@ pub(crate) use self::certificates::*;
 pub(crate) use self::cluster::*;
 pub(crate) use self::machine::*;
 pub(crate) use self::node_options::*;
+pub(crate) use self::services::*;
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
 use crate::docker::Removal;
@@ -128,20 +130,37 @@ pub(crate) trait Backend: Send + Sync {
     /// Ends the machine's tasks and removes it. A machine, or a cluster, that does not exist is [`Removal::Gone`].
     async fn remove_machine(&self, pass: &Pass, machine: &MachineRef, retention: LogRetention) -> Result<Removal>;
 
-    /// Connects the running nodes that have pod ranges, which are given by host name. Says what keeps a node from being
-    /// connected, if anything does. It needs [`Capabilities::runs_pods`].
+    /// Connects the running nodes that have pod ranges, which are given by host name. With access to the API, they
+    /// enforce its NetworkPolicies. Says what keeps a node from being connected, if anything does. It needs
+    /// [`Capabilities::runs_pods`], as do the three that follow.
     async fn connect_pods(
         &self,
         _: &Pass,
         _: &ClusterRef,
         _: &Ranges,
         _pod_ranges: &BTreeMap<String, Vec<IpNet>>,
+        _: Option<&ApiAccess>,
     ) -> Result<Option<String>> {
         Err(Error::NoPods)
     }
 
-    /// Makes the registry exist, and the hosts of these names pull from it. Otherwise says why not. It needs
-    /// [`Capabilities::runs_pods`].
+    /// Makes and removes the folders of PersistentVolumes. It is not done while a node could not reach them.
+    async fn change_volumes(&self, _: &Pass, _: &ClusterRef, _: &VolumeChanges) -> Result<Progress> {
+        Err(Error::NoPods)
+    }
+
+    /// Gives these Services, and no others, a load balancer that sends to the first of the hosts that is healthy.
+    async fn balance_services(
+        &self,
+        _: &Pass,
+        _: &ClusterRef,
+        _: &[ServiceSpec],
+        _hosts: &[String],
+    ) -> Result<Vec<ServiceState>> {
+        Err(Error::NoPods)
+    }
+
+    /// Makes the registry exist, and the hosts of these names pull from it. Otherwise says why not.
     async fn serve_registry(
         &self,
         _: &Pass,

@@ -27,6 +27,12 @@ pub(crate) const CLAIMED_BY: &str = "capdock.claimed-by";
 pub(crate) const PRIVILEGED: &str = "capdock.privileged";
 /// On a load balancer that publishes further ports, their list.
 pub(crate) const PUBLISHED_PORTS: &str = "capdock.published-ports";
+/// On a Service's load balancer, `<namespace>/<name>`.
+pub(crate) const SERVICE: &str = "capdock.service";
+/// On a Service's load balancer, the digest of what it was made from.
+pub(crate) const SERVICE_SPEC_DIGEST: &str = "capdock.service-spec-digest";
+/// On a Service's load balancer, each port with the one of the host that leads to it.
+pub(crate) const SERVICE_PORTS: &str = "capdock.service-ports";
 /// On a container that holds an address for a cluster that is starting, that cluster's ID.
 pub(crate) const PLACEHOLDER_FOR: &str = "capdock.placeholder-for";
 /// On any container that capdock makes with Podman, the options and the addresses that were asked for, as JSON.

@@ -3,6 +3,8 @@
 //! Its labels tie it to a cluster ID for life. Which home owns that ID is a separate claim, a labelled volume, so
 //! that a cluster can change hands. With no claim, as after `docker volume prune`, it is the home that created it.
 
+use std::collections::BTreeSet;
+
 use bollard::models::Volume;
 
 use super::containers::{Container, Containers};
@@ -10,7 +12,7 @@ use super::engine::Engine;
 use super::error::Result;
 use super::handover::{NOBODY, replace_claim};
 use super::label::Labels;
-use super::{Error, Removal, label};
+use super::{Error, Removal, label, storage};
 use crate::api::identity::ClusterRef;
 use crate::host::bounded::try_join_all;
 
@@ -152,15 +154,26 @@ pub(crate) async fn remove_all(containers: &Containers, doomed: &[Container]) ->
     Ok(if removals.contains(&Removal::Underway) { Removal::Underway } else { Removal::Gone })
 }
 
-/// Removes the load balancer, any node whose machine was released by force, and last the claim.
+/// Removes the load balancers, any node whose machine was released by force, the storage, and last the claim.
 pub(crate) async fn remove_cluster(containers: &Containers, home: &str, cluster: &ClusterRef) -> Result<Removal> {
     let found = members(containers, cluster).await?;
     let removal = remove_all(containers, &owned(containers, home, found).await?).await?;
     let claim = find_claim(containers, cluster.id.as_str()).await?;
-    if let Some(claim) = claim.filter(|claim| removal == Removal::Gone && grants(claim, home, cluster)) {
-        containers.remove_volume(&claim.name).await?;
+    if removal == Removal::Gone && claim.as_ref().is_none_or(|claim| grants(claim, home, cluster)) {
+        remove_storage(containers, cluster.id.as_str()).await?;
+        if let Some(claim) = claim {
+            containers.remove_volume(&claim.name).await?;
+        }
     }
     Ok(removal)
+}
+
+/// With no claim, it may be in use by containers that another home created.
+async fn remove_storage(containers: &Containers, cluster_id: &str) -> Result<()> {
+    match containers.remove_volume(&storage::volume_name(cluster_id)).await {
+        Err(error) if error.is_conflict() && find_claim(containers, cluster_id).await?.is_none() => Ok(()),
+        removed => removed,
+    }
 }
 
 async fn all_owned(containers: &Containers, home: &str) -> Result<Vec<Container>> {
@@ -172,17 +185,22 @@ pub(crate) async fn owned_containers(engine: &Engine, home: &str) -> Result<Vec<
     Ok(all_owned(&Containers::new(engine), home).await?.into_iter().map(|container| container.name).collect())
 }
 
-/// Removes every node, load balancer and claim of a home, and gives the containers' names. It needs no API.
+/// Removes every node, load balancer, storage and claim of a home, and gives the containers' names. It needs no API.
 pub(crate) async fn remove_owned(engine: &Engine, home: &str) -> Result<Vec<String>> {
     let containers = Containers::new(engine);
     let doomed = all_owned(&containers, home).await?;
     let removal = remove_all(&containers, &doomed).await?;
-    let names = doomed.into_iter().map(|container| container.name).collect();
+    let names = doomed.iter().map(|container| container.name.clone()).collect();
     if removal == Removal::Underway {
         return Err(Error::StillThere(names));
     }
 
-    for claim in containers.volumes(filter(&[(label::CLAIMED_BY, home)])).await? {
+    let claims = containers.volumes(filter(&[(label::CLAIMED_BY, home)])).await?;
+    let labels = claims.iter().map(|claim| &claim.labels).chain(doomed.iter().map(|container| &container.labels));
+    for cluster_id in labels.filter_map(|labels| labels.get(label::CLUSTER_ID)).collect::<BTreeSet<_>>() {
+        remove_storage(&containers, cluster_id).await?;
+    }
+    for claim in claims {
         containers.remove_volume(&claim.name).await?;
     }
     Ok(names)

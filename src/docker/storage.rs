@@ -8,6 +8,11 @@ use crate::api::identity::ClusterRef;
 /// Where the nodes have it.
 pub(crate) const PATH: &str = "/mnt/capdock/volumes";
 
+/// The folder of the PersistentVolume with this name.
+pub(crate) fn path_of(name: &str) -> String {
+    format!("{PATH}/{name}")
+}
+
 pub(crate) fn volume_name(cluster_id: &str) -> String {
     format!("capdock-storage-{cluster_id}")
 }

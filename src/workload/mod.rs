@@ -8,6 +8,7 @@ pub(crate) mod objects;
 pub(crate) mod tokens;
 mod transport;
 pub(crate) mod tunnel;
+mod typed;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -24,7 +25,7 @@ use self::address::Vantage;
 use self::link::Link;
 use crate::api::core::Cluster;
 use crate::api::power::Power;
-use crate::object::{Key, Object};
+use crate::object::{Key, Kind, Object};
 use crate::runtime::{Error, Reader, Result};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
@@ -134,6 +135,11 @@ impl Workload {
     }
 
     pub(crate) async fn nodes(&self) -> Result<Vec<Node>> {
+        self.cache.list().await
+    }
+
+    /// Every object of a kind. The first call for it starts a watch.
+    pub(crate) async fn all<K: Kind>(&self) -> Result<Vec<K>> {
         self.cache.list().await
     }
 

@@ -12,6 +12,7 @@ mod kind_cluster;
 mod tiny_image;
 mod workload;
 
+mod application;
 mod certificates;
 mod deletion;
 mod failures;
@@ -20,6 +21,7 @@ mod kind;
 mod kind_in_cluster;
 mod lifecycle;
 mod manual;
+mod network_policy;
 mod nodes;
 mod parallel;
 mod quick_start;

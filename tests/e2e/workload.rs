@@ -70,7 +70,8 @@ pub async fn wait_for_output(ns: &Namespace, workload: &Objects, pod: &str, comm
     ns.wait_for(&what, async || output(workload, pod, command).await.is_some_and(|text| text.contains(expected))).await;
 }
 
-async fn output(workload: &Objects, pod: &str, command: &str) -> Option<String> {
+/// What a shell command in a pod prints, if it can be run.
+pub async fn output(workload: &Objects, pod: &str, command: &str) -> Option<String> {
     let pods = Api::<Pod>::namespaced(workload.client(), workload.name());
     let mut process = pods.exec(pod, ["sh", "-c", command], &AttachParams::default().stderr(false)).await.ok()?;
     let mut text = String::new();

@@ -47,6 +47,7 @@ pub(super) fn api_version(kind: &str) -> &'static str {
         | "Service"
         | "ServiceAccount" => "v1",
         "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet" => "apps/v1",
+        "NetworkPolicy" => "networking.k8s.io/v1",
         "PodDisruptionBudget" => "policy/v1",
         "Provider" => "clusterctl.cluster.x-k8s.io/v1alpha3",
         "Lease" => "coordination.k8s.io/v1",

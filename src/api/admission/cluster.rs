@@ -6,6 +6,7 @@ use ipnet::IpNet;
 
 use super::{Admit, Field, Lookup, Related, Write, machine, metadata, topology};
 use crate::api::core::Cluster;
+use crate::api::feature::{Feature, OFF, ON};
 use crate::api::naming::MAX_DOCKER_CLUSTER_NAME_LENGTH;
 
 impl Admit for Cluster {
@@ -15,6 +16,7 @@ impl Admit for Cluster {
 
     fn validate(&self, at: &Field<'_>) {
         metadata::validate_name(&self.metadata, at);
+        validate_features(self, &at.field("metadata.labels"));
         if self.spec.infrastructure_ref.as_ref().is_some_and(|it| it.kind == "DockerCluster") {
             validate_name_on_docker(self, at);
         }
@@ -69,6 +71,18 @@ impl Admit for Cluster {
     fn warning(write: &Write<'_>, related: &Related) -> Option<String> {
         let (cluster, old) = write.typed::<Self>()?;
         topology::warning(&cluster, old.as_ref(), related)
+    }
+}
+
+fn validate_features(cluster: &Cluster, at: &Field<'_>) {
+    for feature in Feature::ALL {
+        let key = feature.label();
+        match cluster.metadata.labels.as_ref().and_then(|labels| labels.get(&key)).map(String::as_str) {
+            None | Some(OFF) => {}
+            Some(ON) if feature.is_on(&cluster.metadata) => {}
+            Some(ON) => at.refuse(format!("{key} needs the built-in pod network, `capdock/cni: {ON}`")),
+            Some(other) => at.refuse(format!("{key} must be {ON} or {OFF}, not {other:?}")),
+        }
     }
 }
 

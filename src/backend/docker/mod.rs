@@ -15,7 +15,9 @@ mod node;
 mod pod_network;
 mod registries;
 mod restarts;
+mod services;
 mod upkeep;
+mod volumes;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -32,8 +34,9 @@ use self::failure_logs::Evidence;
 pub(crate) use self::failure_logs::is_failure_log;
 use self::jobs::Jobs;
 use super::{
-    Activity, Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile, LogRetention,
-    MachineRef, MachineSpec, MachineState, NodeOptions, Ranges, Renewal, Result, Role, Step,
+    Activity, ApiAccess, Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile,
+    LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Ranges, Renewal, Result, Role,
+    ServiceSpec, ServiceState, Step, VolumeChanges,
 };
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
@@ -84,6 +87,8 @@ struct Known {
     is_kept: bool,
     /// The key says what each is for.
     setups: HashMap<&'static str, upkeep::Setup>,
+    /// The nodes that a Service's load balancer has been told of.
+    service_nodes: Option<String>,
     /// Locked while a load balancer is being configured.
     balancer_config: Arc<tokio::sync::Mutex<Option<balancer::Offered>>>,
 }
@@ -191,8 +196,23 @@ impl Backend for Docker {
         cluster: &ClusterRef,
         ranges: &Ranges,
         pod_ranges: &BTreeMap<String, Vec<IpNet>>,
+        access: Option<&ApiAccess>,
     ) -> Result<Option<String>> {
-        Ok(self.connect_nodes(pass, cluster, ranges, pod_ranges).await?)
+        Ok(self.connect_nodes(pass, cluster, ranges, pod_ranges, access).await?)
+    }
+
+    async fn change_volumes(&self, pass: &Pass, cluster: &ClusterRef, changes: &VolumeChanges) -> Result<Progress> {
+        Ok(self.change_folders(pass, cluster, changes).await?)
+    }
+
+    async fn balance_services(
+        &self,
+        pass: &Pass,
+        cluster: &ClusterRef,
+        services: &[ServiceSpec],
+        hosts: &[String],
+    ) -> Result<Vec<ServiceState>> {
+        Ok(self.keep_service_balancers(pass, cluster, services, hosts).await?)
     }
 
     async fn serve_registry(

@@ -15,6 +15,9 @@ pub(super) trait InfraCluster: Kind {
     const IDENTITY_CONTROLLER: &'static str;
     const POD_NETWORK_CONTROLLER: &'static str;
     const REGISTRY_CONTROLLER: &'static str;
+    const SERVICE_CONTROLLER: &'static str;
+    const SINGLE_NODE_CONTROLLER: &'static str;
+    const STORAGE_CONTROLLER: &'static str;
 
     fn backend(&self) -> BackendName;
     fn load_balancer(&self) -> DockerLoadBalancer;
@@ -30,6 +33,9 @@ impl InfraCluster for DockerCluster {
     const IDENTITY_CONTROLLER: &'static str = "dockercluster-identity";
     const POD_NETWORK_CONTROLLER: &'static str = "dockercluster-pod-network";
     const REGISTRY_CONTROLLER: &'static str = "dockercluster-registry";
+    const SERVICE_CONTROLLER: &'static str = "dockercluster-services";
+    const SINGLE_NODE_CONTROLLER: &'static str = "dockercluster-single-node";
+    const STORAGE_CONTROLLER: &'static str = "dockercluster-storage";
 
     fn backend(&self) -> BackendName {
         BackendName::Docker
@@ -65,6 +71,9 @@ impl InfraCluster for DevCluster {
     const IDENTITY_CONTROLLER: &'static str = "devcluster-identity";
     const POD_NETWORK_CONTROLLER: &'static str = "devcluster-pod-network";
     const REGISTRY_CONTROLLER: &'static str = "devcluster-registry";
+    const SERVICE_CONTROLLER: &'static str = "devcluster-services";
+    const SINGLE_NODE_CONTROLLER: &'static str = "devcluster-single-node";
+    const STORAGE_CONTROLLER: &'static str = "devcluster-storage";
 
     fn backend(&self) -> BackendName {
         chosen(&self.spec.backend.in_memory)

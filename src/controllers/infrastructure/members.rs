@@ -63,6 +63,18 @@ impl AnyInfraCluster {
     }
 }
 
+/// An infrastructure cluster whose nodes run pods, with its Cluster, unless that is being deleted.
+pub(super) async fn with_pods(
+    reader: &Reader,
+    object: &impl InfraCluster,
+) -> Result<Option<(AnyInfraCluster, Cluster)>> {
+    let Some(infra_cluster) = AnyInfraCluster::of(object).filter(|it| it.backend.capabilities().runs_pods) else {
+        return Ok(None);
+    };
+    let cluster = reader.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?;
+    Ok(cluster.filter(|cluster| !cluster.is_deleting()).map(|cluster| (infra_cluster, cluster)))
+}
+
 /// An infrastructure machine that is, or lately was, a Machine's.
 #[derive(Clone, Debug, Default)]
 pub(super) struct AnyInfraMachine {

@@ -11,9 +11,12 @@ mod machine;
 mod members;
 mod node_options;
 mod pod_network;
+mod policy_account;
 mod pool;
-
 mod registry;
+mod services;
+mod single_node;
+mod storage;
 mod template;
 
 use std::marker::PhantomData;
@@ -27,6 +30,9 @@ use self::pod_network::PodNetworks;
 pub(crate) use self::pool::rollout_reasons as pool_rollout_reasons;
 use self::pool::{InfraPool, Pools};
 use self::registry::LocalRegistries;
+use self::services::Services;
+use self::single_node::SingleNodes;
+use self::storage::Storages;
 use self::template::Templates;
 use crate::api::infrastructure::{
     DevCluster, DevMachine, DevMachinePool, DevMachineTemplate, DockerCluster, DockerMachine, DockerMachinePool,
@@ -59,6 +65,9 @@ fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate, P: 
     manager.add(Clusters::<C>(context.clone(), PhantomData));
     manager.add(PodNetworks::<C>(context.clone(), PhantomData));
     manager.add(LocalRegistries::<C>(context.clone(), PhantomData));
+    manager.add(Services::<C>(context.clone(), PhantomData));
+    manager.add(SingleNodes::<C>(context.clone(), PhantomData));
+    manager.add(Storages::<C>(context.clone(), PhantomData));
     manager.add(Machines::<M>(context.clone(), PhantomData));
     manager.add(Pools::<P>(PhantomData));
     manager.add(Templates::<T>(context.clone(), PhantomData));

@@ -11,11 +11,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 
 use super::kinds::InfraCluster;
-use super::members::{self, AnyInfraCluster};
-use super::{Context, ask};
+use super::{Context, ask, members, policy_account};
 use crate::api::condition::Condition;
 use crate::api::condition::reason::FAILED;
 use crate::api::core::Cluster;
+use crate::api::feature::Feature;
 use crate::api::keys::label;
 use crate::object::Object;
 use crate::runtime::{Controller, Outcome, Pass, Result};
@@ -24,6 +24,8 @@ use crate::workload::Unreachable;
 const POD_NETWORK_READY: &str = "PodNetworkReady";
 /// How long the controller manager may take to give a new Node its range, if it gives any.
 const ALLOCATION_TIME: Duration = Duration::from_secs(45);
+/// A watch for one Secret would keep all of them.
+const TOKEN_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct PodNetworks<K>(pub(super) Context, pub(super) PhantomData<K>);
 
@@ -34,14 +36,8 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
-        let Some(infra_cluster) =
-            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.backend.capabilities().runs_pods)
-        else {
-            return Ok(Outcome::Idle);
-        };
-        let cluster = pass.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?;
-        let asks = |cluster: &Cluster| cluster.label(label::CNI) == Some(label::CNI_BUILTIN) && !cluster.is_deleting();
-        let Some(cluster) = cluster.filter(asks) else {
+        let asks = |(_, cluster): &(_, Cluster)| cluster.label(label::CNI) == Some(label::CNI_BUILTIN);
+        let Some((infra_cluster, cluster)) = members::with_pods(pass, object).await?.filter(asks) else {
             object.status_mut().conditions.remove(POD_NETWORK_READY);
             return Ok(Outcome::Idle);
         };
@@ -60,8 +56,20 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
         let (ranges, nodes) = (members::ranges(&cluster), workload.ignoring_status().nodes().await?);
         let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
         let backend = self.0.backends.get(infra_cluster.backend);
-        let connect = backend.connect_pods(pass, &infra_cluster.cluster, &ranges, &pod_ranges);
-        let connected = ask(pass, "set up the pod network", connect).await;
+        let connect = async {
+            let mut access = None;
+            if Feature::NetworkPolicy.is_on(&cluster.metadata) {
+                access =
+                    pass.outside("set up the nodes' account", policy_account::ensure(&workload, &cluster)).await??;
+                if access.is_none() {
+                    pass.wake_after(TOKEN_POLL);
+                    return Ok(Some("Waiting for the controller manager to issue the nodes' token".to_owned()));
+                }
+            }
+            let connect = backend.connect_pods(pass, &infra_cluster.cluster, &ranges, &pod_ranges, access.as_ref());
+            ask(pass, "set up the pod network", connect).await
+        };
+        let connected = connect.await;
         let seen = Observed {
             hindrance: connected.as_ref().map(Option::clone).map_err(ToString::to_string),
             names_pod_range: !ranges.pods.is_empty(),

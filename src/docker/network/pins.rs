@@ -5,7 +5,7 @@
 
 use std::{
     collections::HashSet,
-    net::{Ipv4Addr, TcpListener, UdpSocket},
+    net::{IpAddr, Ipv4Addr, TcpListener, UdpSocket},
     ops::Range,
     sync::{
         LazyLock,
@@ -47,6 +47,27 @@ impl Network {
             ipv6_address: self.ipv6.map(|subnet| subnets::address_at(subnet.range, position).to_string()),
             link_local_ips: None,
         }))
+    }
+
+    /// Whether a container could have this address here.
+    pub(crate) fn could_give(&self, address: IpAddr) -> bool {
+        self.ipv6.iter().chain([&self.ipv4]).any(|subnet| {
+            let is_special = [subnet.gateway, subnet.range.network(), subnet.range.broadcast()].contains(&address);
+            subnet.range.contains(&address) && !is_special
+        })
+    }
+
+    /// The `free` addresses, with the last of each family among the `wanted` in their place, where that could be given.
+    pub(crate) fn preferring(
+        &self,
+        mut free: EndpointIpamConfig,
+        wanted: impl IntoIterator<Item = IpAddr>,
+    ) -> EndpointIpamConfig {
+        for address in wanted.into_iter().filter(|address| self.could_give(*address)) {
+            let place = if address.is_ipv4() { &mut free.ipv4_address } else { &mut free.ipv6_address };
+            *place = Some(address.to_string());
+        }
+        free
     }
 }
 

@@ -75,7 +75,7 @@ pub(crate) async fn nodes(engine: &Engine) -> Result<Vec<Node>> {
         cluster: it.label(label::KIND_CLUSTER).unwrap_or_default().to_owned(),
         runs: it.life == Life::Running,
     };
-    Ok(all.iter().filter(|it| !it.is_balancer()).map(node).collect())
+    Ok(all.iter().filter(|it| !it.is_balancer() && it.label(label::SERVICE).is_none()).map(node).collect())
 }
 
 /// The cluster's containers without the copies that an interrupted restore leaves, which have the same addresses.

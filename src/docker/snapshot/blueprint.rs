@@ -10,6 +10,7 @@ use bollard::models::{
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
+use crate::docker::storage;
 
 /// Where a node has its volume.
 pub(super) const DISK: &str = "/var";
@@ -28,13 +29,13 @@ pub(super) struct Blueprint {
 impl Blueprint {
     pub(super) fn of(name: &str, inspected: ContainerInspectResponse) -> Result<Self> {
         let container = name.to_owned();
-        if let Some((path, _)) = volumes(&inspected).find(|(path, _)| *path != DISK) {
+        if let Some((path, _)) = volumes(&inspected).find(|(path, _)| ![DISK, storage::PATH].contains(path)) {
             return Err(Error::OtherVolume { container, path: path.to_owned() });
         }
         let mut host_config = inspected.host_config.unwrap_or_default();
         // What an earlier restore has added.
         if let Some(mounts) = &mut host_config.mounts {
-            mounts.retain(|mount| mount.typ != Some(MountType::VOLUME));
+            mounts.retain(|mount| mount.target.as_deref() != Some(DISK));
         }
         let network = host_config.network_mode.clone().unwrap_or_default();
         let endpoint = inspected.network_settings.and_then(|settings| settings.networks?.remove(&network));

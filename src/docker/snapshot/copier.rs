@@ -35,10 +35,12 @@ pub(super) enum Direction {
 /// What a copier is for.
 pub(super) struct CopyJob<'a> {
     pub(super) snapshot: &'a str,
+    /// The name of the archive in it.
+    pub(super) archive: &'a str,
     pub(super) node: &'a Blueprint,
     /// The node's image, which has the tools.
     pub(super) image: &'a str,
-    /// The name of the node's volume.
+    /// The name of the volume: the node's own, or the cluster's storage.
     pub(super) disk: &'a str,
     pub(super) direction: Direction,
 }
@@ -46,22 +48,22 @@ pub(super) struct CopyJob<'a> {
 pub(super) struct Copier {
     containers: Containers,
     container: Container,
-    node: String,
+    archive: String,
     /// The copier ends and removes itself when its input closes, as it does however this process ends.
     _lifeline: AttachContainerResults,
 }
 
 impl Copier {
     pub(super) async fn start(disks: &Disks, job: CopyJob<'_>) -> Result<Self> {
-        let (containers, node) = (disks.containers.clone(), job.node.name.clone());
-        let name = format!("{}-{node}", volume_name(job.snapshot));
+        let (containers, archive) = (disks.containers.clone(), job.archive.to_owned());
+        let name = format!("{}-{archive}", volume_name(job.snapshot));
         let container = containers.create(&name, request(disks, &job)).await?;
         let options = AttachContainerOptionsBuilder::new().stream(true).stdin(true).stdout(true).build();
         let attached = containers.docker.attach_container(&container.id, Some(options)).await;
         let lifeline = attached.map_err(failed_to(format!("attach to {name}")))?;
         containers.start(&container).await?;
         containers.exec(&container, "uncover the image", &["mount", "--bind", "/", BARE_ROOT]).run().await?;
-        Ok(Self { containers, container, node, _lifeline: lifeline })
+        Ok(Self { containers, container, archive, _lifeline: lifeline })
     }
 
     /// Nothing may write to the disk meanwhile.
@@ -73,16 +75,30 @@ impl Copier {
         Ok(Checksum(self.run("sum").await?.trim().to_owned()))
     }
 
+    /// For a disk that is empty.
     pub(super) async fn restore(&self, expected: &Checksum) -> Result<()> {
+        self.unpack("restore", expected).await
+    }
+
+    /// For a disk that is in use: the files wait in a folder of their own until [`Self::swap`].
+    pub(super) async fn stage(&self, expected: &Checksum) -> Result<()> {
+        self.unpack("stage", expected).await
+    }
+
+    pub(super) async fn swap(&self) -> Result<()> {
+        Ok(self.run("swap").await.map(drop)?)
+    }
+
+    async fn unpack(&self, verb: &str, expected: &Checksum) -> Result<()> {
         match self.checksum().await {
-            Ok(found) if found == *expected => Ok(self.run("restore").await.map(drop)?),
-            Ok(_) | Err(Error::Docker(DockerError::Command { .. })) => Err(Error::Damaged(self.node.clone())),
+            Ok(found) if found == *expected => Ok(self.run(verb).await.map(drop)?),
+            Ok(_) | Err(Error::Docker(DockerError::Command { .. })) => Err(Error::Damaged(self.archive.clone())),
             Err(other) => Err(other),
         }
     }
 
     async fn run(&self, verb: &str) -> Result<String, DockerError> {
-        let (archive, original) = (format!("{STORE}/{}", self.node), format!("{BARE_ROOT}{DISK}"));
+        let (archive, original) = (format!("{STORE}/{}", self.archive), format!("{BARE_ROOT}{DISK}"));
         let argv = ["sh", "-c", SCRIPT, "disk", verb, &archive, DISK, &original];
         self.containers.exec(&self.container, &format!("{verb} the disk"), &argv).run().await
     }
@@ -164,6 +180,14 @@ mod tests {
         assert!(!copy.join(BLOBS).join("since-removed").exists());
         assert_eq!(fs::metadata(copy.join("link")).unwrap().nlink(), 2);
         assert_eq!(fs::metadata(archive.with_extension("tar")).unwrap().mode() & 0o777, 0o600);
+
+        put(&disk.join("a file"), b"changed");
+        put(&disk.join(".later/file"), b"later");
+        run("stage", &disk);
+        assert_eq!(fs::read(disk.join("a file")).unwrap(), b"changed");
+        run("swap", &disk);
+        assert_eq!(fs::read(disk.join("a file")).unwrap(), b"linked");
+        assert!(!disk.join(".later").exists() && !disk.join(".restoring").exists());
 
         fs::write(archive.with_extension("inherited"), "").unwrap();
         assert_ne!(run("sum", &disk), sum);

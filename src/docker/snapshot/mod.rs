@@ -28,6 +28,8 @@ use crate::docker::label;
 
 /// Begins the name of every volume, image and copier.
 const PREFIX: &str = "capdock-snapshot-";
+/// The name of the archive of the PersistentVolumes. A node's name has a hyphen.
+const STORAGE: &str = "storage";
 /// Ends the name of a container that a restore has made, until it takes its place.
 pub(crate) const STAGED: &str = ".restoring";
 
@@ -39,6 +41,9 @@ pub(crate) struct Saved {
     pub(crate) id: String,
     pub(crate) cluster_id: String,
     containers: Vec<SavedContainer>,
+    /// That of the PersistentVolumes, if the cluster has storage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    storage: Option<Checksum>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,7 +62,12 @@ impl Saved {
 
     /// The size of the saved disks.
     pub(crate) fn bytes(&self) -> u64 {
-        self.containers.iter().filter_map(|container| container.disk.as_ref()).map(Checksum::bytes).sum()
+        self.containers
+            .iter()
+            .filter_map(|container| container.disk.as_ref())
+            .chain(&self.storage)
+            .map(Checksum::bytes)
+            .sum()
     }
 }
 

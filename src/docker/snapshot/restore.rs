@@ -9,19 +9,21 @@ use bollard::query_parameters::RenameContainerOptionsBuilder;
 use super::blueprint::{self, Blueprint};
 use super::copier::{Copier, CopyJob, Direction};
 use super::save::whole;
-use super::{Disks, Error, Result, STAGED, Saved, SavedContainer, volume_name};
+use super::{Disks, Error, Result, STAGED, STORAGE, Saved, SavedContainer, volume_name};
 use crate::api::identity::{ClusterId, ClusterRef};
 use crate::docker::containers::Container;
 use crate::docker::engine::is_not_found;
 use crate::docker::error::failed_to;
 use crate::docker::network::Network;
 use crate::docker::ownership::{self};
-use crate::docker::{Error as DockerError, label};
+use crate::docker::{Error as DockerError, label, storage};
 
 /// Containers that are ready to take the place of the cluster's. A sweep removes them.
 pub(crate) struct Staged {
     cluster: ClusterRef,
     containers: Vec<Container>,
+    /// It has unpacked the PersistentVolumes beside the present ones.
+    storage: Option<Copier>,
 }
 
 impl Disks {
@@ -54,7 +56,8 @@ impl Disks {
         let containers = whole(saved.containers.iter().map(|container| self.stage_one(&saved.id, container))).await?;
         match ownership::claim(&self.containers, &self.home, &cluster).await? {
             Some(refusal) => Err(Error::InTheWay(refusal)),
-            None => Ok(Staged { cluster, containers }),
+            // Only now is the volume known to be this home's.
+            None => Ok(Staged { cluster, containers, storage: self.stage_storage(saved).await? }),
         }
     }
 
@@ -69,6 +72,7 @@ impl Disks {
             let _ = ownership::remove_cluster(&self.containers, &self.home, &cluster).await?;
         }
         self.remove_containers(&later).await?;
+        whole(staged.storage.iter().map(Copier::swap)).await?;
 
         let started = staged.containers.iter().map(async |container| {
             let name = container.name.trim_end_matches(STAGED);
@@ -94,10 +98,29 @@ impl Disks {
         if let Some(checksum) = &saved.disk {
             let disk = blueprint::disk_of(&self.containers.inspect(&container).await?);
             let disk = disk.ok_or_else(|| Error::Missing(format!("the new disk of {} is gone", node.name)))?;
-            let job = CopyJob { snapshot, node, image: &image, disk: &disk, direction: Direction::ToDisk };
+            let job = CopyJob {
+                snapshot,
+                archive: &node.name,
+                node,
+                image: &image,
+                disk: &disk,
+                direction: Direction::ToDisk,
+            };
             Copier::start(self, job).await?.restore(checksum).await?;
         }
         Ok(container)
+    }
+
+    /// The staged nodes have made the volume, if it was gone.
+    async fn stage_storage(&self, saved: &Saved) -> Result<Option<Copier>> {
+        let any_node = saved.containers.iter().find(|container| container.disk.is_some());
+        let (Some(checksum), Some(SavedContainer { blueprint: node, .. })) = (&saved.storage, any_node) else {
+            return Ok(None);
+        };
+        let (image, disk) = (&self.image(&saved.id, &node.name), &storage::volume_name(&saved.cluster_id));
+        let job = CopyJob { snapshot: &saved.id, archive: STORAGE, node, image, disk, direction: Direction::ToDisk };
+        let copier = Copier::start(self, job).await?;
+        copier.stage(checksum).await.map(|()| Some(copier))
     }
 
     /// Fails if anything but the cluster's present containers holds a name, an address or a port of the saved ones.

@@ -6,11 +6,11 @@ use tokio::runtime::Handle;
 
 use super::blueprint::{self, Blueprint};
 use super::copier::{Copier, CopyJob, Direction};
-use super::{Disks, Result, Saved, SavedContainer, image_tag, reservation, volume_name};
+use super::{Disks, Result, STORAGE, Saved, SavedContainer, image_tag, reservation, volume_name};
 use crate::api::identity::ClusterRef;
 use crate::docker::containers::{Container, Containers, Life};
 use crate::docker::error::failed_to;
-use crate::docker::label;
+use crate::docker::{label, storage};
 use crate::host::bounded::{join_all, try_join_all};
 
 /// A cluster's containers, each of which could be made again.
@@ -66,13 +66,17 @@ impl Disks {
     ) -> Result<(Saved, T)> {
         let all = &originals.all;
         self.create_volume(id, all).await?;
-        let copiers = whole(all.iter().map(|original| self.copier(id, original))).await?;
+        let (copiers, of_storage) = tokio::join!(
+            whole(all.iter().map(|original| self.copier(id, original))),
+            self.storage_copier(id, originals)
+        );
+        let (copiers, of_storage) = (copiers?, of_storage?);
 
         let guard = PauseGuard::over(&self.containers, all.iter().map(|original| &original.container));
         guard.freeze().await?;
         let (layers, disks, outcome) = tokio::join!(
             whole(all.iter().map(|original| self.commit(id, original))),
-            whole(copiers.iter().flatten().map(Copier::save)),
+            whole(copiers.iter().flatten().chain(&of_storage).map(Copier::save)),
             meanwhile
         );
         guard.thaw().await?;
@@ -82,10 +86,8 @@ impl Disks {
             let disk = if let Some(copier) = copier { Some(copier.checksum().await?) } else { None };
             Ok(SavedContainer { blueprint: original.blueprint.clone(), disk })
         }));
-        Ok((
-            Saved { id: id.to_owned(), cluster_id: originals.cluster_id.clone(), containers: containers.await? },
-            outcome,
-        ))
+        let (containers, storage) = (containers.await?, whole(of_storage.iter().map(Copier::checksum)).await?.pop());
+        Ok((Saved { id: id.to_owned(), cluster_id: originals.cluster_id.clone(), containers, storage }, outcome))
     }
 
     async fn create_volume(&self, id: &str, all: &[Original]) -> Result<()> {
@@ -97,7 +99,18 @@ impl Disks {
 
     async fn copier(&self, snapshot: &str, original: &Original) -> Result<Option<Copier>> {
         let Original { blueprint: node, image, disk: Some(disk), .. } = original else { return Ok(None) };
-        Copier::start(self, CopyJob { snapshot, node, image, disk, direction: Direction::FromDisk }).await.map(Some)
+        let job = CopyJob { snapshot, archive: &node.name, node, image, disk, direction: Direction::FromDisk };
+        Copier::start(self, job).await.map(Some)
+    }
+
+    async fn storage_copier(&self, snapshot: &str, originals: &Originals) -> Result<Option<Copier>> {
+        let has_storage = |original: &&Original| original.container.mounts.iter().any(|path| path == storage::PATH);
+        let Some(Original { blueprint: node, image, .. }) = originals.all.iter().find(has_storage) else {
+            return Ok(None);
+        };
+        let disk = &storage::volume_name(&originals.cluster_id);
+        let job = CopyJob { snapshot, archive: STORAGE, node, image, disk, direction: Direction::FromDisk };
+        Copier::start(self, job).await.map(Some)
     }
 
     async fn commit(&self, id: &str, original: &Original) -> Result<()> {

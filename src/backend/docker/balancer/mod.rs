@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use bollard::models::{ContainerCreateBody, EndpointIpamConfig, HostConfig};
+use bollard::models::{ContainerCreateBody, HostConfig};
 
 use self::config::{Config, Server};
 pub(crate) use self::ports::has_fixed_ports;
@@ -175,8 +175,8 @@ async fn create(
     }
 
     // A balancer that vanished comes back where certificates and kubeconfigs expect it.
-    let former = spec.host.as_deref().and_then(|host| host.parse().ok());
-    let pinned = network.free_address(&docker.engine).await?.map(|free| reclaim(free, &network, former));
+    let former: Option<IpAddr> = spec.host.as_deref().and_then(|host| host.parse().ok());
+    let pinned = network.free_address(&docker.engine).await?.map(|free| network.preferring(free, former));
     let api_port = match spec.published {
         Some(published) => published.port(),
         None => free_port(&docker.engine).await?,
@@ -201,16 +201,6 @@ fn custom_image(settings: &DockerLoadBalancer) -> Option<String> {
             tag.as_deref().unwrap_or(UPSTREAM_LOAD_BALANCER_TAG)
         )),
     }
-}
-
-fn reclaim(mut pinned: EndpointIpamConfig, network: &Network, former: Option<IpAddr>) -> EndpointIpamConfig {
-    let subnets = || network.ipv6.iter().chain([&network.ipv4]);
-    match former.filter(|former| subnets().any(|subnet| subnet.range.contains(former) && subnet.gateway != *former)) {
-        Some(IpAddr::V4(former)) => pinned.ipv4_address = Some(former.to_string()),
-        Some(IpAddr::V6(former)) => pinned.ipv6_address = Some(former.to_string()),
-        None => {}
-    }
-    pinned
 }
 
 /// A container whose machine is gone is no server, even if it still runs.

@@ -1,5 +1,6 @@
 //! The built-in pod network: plugins that every node image has, and a route to each other node.
 
+mod policy;
 mod script;
 
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use self::script::Peer;
 use super::events::Topic;
 use super::{Docker, upkeep};
 use crate::api::identity::ClusterRef;
-use crate::backend::Ranges;
+use crate::backend::{ApiAccess, Ranges};
 use crate::docker::containers::Container;
 use crate::docker::error::Result;
 use crate::docker::ownership;
@@ -25,6 +26,7 @@ impl Docker {
         cluster: &ClusterRef,
         ranges: &Ranges,
         pod_ranges: &BTreeMap<String, Vec<IpNet>>,
+        access: Option<&ApiAccess>,
     ) -> Result<Option<String>> {
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         let mut nodes = ownership::namesakes(&self.containers, &cluster.name).await?;
@@ -38,12 +40,13 @@ impl Docker {
             .unzip();
 
         // One node that fails keeps no other from being connected.
-        let connect = |(node, own)| self.connect(pass, node, script::install(own, &peers, ranges));
+        let connect = |(node, own)| self.connect(pass, node, script::install(own, &peers, ranges, access));
         upkeep::worst(join_all(nodes.into_iter().zip(&peers).map(connect)).await)
     }
 
     async fn connect(&self, pass: &Pass, node: &Container, script: String) -> Result<Option<String>> {
-        let install = self.containers.exec(node, "set up the pod network", &["sh", "-c", &script]);
-        self.keep_up(pass, node, ("pod network", &script), async { install.run().await.map(drop) }).await
+        // It holds a token, and the engine shows a command line to whoever follows its events.
+        let install = self.containers.exec(node, "set up the pod network", &["sh", "-c", r#"eval "$(cat)""#]);
+        self.keep_up(pass, node, ("pod network", &script), async { install.send(script.clone()).await.map(drop) }).await
     }
 }

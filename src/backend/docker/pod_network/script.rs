@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::json;
 
-use crate::backend::Ranges;
+use super::policy;
 use crate::backend::docker::node::CNI_CONFIG;
+use crate::backend::{ApiAccess, Ranges};
 use crate::docker::records::STATE_DIR;
 use crate::render::shell::quote;
 
@@ -18,7 +19,7 @@ pub(super) struct Peer {
 }
 
 /// Runs the setup, and has systemd run it at each boot, when the daemon may be down.
-pub(super) fn install(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
+pub(super) fn install(own: &Peer, all: &[Peer], ranges: &Ranges, access: Option<&ApiAccess>) -> String {
     let script = format!("{STATE_DIR}/pod-network.sh");
     let unit = format!(
         "[Unit]\nDescription=capdock's pod network\n\n[Service]\nType=oneshot\nExecStart=/bin/sh {script}\n\n\
@@ -26,8 +27,10 @@ pub(super) fn install(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
     );
     [
         "set -eu".to_owned(),
-        write(&script, &quote(&setup(own, all, ranges))),
+        access.map(policy::install).unwrap_or_default(),
+        write(&script, &quote(&setup(own, all, ranges, access.is_some()))),
         format!("sh {script}"),
+        access.map_or_else(policy::remove, |_| policy::start()),
         write("/etc/systemd/system/capdock-pod-network.service", &quote(&unit)),
         "systemctl --quiet --no-reload enable capdock-pod-network.service".to_owned(),
     ]
@@ -35,12 +38,19 @@ pub(super) fn install(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
 }
 
 /// Replaces a file in one step, if it differs. `word` is shell text.
-fn write(path: &str, word: &str) -> String {
-    let replace = format!("mkdir -p \"$(dirname {path})\"\nprintf '%s\\n' \"$text\" >{path}.new\nmv {path}.new {path}");
+pub(super) fn write(path: &str, word: &str) -> String {
+    write_with_mode(path, word, 0o644)
+}
+
+pub(super) fn write_with_mode(path: &str, word: &str, mode: u32) -> String {
+    let replace = format!(
+        "mkdir -p \"$(dirname {path})\"\n(umask 077; printf '%s\\n' \"$text\" >{path}.new)\n\
+         chmod {mode:o} {path}.new\nmv {path}.new {path}"
+    );
     format!("text={word}\nif [ \"$(cat {path} 2>/dev/null)\" != \"$text\" ]; then\n{replace}\nfi")
 }
 
-fn setup(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
+fn setup(own: &Peer, all: &[Peer], ranges: &Ranges, has_policies: bool) -> String {
     let mut lines = vec!["set -eu".to_owned()];
     for peer in all.iter().filter(|peer| peer.name != own.name) {
         for pods in &peer.pods {
@@ -52,7 +62,7 @@ fn setup(own: &Peer, all: &[Peer], ranges: &Ranges) -> String {
     // A node that is put back on its network gets an interface with the next number.
     lines.push("mtu=$(cat /sys/class/net/eth*/mtu | sort -n | head -n 1)\n[ -n \"$mtu\" ]".to_owned());
     // Last, because the Node is Ready as soon as this file exists.
-    let config = quote(&cni_config(own)).replace("\"@MTU@\"", r#"'"$mtu"'"#);
+    let config = quote(&cni_config(own, has_policies)).replace("\"@MTU@\"", r#"'"$mtu"'"#);
     lines.push(write(CNI_CONFIG, &config));
     lines.join("\n")
 }
@@ -93,16 +103,15 @@ fn firewall(own: &IpNet, all: &[Peer], ranges: &Ranges) -> String {
     [restore, jump("nat", "POSTROUTING"), jump("filter", "FORWARD")].join("\n")
 }
 
-fn cni_config(own: &Peer) -> String {
+fn cni_config(own: &Peer, has_policies: bool) -> String {
     let ranges: Vec<_> = own.pods.iter().map(|pods| json!([{"subnet": pods}])).collect();
     let routes: Vec<_> =
         own.pods.iter().map(|pods| json!({"dst": if is_v4(pods) { "0.0.0.0/0" } else { "::/0" }})).collect();
     // Leases are kept on a tmpfs: a node that restarts has lost its pods, and must not keep their addresses.
     let ipam = json!({"type": "host-local", "dataDir": "/run/cni-ipam-state", "ranges": ranges, "routes": routes});
-    let plugins = json!([
-        {"type": "ptp", "ipMasq": false, "mtu": "@MTU@", "ipam": ipam},
-        {"type": "portmap", "capabilities": {"portMappings": true}},
-    ]);
+    let mut plugins = vec![json!({"type": "ptp", "ipMasq": false, "mtu": "@MTU@", "ipam": ipam})];
+    plugins.extend(has_policies.then(|| json!({"type": policy::PLUGIN})));
+    plugins.push(json!({"type": "portmap", "capabilities": {"portMappings": true}}));
     json!({"cniVersion": "0.3.1", "name": "capdock", "plugins": plugins}).to_string()
 }
 
@@ -121,7 +130,11 @@ mod tests {
             peer("a", "10.244.0.0/24 fd10::/64", "172.30.0.2 fd00::2"),
             peer("b", "10.244.1.0/24 fd10:0:0:1::/64", "fd00::3 172.30.0.3"),
         ];
-        setup(&all[0], &all, ranges).lines().filter(|line| line.contains(containing)).map(str::to_owned).collect()
+        setup(&all[0], &all, ranges, false)
+            .lines()
+            .filter(|line| line.contains(containing))
+            .map(str::to_owned)
+            .collect()
     }
 
     #[test]
