@@ -1,4 +1,4 @@
-//! What a cluster has of its host: ports, folders, a registry and a proxy.
+//! What a cluster has of its host: ports, folders, a registry, a proxy, mirrors, CAs, and a share for each node.
 //!
 //! It is an annotation on the Cluster, so it holds for every kind of machine, and a change to it replaces none.
 
@@ -11,11 +11,20 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::naming;
+use super::node_size::NodeSize;
 use super::record::Record;
+use super::registry_mirror::RegistryMirror;
+use crate::pki::Certificate;
 
 /// On an infrastructure cluster whose Cluster has a registry. While it is true, its message begins with the container.
 pub(crate) const REGISTRY_READY: &str = "RegistryReady";
+/// On an infrastructure cluster whose nodes have the host's name or images, mirrors or CAs.
+pub(crate) const HOST_READY: &str = "HostReady";
+/// What nodes and pods call the host.
+pub(crate) const HOST_NAME: &str = "host.docker.internal";
 
+/// An object's annotations may have 256 KiB in all, and `kubectl apply` keeps a copy among them.
+const MAX_CA_BYTES: usize = 64 << 10;
 /// The ports of the API and of the load balancer's statistics.
 const BALANCERS_OWN_PORTS: [u16; 2] = [6443, 8404];
 /// A node does not boot without these.
@@ -34,6 +43,14 @@ pub(crate) struct HostOptions {
     /// The Secret with the nodes' proxy variables, whose URLs may hold passwords.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) proxy_secret: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) registry_mirrors: Vec<RegistryMirror>,
+    /// Each is one certificate in PEM.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ca_certificates: Vec<String>,
+    /// For the machines that ask for none of their own.
+    #[serde(skip_serializing_if = "NodeSize::is_unset")]
+    pub(crate) node_size: NodeSize,
 }
 
 /// A TCP port of the host that leads to a port of the nodes. Written `[ADDRESS:]HOST_PORT:NODE_PORT`, or `PORT`.
@@ -81,6 +98,16 @@ impl Record for HostOptions {
                 return Err(format!("two folders are mounted at {container_path}"));
             }
         }
+        for (at, RegistryMirror { registry, .. }) in self.registry_mirrors.iter().enumerate() {
+            if self.registry_mirrors[..at].iter().any(|earlier| earlier.registry == *registry) {
+                return Err(format!("{registry} has two mirrors"));
+            }
+        }
+        if self.ca_certificates.iter().map(String::len).sum::<usize>() > MAX_CA_BYTES {
+            return Err(format!("the CA certificates exceed {} KiB. Leave the public ones out", MAX_CA_BYTES >> 10));
+        } else if !self.ca_certificates.iter().all(|pem| is_one_certificate(pem)) {
+            return Err("each of caCertificates must be one certificate in PEM".into());
+        }
         let container = self.registry.as_ref().and_then(|registry| registry.container.as_deref());
         match (container, &self.proxy_secret) {
             (Some(name), _) if !is_container_name(name) => Err(format!("{name:?} is no container's name")),
@@ -88,6 +115,10 @@ impl Record for HostOptions {
             _ => Ok(()),
         }
     }
+}
+
+fn is_one_certificate(pem: &str) -> bool {
+    pem.matches("-----BEGIN").count() == 1 && !pem.contains('\0') && Certificate::from_pem(pem).is_ok()
 }
 
 fn is_absolute(path: &str) -> bool {
@@ -193,6 +224,8 @@ mod tests {
             "mounts": [{"hostPath": "/a: b", "containerPath": "/var/www", "readOnly": true}],
             "registry": {},
             "proxySecret": "demo-proxy-env",
+            "registryMirrors": ["docker.io=https://mirror.example"],
+            "nodeSize": {"cpus": 2, "memory": "4Gi"},
         });
         let written = read::<HostOptions>(&stored.to_string()).unwrap().to_annotation();
         assert_eq!(written.parse::<serde_json::Value>().unwrap(), stored);
@@ -209,6 +242,10 @@ mod tests {
             ("mounts", json!([mount("/a", "/data"), mount("/b", "/data/")]), "two folders"),
             ("registry", json!({"container": "a\"\nb"}), "no container's name"),
             ("proxySecret", json!("../a"), "no Secret's name"),
+            ("registryMirrors", json!(["https://a.example", "docker.io=https://b.example"]), "two mirrors"),
+            ("caCertificates", json!(["ca.crt"]), "one certificate in PEM"),
+            ("caCertificates", json!(["a".repeat(70_000)]), "exceed 64 KiB"),
+            ("nodeSize", json!({"memory": "4"}), "at least 256Mi"),
             ("ports", json!([]), "unknown field"),
         ];
         for (field, value, reason) in cases {

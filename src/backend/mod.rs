@@ -171,6 +171,11 @@ pub(crate) trait Backend: Send + Sync {
         Err(Error::NoPods)
     }
 
+    /// Keeps what the machines of these names have of their host. It needs [`Capabilities::runs_pods`].
+    async fn keep_host(&self, _: &Pass, _: &ClusterRef, _: &NodeOptions, _machines: &[String]) -> Result<HostReport> {
+        Err(Error::NoPods)
+    }
+
     /// What one machine offers to pods.
     fn capacity(&self) -> Capacity;
 }

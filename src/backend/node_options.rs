@@ -1,10 +1,13 @@
 //! What every new machine of a cluster gets, whatever its template says.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use crate::api::feature::Feature;
 use crate::api::host::{Mount, RegistryChoice};
 use crate::api::loaded_images::LoadedImage;
+use crate::api::node_size::NodeSize;
+use crate::api::registry_mirror::RegistryMirror;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct NodeOptions {
@@ -17,6 +20,29 @@ pub(crate) struct NodeOptions {
     pub(crate) proxy: Proxy,
     /// Names of the cluster's own that the backend does not know, and that no proxy does either.
     pub(crate) own_names: Vec<String>,
+    pub(crate) registry_mirrors: Vec<RegistryMirror>,
+    pub(crate) ca_certificates: Vec<String>,
+    /// Its pods have IPv6 addresses.
+    pub(crate) has_ipv6: bool,
+    /// Of all these, only this may be the machine's own.
+    pub(crate) size: NodeSize,
+}
+
+impl NodeOptions {
+    /// Whether the nodes have anything of their host that must be kept up.
+    pub(crate) fn needs_host(&self) -> bool {
+        let has_feature = [Feature::HostName, Feature::HostImages].iter().any(|it| self.features.contains(it));
+        has_feature || !self.registry_mirrors.is_empty() || !self.ca_certificates.is_empty()
+    }
+}
+
+/// How a cluster's nodes stand with their host.
+#[derive(Debug)]
+pub(crate) struct HostReport {
+    /// What keeps a node from having all that it should, if anything does.
+    pub(crate) hindrance: Option<String>,
+    /// The host's, as the nodes reach it. Empty unless it has a name.
+    pub(crate) addresses: Vec<IpAddr>,
 }
 
 /// An empty field is not set. The URLs may hold passwords.

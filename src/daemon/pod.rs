@@ -114,7 +114,12 @@ impl Pod {
         };
         tracing::info!("clusters are claimed as {home_id}, and join the Docker network {network}");
         let scratch = std::env::temp_dir();
-        let docker = DockerOptions { home_id, network, failures_dir: scratch.join("capdock-failures") };
+        let docker = DockerOptions {
+            home_id,
+            network,
+            failures_dir: scratch.join("capdock-failures"),
+            image_cache_dir: scratch.join("capdock-image-cache"),
+        };
         let exposure = match &self.in_memory_host {
             Some(host) => Exposure::Pod { address: address_behind(host), host: host.clone() },
             None => Exposure::Nowhere(NO_MEMORY),

@@ -136,6 +136,7 @@ fn backends(home: &Home, Management { engine, settings, .. }: &Management) -> Re
         home_id: settings.id.clone(),
         network: settings.network.clone(),
         failures_dir: home.directory(Entry::Failures)?,
+        image_cache_dir: home.entry(Entry::ImageCache),
     };
     Ok(BackendOptions { engine: engine.clone(), docker, memory: Memory::open(home.directory(Entry::Memory)?) })
 }

@@ -58,14 +58,17 @@ pub(crate) enum Entry {
     Failures,
     /// The records and objects of snapshots.
     Snapshots,
+    /// The images that nodes have pulled.
+    ImageCache,
 }
 
 impl Entry {
     /// In the order of removal: while the settings exist, an interrupted `uninstall` can be repeated.
-    pub(crate) const ALL: [Self; 13] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::Memory,
         Self::Failures,
         Self::Snapshots,
+        Self::ImageCache,
         Self::Kubeconfig,
         Self::Credentials,
         Self::DaemonRecord,
@@ -93,6 +96,7 @@ impl Entry {
             Self::Memory => "memory",
             Self::Failures => "failures",
             Self::Snapshots => "snapshots",
+            Self::ImageCache => "image-cache",
         }
     }
 }

@@ -176,7 +176,7 @@ async fn advertised_registry(workload: &Objects) -> String {
 }
 
 /// The host's address on the home's network.
-async fn gateway(home: &Home) -> std::net::Ipv4Addr {
+pub async fn gateway(home: &Home) -> std::net::Ipv4Addr {
     let format = "{{range .IPAM.Config}}{{.Gateway}} {{end}}";
     let gateways = docker(&["network", "inspect", "--format", format, home.settings().text("/network")]).await;
     gateways.split_whitespace().find_map(|gateway| gateway.parse().ok()).unwrap()

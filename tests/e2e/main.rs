@@ -17,6 +17,7 @@ mod certificates;
 mod deletion;
 mod failures;
 mod host;
+mod host_features;
 mod kind;
 mod kind_in_cluster;
 mod lifecycle;

@@ -24,6 +24,26 @@ impl TinyImage {
         InDocker(name.to_owned())
     }
 
+    /// The path of each of its parts in a registry, and that part.
+    pub fn in_registry(&self, repository: &str, tag: &str) -> Vec<(String, Vec<u8>)> {
+        let mut files = Vec::new();
+        let manifest = self.manifest(|kind, content| {
+            files.push((format!("/v2/{repository}/blobs/{}", id(content)), content.to_vec()));
+            descriptor(kind, content)
+        });
+        let under = |reference| (format!("/v2/{repository}/manifests/{reference}"), manifest.clone().into());
+        files.into_iter().chain([tag.to_owned(), id(manifest.as_bytes())].map(under)).collect()
+    }
+
+    /// `blob` stores a part of some kind, and describes it.
+    fn manifest(&self, mut blob: impl FnMut(&str, &[u8]) -> Value) -> String {
+        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+        let rootfs = json!({"type": "layers", "diff_ids": [id(&self.0)]});
+        let config = json!({"os": "linux", "architecture": architecture, "rootfs": rootfs}).to_string();
+        let (config, layer) = (blob("config.v1+json", config.as_bytes()), blob("layer.v1.tar", &self.0));
+        json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string()
+    }
+
     /// As Docker's containerd store saves a multi-platform image: its index also lists one that was never pulled.
     pub fn save(&self, path: &Path, name: &str) {
         let mut archive = tar::Builder::new(std::fs::File::create(path).unwrap());
@@ -31,11 +51,7 @@ impl TinyImage {
             add(&mut archive, &format!("blobs/{}", id(content).replace(':', "/")), content);
             descriptor(kind, content)
         };
-        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
-        let rootfs = json!({"type": "layers", "diff_ids": [id(&self.0)]});
-        let config = json!({"os": "linux", "architecture": architecture, "rootfs": rootfs}).to_string();
-        let (config, layer) = (blob("config.v1+json", config.as_bytes()), blob("layer.v1.tar", &self.0));
-        let manifest = json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string();
+        let manifest = self.manifest(&mut blob);
         let manifests = [descriptor("manifest.v1+json", b"absent"), blob("manifest.v1+json", manifest.as_bytes())];
         let index = json!({"schemaVersion": 2, "manifests": manifests}).to_string();
         let mut index = blob("index.v1+json", index.as_bytes());
@@ -63,7 +79,7 @@ fn add(archive: &mut tar::Builder<impl std::io::Write>, path: &str, content: &[u
     archive.append_data(&mut header, path, content).unwrap();
 }
 
-fn id(content: &[u8]) -> String {
+pub fn id(content: &[u8]) -> String {
     format!("sha256:{}", hex::encode(digest(&SHA256, content)))
 }
 

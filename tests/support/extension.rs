@@ -192,7 +192,7 @@ fn runtime() -> tokio::runtime::Runtime {
 }
 
 /// A new CA as PEM, a server that it vouches for, and the certificate and key of a client that it vouches for.
-fn certify(host: &str, demands_a_certificate: bool) -> (String, ServerConfig, [String; 2]) {
+pub fn certify(host: &str, demands_a_certificate: bool) -> (String, ServerConfig, [String; 2]) {
     let mut ca = rcgen::CertificateParams::default();
     ca.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     ca.distinguished_name.push(rcgen::DnType::CommonName, "extension CA");
@@ -215,7 +215,7 @@ fn certify(host: &str, demands_a_certificate: bool) -> (String, ServerConfig, [S
     (ca.pem(), server, [client.pem(), client_key.serialize_pem()])
 }
 
-async fn serve(listener: TcpListener, tls: ServerConfig, router: Router) {
+pub async fn serve(listener: TcpListener, tls: ServerConfig, router: Router) {
     listener.set_nonblocking(true).unwrap();
     let (listener, acceptor) = (tokio::net::TcpListener::from_std(listener).unwrap(), TlsAcceptor::from(Arc::new(tls)));
     loop {

@@ -35,14 +35,15 @@ pub(crate) use self::failure_logs::is_failure_log;
 use self::jobs::Jobs;
 use super::{
     Activity, ApiAccess, Backend, BalancerSpec, BalancerState, Bootstrap, BootstrapData, Capacity, CertificateFile,
-    LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Ranges, Renewal, Result, Role,
-    ServiceSpec, ServiceState, Step, VolumeChanges,
+    HostReport, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Ranges, Renewal, Result,
+    Role, ServiceSpec, ServiceState, Step, VolumeChanges,
 };
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
 use crate::docker::containers::Containers;
 use crate::docker::engine::Engine;
 use crate::docker::image::{Chosen, Images};
+use crate::docker::image_cache::ImageCache;
 use crate::docker::registry::Registry;
 use crate::docker::{Removal, ownership};
 use crate::runtime::{Pass, Tasks, Wakers};
@@ -55,12 +56,14 @@ pub(crate) struct DockerOptions {
     pub(crate) network: String,
     /// Where the output of failed machines is kept.
     pub(crate) failures_dir: PathBuf,
+    pub(crate) image_cache_dir: PathBuf,
 }
 
 pub(crate) struct Docker {
     engine: Engine,
     containers: Containers,
     images: Images,
+    image_cache: ImageCache,
     home_id: String,
     network: String,
     evidence: Evidence,
@@ -83,6 +86,7 @@ struct Known {
     /// A bootstrap's final state.
     bootstrap_outcome: Option<Bootstrap>,
     certificates: Option<node::certificates::Reading>,
+    ties: node::host::Ties,
     /// Its restart policy has been seen to.
     is_kept: bool,
     /// The key says what each is for.
@@ -99,6 +103,7 @@ impl Docker {
         Arc::new(Self {
             containers: Containers::new(&engine),
             images: Images::new(engine.clone()),
+            image_cache: ImageCache::new(Containers::new(&engine), options.image_cache_dir),
             engine,
             home_id: options.home_id,
             network: options.network,
@@ -223,6 +228,16 @@ impl Backend for Docker {
         hosts: &[String],
     ) -> Result<Result<Registry, String>> {
         Ok(self.keep_registry(pass, cluster, choice, hosts).await?)
+    }
+
+    async fn keep_host(
+        &self,
+        pass: &Pass,
+        cluster: &ClusterRef,
+        options: &NodeOptions,
+        machines: &[String],
+    ) -> Result<HostReport> {
+        Ok(node::host::keep(self, pass, cluster, options, machines).await?)
     }
 
     fn capacity(&self) -> Capacity {

@@ -19,6 +19,7 @@ pub(super) fn erase(home: &Home, settings: Option<&Settings>, _lock: HomeLock) -
                 clear(&path, |_| false)?;
             }
             (Entry::Failures, _) => clear(&path, |file| is_failure_log(file) || is_draft(file))?,
+            (Entry::ImageCache, _) => clear(&path, crate::docker::image_cache::is_own_file)?,
             (Entry::Snapshots, _) => snapshots::erase(home).and_then(|()| clear(&path, |_| false))?,
             _ if path.is_dir() => {}
             _ => home.remove(entry)?,

@@ -16,7 +16,7 @@ use serde_json::json;
 use self::apply::Application;
 use self::conflicts::Author;
 use self::host::PreparedHost;
-pub(crate) use self::host::{HostFlags, parse_mount};
+pub(crate) use self::host::{HostFlags, parse_mount, read_ca};
 use crate::api::addons::ClusterResourceSet;
 use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;

@@ -18,6 +18,7 @@ pub(super) trait InfraCluster: Kind {
     const SERVICE_CONTROLLER: &'static str;
     const SINGLE_NODE_CONTROLLER: &'static str;
     const STORAGE_CONTROLLER: &'static str;
+    const HOST_CONTROLLER: &'static str;
 
     fn backend(&self) -> BackendName;
     fn load_balancer(&self) -> DockerLoadBalancer;
@@ -36,6 +37,7 @@ impl InfraCluster for DockerCluster {
     const SERVICE_CONTROLLER: &'static str = "dockercluster-services";
     const SINGLE_NODE_CONTROLLER: &'static str = "dockercluster-single-node";
     const STORAGE_CONTROLLER: &'static str = "dockercluster-storage";
+    const HOST_CONTROLLER: &'static str = "dockercluster-host";
 
     fn backend(&self) -> BackendName {
         BackendName::Docker
@@ -74,6 +76,7 @@ impl InfraCluster for DevCluster {
     const SERVICE_CONTROLLER: &'static str = "devcluster-services";
     const SINGLE_NODE_CONTROLLER: &'static str = "devcluster-single-node";
     const STORAGE_CONTROLLER: &'static str = "devcluster-storage";
+    const HOST_CONTROLLER: &'static str = "devcluster-host";
 
     fn backend(&self) -> BackendName {
         chosen(&self.spec.backend.in_memory)

@@ -5,6 +5,7 @@
 mod balancer;
 mod cluster;
 mod clusterctl_move;
+mod host;
 mod identity;
 mod kinds;
 mod machine;
@@ -23,6 +24,7 @@ use std::marker::PhantomData;
 
 use self::cluster::Clusters;
 pub(crate) use self::clusterctl_move::follow_departures;
+use self::host::Hosts;
 use self::identity::Identities;
 use self::kinds::{InfraCluster, InfraMachine, InfraMachineTemplate};
 use self::machine::Machines;
@@ -68,6 +70,7 @@ fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate, P: 
     manager.add(Services::<C>(context.clone(), PhantomData));
     manager.add(SingleNodes::<C>(context.clone(), PhantomData));
     manager.add(Storages::<C>(context.clone(), PhantomData));
+    manager.add(Hosts::<C>(context.clone(), PhantomData));
     manager.add(Machines::<M>(context.clone(), PhantomData));
     manager.add(Pools::<P>(PhantomData));
     manager.add(Templates::<T>(context.clone(), PhantomData));

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
+use super::members;
 use crate::api::core::Cluster;
 use crate::api::feature::Feature;
 use crate::api::host::HostOptions;
@@ -9,6 +10,7 @@ use crate::api::loaded_images::LoadedImages;
 use crate::api::record::Record;
 use crate::backend::{NodeOptions, Proxy};
 use crate::contract::secrets;
+use crate::docker::IpFamily;
 use crate::runtime::{Error, Reader, Result};
 
 pub(super) async fn read(reader: &Reader, cluster: &Cluster, addon_images: Vec<String>) -> Result<NodeOptions> {
@@ -22,9 +24,23 @@ pub(super) async fn read(reader: &Reader, cluster: &Cluster, addon_images: Vec<S
     };
     let domain = cluster.spec.cluster_network.service_domain.iter().map(|domain| format!(".{domain}"));
     let own_names = domain.chain(cluster.spec.control_plane_endpoint.host.clone()).collect();
-    let HostOptions { mounts, registry, .. } = host.unwrap_or_default();
+    let HostOptions { mounts, registry, registry_mirrors, ca_certificates, node_size: size, .. } =
+        host.unwrap_or_default();
     let features = Feature::ALL.into_iter().filter(|feature| feature.is_on(&cluster.metadata)).collect();
-    Ok(NodeOptions { features, images, addon_images, mounts, registry, proxy: proxy.unwrap_or_default(), own_names })
+    let has_ipv6 = members::ranges(cluster).family() != IpFamily::V4;
+    Ok(NodeOptions {
+        features,
+        images,
+        addon_images,
+        mounts,
+        registry,
+        proxy: proxy.unwrap_or_default(),
+        own_names,
+        registry_mirrors,
+        ca_certificates,
+        has_ipv6,
+        size,
+    })
 }
 
 async fn proxy_in(reader: &Reader, name: &str) -> Result<Option<Proxy>> {

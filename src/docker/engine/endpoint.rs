@@ -24,7 +24,6 @@ enum Origin {
     Variable,
     Context(String),
     Default,
-    Podman,
 }
 
 impl Endpoint {
@@ -36,7 +35,8 @@ impl Endpoint {
             None => PathBuf::from(variable("HOME").unwrap_or_default()).join(".docker"),
         };
         if let Some(address) = variable("DOCKER_HOST") {
-            let wants_tls = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).is_some();
+            let wants_tls = variable("DOCKER_TLS_VERIFY").or_else(|| variable("DOCKER_TLS")).is_some()
+                || address.starts_with("https://");
             let certificates = wants_tls.then(|| variable("DOCKER_CERT_PATH").map_or(folder, PathBuf::from));
             return Ok(Self { address, certificates, origin: Origin::Variable });
         }
@@ -49,20 +49,21 @@ impl Endpoint {
         else {
             return Err(EngineError::UnknownContext { name, folder });
         };
-        let certificates = Some(of_context(&folder, "tls", &name).join("docker")).filter(|folder| folder.is_dir());
+        let certificates = Some(of_context(&folder, "tls", &name).join("docker"));
+        let certificates = certificates.filter(|folder| folder.is_dir() || address.starts_with("https://"));
         Ok(Self { address, certificates, origin: Origin::Context(name) })
     }
 
     /// A Docker that has merely stopped is not passed over, or a home would be set up anew on the other engine.
     fn on_this_machine(dockers: &Path, programs: &str, runtime_folder: Option<String>) -> Self {
         let has = |program| std::env::split_paths(programs).any(|folder| folder.join(program).exists());
-        let (socket, origin) = if dockers.exists() || has("docker") || !has("podman") {
-            (dockers.to_owned(), Origin::Default)
+        let socket = if dockers.exists() || has("docker") || !has("podman") {
+            dockers.to_owned()
         } else {
             let folder = runtime_folder.filter(|_| !rustix::process::geteuid().is_root());
-            (Path::new(folder.as_deref().unwrap_or("/run")).join("podman/podman.sock"), Origin::Podman)
+            Path::new(folder.as_deref().unwrap_or("/run")).join("podman/podman.sock")
         };
-        Self { address: format!("unix://{}", socket.display()), certificates: None, origin }
+        Self { address: format!("unix://{}", socket.display()), certificates: None, origin: Origin::Default }
     }
 
     /// The engine's host, if the address names one.
@@ -88,7 +89,7 @@ impl fmt::Display for Endpoint {
         match &self.origin {
             Origin::Variable => write!(f, "{} (from DOCKER_HOST)", self.address),
             Origin::Context(name) => write!(f, "{} (from the context {name:?})", self.address),
-            Origin::Default | Origin::Podman => f.write_str(&self.address),
+            Origin::Default => f.write_str(&self.address),
         }
     }
 }
@@ -145,28 +146,26 @@ mod tests {
     }
 
     #[test]
-    fn tls_is_used_only_where_a_variable_asks_for_it() {
+    fn tls_is_used_only_where_a_variable_or_the_scheme_asks_for_it() {
         let (host, path) = (("DOCKER_HOST", "tcp://docker:2376"), ("DOCKER_CERT_PATH", "/certs"));
         let certificates = |variables: &[_]| locate(variables).unwrap().certificates;
 
         assert_eq!(certificates(&[host, path]), None);
         assert_eq!(certificates(&[host, path, ("DOCKER_TLS_VERIFY", "1")]), Some("/certs".into()));
+        assert_eq!(certificates(&[("DOCKER_HOST", "https://docker:2376"), path]), Some("/certs".into()));
         assert!(certificates(&[host, ("DOCKER_TLS_VERIFY", "1")]).unwrap().ends_with(".docker"));
     }
 
     #[test]
     fn podman_is_taken_only_where_there_is_no_trace_of_docker() {
-        let cases: [(&[_], _); 4] = [
-            (&["podman"], Origin::Podman),
-            (&["podman", "docker"], Origin::Default),
-            (&["podman", "docker.sock"], Origin::Default),
-            (&[], Origin::Default),
-        ];
-        for (files, origin) in cases {
+        let cases: [(&[_], _); 4] =
+            [(&["podman"], true), (&["podman", "docker"], false), (&["podman", "docker.sock"], false), (&[], false)];
+        for (files, is_podman) in cases {
             let folder = tempfile::tempdir().unwrap();
             files.iter().for_each(|file| fs::write(folder.path().join(file), "").unwrap());
             let (socket, programs) = (folder.path().join("docker.sock"), folder.path().to_str().unwrap());
-            assert_eq!(Endpoint::on_this_machine(&socket, programs, None).origin, origin, "{files:?}");
+            let address = Endpoint::on_this_machine(&socket, programs, None).address;
+            assert_eq!(address.ends_with("/podman.sock"), is_podman, "{files:?}");
         }
     }
 }

@@ -63,6 +63,10 @@ impl Archive {
         read_at(&self.file, member.offset, member.size)
     }
 
+    pub(super) fn content(&self, member: Extent) -> BoxStream<'static, io::Result<Bytes>> {
+        content(self.file.clone(), member)
+    }
+
     /// Another tar file: one made-up `document`, then some of this one's members under new names.
     pub(super) fn excerpt(
         &self,

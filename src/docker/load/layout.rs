@@ -28,8 +28,8 @@ pub(super) struct Image {
     /// The digest of the configuration.
     pub(super) id: String,
     is_native: bool,
-    config: Extent,
-    layers: Vec<Extent>,
+    pub(super) config: Extent,
+    pub(super) layers: Vec<Extent>,
 }
 
 /// An entry of `manifest.json`.

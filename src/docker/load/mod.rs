@@ -14,6 +14,8 @@ mod tests;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
@@ -147,6 +149,14 @@ impl Shipment {
         }
         Ok(lacking.iter().map(|item| item.image.name.clone()).collect())
     }
+}
+
+type Content = BoxStream<'static, std::io::Result<Bytes>>;
+
+/// The configuration and the layers of one of the engine's images.
+pub(crate) async fn export(containers: &Containers, id: &str) -> std::io::Result<(Content, Vec<Content>)> {
+    let Packed { archive, image } = Packed::export(containers, id).await?;
+    Ok((archive.content(image.config), image.layers.into_iter().map(|layer| archive.content(layer)).collect()))
 }
 
 /// The names of the running nodes of the cluster with this ID.

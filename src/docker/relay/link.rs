@@ -20,6 +20,8 @@ use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, timeout};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
+use crate::docker::containers::{Container, Containers};
+
 /// With the address to dial, if it is for the relay.
 const OPEN: u8 = b'O';
 const DATA: u8 = b'D';
@@ -37,6 +39,11 @@ const CHUNK_BYTES: usize = 1 << 15;
 const PING_EVERY: Duration = Duration::from_secs(10);
 /// After so long, each end takes the other for gone. A network that fails closes nothing.
 const SILENCE: Duration = Duration::from_secs(45);
+
+/// Runs its arguments in place of the node's earlier relay, whose daemon may have handed the cluster over.
+const SUCCEED: &str = r#"record=/run/capdock-relay.pid
+earlier=$(cat $record 2>/dev/null) && grep -qs relay.pl "/proc/$earlier/cmdline" && kill "$earlier" 2>/dev/null
+echo $$ >$record && LC_ALL=C exec "$@""#;
 
 /// The command line of the other end, which is to `listen` on a port or else only to dial.
 pub(super) fn command(listen: Option<u16>) -> Vec<String> {
@@ -57,6 +64,15 @@ struct Frame {
 }
 
 impl Link {
+    /// A link that takes only the connections which a node makes to itself on this port.
+    pub(crate) async fn on_loopback_of(containers: &Containers, node: &Container, port: u16) -> io::Result<Self> {
+        let relay = command(Some(port));
+        let relay = relay.iter().map(String::as_str).chain(["127.0.0.1"]);
+        let argv: Vec<_> = ["sh", "-c", SUCCEED, "sh"].into_iter().chain(relay).collect();
+        let (output, input) = containers.exec(node, "run the relay", &argv).attach().await.map_err(io::Error::other)?;
+        Self::over(output, input).await
+    }
+
     /// Returns once the relay is ready.
     pub(super) async fn over(
         output: Pin<Box<dyn AsyncRead + Send>>,

@@ -1,14 +1,15 @@
 # Carries TCP connections over standard input and output. link.rs is the other end, and describes the frames.
-# Usage: relay.pl WINDOW SILENCE [PORT]
+# Usage: relay.pl WINDOW SILENCE [PORT [ADDRESS]]
 #
-# With a PORT, it passes on whatever connects to that. It needs only what Debian's essential package of Perl has.
+# With a PORT, it passes on whatever connects to that, and with an ADDRESS only what connects from it to itself.
+# It needs only what Debian's essential package of Perl has.
 use strict;
 use warnings;
 use IO::Select;
 use IO::Socket::IP;
 use Socket qw(IPPROTO_TCP SHUT_WR SOMAXCONN SO_KEEPALIVE TCP_NODELAY);
 
-my ($window, $silence, $port) = @ARGV;
+my ($window, $silence, $port, $only) = @ARGV;
 my (%streams, $last_id);
 my $unparsed = '';
 $SIG{PIPE} = 'IGNORE';
@@ -19,7 +20,7 @@ sub tell_peer { print pack 'N/a', pack 'a N a*', $_[0], $_[1], $_[2] // '' }
 # A predecessor whose peer was just killed takes a moment to notice.
 sub listener {
     for (1 .. 100) {
-        for my $address ('::', '0.0.0.0') {
+        for my $address ($only // ('::', '0.0.0.0')) {
             my %options = (LocalHost => $address, LocalPort => $port, V6Only => 0, ReuseAddr => 1, Listen => SOMAXCONN);
             my $socket = IO::Socket::IP->new(%options) or next;
             $socket->blocking(0);
@@ -101,6 +102,8 @@ while (1) {
         } elsif ($handle == \*STDIN) {
             read_peer();
         } elsif (my $socket = $handle->accept) {
+            # A node routes its loopback's addresses, so a neighbour could reach them.
+            next if $only && ($socket->peerhost // '') ne $only;
             tell_peer('O', ++$last_id);
             adopt($last_id, $socket);
         }

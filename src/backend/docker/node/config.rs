@@ -9,6 +9,7 @@ use super::{API_PORT, labels, proxy};
 use crate::api::feature::Feature;
 use crate::api::host;
 use crate::api::infrastructure::Mount;
+use crate::api::node_size::NodeSize;
 use crate::backend::docker::Docker;
 use crate::backend::docker::launch::Halt;
 use crate::backend::{MachineSpec, NodeOptions, Role};
@@ -31,6 +32,7 @@ pub(super) async fn for_node(
     if options.features.contains(&Feature::Storage) {
         host.mounts.get_or_insert_default().push(storage::mount(&docker.home_id, &machine.cluster()));
     }
+    limit(&mut host, options.size);
     let mut labels = labels::node_labels(&docker.home_id, machine);
     if docker.privileged_refused.load(Relaxed) {
         grant_all_but_resource_limits(&mut host);
@@ -76,6 +78,13 @@ fn host_config(facts: &Facts, family: IpFamily, mut binds: Vec<String>) -> HostC
         devices: facts.rootless.then(|| vec![device("/dev/fuse")]),
         ..HostConfig::default()
     }
+}
+
+/// With swap, a node could hold more than its memory.
+fn limit(host: &mut HostConfig, size: NodeSize) {
+    host.nano_cpus = size.cpus.map(|cpus| i64::from(cpus.get()) * 1_000_000_000);
+    host.memory = size.memory.and_then(|bytes| bytes.0.try_into().ok());
+    host.memory_swap = host.memory;
 }
 
 /// What `privileged` gives, on an engine that refuses it because it lacks `CAP_SYS_RESOURCE` itself.

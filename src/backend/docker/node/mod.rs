@@ -2,10 +2,11 @@
 //!
 //! Inside a node this backend uses only what kind's image and capdock's both have: `sh`, coreutils, `flock`,
 //! `setsid`, `getent`, `groupadd`, `useradd`, `grep`, `sed`, `containerd`, `ctr`, `systemctl`, `journalctl`, `ip`,
-//! `ss`, `iptables`, `kubectl` and the paths below.
+//! `ss`, `iptables`, `kubectl`, `perl`, `find`, `mount`, `update-ca-certificates` and the paths below.
 
 pub(super) mod certificates;
 mod config;
+pub(super) mod host;
 mod images;
 mod labels;
 mod loaded_images;
@@ -51,19 +52,21 @@ async fn find(docker: &Docker, pass: &Pass, name: &str) -> Result<Option<Contain
 
 pub(super) async fn boot(docker: &Docker, pass: &Pass, machine: &MachineSpec, options: &NodeOptions) -> Result<()> {
     match launch(docker, pass, machine, options).await {
-        Ok(node) => drop(booted(docker, pass, &node)),
+        Ok(node) => drop(booted(docker, pass, &node, options)),
         Err(Halt::At(_)) => {}
         Err(Halt::Error(error)) => return Err(error),
     }
     Ok(())
 }
 
-fn booted(docker: &Docker, pass: &Pass, node: &Container) -> Result<(), Progress> {
+fn booted(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions) -> Result<(), Progress> {
     docker.boots.poll(pass, &node.id, "Booting", || {
+        let set_up = host::after_boot(docker, node, options);
         let (containers, node) = (docker.containers.clone(), node.clone());
         async move {
             boot::wait(containers.clone(), node.clone()).await?;
-            Ok(fit(&containers, &node).await.map_err(BootError::Engine)?)
+            fit(&containers, &node).await.map_err(BootError::Engine)?;
+            Ok(set_up.await.map_err(BootError::Engine)?)
         }
     })
 }
@@ -97,9 +100,10 @@ pub(super) async fn provision(
         Ok(state)
     };
 
-    if let Err(progress) = booted(docker, pass, &node) {
+    if let Err(progress) = booted(docker, pass, &node, options) {
         return halted(Step::CGroups, progress);
     }
+    host::link(docker, pass, &node, options);
     if let Err(progress) = images::stock(docker, pass, &node, images::Wanted::new(machine, options)) {
         return halted(Step::PreLoadedImages, progress);
     }
@@ -140,6 +144,8 @@ async fn create(
     if machine.version.is_none() && custom.is_none() {
         return Err(Halt::failed("no image can be chosen. Set the Machine's spec.version, or a customImage"));
     }
+    let facts = docker.engine.facts();
+    options.size.check_within(facts.cpus, facts.memory_bytes).map_err(Halt::failed)?;
     let image = docker.image(pass, &job_key(&machine.id), || {
         let (images, version) = (docker.images.clone(), machine.version.clone().unwrap_or_default());
         async move { images.node(&version, custom.as_deref(), &log_image_step).await }
@@ -148,7 +154,9 @@ async fn create(
         return Err(Halt::failed(refusal));
     }
     let config = config::for_node(docker, machine, options, name, &image).await?;
-    docker.create(pass, &job_key(&machine.id), name, config).await
+    let created = docker.create(pass, &job_key(&machine.id), name, config).await?;
+    host::before_start(docker, &created, options).await?;
+    Ok(created)
 }
 
 fn running(machine: &MachineSpec, node: &Container) -> MachineState {

@@ -1,5 +1,7 @@
 //! A node's proxy variables.
 
+use crate::api::feature::Feature;
+use crate::api::host::HOST_NAME;
 use crate::backend::{MachineSpec, NodeOptions, Proxy, Ranges};
 use crate::docker::engine::Facts;
 use crate::docker::network::Network;
@@ -28,7 +30,8 @@ pub(super) fn bypassed(
     let containers =
         [name.to_owned(), format!("{}-lb", machine.id.cluster), format!(".{}", facts.domain_of(&network.name))];
     let fixed = ["localhost", "127.0.0.1", "::1", ".svc", ".svc.cluster", ".svc.cluster.local", ".cluster.local"];
-    let others = services.into_iter().chain(fixed).map(String::from);
+    let host = options.features.contains(&Feature::HostName).then_some(HOST_NAME);
+    let others = services.into_iter().chain(fixed).chain(host).map(String::from);
     ranges.chain(containers).chain(others).chain(options.own_names.clone()).collect()
 }
 

@@ -1,7 +1,9 @@
 //! What the user of one `up` wants of the host.
 
 use crate::api::host::{HostOptions, Mount, Port, RegistryChoice};
+use crate::api::node_size::NodeSize;
 use crate::api::record::Record;
+use crate::api::registry_mirror::RegistryMirror;
 use crate::backend::Proxy;
 use crate::client::{ClusterName, Refusal};
 
@@ -12,6 +14,9 @@ pub(crate) struct HostFlags {
     pub(crate) mounts: Option<Vec<Mount>>,
     pub(crate) registry: Option<RegistryChoice>,
     pub(crate) proxy: Option<Proxy>,
+    pub(crate) registry_mirrors: Option<Vec<RegistryMirror>>,
+    pub(crate) ca_certificates: Option<Vec<String>>,
+    pub(crate) node_size: NodeSize,
 }
 
 impl HostFlags {
@@ -23,6 +28,9 @@ impl HostFlags {
             mounts: self.mounts.clone().unwrap_or(base.mounts),
             registry: self.registry.clone().or(base.registry),
             proxy_secret: base.proxy_secret.or(current.proxy_secret.clone()),
+            registry_mirrors: self.registry_mirrors.clone().unwrap_or(base.registry_mirrors),
+            ca_certificates: self.ca_certificates.clone().unwrap_or(base.ca_certificates),
+            node_size: self.node_size.or(base.node_size),
         };
         // Asking for any registry, of a cluster that has one, asks for nothing new.
         if wanted.registry == Some(RegistryChoice::default()) && current.registry.is_some() {
@@ -40,6 +48,10 @@ impl HostFlags {
             (self.publish.is_some(), "--publish"),
             (self.mounts.is_some(), "--mount"),
             (self.registry.is_some(), "--registry"),
+            (self.registry_mirrors.is_some(), "--registry-mirror"),
+            (self.ca_certificates.is_some(), "--ca-cert"),
+            (self.node_size.cpus.is_some(), "--cpus"),
+            (self.node_size.memory.is_some(), "--memory"),
         ];
         let given = flags.into_iter().find(|(is_given, _)| *is_given);
         given.map_or(Ok(()), |(_, option)| Err(Refusal::NoContainers { cluster, option }))
@@ -60,6 +72,9 @@ mod tests {
             mounts: vec![mount("/a"), mount("/b")],
             registry: Some(RegistryChoice { container: Some("lent".into()) }),
             proxy_secret: Some("proxy".into()),
+            registry_mirrors: vec!["https://mirror.example".parse().unwrap()],
+            ca_certificates: Vec::new(),
+            node_size: NodeSize { cpus: "2".parse().ok(), memory: "4Gi".parse().ok() },
         }
     }
 

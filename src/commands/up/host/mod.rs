@@ -1,5 +1,6 @@
 //! The part of `up` that gives a cluster its host options.
 
+mod ca;
 mod flags;
 mod mount;
 mod ports;
@@ -7,6 +8,7 @@ mod proxy;
 
 use serde_json::json;
 
+pub(crate) use self::ca::read as read_ca;
 pub(crate) use self::flags::HostFlags;
 pub(crate) use self::mount::parse as parse_mount;
 use super::Request;
@@ -92,8 +94,13 @@ pub(super) async fn prepare(
 ) -> Result<PreparedHost> {
     let Some(mut record) = plan(request, flags, existing)? else { return Ok(PreparedHost::default()) };
     let Management { engine, settings, .. } = management;
+    record.node_size.check_within(engine.facts().cpus, engine.facts().memory_bytes).map_err(Refusal::HostOptions)?;
     if let Some(view) = existing {
         ports::check_change(engine, view, &record.publish).await?;
+        let current = HostOptions::of(&view.cluster.metadata)?.unwrap_or_default();
+        if !view.machines.is_empty() && record.node_size != current.node_size {
+            progress.note("Only new nodes get this size. `capdock rollout restart` replaces the others");
+        }
     }
     if let (Some(host), Some(_), false) = (&engine.facts().host, &flags.mounts, engine.facts().is_here) {
         progress.note(&format!("The nodes mount those paths of {host}, where the engine runs, and not this machine's"));

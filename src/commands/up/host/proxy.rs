@@ -11,7 +11,7 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::json;
 use url::{Host, Url};
 
-use crate::api::host::HostOptions;
+use crate::api::host::{HOST_NAME, HostOptions};
 use crate::api::keys::label;
 use crate::backend::Proxy;
 use crate::client::view::View;
@@ -66,7 +66,7 @@ async fn as_nodes_reach_it(management: &Management, proxy: &Proxy, progress: &dy
         let port = url.port_or_known_default().unwrap_or_default();
         let listens_there = || TcpListener::bind((gateway, port)).is_err_and(|it| it.kind() == ErrorKind::AddrInUse);
         let host = match engine.facts().desktop {
-            true => Some("host.docker.internal".to_owned()),
+            true => Some(HOST_NAME.to_owned()),
             false => listens_there().then(|| gateway.to_string()),
         };
         if host.is_some_and(|host| url.set_host(Some(&host)).is_ok()) {

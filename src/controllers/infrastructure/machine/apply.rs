@@ -5,10 +5,12 @@ use super::observe::{self, Parents};
 use super::plan::{self, Observed, Step, Wait};
 use super::{node, status};
 use crate::api::condition::types;
+use crate::api::node_size::NodeSize;
 use crate::backend::{self, Backend, Host, MachineSpec, MachineState, NodeOptions};
 use crate::contract;
 use crate::controllers::infrastructure::kinds::InfraMachine;
 use crate::controllers::infrastructure::{Context, ask, node_options};
+use crate::object::Object;
 use crate::runtime::{Error, Pass, Result};
 
 pub(super) struct Executor<'a> {
@@ -25,6 +27,12 @@ pub(super) fn record_provisioned(backend: &dyn Backend, object: &mut impl InfraM
         object.set_provider_id(backend.provider_id(spec));
     }
     object.status_mut().initialization.provisioned = Some(true);
+}
+
+/// A pool's machine has no template, and gets the annotations through its Machine.
+fn size_of(object: &impl InfraMachine, parents: &Parents) -> Result<NodeSize> {
+    NodeSize::asked(|key| object.annotation(key).or_else(|| parents.machine.as_ref()?.annotation(key)))
+        .map_err(Error::other)
 }
 
 impl Executor<'_> {
@@ -54,7 +62,10 @@ impl Executor<'_> {
 
     async fn boot(&self, object: &mut impl InfraMachine, spec: &MachineSpec) -> Result<()> {
         if self.may_create(object, spec).await? {
-            let options = self.node_options(Vec::new()).await.inspect_err(|error| self.report_error(object, error))?;
+            let options = self
+                .node_options(size_of(object, self.parents), Vec::new())
+                .await
+                .inspect_err(|error| self.report_error(object, error))?;
             ask(self.pass, "create the machine", self.backend.boot_machine(self.pass, spec, &options)).await?;
         }
         Ok(())
@@ -65,8 +76,9 @@ impl Executor<'_> {
             return Ok(());
         }
         let Some(addon_images) = self.addon_images().await? else { return Ok(()) };
+        let size = size_of(object, self.parents);
         let provisioning = async {
-            let options = self.node_options(addon_images).await?;
+            let options = self.node_options(size, addon_images).await?;
             ask(self.pass, "create the machine", self.backend.provision_machine(self.pass, spec, &options)).await
         };
         let state = provisioning.await.inspect_err(|error| self.report_error(object, error))?;
@@ -98,10 +110,15 @@ impl Executor<'_> {
         }
     }
 
-    async fn node_options(&self, addon_images: Vec<String>) -> Result<NodeOptions> {
+    async fn node_options(&self, size: Result<NodeSize>, addon_images: Vec<String>) -> Result<NodeOptions> {
+        let size = size?;
         match self.parents.cluster.as_ref().filter(|_| self.seen.capabilities.runs_pods) {
-            Some(cluster) => node_options::read(self.pass, cluster, addon_images).await,
-            None => Ok(NodeOptions::default()),
+            Some(cluster) => {
+                let options = node_options::read(self.pass, cluster, addon_images).await?;
+                Ok(NodeOptions { size: size.or(options.size), ..options })
+            }
+            None if size.is_unset() => Ok(NodeOptions::default()),
+            None => Err(Error::other("only a container can have a size. Remove capdock/cpus and capdock/memory")),
         }
     }
 

@@ -1,0 +1,144 @@
+//! What a node has of its host besides its container's options: the host's name and images, mirrors, CAs and a size.
+
+mod script;
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use self::script::Setup;
+use crate::api::feature::Feature;
+use crate::api::host::HOST_NAME;
+use crate::api::identity::ClusterRef;
+use crate::backend::docker::events::Topic;
+use crate::backend::docker::{Docker, upkeep};
+use crate::backend::{HostReport, NodeOptions};
+use crate::docker::containers::{Container, Containers, Life};
+use crate::docker::error::Result;
+use crate::docker::image_cache::Access;
+use crate::docker::{image, label, ownership};
+use crate::host::bounded::join_all;
+use crate::host::digest;
+use crate::runtime::{Pass, Tasks};
+
+const RELINK_AFTER: Duration = Duration::from_secs(1);
+
+/// What the daemon knows of one node.
+#[derive(Default)]
+pub(in crate::backend::docker) struct Ties {
+    /// What the last setup printed.
+    said: String,
+    /// The link by which it reaches the image cache, and the digest of that one's settings.
+    link: Option<(String, Tasks<(), String>)>,
+    /// Why the last link broke.
+    broken: Option<String>,
+}
+
+/// Prepares a node that has never run, so that its setup need not restart containerd.
+pub(super) async fn before_start(docker: &Docker, node: &Container, options: &NodeOptions) -> Result<()> {
+    match Setup::new(docker.engine.facts(), options).containerd_files(node).as_slice() {
+        [] => Ok(()),
+        files => docker.containers.write_files(node, files, 0o644).await,
+    }
+}
+
+/// The first setup, which comes before the bootstrap. The cluster's condition tells of what it could not do.
+pub(super) fn after_boot(
+    docker: &Docker,
+    node: &Container,
+    options: &NodeOptions,
+) -> impl Future<Output = Result<()>> + use<> {
+    let script = Setup::new(docker.engine.facts(), options).script(node, options.size);
+    let script = (options.needs_host() || !options.size.is_unset()).then_some(script);
+    let (containers, node) = (docker.containers.clone(), node.clone());
+    async move {
+        let Some(script) = script else { return Ok(()) };
+        run(&containers, &node, script).await.map(drop)
+    }
+}
+
+async fn run(containers: &Containers, node: &Container, script: String) -> Result<String> {
+    containers.exec(node, "set the node up for its host", &["sh", "-s"]).send(script).await
+}
+
+/// Keeps a node that has booted linked to the image cache, if it is to be.
+pub(super) fn link(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions) {
+    let access = options.features.contains(&Feature::HostImages).then(|| access(options));
+    docker.known(&node.id, |known| {
+        let Ties { link, broken, .. } = &mut known.ties;
+        let Some(access) = access.filter(|_| node.life == Life::Running) else {
+            *link = None;
+            return;
+        };
+        let wanted = digest(&(&access, &node.endpoint_id));
+        link.take_if(|(current, _)| *current != wanted);
+        let (_, task) = link.get_or_insert_with(|| (wanted, Tasks::default()));
+        let serve = || {
+            let serving = docker.image_cache.clone().serve(node.clone(), access);
+            async move {
+                let cause = serving.await.to_string();
+                tokio::time::sleep(RELINK_AFTER).await;
+                cause
+            }
+        };
+        if let Some(cause) = task.poll(&(), pass.waker(), serve) {
+            if broken.replace(cause.clone()).as_ref() != Some(&cause) {
+                tracing::warn!("{} has lost the host's images: {cause}", node.name);
+            }
+            pass.waker().wake();
+        }
+    });
+}
+
+fn access(options: &NodeOptions) -> Access {
+    // `up` has given a proxy on this machine the name by which nodes know it.
+    let from_here = |url: &str| url.replace(HOST_NAME, "localhost");
+    Access {
+        mirrors: options.registry_mirrors.iter().map(|it| (it.registry.clone(), it.url.clone())).collect(),
+        ca_certificates: options.ca_certificates.clone(),
+        http_proxy: from_here(&options.proxy.http),
+        https_proxy: from_here(&options.proxy.https),
+        no_proxy: options.proxy.bypassed.clone(),
+        is_offline: image::offline(),
+    }
+}
+
+/// Brings the nodes of these machines, which have had their first setup, in line with the `options`.
+pub(in crate::backend::docker) async fn keep(
+    docker: &Docker,
+    pass: &Pass,
+    cluster: &ClusterRef,
+    options: &NodeOptions,
+    machines: &[String],
+) -> Result<HostReport> {
+    docker.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
+    let mut nodes = ownership::namesakes(&docker.containers, &cluster.name).await?;
+    nodes.retain(|node| node.is_in(cluster) && machines.iter().any(|it| node.label(label::MACHINE) == Some(it)));
+    let setup = Setup::new(docker.engine.facts(), options);
+    let wanted = digest(&setup);
+
+    let keep_one = async |node: &Container| {
+        let set_up = async {
+            // A node keeps the size that it was created with.
+            let said = run(&docker.containers, node, setup.script(node, Default::default())).await?;
+            docker.known(&node.id, |known| known.ties.said = said);
+            Ok(())
+        };
+        let hindrance = docker.keep_up(pass, node, ("host", &wanted), set_up).await?;
+        if hindrance.is_none() && !node.is_paused {
+            link(docker, pass, node, options);
+        }
+        Ok(hindrance)
+    };
+    let hindrance = upkeep::worst(join_all(nodes.iter().map(keep_one)).await)?;
+
+    let said = |node: &Container, word: &str| -> Vec<String> {
+        let said = docker.known(&node.id, |known| known.ties.said.clone());
+        said.lines().filter_map(|line| line.strip_prefix(word)).map(str::to_owned).collect()
+    };
+    let problem = |node: &Container| Some(format!("In {}, {}", node.name, said(node, "problem ").first()?));
+    let addresses = nodes.iter().map(|node| said(node, "address ")).find(|addresses| !addresses.is_empty());
+    Ok(HostReport {
+        hindrance: hindrance.or_else(|| nodes.iter().find_map(problem)),
+        addresses: addresses.iter().flatten().filter_map(|address| address.parse::<IpAddr>().ok()).collect(),
+    })
+}
