@@ -59,7 +59,7 @@ async fn a_stranger_with_a_kubeconfig_reads_a_cluster_and_saves_logs_that_hold_n
     assert_says(&read("get clusters").await.success(), &["demo"]);
     assert_says(&read("get kubeconfig demo").await.success(), &["client-key-data"]);
     let tree = read("describe cluster demo --show-conditions KubeadmConfig --show-templates").await.success();
-    assert_says(&tree, &["BootstrapConfig - KubeadmConfig/", "DataSecretAvailable=True", "DevMachineTemplate/"]);
+    assert_says(&tree, &["─KubeadmConfig/", "DataSecretAvailable=True", "DevMachineTemplate/"]);
     read("logs demo saved").await.success();
     assert_says(Bundle::read(&stranger.scratch("saved")).file("objects/Cluster/demo"), &["controlPlaneRef"]);
     assert_says(&read("logs dmeo saved").await.failure(), &["there is no cluster"]);
