@@ -23,6 +23,7 @@ pub(crate) mod ipam;
 pub(crate) mod keys;
 pub(crate) mod loaded_images;
 pub(crate) mod naming;
+pub(crate) mod node_setup;
 pub(crate) mod node_size;
 pub(crate) mod power;
 pub(crate) mod provider;

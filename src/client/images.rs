@@ -1,6 +1,6 @@
 //! Getting images before a cluster needs them, where the user can watch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::Client;
 
@@ -11,7 +11,7 @@ use super::{Error, Result, version};
 use crate::api::core::Cluster;
 use crate::api::version::Version;
 use crate::docker::engine::Engine;
-use crate::docker::image::{ApiImages, Images, Listed, Recipe};
+use crate::docker::image::{ApiImages, Images, Listed, Recipe, Release};
 use crate::host::Progress;
 use crate::object::{Dynamic, Object};
 use crate::topology;
@@ -95,47 +95,73 @@ pub(crate) async fn ensure(needs: &BTreeSet<Need>, progress: &dyn Progress) -> R
     Ok(())
 }
 
+/// How much of a Kubernetes version the user has given.
+#[derive(Clone, Copy)]
+enum Asked<'a> {
+    Nothing,
+    Release(Release, &'a str),
+    Full(&'a str),
+}
+
+impl<'a> Asked<'a> {
+    fn of(text: Option<&'a str>) -> Self {
+        text.map_or(Self::Nothing, |text| version::release(text).map_or(Self::Full(text), |it| Self::Release(it, text)))
+    }
+
+    fn release(self) -> Option<Release> {
+        if let Self::Release(release, _) = self { Some(release) } else { None }
+    }
+
+    /// A full version is what it is. Otherwise it is the one that was `chosen`, or else the newest known.
+    fn in_full(self, chosen: Option<Version>) -> String {
+        match (self, chosen) {
+            (Self::Nothing | Self::Release(..), Some(chosen)) => chosen.into(),
+            (Self::Nothing, None) => version::newest(),
+            (Self::Release(_, text) | Self::Full(text), _) => {
+                version::complete(text).unwrap_or_else(|_| text.to_owned())
+            }
+        }
+    }
+}
+
 /// The full version for one that was `asked` in part or not at all, as far as can be told without a pull.
 pub(crate) async fn likely_version(asked: Option<&str>) -> String {
-    let release = asked.map(version::release);
-    let likely = async { Images::new(Engine::connect().await.ok()?).likely_version(release.flatten()).await.ok()? };
-    match release {
-        Some(None) => in_full(asked, None),
-        _ => in_full(asked, likely.await),
-    }
+    let asked = Asked::of(asked);
+    let likely = async { Images::new(Engine::connect().await.ok()?).likely_version(asked.release()).await.ok()? };
+    asked.in_full(if matches!(asked, Asked::Full(_)) { None } else { likely.await })
 }
 
 /// The same, but for sure. That may take a pull or a build.
 pub(crate) async fn settle_version(asked: Option<&str>, progress: &dyn Progress) -> Result<String> {
-    let release = asked.map(version::release);
-    if release == Some(None) {
-        return Ok(in_full(asked, None));
+    let asked = Asked::of(asked);
+    if let Asked::Full(_) = asked {
+        return Ok(asked.in_full(None));
     }
     let images = Images::new(Engine::connect().await?);
-    Ok(in_full(asked, images.settle_version(release.flatten(), &|doing| progress.step(doing)).await?))
-}
-
-fn in_full(asked: Option<&str>, chosen: Option<Version>) -> String {
-    let as_written = |asked: &str| version::complete(asked).unwrap_or_else(|_| asked.to_owned());
-    chosen.map(String::from).or(asked.map(as_written)).unwrap_or_else(version::newest)
+    Ok(asked.in_full(images.settle_version(asked.release(), &|doing| progress.step(doing)).await?))
 }
 
 /// Gives each object whose file names only a release the patch that suits the engine: the likely one, or with
-/// `settling` the sure one.
+/// `settling` the sure one. The engine is asked once for each release.
 pub(crate) async fn choose_patches<'a>(
     objects: impl IntoIterator<Item = &'a mut Dynamic>,
     origins: &Origins,
     settling: Option<&dyn Progress>,
 ) -> Result<()> {
+    let mut fields = BTreeMap::<String, Vec<_>>::new();
     for object in objects.into_iter().filter(|object| origins.gives_only_a_release(object)) {
         if let Some(field) = version::pointer(object.kind()).and_then(|pointer| object.body.pointer_mut(pointer))
             && let Some((release, _)) = field.as_str().and_then(|full| full.rsplit_once('.'))
         {
-            *field = match settling {
-                Some(progress) => settle_version(Some(release), progress).await?.into(),
-                None => likely_version(Some(release)).await.into(),
-            };
+            fields.entry(release.to_owned()).or_default().push(field);
         }
+    }
+    for (release, fields) in fields {
+        let chosen = match settling {
+            Some(progress) => settle_version(Some(&release), progress).await?,
+            None => likely_version(Some(&release)).await,
+        };
+        fields.into_iter().for_each(|field| *field = chosen.as_str().into());
     }
     Ok(())
 }
@@ -168,11 +194,8 @@ pub(crate) async fn rebuild(versions: &[String], registry: bool, progress: &dyn 
     let images = Images::new(Engine::connect().await?);
     let mut names = Vec::new();
     let others = [Recipe::LoadBalancer, Recipe::Api].into_iter().chain(registry.then_some(Recipe::Registry));
-    let node = |asked: Option<&str>| match asked.map(version::release) {
-        Some(None) => Recipe::Node(in_full(asked, None)),
-        release => Recipe::Node(in_full(asked, Images::buildable_version(release.flatten()))),
-    };
-    for recipe in or_default(versions).map(node).chain(others) {
+    let node = |asked: Asked<'_>| Recipe::Node(asked.in_full(Images::buildable_version(asked.release())));
+    for recipe in or_default(versions).map(Asked::of).map(node).chain(others) {
         names.push(images.build(&recipe, &|doing| progress.step(doing)).await?);
     }
     Ok(names)

@@ -6,6 +6,7 @@ mod error;
 pub(crate) mod graph;
 pub(crate) mod images;
 pub(crate) mod input;
+pub(crate) mod kind;
 pub(crate) mod kubeconfig;
 pub(crate) mod leftovers;
 pub(crate) mod list;
@@ -28,6 +29,7 @@ pub(crate) mod upgrade;
 pub(crate) mod version;
 pub(crate) mod view;
 
+pub(crate) const DEFAULT_NAME: &str = "capdock";
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
 /// Under this name the API server records which fields a command has set.
 pub(crate) const FIELD_MANAGER: &str = "capdock-cli";

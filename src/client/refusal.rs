@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use super::ClusterName;
+use crate::api::feature::Feature;
 use crate::api::version::Version;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -34,6 +35,21 @@ pub(crate) enum Refusal {
         "{template} fixes the image at {image}, so a new version would not reach the nodes\nChange both in the manifest, with a new name for the template, and run `capdock up -f`."
     )]
     FixedImage { template: String, image: String },
+    #[error("the tag of {0} does not say which Kubernetes it has\nGive that in full, with --kubernetes-version.")]
+    UnknownImageVersion(String),
+    #[error("the image {image} is not of Kubernetes {asked}\nLeave out --kubernetes-version, or give another --image.")]
+    OtherImageVersion { image: String, asked: String },
+    #[error("{0} goes only with the default flavour or a configuration of kind's\nSet it in the manifest instead.")]
+    OnlyDefaultFlavor(&'static str),
+    #[error(
+        "cluster {cluster} exists, and {flag} would replace its nodes\nTo do that, give the flag to `capdock generate cluster {args}`, and its output to `capdock up -f`.",
+        args = cluster.arguments()
+    )]
+    OtherNodes { cluster: ClusterName, flag: &'static str },
+    #[error("cluster {cluster} exists, and its {what} cannot change\nRemove it with `capdock down {args}`, or choose another name.", args = cluster.arguments())]
+    Fixed { cluster: ClusterName, what: &'static str },
+    #[error("the cluster cannot have {feature}: {why}\nLeave it out of --enable.")]
+    NoFeature { feature: Feature, why: &'static str },
     #[error("the machines of cluster {cluster} are not containers of capdock's, so it cannot take {option}")]
     NoContainers { cluster: ClusterName, option: &'static str },
     #[error(
@@ -42,7 +58,7 @@ pub(crate) enum Refusal {
     NoBalancer(ClusterName),
     #[error("{0}")]
     HostOptions(String),
-    #[error("cannot publish {address}: {why}\nChoose another in --publish.")]
+    #[error("cannot publish {address}: {why}\nChoose another port of the host.")]
     Unpublishable { address: SocketAddr, why: &'static str },
     #[error(
         "the ports of cluster {0} cannot change: on a network that capdock did not make, a new load balancer might get another address\nLeave out --publish, or create the cluster anew."

@@ -1,5 +1,6 @@
 //! Kubernetes versions as people write them.
 
+use super::Refusal;
 use crate::api::version::Version;
 use crate::docker::image::{Release, known_releases, newest_published};
 
@@ -44,6 +45,24 @@ pub(crate) fn meeting<'a>(newest: &Version, present: impl IntoIterator<Item = Op
     present.find(|it| it.release() == newest.release()).unwrap_or_else(|| newest.clone())
 }
 
+/// The version in the tag of a node image such as `kindest/node:v1.34.3@sha256:...`.
+pub(crate) fn of_image(image: &str) -> Option<String> {
+    let (_, tag) = image.split('@').next()?.rsplit_once(':')?;
+    tag.parse::<Version>().ok().map(String::from)
+}
+
+/// The version of the nodes that are made from an image: that of its tag, or else the one that was `asked`.
+pub(crate) fn for_image(image: &str, asked: Option<&str>) -> Result<String, Refusal> {
+    match (of_image(image), asked) {
+        (Some(tagged), Some(asked)) if tagged != asked && !meets(&tagged, asked) => {
+            Err(Refusal::OtherImageVersion { image: image.into(), asked: asked.into() })
+        }
+        (Some(tagged), _) => Ok(tagged),
+        (None, Some(asked)) if !is_release(asked) => Ok(asked.to_owned()),
+        (None, _) => Err(Refusal::UnknownImageVersion(image.into())),
+    }
+}
+
 /// Where the kinds that ask for a Kubernetes version have it.
 pub(crate) fn pointer(kind: &str) -> Option<&'static str> {
     match kind {
@@ -57,6 +76,21 @@ pub(crate) fn pointer(kind: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_image_gives_the_version_or_needs_one() {
+        let cases = [
+            ("kindest/node:v1.34.3@sha256:0a", None, Some("v1.34.3")),
+            ("localhost:5001/node:v1.34.3", Some("v1.34"), Some("v1.34.3")),
+            ("kindest/node:v1.34.3", Some("v1.33.4"), None),
+            ("node:dev", Some("v1.35.0-rc.1"), Some("v1.35.0-rc.1")),
+            ("node:dev", Some("v1.34"), None),
+            ("localhost:5001/node", None, None),
+        ];
+        for (image, asked, expected) in cases {
+            assert_eq!(for_image(image, asked).ok().as_deref(), expected, "{image}");
+        }
+    }
 
     #[test]
     fn a_release_means_its_newest_known_patch() {

@@ -24,6 +24,7 @@ mod lifecycle;
 mod manual;
 mod network_policy;
 mod nodes;
+mod one_node;
 mod parallel;
 mod quick_start;
 mod released;

@@ -18,6 +18,7 @@ mod deletion;
 mod deployments;
 mod drain;
 mod extension;
+mod from_kind;
 mod generate;
 mod habits;
 mod health_check;

@@ -4,14 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
 
+use crate::api::feature::Feature;
 use crate::cli::arguments::{self, Namespace};
+pub(super) use crate::client::DEFAULT_NAME;
+use crate::client::kind::KindConfig;
 use crate::client::manifest::Manifest;
-use crate::client::template::{Flavor, Shape};
+use crate::client::template::{Features, Flavor, Shape};
 use crate::client::{input, version};
 use crate::commands::up::{HostFlags, Request};
-
-pub(super) const DEFAULT_NAME: &str = "capdock";
 
 #[derive(Args)]
 pub(super) struct Wanted {
@@ -26,13 +29,59 @@ pub(super) struct Wanted {
     /// The built-in template to make the cluster from [default: default]
     #[arg(long, alias = "flavour")]
     flavor: Option<Flavor>,
-    /// Apply a manifest with one Cluster in place of a flavour: a file, a folder, a URL, or - for standard input;
-    /// may be repeated
-    #[arg(short, long, conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
+    /// Apply a manifest with one Cluster, or a configuration of kind's, in place of a flavour: a file, a folder, a
+    /// URL, or - for standard input; may be repeated
+    #[arg(short, long, conflicts_with_all = ["control_planes", "workers", "flavor"])]
     file: Vec<PathBuf>,
     /// Do not give the manifest's cluster a pod network, and wait only until its Nodes have joined
-    #[arg(long, requires = "file", conflicts_with_all = ["control_planes", "workers", "kubernetes_version", "flavor"])]
+    #[arg(long, requires = "file", conflicts_with_all = ["control_planes", "workers", "flavor"])]
     no_cni: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// What `up` and `generate cluster` spell alike.
+#[derive(Args)]
+pub(super) struct Settings {
+    /// The image of every node, such as kindest/node:v1.34.3. Its tag gives the version
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    image: Option<String>,
+    /// Feature gates for every component of Kubernetes
+    #[arg(long, value_name = "GATE=BOOL,...", value_delimiter = ',', value_parser = feature_gate)]
+    feature_gates: Vec<(String, bool)>,
+    /// Turn on features of capdock's. A flavour has all of them, and a manifest those that it asks for
+    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = feature())]
+    enable: Vec<Feature>,
+    /// Turn them off
+    #[arg(long, value_name = "FEATURE,...", value_delimiter = ',', value_parser = feature(), hide_possible_values = true)]
+    disable: Vec<Feature>,
+}
+
+fn feature() -> impl TypedValueParser<Value = Feature> {
+    let named = |name: String| Feature::ALL.into_iter().find(|it| it.name() == name).ok_or("no such feature");
+    PossibleValuesParser::new(Feature::ALL.map(Feature::name)).try_map(named)
+}
+
+fn feature_gate(text: &str) -> Result<(String, bool), &'static str> {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric());
+    let gate = text.trim().split_once('=').filter(|(name, _)| is_name(name));
+    gate.and_then(|(name, is_on)| Some((name.to_owned(), is_on.parse().ok()?)))
+        .ok_or("expected GATE=true or GATE=false")
+}
+
+/// For wrong usage that the parser cannot see.
+pub(super) fn wrong_usage(kind: ErrorKind, message: impl std::fmt::Display) -> ! {
+    clap::Error::raw(kind, format!("{message}\n")).exit()
+}
+
+impl Settings {
+    pub(super) fn shape(&self) -> Shape {
+        let features = Features::new(&self.enable, &self.disable).unwrap_or_else(|feature| {
+            wrong_usage(ErrorKind::ArgumentConflict, format!("{feature} is in both --enable and --disable"))
+        });
+        let feature_gates = self.feature_gates.iter().cloned().collect();
+        Shape { image: self.image.clone(), feature_gates, features, ..Shape::default() }
+    }
 }
 
 impl Wanted {
@@ -40,16 +89,27 @@ impl Wanted {
         self,
         name: Option<&str>,
         namespace: &Namespace,
-        flags: HostFlags,
+        mut flags: HostFlags,
     ) -> Result<(Request, HostFlags)> {
-        let Self { control_planes, workers, kubernetes_version, flavor, file, no_cni } = self;
+        let Self { control_planes, workers, kubernetes_version, flavor, file, no_cni, settings } = self;
+        let mut shape = Shape { flavor, control_planes, workers, kubernetes_version, ..settings.shape() };
         if file.is_empty() {
             let cluster = namespace.cluster(name.unwrap_or(DEFAULT_NAME));
-            let shape = Shape { flavor, control_planes, workers, kubernetes_version };
-            return Ok((Request::Shaped { cluster, shape }, flags));
+            return Ok((Request::Shaped { cluster, shape: shape.with_version_of_image()? }, flags));
         }
-        let manifest = Manifest::parse(input::read(file).await?, namespace.given())?;
+        let sources = input::read(file).await?;
+        if let Some(mut config) = KindConfig::among(&input::documents(sources.clone())?)? {
+            config.absorb(&mut shape, no_cni)?;
+            let cluster = namespace.cluster(name.or(config.name()).unwrap_or(DEFAULT_NAME));
+            flags.publish.get_or_insert_default().extend(config.convert(&cluster, &shape, None)?.ports);
+            return Ok((Request::Kind { cluster, config: Box::new(config), shape }, flags));
+        }
+        if let Some(flag) = shape.node_flag().or(shape.kubernetes_version.as_ref().map(|_| "--kubernetes-version")) {
+            wrong_usage(ErrorKind::ArgumentConflict, format!("{flag} cannot be used with a manifest: set it there"));
+        }
+        let manifest = Manifest::parse(sources, namespace.given())?;
         manifest.expect_name(name)?;
-        Ok((Request::Manifest { manifest: Box::new(manifest), builtin_network: !no_cni }, flags))
+        let (manifest, features) = (Box::new(manifest), shape.features);
+        Ok((Request::Manifest { manifest, builtin_network: !no_cni, features }, flags))
     }
 }

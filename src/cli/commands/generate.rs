@@ -9,7 +9,10 @@ use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{Args, Subcommand};
 
+use super::cluster_flags::{Settings, wrong_usage};
+use super::host_flags::Host;
 use crate::api;
+use crate::api::host::HostOptions;
 use crate::cli::arguments::{self, ManagementCluster};
 use crate::cli::console::Console;
 use crate::client::template::Shape;
@@ -50,8 +53,9 @@ pub(crate) struct Filling {
 #[derive(Args)]
 #[command(after_help = "A template's variables come from these flags, then the environment, then the configuration.")]
 pub(crate) struct Cluster {
-    /// The cluster's name
-    name: String,
+    /// The cluster's name. A configuration of kind's may bring its own
+    #[arg(required_unless_present = "from")]
+    name: Option<String>,
     /// How many control-plane nodes, an odd number [default: 1]
     #[arg(long, value_name = "N", visible_alias = "control-planes", value_parser = arguments::control_planes)]
     control_plane_machine_count: Option<u16>,
@@ -63,7 +67,7 @@ pub(crate) struct Cluster {
     /// The provider's template to use. Built in: default, in-memory, development, development-mp
     #[arg(short, long, alias = "flavour")]
     flavor: Option<String>,
-    /// A template of your own: a file, a folder, a URL, or - for standard input
+    /// A template of your own, or a configuration of kind's: a file, a folder, a URL, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "flavor")]
     from: Option<PathBuf>,
     /// The namespace to write into every object [default: none]
@@ -84,6 +88,13 @@ pub(crate) struct Cluster {
     /// Write the manifest to this file, in place of standard output
     #[arg(long, value_name = "FILE", conflicts_with = "list_variables")]
     write_to: Option<PathBuf>,
+    /// Give the cluster no pod network
+    #[arg(long)]
+    no_cni: bool,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    host: Host,
     #[command(flatten)]
     filling: Filling,
     #[command(flatten)]
@@ -109,27 +120,30 @@ impl Generate {
 }
 
 impl Cluster {
-    async fn run(&self, console: &Console) -> Result<String> {
+    async fn run(self, console: &Console) -> Result<String> {
         let configuration = Configuration::load(self.filling.config.as_deref()).await?;
         let origin = self.origin(&configuration, console).await?;
         let (api, home) = (self.api.named().await?, Home::locate().ok());
-        let mut request = Request {
-            name: &self.name,
+        let flags = self.host.flags();
+        let request = Request {
+            name: self.name.as_deref(),
             namespace: self.target_namespace.as_deref().or(api.as_ref().and_then(|api| api.namespace.as_deref())),
             shape: Shape {
                 flavor: if let Origin::BuiltIn(flavor) = origin { Some(flavor) } else { None },
                 control_planes: self.control_plane_machine_count,
                 workers: self.worker_machine_count,
                 kubernetes_version: self.kubernetes_version.clone(),
+                ..self.settings.shape()
             },
+            no_cni: self.no_cni,
+            host: &|written| flags.over(written, &HostOptions::default()),
             origin,
             configuration: &configuration,
             api: api.as_ref().map(|api| &api.client),
             home: home.as_ref(),
         };
-        request.choose_version().await;
         if self.filling.list_variables {
-            return Ok(defaults(&request.variables().await?));
+            return Ok(defaults(&request.variables(console).await?));
         }
         let manifest = request.manifest(console).await?;
         match self.write_to.as_deref().filter(|file| *file != "-") {
@@ -151,7 +165,7 @@ impl Cluster {
         match Origin::of_flavor(self.infrastructure.as_deref(), self.flavor.as_deref(), configuration) {
             // Wrong usage, though the parser cannot know: the configuration may bring other flavours.
             Err(client::Error::Template(error @ client::template::Error::UnknownFlavor(_))) => {
-                clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
+                wrong_usage(ErrorKind::InvalidValue, error)
             }
             origin => Ok(origin?),
         }

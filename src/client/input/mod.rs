@@ -16,7 +16,7 @@ use serde_json::Value;
 use url::Url;
 
 pub(crate) use self::origin::Origin;
-pub(crate) use self::schema::{check, near_miss, schema_of};
+pub(crate) use self::schema::{check, mistakes, near_miss, schema_of};
 use crate::render::{text, variables, yaml};
 
 const MAX_MEBIBYTES: usize = 16;

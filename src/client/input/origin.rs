@@ -27,10 +27,19 @@ impl Origin {
 
     /// `FILE:LINE, document N` for a field such as `spec.files[0].path`, or for the nearest one above it that is there.
     pub(crate) fn of(&self, field: &str) -> String {
+        format!("{}, document {}", self.line_of(field), self.document + 1)
+    }
+
+    /// `FILE:LINE` for the same.
+    pub(crate) fn line_of(&self, field: &str) -> String {
         let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty());
         let path: Vec<_> = self.within.iter().map(String::as_str).chain(steps).collect();
         let line = locate::line_of(&self.source.text, self.document, &path);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        format!("{}{line}, document {}", self.source.name, self.document + 1)
+        format!("{}{line}", self.source.name)
+    }
+
+    pub(crate) fn file(&self) -> &str {
+        &self.source.name
     }
 }

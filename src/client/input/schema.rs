@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Document, Error};
 use crate::api;
+use crate::client::kind;
 
 /// Finding a mistake's line means reading its file again.
 const MAX_MISTAKES: usize = 10;
@@ -33,9 +34,9 @@ const METADATA_FIELDS: [&str; 15] = [
 
 static DEFINITIONS: LazyLock<Vec<CustomResourceDefinition>> = LazyLock::new(api::crds);
 
-struct Mistake {
-    field: String,
-    problem: String,
+pub(crate) struct Mistake {
+    pub(crate) field: String,
+    pub(crate) problem: String,
 }
 
 /// Kinds that capdock does not define pass if they are objects at all. The API server judges those.
@@ -77,10 +78,15 @@ fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>, within: us
     plausible.map(|word| (distance(word), word)).filter(|(distance, _)| *distance <= within).min().map(|(_, word)| word)
 }
 
-fn mistakes(object: &Value) -> Vec<Mistake> {
+pub(crate) fn mistakes(object: &Value) -> Vec<Mistake> {
     let mut found = Mistakes::default();
     if !object.is_object() {
         found.add("", "expected an object with an apiVersion, a kind and a name".to_owned());
+        return found.0;
+    }
+    if kind::is_config(object) {
+        let advice = "a configuration of kind's is taken only by itself, by `up -f` and `generate cluster --from`";
+        found.add("", advice.to_owned());
         return found.0;
     }
     let mut header = |field: &str| {

@@ -1,6 +1,7 @@
 //! The user's access to a cluster, and its context in their kubeconfig.
 
 mod access;
+mod as_kind;
 mod entries;
 mod file;
 mod history;
@@ -15,7 +16,7 @@ use kube::Client;
 use self::access::Access;
 use self::entries::Kubeconfig;
 use self::mark::{MANAGEMENT_API, Mark};
-use super::view::View;
+use super::view::{Backend, View};
 use super::{ClusterName, DEFAULT_NAMESPACE};
 use crate::home::{Home, ManagementApi, kubeconfigs};
 use crate::workload::Unreachable;
@@ -135,6 +136,16 @@ impl Contexts {
     ///
     /// Where its name belongs to something else it gets a number, after a character that no cluster's name has.
     async fn add(&self, cluster: &ClusterName, access: &Access) -> Result<Option<Added>, Error> {
+        self.add_as(cluster, access, None).await
+    }
+
+    /// The same, and also under the name that kind would give it, if that is free.
+    async fn add_as(
+        &self,
+        cluster: &ClusterName,
+        access: &Access,
+        kinds: Option<String>,
+    ) -> Result<Option<Added>, Error> {
         let Some(target) = self.target() else { return Ok(None) };
         // An entry would hide its namesakes in the other files. kubectl could not use one that cannot be read.
         let mut others = Vec::new();
@@ -152,7 +163,9 @@ impl Contexts {
             let mut names = earlier.into_iter().chain([usual.clone()]).chain((2..).map(|at| format!("{usual}_{at}")));
             let is_free = |name: &String| !others.iter().chain([&*config]).any(|it| it.has_foreign(name, is_ours));
             let name = names.find(is_free).unwrap_or_default();
+            let kinds = kinds.clone().filter(is_free);
             config.insert(&name, &access.or_as_good(config.access_named(&name)), Some(&mark));
+            kinds.inspect(|kinds| config.repeat_as_kind(&name, kinds, &mark));
             if !self.keeps_current {
                 config.enter(&name);
             }
@@ -183,7 +196,8 @@ impl Contexts {
     /// Adds the context of a cluster that is up, as [`Self::add`] does.
     pub(crate) async fn adopt(&self, client: &Client, view: &View) -> super::Result<Option<Added>> {
         let access = Access::of(client, view).await?.lasting(client, view).await?;
-        Ok(self.add(&view.name(), &access).await?)
+        let has_containers = view.infrastructure.as_ref().is_some_and(|it| matches!(it.backend(), Backend::Docker(_)));
+        Ok(self.add_as(&view.name(), &access, has_containers.then(|| as_kind::name(&view.name()))).await?)
     }
 
     /// Makes this home's the entries that a move or a renamed home has left of this very cluster.

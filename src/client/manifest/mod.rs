@@ -3,6 +3,8 @@
 mod files;
 mod shared;
 
+use serde_json::Value;
+
 pub(crate) use self::files::{Origins, read};
 use super::input::{self, Source};
 use super::view::Backend;
@@ -11,6 +13,7 @@ use crate::api::core::{Cluster, ClusterClass, MachineNamingSpec};
 use crate::api::keys::label;
 use crate::api::naming::{self, MAX_DOCKER_CLUSTER_NAME_LENGTH, MAX_LABEL_LENGTH, Owner};
 use crate::object::{Dynamic, Object, Reference};
+use crate::render::yaml;
 
 /// Stands for the random end of a generated name.
 const RANDOM: &str = "xxxxx";
@@ -95,6 +98,12 @@ impl Manifest {
             object.metadata.namespace.get_or_insert(found.clone());
         }
         Ok(Self { cluster, others, origins })
+    }
+
+    /// Objects that capdock has made up. `name` says from what.
+    pub(crate) fn of(name: &str, documents: &[Value], cluster: &ClusterName) -> Result<Self, Error> {
+        let name = format!("the output of `capdock generate cluster` for {name}");
+        Self::parse(vec![Source::new(&name, &yaml::write_all(documents))], Some(&cluster.namespace))
     }
 
     pub(crate) fn name(&self) -> ClusterName {

@@ -2,6 +2,8 @@ use std::fs;
 
 use super::*;
 use crate::client::Error;
+use crate::client::template::{Flavor, Shape};
+use crate::host::Progress;
 
 const CLUSTER: &str = "\
 apiVersion: cluster.x-k8s.io/v1beta1
@@ -21,9 +23,11 @@ impl Progress for Silent {
 
 fn request(origin: Origin, configuration: &Configuration) -> Request<'_> {
     Request {
-        name: "demo",
+        name: Some("demo"),
         namespace: Some("team"),
         shape: Shape::default(),
+        no_cni: false,
+        host: &|written| Ok(written.unwrap_or_default()),
         origin,
         configuration,
         api: None,
@@ -69,7 +73,7 @@ async fn a_flavour_brings_its_class_and_a_template_of_the_users_stays_as_it_is()
 async fn the_list_of_variables_covers_the_class_and_shows_no_secret() {
     let (_folder, configuration) = repository();
     let flavor = Origin::of_flavor(Some("mine:v1.10.0"), Some("tiny"), &configuration).unwrap();
-    let mut listed = request(flavor, &configuration).variables().await.unwrap();
+    let mut listed = request(flavor, &configuration).variables(&Silent).await.unwrap();
 
     assert!(listed.remove("KUBERNETES_VERSION").unwrap().is_some());
     let listed: Vec<_> = listed.iter().map(|(name, default)| (name.as_str(), default.as_deref())).collect();

@@ -5,58 +5,39 @@
 mod apply;
 mod class;
 mod conflicts;
+mod from_kind;
 mod host;
+mod request;
 mod reshape;
 mod reshape_topology;
+mod settings;
 
-use kube::Client;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::apply::Application;
 use self::conflicts::Author;
 use self::host::PreparedHost;
 pub(crate) use self::host::{HostFlags, parse_mount, read_ca};
+pub(crate) use self::request::Request;
+use self::request::Unfinished;
 use crate::api::addons::ClusterResourceSet;
 use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::feature::Feature;
 use crate::api::host::Port;
 use crate::api::keys::annotation::UNFINISHED;
 use crate::api::keys::label;
 use crate::api::record::Record;
-use crate::api::version::Version;
-use crate::client::images::{self, Need};
 use crate::client::kubeconfig::{Added, Contexts};
 use crate::client::manifest::{self, Manifest, PodNetwork};
-use crate::client::request::Requests;
-use crate::client::resolver::Resolver;
+use crate::client::request::{Requests, list_if_served};
 use crate::client::status::{self, Goal};
-use crate::client::template::Shape;
 use crate::client::view::{MachineOwner, MachineView, View};
-use crate::client::{ClusterName, Observer, Result, Session, doctor, request, sweep, upgrade, version};
+use crate::client::{ClusterName, Observer, Result, Session, doctor, sweep};
 use crate::home::Home;
-use crate::host::Progress;
 use crate::host::wait::Limit;
 use crate::object::{Dynamic, Object};
 use crate::setup;
-
-/// The shape of a cluster whose objects may not all have been written yet.
-#[derive(Serialize, Deserialize)]
-struct Unfinished {
-    shape: Shape,
-}
-
-impl Record for Unfinished {
-    const ANNOTATION: &str = UNFINISHED;
-    const VERSION: u64 = 1;
-}
-
-pub(crate) enum Request {
-    /// A cluster from a flavour, or a change to one that exists.
-    Shaped { cluster: ClusterName, shape: Shape },
-    /// `builtin_network` allows capdock's pod network, if the manifest brings none.
-    Manifest { manifest: Box<Manifest>, builtin_network: bool },
-}
 
 /// A cluster that is up.
 pub(crate) struct Up {
@@ -73,78 +54,6 @@ pub(crate) struct Up {
     pub(crate) is_podman: bool,
     /// The user has yet to hear that the daemon can be started at login.
     pub(crate) offers_service: bool,
-}
-
-impl Request {
-    fn cluster(&self) -> ClusterName {
-        match self {
-            Self::Shaped { cluster, .. } => cluster.clone(),
-            Self::Manifest { manifest, .. } => manifest.name(),
-        }
-    }
-
-    fn is_in_memory(&self) -> bool {
-        match self {
-            Self::Shaped { shape, .. } => shape.flavor == Some(crate::client::template::Flavor::InMemory),
-            Self::Manifest { manifest, .. } => manifest.is_in_memory(),
-        }
-    }
-
-    /// Gives a flavour's request its full version, unless the `existing` cluster has one that meets it.
-    async fn with_version(mut self, existing: Option<&View>, observer: &dyn Observer) -> Result<Self> {
-        let is_in_memory = self.is_in_memory() || existing.is_some_and(View::is_in_memory);
-        let Self::Shaped { shape, .. } = &mut self else { return Ok(self) };
-        let (asked, present) = (shape.kubernetes_version.as_deref(), existing.and_then(View::version));
-        if asked.map_or(existing.is_none(), |asked| present.is_none_or(|present| !version::meets(present, asked))) {
-            // No image is got for a step that is about to be refused.
-            let next = present.and_then(|it| it.parse::<Version>().ok()).map(|it| it.next_release());
-            let is_odd_step = next.is_some() && next != asked.and_then(version::release);
-            shape.kubernetes_version = Some(match is_in_memory || is_odd_step {
-                true => images::likely_version(asked).await,
-                false => images::settle_version(asked, observer).await?,
-            });
-        }
-        Ok(self)
-    }
-
-    /// Fails if a cluster could not be made of this request, or the `existing` one changed to it. Gets its images.
-    async fn prepare(
-        &self,
-        client: Option<&Client>,
-        existing: Option<&View>,
-        observer: &dyn Observer,
-    ) -> Result<Manifest> {
-        let mut manifest = match self {
-            Self::Shaped { cluster, shape } => {
-                without_installed_class(shape.manifest(cluster, existing.map(|view| &view.cluster))?, client).await?
-            }
-            Self::Manifest { manifest, .. } => Manifest::clone(manifest),
-        };
-        manifest.check_names()?;
-        let needs = Need::of(&manifest, client).await?;
-        let is_usual = |need: &Need| matches!(need, Need::Node { custom: None, .. });
-        let settling = (existing.is_none() && needs.iter().any(is_usual)).then_some(observer as &dyn Progress);
-        let Manifest { cluster, others, origins } = &mut manifest;
-        images::choose_patches(others.iter_mut().chain([&mut *cluster]), origins, settling).await?;
-        if let Some(refusal) = existing.and_then(|view| upgrade::fit(view, others.iter_mut().chain([cluster]), origins))
-        {
-            return Err(refusal.into());
-        }
-        let objects: Vec<_> = manifest.objects().cloned().collect();
-        Resolver { files: &objects, client }.check_references(&objects, &manifest.origins).await?;
-        images::ensure(&Need::of(&manifest, client).await?, observer).await?;
-        Ok(manifest)
-    }
-}
-
-/// A flavour brings its class only to a namespace that has none of that name: others may have changed and use it.
-async fn without_installed_class(mut manifest: Manifest, client: Option<&Client>) -> Result<Manifest> {
-    if let (Some(client), Some(class)) = (client, manifest.class())
-        && request::fetch(client, class.namespace(), &class.to_reference()).await?.is_some()
-    {
-        manifest.take_shared();
-    }
-    Ok(manifest)
 }
 
 pub(crate) async fn run(
@@ -172,7 +81,7 @@ pub(crate) async fn run(
     let session = Session { home, client: &client, observer, timeout };
 
     let existing = crate::client::power::awake(&session, &cluster).await?;
-    let request = request.with_version(existing.as_ref(), observer).await?;
+    let request = request.resumed(existing.as_ref())?.with_version(existing.as_ref(), observer).await?;
     let prepared = host::prepare(&management, &request, flags, existing.as_ref(), observer).await?;
     let goal = write(&session, request, &prepared, existing).await?;
     let view = session.until_settled(&cluster, &goal).await?;
@@ -186,7 +95,7 @@ pub(crate) async fn run(
     };
     let only_control_plane = view.machines.iter().all(MachineView::is_control_plane)
         && view.control_plane.as_ref().is_some_and(taints)
-        && !crate::api::feature::Feature::SingleNode.is_on(&view.cluster.metadata);
+        && !Feature::SingleNode.is_on(&view.cluster.metadata);
     let (ports, registry) = (prepared.ports(), prepared.registry.map(|registry| registry.host()));
     let offers_service = setup::service::offer(home, observer).await?;
     let is_podman = management.engine.facts().podman;
@@ -203,51 +112,55 @@ async fn write(
     if let Some(failure) = existing.as_ref().and_then(status::deleting) {
         return Err(failure.into());
     }
-    let unfinished = existing.as_ref().map(|view| Unfinished::of(&view.cluster.metadata)).transpose()?.flatten();
-    match (request, &existing, unfinished.map(|record| record.shape)) {
-        (Request::Shaped { shape, .. }, Some(view), None) => {
-            prepared.write(session, view).await?;
-            reshape::run(session, view, &shape).await?;
-        }
-        (Request::Shaped { cluster, shape }, _, earlier) => {
-            let earlier = earlier.map(|earlier| Shape { flavor: Some(earlier.flavor.unwrap_or_default()), ..earlier });
-            reshape::check_flavor(&cluster, shape.flavor, earlier.as_ref().and_then(|earlier| earlier.flavor))?;
-            create_from_flavor(session, cluster, shape.or(earlier.unwrap_or_default()), prepared, existing.as_ref())
-                .await?;
-        }
-        (request @ Request::Manifest { builtin_network, .. }, _, _) => {
-            let mut manifest = request.prepare(Some(session.client), existing.as_ref(), session.observer).await?;
-            prepared.add_to(&mut manifest);
-            return apply_manifest(session, manifest, builtin_network, existing.as_ref()).await;
-        }
+    if let (Request::Shaped { shape, .. }, Some(view), true) =
+        (&request, &existing, request.reshapes(existing.as_ref()))
+    {
+        settings::expect_same_nodes(session, view, shape).await?;
+        settings::check_features(view, &shape.features)?;
+        prepared.write(session, view).await?;
+        // First, so that the nodes which the same command adds have them.
+        settings::set_features(session, view, &shape.features).await?;
+        reshape::run(session, view, shape).await?;
+        settings::note_what_needs_new_nodes(session, view, &shape.features);
+        return Ok(Goal::default());
     }
-    Ok(Goal::default())
-}
 
-async fn create_from_flavor(
-    session: &Session<'_>,
-    cluster: ClusterName,
-    shape: Shape,
-    prepared: &PreparedHost,
-    existing: Option<&View>,
-) -> Result<()> {
-    let record = Unfinished { shape: shape.clone() }.to_annotation();
-    let mut manifest =
-        Request::Shaped { cluster, shape }.prepare(Some(session.client), existing, session.observer).await?;
-    manifest.cluster.set_annotation(UNFINISHED, record);
+    let existing = existing.as_ref();
+    let mut manifest = request.prepare(Some(session.client), existing, session.observer).await?;
     prepared.add_to(&mut manifest);
-    let cluster = apply(session, manifest, existing.is_some(), Author::Flavor).await?;
-    cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await
+    let goal = match request {
+        Request::Manifest { builtin_network, .. } => {
+            add_network(session, &mut manifest, builtin_network, existing).await?
+        }
+        Request::Shaped { .. } | Request::Kind { .. } => Goal::default(),
+    };
+    request.features().check(&manifest.cluster.metadata, manifest.is_in_memory())?;
+    match &request {
+        Request::Shaped { shape, .. } => {
+            manifest.cluster.set_annotation(UNFINISHED, Unfinished { shape: shape.clone() }.to_annotation());
+            let cluster = apply(session, manifest, existing.is_some(), Author::Flavor).await?;
+            cluster.merge(session.client, &json!({"metadata": {"annotations": {UNFINISHED: null}}})).await?;
+        }
+        Request::Kind { cluster, config, shape } => {
+            config.convert(cluster, shape, None)?.notes.iter().for_each(|note| session.observer.note(note));
+            let dropped = existing.map(|view| from_kind::dropped_workers(view, &manifest)).unwrap_or_default();
+            apply(session, manifest, existing.is_some(), Author::Flavor).await?;
+            from_kind::scale_to_zero(session, dropped).await?;
+        }
+        Request::Manifest { .. } => drop(apply(session, manifest, existing.is_some(), Author::User).await?),
+    }
+    existing.inspect(|view| settings::note_what_needs_new_nodes(session, view, request.features()));
+    Ok(goal)
 }
 
-async fn apply_manifest(
+/// Gives capdock's pod network to a manifest that may have it and brings none.
+async fn add_network(
     session: &Session<'_>,
-    mut manifest: Manifest,
+    manifest: &mut Manifest,
     builtin_network: bool,
     existing: Option<&View>,
 ) -> Result<Goal> {
-    let add_ons =
-        request::list_if_served::<ClusterResourceSet>(session.client, Some(manifest.cluster.namespace())).await?;
+    let add_ons = list_if_served::<ClusterResourceSet>(session.client, Some(manifest.cluster.namespace())).await?;
     let add_ons = add_ons.iter().map(Dynamic::erase).collect::<Result<Vec<_>, _>>()?;
     let network = manifest.pod_network(&add_ons);
     // A cluster that began without capdock's network may have been given another since.
@@ -266,7 +179,6 @@ async fn apply_manifest(
             "Its add-on or control plane must bring the pod network. The label `capdock/cni: builtin` asks for capdock's",
         );
     }
-    apply(session, manifest, existing.is_some(), Author::User).await?;
     Ok(Goal { expects_network: network == PodNetwork::Brought, only: None })
 }
 

@@ -97,7 +97,7 @@ pub(super) fn check_workers(
 }
 
 /// The flavour that the cluster is most like.
-fn flavor_of(view: &View) -> Flavor {
+pub(super) fn flavor_of(view: &View) -> Flavor {
     match &view.cluster.spec.topology {
         _ if view.is_in_memory() => Flavor::InMemory,
         None => Flavor::Default,

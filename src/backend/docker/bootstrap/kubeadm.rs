@@ -1,22 +1,16 @@
 //! Fits kubeadm's configuration to a node that is a container.
 
+use std::net::IpAddr;
+
 use serde_json::{Map, Value, json};
 
 use super::patches;
+use crate::api::node_setup::{IPV4_THEN_IPV6, IPV6_THEN_IPV4, KUBELET_ARGUMENTS};
 use crate::backend::docker::node::CONTAINERD_SOCKET;
 use crate::render::yaml;
 
 const CONFIG_FILES: [&str; 3] =
     ["/run/kubeadm/kubeadm.yaml", "/run/kubeadm/kubeadm-join-config.yaml", "/etc/kubeadm.yml"];
-
-/// The disk and the swap are the host's, so a node must not judge them. The cgroups are those that kind's images make.
-const KUBELET_ARGUMENTS: [(&str, &str); 5] = [
-    ("cgroup-root", "/kubelet"),
-    ("eviction-hard", "nodefs.available<0%,nodefs.inodesFree<0%,imagefs.available<0%"),
-    ("fail-swap-on", "false"),
-    ("image-gc-high-threshold", "100"),
-    ("runtime-cgroups", "/system.slice/containerd.service"),
-];
 
 /// Checks of the host, which a container neither sees in full nor can change.
 const IGNORED_CHECKS: [&str; 4] =
@@ -54,19 +48,49 @@ pub(super) fn adapt(path: &str, content: &[u8], rootless: bool) -> Option<Adapte
         registration.insert("imagePullPolicy".into(), "Never".into());
     }
 
-    if initialises && !documents.iter().any(|document| is(document, "KubeProxyConfiguration")) {
-        // Otherwise kube-proxy sets sysctls that are the whole host's, and exits when it may not.
-        let mut conntrack = json!({"maxPerCore": 0});
-        if rootless {
-            (conntrack["tcpEstablishedTimeout"], conntrack["tcpCloseWaitTimeout"]) = ("0s".into(), "0s".into());
-        }
-        documents.push(json!({
-            "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
-            "kind": "KubeProxyConfiguration",
-            "conntrack": conntrack,
-        }));
+    if initialises {
+        spare_the_hosts_sysctls(&mut documents, rootless)?;
     }
     Some(Adapted { content: yaml::write_all(&documents), needs_patches })
+}
+
+/// Otherwise kube-proxy sets sysctls that are the whole host's, and exits when it may not.
+fn spare_the_hosts_sysctls(documents: &mut Vec<Value>, rootless: bool) -> Option<()> {
+    const KIND: &str = "KubeProxyConfiguration";
+    if documents.iter().all(|document| document["kind"] != KIND) {
+        documents.push(json!({"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": KIND}));
+    }
+    let proxy = documents.iter_mut().find(|document| document["kind"] == KIND)?.as_object_mut()?;
+    let conntrack = child(proxy, "conntrack", json!({})).as_object_mut()?;
+    child(conntrack, "maxPerCore", json!(0));
+    for timeout in ["tcpEstablishedTimeout", "tcpCloseWaitTimeout"].into_iter().filter(|_| rootless) {
+        child(conntrack, timeout, json!("0s"));
+    }
+    Some(())
+}
+
+/// The configuration of a `kubeadm init` with these settings for kube-proxy, unless it has its own.
+pub(super) fn with_kube_proxy(path: &str, content: &[u8], settings: &Value) -> Option<String> {
+    let documents = read(path, content)?;
+    let has = |kind: &str| documents.iter().any(|document| document["kind"] == kind);
+    (has("InitConfiguration") && !has("KubeProxyConfiguration"))
+        .then(|| yaml::write_all(documents.iter().chain([settings])))
+}
+
+/// The configuration with the node's addresses, if its kubelet asks for one of each family.
+pub(super) fn with_addresses(path: &str, content: &[u8], addresses: &[IpAddr]) -> Option<String> {
+    let mut documents = read(path, content)?;
+    let flag = match documents.iter_mut().find_map(|it| it.pointer_mut("/nodeRegistration/kubeletExtraArgs"))? {
+        Value::Array(flags) => flags.iter_mut().find(|flag| flag["name"] == "node-ip")?.get_mut("value")?,
+        flags => flags.get_mut("node-ip")?,
+    };
+    let (v4, v6) = (addresses.iter().find(|it| it.is_ipv4())?, addresses.iter().find(|it| it.is_ipv6())?);
+    *flag = match flag.as_str()? {
+        IPV4_THEN_IPV6 => format!("{v4},{v6}").into(),
+        IPV6_THEN_IPV4 => format!("{v6},{v4}").into(),
+        _ => return None,
+    };
+    Some(yaml::write_all(&documents))
 }
 
 /// The configuration with certificates that last `days`, unless it says how long. Before v1beta4 it cannot.
@@ -203,6 +227,32 @@ mod tests {
         );
         assert_eq!(newer[0]["nodeRegistration"]["kubeletExtraArgs"][0]["value"], "KubeletInUserNamespace=true");
         assert_eq!(newer[1]["conntrack"]["tcpEstablishedTimeout"], "0s");
+    }
+
+    #[test]
+    fn only_an_init_gets_the_settings_for_kube_proxy_and_they_still_spare_the_host() {
+        let settings = json!({"kind": "KubeProxyConfiguration", "mode": "ipvs"});
+        let with_settings = |text: &str| with_kube_proxy(CONFIG_FILES[0], text.as_bytes(), &settings);
+
+        let documents = adapted(&with_settings("kind: InitConfiguration").unwrap());
+
+        let [_, proxy] = documents.as_slice() else { panic!("{documents:?}") };
+        assert_eq!((&proxy["mode"], &proxy["conntrack"]), (&json!("ipvs"), &json!({"maxPerCore": 0})));
+        assert_eq!(with_settings("kind: JoinConfiguration"), None);
+    }
+
+    #[test]
+    fn a_kubelet_that_asks_for_both_families_gets_the_nodes_addresses_in_its_order() {
+        let addresses = ["172.30.0.3", "fd00::3"].map(|address| address.parse().unwrap());
+        for (arguments, expected) in [
+            ("[{name: node-ip, value: '0.0.0.0,::'}]", Some("172.30.0.3,fd00::3")),
+            ("{node-ip: '::,0.0.0.0'}", Some("fd00::3,172.30.0.3")),
+            ("{node-ip: '::'}", None),
+        ] {
+            let text = format!("nodeRegistration: {{kubeletExtraArgs: {arguments}}}");
+            let changed = with_addresses(CONFIG_FILES[1], text.as_bytes(), &addresses);
+            assert_eq!(changed.map(|text| text.contains(expected.unwrap())), expected.map(|_| true), "{arguments}");
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //!
 //! The script runs detached, and the node keeps the record, so the daemon can stop and start at any point.
 
+mod containerd;
 mod kubeadm;
 mod patches;
 mod report;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use super::Docker;
 use crate::api::duration;
 use crate::api::infrastructure::DockerMachineBackendSpec;
+use crate::api::node_setup::{ContainerdPatches, KUBE_PROXY_FILE};
 use crate::backend::cloud_config::{Action, CloudConfig, Command};
 use crate::backend::{Bootstrap, BootstrapData};
 use crate::docker::Error;
@@ -23,6 +25,7 @@ use crate::docker::error::Result;
 use crate::docker::exec::Exec;
 use crate::docker::records::bootstrap_directory;
 use crate::render::redact::redact;
+use crate::render::yaml;
 use crate::runtime::Pass;
 
 const RUNNER: &str = include_str!("runner.sh");
@@ -60,11 +63,15 @@ pub(super) async fn start(
         pass.warn("ModulesSkipped", format!("These parts of the bootstrap data are not run in a container: {modules}"));
     }
 
-    for action in &mut config.actions {
-        if let (Action::Write(file), Some(days)) = (action, certificate_days)
-            && let Some(content) = kubeadm::with_validity(&file.path, &file.content, days)
-        {
-            file.content = content.into_bytes();
+    if let Err(problem) = complete_kubeadm(&mut config, node, certificate_days) {
+        return Ok(Some(problem));
+    }
+    if let Some(patches) = content_of(&config, ContainerdPatches::FILE) {
+        let reading = docker.containers.exec(node, "read containerd's configuration", &["cat", containerd::CONFIG]);
+        match containerd::actions(&reading.run().await?, patches) {
+            // First, since the data's own commands may edit the file further.
+            Ok(actions) => drop(config.actions.splice(..0, actions)),
+            Err(problem) => return Ok(Some(problem)),
         }
     }
     if !node.has_own_image() {
@@ -78,6 +85,31 @@ pub(super) async fn start(
     let (size, [seconds, quiet]) = (script.len().to_string(), limits.map(|limit| limit.to_string()));
     runner(&docker.containers, node, "start the bootstrap", "start", &[&size, &seconds, &quiet]).send(script).await?;
     Ok(None)
+}
+
+fn content_of<'a>(config: &'a CloudConfig, path: &str) -> Option<&'a [u8]> {
+    config.actions.iter().find_map(|action| match action {
+        Action::Write(file) if file.path == path => Some(file.content.as_slice()),
+        _ => None,
+    })
+}
+
+/// Adds to kubeadm's configuration what the bootstrap provider could not know, or had no field for.
+fn complete_kubeadm(config: &mut CloudConfig, node: &Container, certificate_days: Option<u32>) -> Result<(), String> {
+    let kube_proxy = content_of(config, KUBE_PROXY_FILE).map(|text| yaml::read_one(&String::from_utf8_lossy(text)));
+    let kube_proxy = kube_proxy.transpose().map_err(|error| format!("{KUBE_PROXY_FILE}: {error}"))?;
+    for action in &mut config.actions {
+        let Action::Write(file) = action else { continue };
+        let mut change = |changed: &dyn Fn(&str, &[u8]) -> Option<String>| {
+            if let Some(content) = changed(&file.path, &file.content) {
+                file.content = content.into_bytes();
+            }
+        };
+        change(&|path, content| kubeadm::with_validity(path, content, certificate_days?));
+        change(&|path, content| kubeadm::with_kube_proxy(path, content, kube_proxy.as_ref()?));
+        change(&|path, content| kubeadm::with_addresses(path, content, &node.addresses));
+    }
+    Ok(())
 }
 
 /// While the bootstrap runs, its end wakes the pass.

@@ -21,7 +21,7 @@ pub(crate) struct HostFlags {
 
 impl HostFlags {
     /// Flags win over the record that a manifest has `written`, and that over the `current` one.
-    pub(super) fn over(&self, written: Option<HostOptions>, current: &HostOptions) -> Result<HostOptions, Refusal> {
+    pub(crate) fn over(&self, written: Option<HostOptions>, current: &HostOptions) -> Result<HostOptions, Refusal> {
         let base = written.unwrap_or_else(|| current.clone());
         let mut wanted = HostOptions {
             publish: self.publish.clone().unwrap_or(base.publish),

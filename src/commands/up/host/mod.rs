@@ -43,7 +43,7 @@ pub(super) fn plan(request: &Request, flags: &HostFlags, existing: Option<&View>
     let current = existing.map(|view| HostOptions::of(&view.cluster.metadata)).transpose()?.flatten();
     let written = match request {
         Request::Manifest { manifest, .. } => HostOptions::of(&manifest.cluster.metadata)?,
-        Request::Shaped { .. } => None,
+        Request::Shaped { .. } | Request::Kind { .. } => None,
     };
     // A cluster that kubectl made goes on taking its proxy from the daemon.
     if existing.is_some() && current.is_none() && written.is_none() && *flags == HostFlags::default() {
@@ -65,7 +65,7 @@ pub(super) fn plan(request: &Request, flags: &HostFlags, existing: Option<&View>
 fn has_containers(request: &Request, existing: Option<&View>) -> bool {
     match (existing.and_then(|view| view.infrastructure.as_ref()), request) {
         (Some(infrastructure), _) => matches!(infrastructure.backend(), Backend::Docker(_)),
-        (None, Request::Shaped { shape, .. }) => shape.flavor != Some(Flavor::InMemory),
+        (None, Request::Shaped { shape, .. } | Request::Kind { shape, .. }) => shape.flavor != Some(Flavor::InMemory),
         (None, Request::Manifest { manifest, .. }) => {
             let infrastructure = manifest.follow(manifest.cluster.infrastructure_ref());
             !manifest.is_in_memory() && infrastructure.is_none_or(|it| it.backend() != Backend::Foreign)

@@ -1,15 +1,23 @@
 //! The cluster templates that are built in, and the variables that shape a cluster.
 
+mod features;
+pub(crate) mod nodes;
+
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use self::features::Features;
+pub(crate) use self::nodes::FeatureGates;
+use self::nodes::Nodes;
 use super::input::{self, Source};
-use super::manifest::{self, Manifest};
-use super::{ClusterName, version};
+use super::manifest::Manifest;
+use super::{ClusterName, Refusal, Result, version};
+use crate::api::common::StringMap;
 use crate::api::core::Cluster;
+use crate::api::feature::Feature;
 use crate::api::version::Version;
 
 const CLUSTER_NAME: &str = "CLUSTER_NAME";
@@ -34,6 +42,12 @@ pub(crate) enum Error {
     UnknownProvider(String),
     #[error("there is no built-in flavour {0}: choose default, in-memory, development or development-mp")]
     UnknownFlavor(String),
+    #[error(
+        "the cluster needs a name\nGive one after `generate cluster`. Only a configuration of kind's goes without."
+    )]
+    NoName,
+    #[error("a configuration of kind's lists its nodes itself\nLeave out --control-planes and --workers.")]
+    CountsOfKind,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -52,7 +66,7 @@ pub(crate) enum Flavor {
 
 macro_rules! built_in {
     ($file:literal) => {
-        Source::new(concat!("the built-in ", $file), include_str!(concat!("../../templates/", $file)))
+        Source::new(concat!("the built-in ", $file), include_str!(concat!("../../../templates/", $file)))
     };
 }
 
@@ -97,13 +111,17 @@ pub(crate) fn fitted_to(existing: Option<&Cluster>, template: Source) -> Source 
 
 /// What the user has said about a cluster. The rest takes a default, or stays as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct Shape {
     pub(crate) flavor: Option<Flavor>,
     pub(crate) control_planes: Option<u16>,
     pub(crate) workers: Option<u16>,
     /// With its `v`. It may be a release with no patch.
     pub(crate) kubernetes_version: Option<String>,
+    /// Of every node.
+    pub(crate) image: Option<String>,
+    pub(crate) feature_gates: FeatureGates,
+    pub(crate) features: Features,
 }
 
 impl Shape {
@@ -121,18 +139,63 @@ impl Shape {
             control_planes: self.control_planes.or(earlier.control_planes),
             workers: self.workers.or(earlier.workers),
             kubernetes_version: self.kubernetes_version.or(earlier.kubernetes_version),
+            image: self.image.or(earlier.image),
+            feature_gates: earlier.feature_gates.into_iter().chain(self.feature_gates).collect(),
+            features: self.features.or(earlier.features),
         }
     }
 
-    /// The flavour's objects. The environment has no say.
-    pub(crate) fn manifest(
-        &self,
-        cluster: &ClusterName,
-        existing: Option<&Cluster>,
-    ) -> Result<Manifest, manifest::Error> {
+    /// Gives it the version of its image.
+    pub(crate) fn with_version_of_image(mut self) -> Result<Self, Refusal> {
+        if let Some(image) = &self.image {
+            self.kubernetes_version = Some(version::for_image(image, self.kubernetes_version.as_deref())?);
+        }
+        Ok(self)
+    }
+
+    /// The first flag that asks for other nodes than a template's own.
+    pub(crate) fn node_flag(&self) -> Option<&'static str> {
+        let gates = (!self.feature_gates.is_empty()).then_some("--feature-gates");
+        self.image.as_ref().map(|_| "--image").or(gates)
+    }
+
+    pub(crate) fn full_version(&self) -> String {
+        in_full(self.kubernetes_version.clone())
+    }
+
+    pub(crate) fn manifest(&self, cluster: &ClusterName, existing: Option<&Cluster>) -> Result<Manifest> {
+        Ok(Manifest::of("this flavour", &self.documents(cluster, existing)?, cluster)?)
+    }
+
+    /// The flavour's objects, after its class if it has one. The environment has no say.
+    pub(crate) fn documents(&self, cluster: &ClusterName, existing: Option<&Cluster>) -> Result<Vec<Value>> {
         let templates = self.flavor.unwrap_or_default().templates().into_iter().map(|it| fitted_to(existing, it));
-        let filled = templates.map(|template| template.filled(|variable| self.value_of(variable, cluster, |_| None)));
-        Manifest::parse(filled.collect::<Result<_, _>>()?, Some(&cluster.namespace))
+        let documents = fill(templates.collect(), |variable| self.value_of(variable, cluster, |_| None))?;
+        Ok(self.applied_to_flavor(documents, existing)?)
+    }
+
+    /// Gives a flavour's objects what no variable does. A cluster that exists keeps the features that it has.
+    pub(crate) fn applied_to_flavor(
+        &self,
+        mut documents: Vec<Value>,
+        existing: Option<&Cluster>,
+    ) -> Result<Vec<Value>, Refusal> {
+        for cluster in documents.iter_mut().filter(|document| document["kind"] == "Cluster") {
+            let labels = &mut cluster["metadata"]["labels"];
+            let mut written: StringMap = serde_json::from_value(labels.take()).unwrap_or_default();
+            written.retain(|key, _| existing.is_none() || Feature::ALL.iter().all(|feature| feature.label() != *key));
+            self.features.write_to(&mut written, existing);
+            *labels = json!(written);
+        }
+        match (self.node_flag(), self.flavor.unwrap_or_default()) {
+            (None, _) => Ok(documents),
+            (Some(_), Flavor::Default) => {
+                let mut nodes = Nodes::of_image(self.image.clone());
+                nodes.add_feature_gates(&self.feature_gates);
+                Ok(nodes.objects(documents))
+            }
+            (Some(flag), _) => Err(Refusal::OnlyDefaultFlavor(flag)),
+        }
     }
 
     /// A variable's value comes from this shape, else `environment`, else the defaults.
@@ -149,10 +212,7 @@ impl Shape {
             NAMESPACE => cluster.namespace.clone(),
             CONTROL_PLANES => count(self.control_planes),
             WORKERS => count(self.workers),
-            KUBERNETES_VERSION => {
-                let asked = self.kubernetes_version.clone().or_else(set).unwrap_or_else(version::newest);
-                version::complete(&asked).unwrap_or(asked)
-            }
+            KUBERNETES_VERSION => in_full(self.kubernetes_version.clone().or_else(set)),
             // Scripts for these flavours give a list, and our other flavours take one range.
             "POD_CIDR" | "SERVICE_CIDR" if matches!(self.flavor, Some(Flavor::Development | Flavor::DevelopmentMp)) => {
                 set().map(|ranges| if ranges.starts_with('[') { ranges } else { json!([ranges]).to_string() })?
@@ -160,6 +220,10 @@ impl Shape {
             _ => return environment(variable),
         })
     }
+}
+
+fn in_full(asked: Option<String>) -> String {
+    asked.map_or_else(version::newest, |asked| version::complete(&asked).unwrap_or(asked))
 }
 
 /// The documents of templates, with their variables filled in.
@@ -227,6 +291,22 @@ mod tests {
             infrastructure(Some(&earlier)),
             json!([["DockerCluster", {}], ["DockerMachineTemplate", {"template": {"spec": {}}}]])
         );
+    }
+
+    #[test]
+    fn a_new_cluster_of_real_nodes_has_every_feature_and_one_that_exists_gains_none_unasked() {
+        let earlier = crate::client::view::fixture::settled().cluster;
+        for flavor in [Flavor::Default, Flavor::Development, Flavor::DevelopmentMp] {
+            let features = |on: &[Feature], off: &[Feature], existing| {
+                let shape =
+                    Shape { flavor: Some(flavor), features: Features::new(on, off).unwrap(), ..Shape::default() };
+                let metadata = shape.manifest(&cluster("demo"), existing).unwrap().cluster.metadata;
+                Feature::ALL.into_iter().filter(|feature| feature.is_on(&metadata)).collect::<Vec<_>>()
+            };
+            assert_eq!(features(&[], &[], None), Feature::ALL);
+            assert_eq!(features(&[], &Feature::ALL[1..], None), Feature::ALL[..1]);
+            assert_eq!(features(&[Feature::Storage], &[Feature::NetworkPolicy], Some(&earlier)), [Feature::Storage]);
+        }
     }
 
     #[test]
