@@ -47,8 +47,8 @@ pub(crate) async fn run(home: &Home) -> Result<()> {
     super::serve::detach(home)?;
     let (engine, id) = (Engine::connect().await?, home.require_settings()?.id);
     let relay = Relay::outward(&engine, &id);
-    let mut link = relay.link().await?;
-    let (calls, mut outgoing) = unbounded();
+    let link = relay.link().await?;
+    let (calls, outgoing) = unbounded();
     let mut ports = Ports { engine: &engine, home_id: &id, calls, listeners: BTreeMap::new() };
     ports.update().await?;
 
@@ -57,12 +57,6 @@ pub(crate) async fn run(home: &Home) -> Result<()> {
     let taken = tokio::time::timeout(HOME_CHECK, FileLock::take(Target::File(&path), || ())).await;
     let Ok(lock) = taken else { return Ok(()) };
     let _lock = lock.on_file("lock", &path)?;
-    let carrying = async {
-        loop {
-            let broken = link.run(&mut outgoing, drop).await;
-            link = relay.link_again(broken).await;
-        }
-    };
     let held_file = home.open(Entry::ForwarderLock)?;
     let is_held = || path.metadata().and_then(|found| Ok(found.ino() == held_file.metadata()?.ino())).unwrap_or(false);
     let unwanted = async {
@@ -72,7 +66,7 @@ pub(crate) async fn run(home: &Home) -> Result<()> {
     };
     tokio::select! {
         () = unwanted => {}
-        () = carrying => {}
+        never = relay.carry(link, outgoing, drop) => match never {},
         never = ports.follow() => match never {},
     }
     // A home that has moved starts another forwarder, which needs the relay.

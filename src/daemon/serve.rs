@@ -1,7 +1,5 @@
 //! The life of a home's daemon, from taking the lock to SIGTERM.
 
-use std::convert::Infallible;
-
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use tokio::io::DuplexStream;
 
@@ -83,6 +81,7 @@ impl Daemon {
 
     pub(crate) async fn run(mut self, home: &Home) -> Result<()> {
         let mut is_last = false;
+        let take_call = |call| drop(self.calls.unbounded_send(call));
         let end = async {
             tokio::select! {
                 () = self.stop.received() => {}
@@ -91,7 +90,7 @@ impl Daemon {
                     is_last = true;
                 }
                 removed = self.lock.removed() => return Err(removed),
-                never = take_calls(&self.relay, self.link, &self.calls) => match never {},
+                never = self.relay.carry(self.link, futures::stream::pending(), take_call) => match never {},
             }
             Ok(())
         };
@@ -106,13 +105,6 @@ impl Daemon {
         ended?;
         tracing::info!("stopped");
         Ok(())
-    }
-}
-
-async fn take_calls(relay: &Relay, mut link: Link, calls: &UnboundedSender<DuplexStream>) -> Infallible {
-    loop {
-        let broken = link.run(futures::stream::pending(), |call| drop(calls.unbounded_send(call))).await;
-        link = relay.link_again(broken).await;
     }
 }
 

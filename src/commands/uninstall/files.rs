@@ -35,13 +35,14 @@ mod tests {
     use super::*;
     use crate::host::Progress;
 
-    const OURS: [(&str, &str); 9] = [
+    const OURS: [(&str, &str); 10] = [
         ("kubeconfig", "clusters: [{name: capdock}]"),
         ("daemon.log", ""),
         ("memory/clusters/default.a.jsonl", "{\"version\":1}\n"),
         ("memory/clusters/default.a.draft", ""),
         ("memory/history/default.a.jsonl", "{\"version\":1,\"event\":\"x\"}\n"),
         ("failures/default.a-1.0123456789ab.log", "capdock machine logs, format 1"),
+        ("image-cache/v1-name-0123456789ab", ""),
         ("snapshots/default.a/lock", ""),
         ("snapshots/default.a/latest.json", "{\"format\": 1}"),
         ("snapshots/default.a/0123456789ab/Cluster_default_a.yaml", "{}"),

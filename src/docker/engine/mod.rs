@@ -106,10 +106,10 @@ impl Engine {
                 return Err(EngineError::NoAnswer { endpoint, reason });
             }
         };
-        if let Some(reason) = obstacle(&info, transport.dialect.is_podman()) {
+        let (host, podman) = (endpoint.host(), transport.dialect.is_podman());
+        if let Some(reason) = obstacle(&info, podman) {
             return Err(unusable(reason));
         }
-        let (host, podman) = (endpoint.host(), transport.dialect.is_podman());
         let facts = Facts { endpoint: endpoint.to_string(), host, podman, ..Facts::from(&info) };
         Ok(Self { docker, transport, facts: Arc::new(facts) })
     }

@@ -19,7 +19,7 @@ impl<T> Default for Flights<T> {
 }
 
 impl<T> Flights<T> {
-    /// Starts the work unless it is underway. It goes on if all who asked give up, so that their next try finds it done.
+    /// Starts the work unless it is underway. It goes on if all who asked give up, so that a later try finds it done.
     pub(super) fn join<F>(&self, key: &str, work: impl FnOnce(watch::Sender<Option<T>>) -> F) -> News<T>
     where
         F: Future<Output = ()> + Send + 'static,

@@ -77,12 +77,13 @@ impl ImageCache {
         Self { containers, store, exports: Exports::default(), downloads: Downloads::default() }
     }
 
-    /// Serves a running node until the link to it breaks, and says why it did.
-    pub(crate) async fn serve(self, node: Container, access: Access) -> std::io::Error {
-        let link = match Link::on_loopback_of(&self.containers, &node, PORT).await {
-            Ok(link) => link,
-            Err(error) => return error,
-        };
+    /// Opens [`PORT`] in a node that has booted.
+    pub(crate) async fn link(&self, node: &Container) -> std::io::Result<Link> {
+        Link::on_loopback_of(&self.containers, node, PORT).await
+    }
+
+    /// Serves a node until the link to it breaks, and says why it did.
+    pub(crate) async fn serve(self, link: Link, access: Access) -> std::io::Error {
         let router = server::router(Session { cache: self, upstream: Arc::new(Upstream::new(access)) });
         link.run(stream::pending(), |connection| drop(tokio::spawn(server::converse(connection, router.clone())))).await
     }

@@ -98,7 +98,7 @@ impl Store {
         NamedTempFile::new_in(&self.folder)
     }
 
-    /// Fills the draft and keeps it, unless another digest was `expected`. `on_written` hears how much of it can be read.
+    /// Fills the draft and keeps it, unless another digest was `expected`. `on_written` hears how much can be read.
     pub(super) async fn add(
         &self,
         draft: NamedTempFile,

@@ -7,10 +7,15 @@ mod link;
 #[cfg(test)]
 mod tests;
 
+use std::convert::Infallible;
 use std::net::Ipv4Addr;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use bollard::models::{ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, NetworkingConfig};
+use futures::Stream;
+use tokio::io::DuplexStream;
+use tokio::net::TcpStream;
 
 pub(crate) use self::link::Link;
 use super::config::on_loopback;
@@ -161,8 +166,20 @@ impl Relay {
         Link::over(output, input).await.map_err(|cause| RelayError::Link { name: container.name, cause })
     }
 
-    /// The next link, after one has broken for this `cause`. It outlasts a restart of the engine.
-    pub(crate) async fn link_again(&self, cause: std::io::Error) -> Link {
+    /// Runs the `link`, and a new one whenever that breaks. It outlasts a restart of the engine.
+    pub(crate) async fn carry(
+        &self,
+        mut link: Link,
+        mut outgoing: impl Stream<Item = (SocketAddr, TcpStream)> + Unpin,
+        mut on_incoming: impl FnMut(DuplexStream),
+    ) -> Infallible {
+        loop {
+            let broken = link.run(&mut outgoing, &mut on_incoming).await;
+            link = self.link_again(broken).await;
+        }
+    }
+
+    async fn link_again(&self, cause: std::io::Error) -> Link {
         let mut trouble = RelayError::Link { name: self.name(), cause }.to_string();
         tracing::warn!("{trouble}");
         loop {

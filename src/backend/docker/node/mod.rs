@@ -103,6 +103,7 @@ pub(super) async fn provision(
     if let Err(progress) = booted(docker, pass, &node, options) {
         return halted(Step::CGroups, progress);
     }
+    // The cluster's condition tells if this fails.
     host::link(docker, pass, &node, options);
     if let Err(progress) = images::stock(docker, pass, &node, images::Wanted::new(machine, options)) {
         return halted(Step::PreLoadedImages, progress);

@@ -12,7 +12,11 @@ lines=
 addresses=$(echo "$others" | sed -En "s/^([0-9a-f.:]+)[[:space:]]([^#]*[[:space:]])?$name([[:space:]].*)?\$/\1/p")
 if [ -z "$addresses" ]; then
   addresses=$given
-  [ -z "$ask_engine" ] || addresses=$(timeout 2 getent -s dns ahostsv4 $name. | sed -n '1s/ .*//p')
+  if [ -n "$ask_engine" ]; then
+    addresses=$(timeout 2 getent -s dns ahostsv4 $name. | sed -n '/^127\./d; 1s/ .*//p')
+    # One lost answer changes nothing.
+    [ -n "$addresses" ] || addresses=$(sed -n 's/ .* # capdock$//p' /etc/hosts)
+  fi
   [ -n "$addresses" ] || addresses=$(for version in $versions; do
     ip "-$version" route show default | sed -n '1s/^default via \([^ ]*\).*/\1/p'
   done)

@@ -1,36 +1,30 @@
 //! What a node has of its host besides its container's options: the host's name and images, mirrors, CAs and a size.
 
+mod link;
 mod script;
 
 use std::net::IpAddr;
-use std::time::Duration;
 
+use self::link::CacheLink;
+pub(super) use self::link::keep as link;
 use self::script::Setup;
-use crate::api::feature::Feature;
-use crate::api::host::HOST_NAME;
 use crate::api::identity::ClusterRef;
 use crate::backend::docker::events::Topic;
 use crate::backend::docker::{Docker, upkeep};
 use crate::backend::{HostReport, NodeOptions};
-use crate::docker::containers::{Container, Containers, Life};
+use crate::docker::containers::{Container, Containers};
 use crate::docker::error::Result;
-use crate::docker::image_cache::Access;
-use crate::docker::{image, label, ownership};
+use crate::docker::{label, ownership};
 use crate::host::bounded::join_all;
 use crate::host::digest;
-use crate::runtime::{Pass, Tasks};
-
-const RELINK_AFTER: Duration = Duration::from_secs(1);
+use crate::runtime::Pass;
 
 /// What the daemon knows of one node.
 #[derive(Default)]
 pub(in crate::backend::docker) struct Ties {
     /// What the last setup printed.
     said: String,
-    /// The link by which it reaches the image cache, and the digest of that one's settings.
-    link: Option<(String, Tasks<(), String>)>,
-    /// Why the last link broke.
-    broken: Option<String>,
+    link: Option<CacheLink>,
 }
 
 /// Prepares a node that has never run, so that its setup need not restart containerd.
@@ -60,48 +54,6 @@ async fn run(containers: &Containers, node: &Container, script: String) -> Resul
     containers.exec(node, "set the node up for its host", &["sh", "-s"]).send(script).await
 }
 
-/// Keeps a node that has booted linked to the image cache, if it is to be.
-pub(super) fn link(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions) {
-    let access = options.features.contains(&Feature::HostImages).then(|| access(options));
-    docker.known(&node.id, |known| {
-        let Ties { link, broken, .. } = &mut known.ties;
-        let Some(access) = access.filter(|_| node.life == Life::Running) else {
-            *link = None;
-            return;
-        };
-        let wanted = digest(&(&access, &node.endpoint_id));
-        link.take_if(|(current, _)| *current != wanted);
-        let (_, task) = link.get_or_insert_with(|| (wanted, Tasks::default()));
-        let serve = || {
-            let serving = docker.image_cache.clone().serve(node.clone(), access);
-            async move {
-                let cause = serving.await.to_string();
-                tokio::time::sleep(RELINK_AFTER).await;
-                cause
-            }
-        };
-        if let Some(cause) = task.poll(&(), pass.waker(), serve) {
-            if broken.replace(cause.clone()).as_ref() != Some(&cause) {
-                tracing::warn!("{} has lost the host's images: {cause}", node.name);
-            }
-            pass.waker().wake();
-        }
-    });
-}
-
-fn access(options: &NodeOptions) -> Access {
-    // `up` has given a proxy on this machine the name by which nodes know it.
-    let from_here = |url: &str| url.replace(HOST_NAME, "localhost");
-    Access {
-        mirrors: options.registry_mirrors.iter().map(|it| (it.registry.clone(), it.url.clone())).collect(),
-        ca_certificates: options.ca_certificates.clone(),
-        http_proxy: from_here(&options.proxy.http),
-        https_proxy: from_here(&options.proxy.https),
-        no_proxy: options.proxy.bypassed.clone(),
-        is_offline: image::offline(),
-    }
-}
-
 /// Brings the nodes of these machines, which have had their first setup, in line with the `options`.
 pub(in crate::backend::docker) async fn keep(
     docker: &Docker,
@@ -124,10 +76,7 @@ pub(in crate::backend::docker) async fn keep(
             Ok(())
         };
         let hindrance = docker.keep_up(pass, node, ("host", &wanted), set_up).await?;
-        if hindrance.is_none() && !node.is_paused {
-            link(docker, pass, node, options);
-        }
-        Ok(hindrance)
+        Ok(hindrance.or_else(|| link(docker, pass, node, options)))
     };
     let hindrance = upkeep::worst(join_all(nodes.iter().map(keep_one)).await)?;
 

@@ -15,6 +15,7 @@ fi
 if [ -n "$kibibytes" ]; then
   # A pod with a user namespace may mount a /proc only if there is one of which nothing is hidden.
   mount -t proc proc $own/proc
-  sed -E "s/^(MemTotal|MemFree|MemAvailable):.*/\1: $kibibytes kB/; s/^(Buffers|Cached):.*/\1: 0 kB/" /proc/meminfo >$own/meminfo
+  sed -E "s/^(MemTotal|MemFree|MemAvailable):.*/\1: $kibibytes kB/; s/^(Buffers|Cached):.*/\1: 0 kB/" \
+    /proc/meminfo >$own/meminfo
   mount --bind $own/meminfo /proc/meminfo
 fi
