@@ -10,6 +10,13 @@ use super::keys::label::{CNI, CNI_BUILTIN};
 pub(crate) const ON: &str = CNI_BUILTIN;
 pub(crate) const OFF: &str = "none";
 
+/// Conditions of the infrastructure cluster.
+pub(crate) const POD_NETWORK_READY: &str = "PodNetworkReady";
+pub(crate) const STORAGE_READY: &str = "StorageReady";
+pub(crate) const LOAD_BALANCERS_READY: &str = "LoadBalancersReady";
+/// A condition of a LoadBalancer Service. While it is true, its message is such as `80/TCP at 127.0.0.1:12345, ...`.
+pub(crate) const PUBLISHED: &str = "capdock/Published";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Feature {
     Storage,

@@ -9,9 +9,8 @@ use serde::Serialize;
 
 use super::view::View;
 use super::{ClusterName, Doing, Error, Result, kubeconfig, status};
+use crate::api::feature::PUBLISHED;
 
-/// A Service's condition whose message is such as `80/TCP at 127.0.0.1:12345, 53/UDP at 127.0.0.1:12346`.
-const PUBLISHED: &str = "capdock/Published";
 /// A load balancer with no API server behind it may never answer.
 const DEADLINE: Duration = Duration::from_secs(15);
 

@@ -15,6 +15,7 @@ use crate::api;
 use crate::api::host::HostOptions;
 use crate::cli::arguments::{self, ManagementCluster};
 use crate::cli::console::Console;
+use crate::cli::naming::{self, NameFlag};
 use crate::client::template::Shape;
 use crate::client::{self, DEFAULT_NAMESPACE, version};
 use crate::commands::generate::{self, Configuration, Origin, Request, Variables};
@@ -54,8 +55,10 @@ pub(crate) struct Filling {
 #[command(after_help = "A template's variables come from these flags, then the environment, then the configuration.")]
 pub(crate) struct Cluster {
     /// The cluster's name. A configuration of kind's may bring its own
-    #[arg(required_unless_present = "from")]
+    #[arg(required_unless_present_any = ["from", naming::FLAG], conflicts_with = naming::FLAG)]
     name: Option<String>,
+    #[command(flatten)]
+    name_flag: NameFlag,
     /// How many control-plane nodes, an odd number [default: 1]
     #[arg(long, value_name = "N", visible_alias = "control-planes", value_parser = arguments::control_planes)]
     control_plane_machine_count: Option<u16>,
@@ -126,7 +129,7 @@ impl Cluster {
         let (api, home) = (self.api.named().await?, Home::locate().ok());
         let flags = self.host.flags();
         let request = Request {
-            name: self.name.as_deref(),
+            name: self.name.as_deref().or(self.name_flag.name.as_deref()),
             namespace: self.target_namespace.as_deref().or(api.as_ref().and_then(|api| api.namespace.as_deref())),
             shape: Shape {
                 flavor: if let Origin::BuiltIn(flavor) = origin { Some(flavor) } else { None },

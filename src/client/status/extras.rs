@@ -2,11 +2,11 @@
 
 use super::explained;
 use crate::api::condition::{Condition, Status};
-use crate::api::host::REGISTRY_READY;
+use crate::api::feature::{LOAD_BALANCERS_READY, POD_NETWORK_READY, STORAGE_READY};
+use crate::api::host::{HOST_READY, REGISTRY_READY};
 use crate::client::view::View;
 
-const STORAGE_READY: &str = "StorageReady";
-const ALL: [&str; 5] = ["PodNetworkReady", "NetworkPolicyReady", STORAGE_READY, "LoadBalancersReady", REGISTRY_READY];
+const ALL: [&str; 5] = [POD_NETWORK_READY, STORAGE_READY, LOAD_BALANCERS_READY, HOST_READY, REGISTRY_READY];
 
 /// A cluster has only the conditions of what it asks for.
 pub(super) fn unready(view: &View) -> Vec<Condition> {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::topology::{self, Standing};
 use super::{Failure, Goal, Readiness, State, extras, failed_attempts, failure, judge, step, trouble};
 use crate::api::condition::{Condition, Conditions, Status, name_some, types};
+use crate::api::host::HOST_READY;
 use crate::api::power::{Power, STOPPED, STOPPING};
 use crate::client::view::{MachineView, View};
 use crate::object::Object;
@@ -101,7 +102,9 @@ fn flaw(view: &View, now: Timestamp) -> Option<String> {
         .or_else(|| (!ailing.is_empty()).then(|| format!("{} {verb} not ready", name_some("Machine", &ailing))))
         .or_else(|| trouble::all(view).next().map(|(object, cause)| first_line(&object, &cause)))
         .or_else(|| {
-            extras::unready(view).into_iter().find(is_overdue).map(|it| first_line(&it.type_, it.explanation()))
+            // Pods run as ever where the user's own containerd configuration keeps the host's images out.
+            let mut unready = extras::unready(view).into_iter().filter(|it| it.type_ != HOST_READY);
+            unready.find(is_overdue).map(|it| first_line(&it.type_, it.explanation()))
         })
 }
 

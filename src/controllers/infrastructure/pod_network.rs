@@ -15,13 +15,12 @@ use super::{Context, ask, members, policy_account};
 use crate::api::condition::Condition;
 use crate::api::condition::reason::FAILED;
 use crate::api::core::Cluster;
-use crate::api::feature::Feature;
+use crate::api::feature::{Feature, POD_NETWORK_READY};
 use crate::api::keys::label;
 use crate::object::Object;
 use crate::runtime::{Controller, Outcome, Pass, Result};
 use crate::workload::Unreachable;
 
-const POD_NETWORK_READY: &str = "PodNetworkReady";
 /// How long the controller manager may take to give a new Node its range, if it gives any.
 const ALLOCATION_TIME: Duration = Duration::from_secs(45);
 /// A watch for one Secret would keep all of them.

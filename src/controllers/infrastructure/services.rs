@@ -12,18 +12,15 @@ use super::members::{self, AnyInfraCluster};
 use super::pod_network::container_of;
 use super::{Context, ask};
 use crate::api::condition::Condition;
-use crate::api::feature::Feature;
+use crate::api::feature::{Feature, LOAD_BALANCERS_READY, PUBLISHED};
 use crate::backend::{ServicePort, ServiceSpec, ServiceState};
 use crate::docker::IpFamily;
 use crate::object::Object;
 use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workload;
 
-const LOAD_BALANCERS_READY: &str = "LoadBalancersReady";
 /// On a Service. While it is true, its message lists the addresses that we have given.
 const ADDRESSED: &str = "capdock/Addressed";
-/// On a Service. Its message says where the ports are on the host.
-const PUBLISHED: &str = "capdock/Published";
 
 const KUBE_PROXY_HEALTH_PORT: u16 = 10256;
 const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";

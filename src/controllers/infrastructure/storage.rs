@@ -14,14 +14,13 @@ use super::members::{self, AnyInfraCluster};
 use super::{Context, ask};
 use crate::api::condition::Condition;
 use crate::api::condition::reason::FAILED;
-use crate::api::feature::Feature;
+use crate::api::feature::{Feature, STORAGE_READY};
 use crate::backend::{Progress, VolumeChanges};
 use crate::docker::storage::path_of;
 use crate::object::Object;
 use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workload;
 
-const STORAGE_READY: &str = "StorageReady";
 /// As kind calls its own, which charts for kind name.
 const CLASS: &str = "standard";
 const PROVISIONER: &str = "capdock/shared-folder";

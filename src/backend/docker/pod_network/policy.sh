@@ -8,6 +8,7 @@ PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 
 home=/var/lib/capdock/network-policy
 run=/run/capdock/network-policy
+leases=/run/cni-ipam-state/capdock
 policies=/apis/networking.k8s.io/v1/networkpolicies
 mkdir -p $run/attached
 cd $run
@@ -47,6 +48,7 @@ attach() {
   head -n 1 "new.$$" >"record.$$"
   mv "record.$$" "$record"
   flock 9
+  cp $leases/last_reserved_ip.* $home
   grep -qsFx "$record" covered || converge
   tail -n 1 "new.$$"
 }
@@ -63,7 +65,10 @@ watch() {
 }
 
 follow() {
-  local follows_pods=false
+  local last follows_pods=false
+  # Were the leases to start over at a boot, a pod could get an address that other nodes still know as another's.
+  mkdir -p $leases
+  for last in "$home"/last_reserved_ip.*; do [[ -e $leases/${last##*/} ]] || cp "$last" $leases; done
   rm -f news
   mkfifo news
   exec 3<>news

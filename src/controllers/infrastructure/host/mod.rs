@@ -13,7 +13,7 @@ use kube::Api;
 use kube::api::PostParams;
 
 use super::kinds::InfraCluster;
-use super::members::{self, AnyInfraCluster};
+use super::members;
 use super::{Context, ask, node_options};
 use crate::api::condition::Condition;
 use crate::api::core::Cluster;
@@ -36,21 +36,14 @@ impl<K: InfraCluster> Controller for Hosts<K> {
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
-        let Some(infra_cluster) =
-            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.backend.capabilities().runs_pods)
-        else {
-            return Ok(Outcome::Idle);
-        };
-        let name = &infra_cluster.cluster.name;
-        let cluster = pass.ignoring_status().get::<Cluster>(name).await?;
-        let Some(cluster) = cluster.filter(|cluster| !cluster.is_deleting()) else { return Ok(Outcome::Idle) };
+        let Some((infra_cluster, cluster)) = members::with_pods(pass, object).await? else { return Ok(Outcome::Idle) };
         // Other conditions tell of options that cannot be read.
         let Ok(options) = node_options::read(pass, &cluster, Vec::new()).await else { return Ok(Outcome::Idle) };
         // The condition is there for as long as there may be something to undo.
         if !options.needs_host() && object.status().conditions.get(HOST_READY).is_none() {
             return Ok(Outcome::Idle);
         }
-        let machines = members::infra_machines(&pass.ignoring_status(), name).await?;
+        let machines = members::infra_machines(&pass.ignoring_status(), cluster.name()).await?;
         let booted: Vec<_> = machines.into_iter().filter(|it| it.has_booted).map(|it| it.name).collect();
         if booted.is_empty() {
             return Ok(Outcome::Idle);
