@@ -129,6 +129,8 @@ pub(crate) mod annotation {
     pub(crate) const PUBLISHED_PORTS: &str = "capdock/published-ports";
     /// On a Cluster until the last object of its flavour exists, so that another `up` can make the rest.
     pub(crate) const UNFINISHED: &str = "capdock/unfinished";
+    /// On a Node whose control-plane taint we have taken off, and so may put back.
+    pub(crate) const UNTAINTED: &str = "capdock/untainted";
     /// On a pool's new infra machine: what the pool wanted, until the Machine says the same.
     pub(crate) const POOL_VERSION: &str = "capdock/kubernetes-version";
     pub(crate) const POOL_FAILURE_DOMAIN: &str = "capdock/failure-domain";

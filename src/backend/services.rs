@@ -35,7 +35,7 @@ impl fmt::Display for ServicePort {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ServiceState {
-    Starting,
+    Starting(String),
     Serving {
         addresses: Vec<IpAddr>,
         /// Where each port is on the engine's host too.

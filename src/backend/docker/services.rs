@@ -16,7 +16,7 @@ use crate::backend::{Progress, ServicePort, ServiceSpec, ServiceState};
 use crate::docker::config::base_config;
 use crate::docker::containers::{Container, Life};
 use crate::docker::error::Result;
-use crate::docker::network::{Network, free_port};
+use crate::docker::network::{Network, Protocol, free_port_for};
 use crate::docker::power::originals;
 use crate::docker::{IpFamily, Removal, label, ownership};
 use crate::host::bounded::join_all;
@@ -70,7 +70,8 @@ impl Docker {
                 pass.wake_after(LOOK_AGAIN_AFTER);
                 Ok(ServiceState::Unavailable(why))
             }
-            Err(Halt::At(_)) => Ok(ServiceState::Starting),
+            Err(Halt::At(Progress::Underway(doing))) => Ok(ServiceState::Starting(doing)),
+            Err(Halt::At(Progress::Done)) => Ok(ServiceState::Starting(String::new())),
             Err(Halt::Error(error)) => Err(error),
         };
         join_all(passes).await.into_iter().map(state).collect()
@@ -118,7 +119,8 @@ impl Docker {
         for port in service.ports.iter().filter(|port| port.protocol != "SCTP") {
             let on_host = match kept.iter().find(|(same, _)| same == port) {
                 Some((_, address)) => address.port(),
-                None => free_port(&self.engine).await?,
+                None if port.protocol == "UDP" => free_port_for(&self.engine, Protocol::Udp).await?,
+                None => free_port_for(&self.engine, Protocol::Tcp).await?,
             };
             published.push((port.clone(), on_host));
         }
@@ -180,7 +182,7 @@ impl Docker {
 
 /// A change to the cluster's containers brings the next pass.
 fn starting() -> Halt {
-    Halt::At(Progress::Underway(String::new()))
+    Halt::At(Progress::Underway("Starting the container".to_owned()))
 }
 
 /// Hyphens could make one name of two Services' namespaces and names.
@@ -200,12 +202,7 @@ fn line_of(node: &Container, family: IpFamily) -> Option<String> {
 }
 
 fn host_config(family: IpFamily) -> HostConfig {
-    // It sends each packet out by the link that it came on, which must not teach the client a shorter way.
-    let ipv4 = [
-        ("net.ipv4.ip_forward", "1"),
-        ("net.ipv4.conf.all.send_redirects", "0"),
-        ("net.ipv4.conf.default.send_redirects", "0"),
-    ];
+    let ipv4 = [("net.ipv4.ip_forward", "1")];
     let ipv6 = [("net.ipv6.conf.all.disable_ipv6", "0"), ("net.ipv6.conf.all.forwarding", "1")];
     let sysctls = ipv4.into_iter().chain(ipv6.into_iter().filter(|_| family != IpFamily::V4));
     HostConfig {

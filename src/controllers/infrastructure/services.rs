@@ -53,7 +53,7 @@ impl<K: InfraCluster> Controller for Services<K> {
     }
 }
 
-/// Says what is wrong with the first Service that cannot be served.
+/// Says why the first Service that is not served is not.
 async fn serve(
     context: &Context,
     pass: &Pass,
@@ -73,7 +73,7 @@ async fn serve(
     for (service, wish) in services.iter().zip(wishes) {
         let state =
             wish.and_then(|wish| wish.map_or_else(|why| Some(ServiceState::Unavailable(why)), |_| states.next()));
-        if let Some(ServiceState::Unavailable(why)) = &state {
+        if let Some(ServiceState::Starting(why) | ServiceState::Unavailable(why)) = &state {
             trouble.get_or_insert(format!("Service {}: {why}", service.key()));
         }
         let reported = Service { status: Some(status(service, state, pass.now())), ..service.clone() };
@@ -152,7 +152,7 @@ fn status(service: &Service, state: Option<ServiceState>, now: Timestamp) -> Ser
     };
     let mut status = service.status.clone().unwrap_or_default();
     let (addresses, ours) = match state {
-        Some(ServiceState::Starting) => return status,
+        Some(ServiceState::Starting(_)) => return status,
         None => (Vec::new(), Vec::new()),
         // An address that it has stays on record, to be given again.
         Some(ServiceState::Unavailable(why)) => match condition(service, ADDRESSED).filter(|it| it.status == "True") {

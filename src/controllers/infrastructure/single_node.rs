@@ -9,13 +9,12 @@ use super::kinds::InfraCluster;
 use super::members;
 use crate::api::core::{Machine, MachineDeployment, MachinePool};
 use crate::api::feature::Feature;
+use crate::api::keys::annotation::UNTAINTED;
 use crate::api::keys::label::NODE_ROLE;
 use crate::contract;
 use crate::object::Object;
 use crate::runtime::{Controller, Outcome, Pass, Reader, Result};
 
-/// On a Node whose taint we have taken off, and so may put back.
-const UNTAINTED: &str = "capdock/untainted";
 const EFFECT: &str = "NoSchedule";
 
 pub(super) struct SingleNodes<K>(pub(super) Context, pub(super) PhantomData<K>);

@@ -11,7 +11,7 @@ use bollard::{
 };
 use ipnet::IpNet;
 
-pub(crate) use self::pins::free_port;
+pub(crate) use self::pins::{Protocol, free_port, free_port_for};
 pub(crate) use self::subnets::host_routes;
 use super::engine::{Engine, explain, is_conflict, is_not_found};
 use crate::docker::label;

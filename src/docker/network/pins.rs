@@ -7,6 +7,7 @@ use std::{
     collections::HashSet,
     net::{IpAddr, Ipv4Addr, TcpListener, UdpSocket},
     ops::Range,
+    os::fd::OwnedFd,
     sync::{
         LazyLock,
         atomic::{AtomicU32, Ordering},
@@ -28,6 +29,12 @@ const EARMARK_LIFE: Duration = Duration::from_secs(600);
 
 static NEXT_ADDRESS: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
 static NEXT_PORT: LazyLock<Cursor> = LazyLock::new(Cursor::anywhere);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Protocol {
+    Tcp,
+    Udp,
+}
 
 impl Network {
     /// Addresses that no container, running, stopped or saved, has on this network. `None` if it allows no pinning.
@@ -71,14 +78,18 @@ impl Network {
     }
 }
 
-/// A port on 127.0.0.1 that nothing listens on and no stopped container or snapshot will want back.
+/// A TCP port on 127.0.0.1 that nothing listens on and no stopped container or snapshot will want back.
 pub(crate) async fn free_port(engine: &Engine) -> Result<u16, NetworkError> {
+    free_port_for(engine, Protocol::Tcp).await
+}
+
+pub(crate) async fn free_port_for(engine: &Engine, protocol: Protocol) -> Result<u16, NetworkError> {
     let mut promised = ports_of_containers(engine).await?;
     promised.extend(reserved(engine).await?.ports);
     NEXT_PORT
         .lap(PORTS)
         .filter_map(|port| u16::try_from(port).ok())
-        .find(|port| !promised.contains(port) && earmark(*port))
+        .find(|port| !promised.contains(port) && earmark(*port, protocol))
         .ok_or(NetworkError::NoFreePort)
 }
 
@@ -86,16 +97,18 @@ async fn reserved(engine: &Engine) -> Result<Reserved, NetworkError> {
     Reserved::read(engine).await.map_err(failed_to("list volumes"))
 }
 
-/// Whether nothing listens on the port and no other process has just picked it. Holding the UDP port of the same
-/// number tells the others, is in nobody's way, and ends with this process.
-fn earmark(port: u16) -> bool {
+/// Whether nothing listens on the port and no other process has just picked it. Holding the other protocol's port of
+/// the same number tells the others, is in nobody's way, and ends with this process.
+fn earmark(port: u16, protocol: Protocol) -> bool {
     let address = (Ipv4Addr::LOCALHOST, port);
-    let Ok(marker) = UdpSocket::bind(address) else { return false };
+    let Ok(udp) = UdpSocket::bind(address) else { return false };
+    let Ok(tcp) = TcpListener::bind(address) else { return false };
+    let marker: OwnedFd = if protocol == Protocol::Tcp { udp.into() } else { tcp.into() };
     tokio::spawn(async move {
         tokio::time::sleep(EARMARK_LIFE).await;
         drop(marker);
     });
-    TcpListener::bind(address).is_ok()
+    true
 }
 
 async fn containers(engine: &Engine) -> Result<Vec<ContainerSummary>, NetworkError> {
@@ -165,9 +178,13 @@ mod tests {
 
     #[tokio::test]
     async fn a_port_is_earmarked_once_and_can_still_be_listened_on() {
-        let port = (11_000..20_000).find(|port| earmark(*port)).unwrap();
-        assert!(!earmark(port));
-        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
+        let [tcp, udp] = [Protocol::Tcp, Protocol::Udp]
+            .map(|protocol| (11_000..20_000).find(|port| earmark(*port, protocol)).unwrap());
+        for protocol in [Protocol::Tcp, Protocol::Udp] {
+            assert!(!earmark(tcp, protocol) && !earmark(udp, protocol));
+        }
+        TcpListener::bind((Ipv4Addr::LOCALHOST, tcp)).unwrap();
+        UdpSocket::bind((Ipv4Addr::LOCALHOST, udp)).unwrap();
     }
 
     #[test]

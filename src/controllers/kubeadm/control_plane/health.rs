@@ -9,6 +9,7 @@ use super::plan::{Host, Replica};
 use crate::api::bootstrap::KubeadmConfig;
 use crate::api::condition::{Condition, Conditions};
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::keys::annotation::UNTAINTED;
 use crate::api::keys::label::NODE_ROLE;
 use crate::object::Object;
 use crate::workload::Unreachable;
@@ -167,7 +168,7 @@ fn labels_and_taints(node: Option<&Node>, config: Option<&KubeadmConfig>) -> Con
         |what| Condition::no(LABELS_AND_TAINTS_SET, "NotSet").because(format!("The Node lacks the {what} {NODE_ROLE}"));
     match node.label(NODE_ROLE) {
         None => lacks("label"),
-        Some(_) if wants_taint && !has_taint => lacks("taint"),
+        Some(_) if wants_taint && !has_taint && node.annotation(UNTAINTED).is_none() => lacks("taint"),
         Some(_) => Condition::yes(LABELS_AND_TAINTS_SET, "Set"),
     }
 }
