@@ -70,6 +70,7 @@ async fn a_stateful_set_keeps_its_data_its_address_and_its_policy_through_a_stop
 
     let footprint = Footprint::of(name).await;
     shop.is_freed(name).await;
+    home.capdock(&["snapshot", "delete", name, "--all"]).await;
     home.capdock(&["down", name]).await;
     footprint.assert_gone().await;
 }
