@@ -91,6 +91,8 @@ struct Known {
     is_kept: bool,
     /// The key says what each is for.
     setups: HashMap<&'static str, upkeep::Setup>,
+    /// What a node would need to enforce NetworkPolicy.
+    lacking_tool: Option<String>,
     /// The nodes that a Service's load balancer has been told of.
     service_nodes: Option<String>,
     /// Locked while a load balancer is being configured.

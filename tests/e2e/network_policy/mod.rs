@@ -77,6 +77,14 @@ async fn pods_reach_each_other_exactly_as_random_policies_say_and_none_is_open_a
     let label = |value| json!({"metadata": {"labels": {"capdock/network-policy": value}}});
     lab.ns.patch("Cluster", cluster.name(), label("none")).await;
     lab.comes_to_obey(&pods, &[], "a cluster that has turned policies off").await;
+
+    docker(&["exec", &lab.nodes[0], "rm", "/usr/bin/jq"]).await;
+    lab.ns.patch("Cluster", cluster.name(), label("builtin")).await;
+    let says_so =
+        |it: &Value| it["status"].to_string().contains("enforces no NetworkPolicy, since its image has no jq");
+    lab.ns.wait_until(cluster.infrastructure_kind(), cluster.name(), "the lack to be reported", says_so).await;
+    lab.run(NAMESPACES[0], "without-jq", 0, perl_pod(&lab.image, &[SERVER]), |pod| pod.is("Ready")).await;
+
     lab.ns.delete("Cluster", cluster.name()).await;
     lab.ns.wait_until_gone("Cluster", cluster.name()).await;
 }

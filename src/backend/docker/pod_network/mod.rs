@@ -47,6 +47,19 @@ impl Docker {
     async fn connect(&self, pass: &Pass, node: &Container, script: String) -> Result<Option<String>> {
         // It holds a token, and the engine shows a command line to whoever follows its events.
         let install = self.containers.exec(node, "set up the pod network", &["sh", "-c", r#"eval "$(cat)""#]);
-        self.keep_up(pass, node, ("pod network", &script), async { install.send(script.clone()).await.map(drop) }).await
+        let set_up = async {
+            let lacking = install.send(script.clone()).await?.trim().to_owned();
+            self.known(&node.id, |known| known.lacking_tool = Some(lacking).filter(|tool| !tool.is_empty()));
+            Ok(())
+        };
+        let hindrance = self.keep_up(pass, node, ("pod network", &script), set_up).await?;
+        let unenforced = |tool| {
+            format!(
+                "{} enforces no NetworkPolicy, since its image has no {tool}. Run `capdock image build --force` and \
+                 `capdock rollout restart`, or `capdock up --disable network-policy`",
+                node.name
+            )
+        };
+        Ok(hindrance.or_else(|| self.known(&node.id, |known| known.lacking_tool.clone()).map(unenforced)))
     }
 }

@@ -9,6 +9,8 @@ use crate::render::shell::quote;
 
 /// Its name as a CNI plugin.
 pub(super) const PLUGIN: &str = "capdock-policy";
+/// What it needs of a node. The first images of capdock's own had no jq.
+pub(super) const TOOLS: &str = "bash curl jq nft";
 const UNIT: &str = "capdock-network-policy.service";
 
 /// What must be there before the first pod is attached.

@@ -18,8 +18,19 @@ pub(super) struct Peer {
     pub(super) addresses: Vec<IpAddr>,
 }
 
-/// Runs the setup, and has systemd run it at each boot, when the daemon may be down.
+/// Prints the tool that the node lacks to enforce policies, if any. Its pods then start without them.
 pub(super) fn install(own: &Peer, all: &[Peer], ranges: &Ranges, access: Option<&ApiAccess>) -> String {
+    let plain = install_now_and_at_boot(own, all, ranges, None);
+    let Some(enforcing) = access.map(|_| install_now_and_at_boot(own, all, ranges, access)) else { return plain };
+    format!(
+        "lacking=$(for tool in {}; do command -v $tool >/dev/null || {{ echo $tool; break; }}; done)\n\
+         if [ -z \"$lacking\" ]; then\n{enforcing}\nelse\n{plain}\nfi >&2\necho \"$lacking\"",
+        policy::TOOLS
+    )
+}
+
+/// At a boot, the daemon may be down.
+fn install_now_and_at_boot(own: &Peer, all: &[Peer], ranges: &Ranges, access: Option<&ApiAccess>) -> String {
     let script = format!("{STATE_DIR}/pod-network.sh");
     let unit = format!(
         "[Unit]\nDescription=capdock's pod network\n\n[Service]\nType=oneshot\nExecStart=/bin/sh {script}\n\n\
