@@ -56,7 +56,9 @@ async fn a_home_its_clusters_a_snapshot_and_a_move_directory_of_the_last_release
     home.capdock(&["up", "-f", &manifest]).await;
     simulation_is_untouched().await;
     assert_eq!((&machines(&default).await, container_ids(name).await), (&real_machines, containers));
-    assert_eq!(default.get("DockerCluster", name).await.annotation("capdock/cluster-id"), None);
+    // That takes two passes, and `up` waits for neither, since the cluster is ready already.
+    let is_migrated = async || default.get("DockerCluster", name).await.annotation("capdock/cluster-id").is_none();
+    ns.wait_for("the cluster's ID to leave its old place", is_migrated).await;
     assert_eq!(home.capdock(&["prune", "-o", "json"]).await.matches(name).count(), 0);
 
     ns.pause(&["plain", "managed"]).await;
