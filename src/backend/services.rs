@@ -1,5 +1,6 @@
 //! What a backend is told, and tells, about a cluster's LoadBalancer Services.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
@@ -12,6 +13,8 @@ pub(crate) struct ServiceSpec {
     pub(crate) key: Key,
     pub(crate) ports: Vec<ServicePort>,
     pub(crate) family: IpFamily,
+    /// The node port of each of them that has one.
+    pub(crate) node_ports: BTreeMap<ServicePort, u16>,
     /// Where a node says whether it can serve it.
     pub(crate) health_port: u16,
     /// The address that the user insists on.

@@ -113,17 +113,7 @@ impl Docker {
         let image = self.containers.inspect(model).await?.image.unwrap_or_default();
         let network = Network::ensure(&self.engine, &self.network_of(&members.cluster).await?).await?;
         let pinned = self.service_address(&network, service, outdated).await?;
-        let kept = outdated.map(published_by).unwrap_or_default();
-        let mut published = Vec::new();
-        // Not every engine can publish SCTP.
-        for port in service.ports.iter().filter(|port| port.protocol != "SCTP") {
-            let on_host = match kept.iter().find(|(same, _)| same == port) {
-                Some((_, address)) => address.port(),
-                None if port.protocol == "UDP" => free_port_for(&self.engine, Protocol::Udp).await?,
-                None => free_port_for(&self.engine, Protocol::Tcp).await?,
-            };
-            published.push((port.clone(), on_host));
-        }
+        let published = self.host_ports(service, outdated).await?;
         if let Some(outdated) = outdated
             && self.containers.remove(outdated).await? == Removal::Underway
         {
@@ -140,9 +130,7 @@ impl Docker {
         ];
         let labels = ownership::labels(&members.cluster, &labels);
         let mut config = ContainerCreateBody {
-            entrypoint: Some(
-                ["perl", "-e", SCRIPT, NODES_FILE, &service.health_port.to_string()].map(String::from).into(),
-            ),
+            entrypoint: Some(command(service, &published)),
             stop_signal: Some("SIGKILL".into()),
             // The name may be too long for one.
             hostname: None,
@@ -152,6 +140,26 @@ impl Docker {
         config.exposed_ports = Some(bindings.keys().cloned().collect());
         config.host_config.get_or_insert_default().port_bindings = Some(bindings);
         self.create(pass, &name, &name, config).await
+    }
+
+    /// The port of the host for each of the Service's that has a node port. The container listens on the same number.
+    async fn host_ports(
+        &self,
+        service: &ServiceSpec,
+        outdated: Option<&Container>,
+    ) -> Result<Vec<(ServicePort, u16)>, Halt> {
+        let kept = outdated.map(published_by).unwrap_or_default();
+        let mut published = Vec::new();
+        // Not every engine can publish SCTP.
+        for port in service.node_ports.keys().filter(|port| port.protocol != "SCTP" && service.family != IpFamily::V6) {
+            let protocol = if port.protocol == "UDP" { Protocol::Udp } else { Protocol::Tcp };
+            let mut choice = kept.iter().find(|(same, _)| same == port).map(|(_, address)| address.port());
+            while choice.is_none_or(|choice| service.ports.iter().any(|own| own.number == choice)) {
+                choice = Some(free_port_for(&self.engine, protocol).await?);
+            }
+            published.extend(choice.map(|on_host| (port.clone(), on_host)));
+        }
+        Ok(published)
     }
 
     async fn service_address(
@@ -193,7 +201,21 @@ fn name(cluster: &ClusterRef, service: &ServiceSpec) -> String {
 
 fn spec_digest(service: &ServiceSpec) -> String {
     let ports: Vec<_> = service.ports.iter().map(ToString::to_string).collect();
-    digest(&(ports, service.family == IpFamily::V4, service.health_port, service.requested))
+    digest(&(
+        ports,
+        service.family == IpFamily::V4,
+        Vec::from_iter(service.node_ports.values()),
+        service.health_port,
+        service.requested,
+    ))
+}
+
+fn command(service: &ServiceSpec, published: &[(ServicePort, u16)]) -> Vec<String> {
+    let mut words = ["perl", "-e", SCRIPT, NODES_FILE, &service.health_port.to_string()].map(String::from).to_vec();
+    let ports =
+        published.iter().map(|(port, on_host)| format!("{},{on_host},{}", port.protocol, service.node_ports[port]));
+    words.extend(ports.map(|port| port.to_lowercase()));
+    words
 }
 
 fn line_of(node: &Container, family: IpFamily) -> Option<String> {
@@ -218,7 +240,8 @@ fn host_config(family: IpFamily) -> HostConfig {
 fn bindings(published: &[(ServicePort, u16)]) -> PortMap {
     let binding =
         |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
-    published.iter().map(|(port, on_host)| (port.to_string().to_lowercase(), Some(vec![binding(on_host)]))).collect()
+    let inside = |port: &ServicePort, on_host: &u16| format!("{on_host}/{}", port.protocol.to_lowercase());
+    published.iter().map(|(port, on_host)| (inside(port, on_host), Some(vec![binding(on_host)]))).collect()
 }
 
 /// Such as `80/TCP=11001,53/UDP=11002`. Unlike the engine's own list, a label also says so while the container is stopped.
@@ -249,7 +272,7 @@ mod tests {
             ..Default::default()
         };
 
-        assert_eq!(bindings(&published)["53/udp"].as_ref().unwrap()[0].host_port.as_deref(), Some("11002"));
+        assert_eq!(bindings(&published)["11002/udp"].as_ref().unwrap()[0].host_port.as_deref(), Some("11002"));
         assert_eq!(published_by(&balancer), published.map(|(port, at)| (port, (Ipv4Addr::LOCALHOST, at).into())));
     }
 }

@@ -105,9 +105,12 @@ fn wish_of(service: &Service) -> Option<Result<ServiceSpec, String>> {
     };
     let mut ports: Vec<_> = spec.ports.iter().flatten().filter_map(|it| port(it.port, &it.protocol)).collect();
     ports.sort();
+    let node_ports = spec.ports.iter().flatten();
+    let node_ports = node_ports.filter_map(|it| Some((port(it.port, &it.protocol)?, it.node_port?.try_into().ok()?)));
     Some(Ok(ServiceSpec {
         key: service.key(),
         ports,
+        node_ports: node_ports.collect(),
         family: match spec.ip_families.as_deref().unwrap_or_default() {
             [only] if only == "IPv6" => IpFamily::V6,
             [_, _] => IpFamily::Dual,
