@@ -5,7 +5,7 @@ KUBERNETES = v1.34.3
 PREVIOUS_KUBERNETES = v1.33.4
 # Real clusters take turns: several at once would starve a small machine.
 JOURNEYS = $(CARGO) test --test e2e -- --test-threads=1 --ignored
-ON_EVERY_ENGINE = quick_start host:: snapshot::
+ON_EVERY_ENGINE = quick_start application:: host:: snapshot::
 # A test mostly waits for the daemon, so a small machine can run more of them than it has cores.
 export RUST_TEST_THREADS ?= 4
 # A folder with the answers of Cluster API itself, and a program `check` that compares ours with them.
