@@ -11,10 +11,9 @@ use crate::object::Key;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ServiceSpec {
     pub(crate) key: Key,
-    pub(crate) ports: Vec<ServicePort>,
+    /// Each with its node port, if it has one.
+    pub(crate) ports: BTreeMap<ServicePort, Option<u16>>,
     pub(crate) family: IpFamily,
-    /// The node port of each of them that has one.
-    pub(crate) node_ports: BTreeMap<ServicePort, u16>,
     /// Where a node says whether it can serve it.
     pub(crate) health_port: u16,
     /// The address that the user insists on.

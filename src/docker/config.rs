@@ -8,7 +8,7 @@ use bollard::models::{
 };
 
 use super::network::Network;
-use super::power;
+use super::{IpFamily, power};
 
 /// `ports` maps a port inside to one on the host.
 pub(crate) fn base_config(
@@ -39,7 +39,16 @@ pub(crate) fn base_config(
 }
 
 pub(super) fn on_loopback(ports: &[(u16, u16)]) -> PortMap {
-    let binding =
-        |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
-    ports.iter().map(|(inside, outside)| (format!("{inside}/tcp"), Some(vec![binding(outside)]))).collect()
+    ports.iter().map(|&(inside, outside)| (format!("{inside}/tcp"), loopback_binding(outside))).collect()
+}
+
+pub(crate) fn loopback_binding(port: u16) -> Option<Vec<PortBinding>> {
+    Some(vec![PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) }])
+}
+
+/// The sysctls of a container that passes on the packets of others.
+pub(crate) fn forwarding(family: IpFamily) -> HashMap<String, String> {
+    let ipv6 = [("net.ipv6.conf.all.disable_ipv6", "0"), ("net.ipv6.conf.all.forwarding", "1")];
+    let sysctls = [("net.ipv4.ip_forward", "1")].into_iter().chain(ipv6.into_iter().filter(|_| family != IpFamily::V4));
+    sysctls.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }

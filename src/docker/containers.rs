@@ -346,7 +346,7 @@ impl Containers {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub(crate) enum IpFamily {
     V4,
     V6,

@@ -19,6 +19,8 @@ use crate::runtime::Pass;
 const KEEP_FAILED: Duration = Duration::from_secs(15);
 /// Between picking an address or a port and starting with it, someone else can take it.
 const KEEP_OUTRUN: Duration = Duration::from_secs(2);
+/// No event tells of a change to a claim or a network, or that an address has become free.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 const CONSOLE_LINES: usize = 15;
 
 /// Why a container does not run yet.
@@ -31,6 +33,29 @@ pub(super) enum Halt {
 impl Halt {
     pub(super) fn failed(message: impl Into<String>) -> Self {
         Self::At(Progress::Failed(message.into()))
+    }
+
+    /// A change to the cluster's containers brings the next pass.
+    pub(super) fn starting() -> Self {
+        Self::At(Progress::Underway(STARTING.to_owned()))
+    }
+
+    /// The state of a load balancer that has come only this far.
+    pub(super) fn into_state<S>(
+        self,
+        pass: &Pass,
+        starting: fn(String) -> S,
+        unavailable: fn(String) -> S,
+    ) -> Result<S> {
+        match self {
+            Self::At(Progress::Failed(why)) => {
+                pass.wake_after(LOOK_AGAIN_AFTER);
+                Ok(unavailable(why))
+            }
+            Self::At(Progress::Underway(doing)) => Ok(starting(doing)),
+            Self::At(Progress::Done) => Ok(starting(String::new())),
+            Self::Error(error) => Err(error),
+        }
     }
 }
 

@@ -4,16 +4,15 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::time::Duration;
 
-use bollard::models::{ContainerCreateBody, EndpointIpamConfig, HostConfig, PortBinding, PortMap};
+use bollard::models::{ContainerCreateBody, EndpointIpamConfig, HostConfig, PortMap};
 
 use super::Docker;
 use super::events::Topic;
 use super::launch::Halt;
 use crate::api::identity::ClusterRef;
-use crate::backend::{Progress, ServicePort, ServiceSpec, ServiceState};
-use crate::docker::config::base_config;
+use crate::backend::{ServicePort, ServiceSpec, ServiceState};
+use crate::docker::config::{base_config, forwarding, loopback_binding};
 use crate::docker::containers::{Container, Life};
 use crate::docker::error::Result;
 use crate::docker::network::{Network, Protocol, free_port_for};
@@ -26,8 +25,6 @@ use crate::runtime::Pass;
 const SCRIPT: &str = include_str!("service_balancer.pl");
 const NODES_FILE: &str = "/etc/capdock-nodes";
 const ROLE: &str = "service-load-balancer";
-/// No event tells that an address has become free.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 
 /// A cluster's containers at one moment.
 struct Members {
@@ -64,17 +61,8 @@ impl Docker {
         let _ = ownership::remove_all(&self.containers, &unwanted).await?;
 
         let passes: Vec<_> = services.iter().map(|service| self.serve_service(pass, &members, service)).collect();
-        let state = |outcome| match outcome {
-            Ok(serving) => Ok(serving),
-            Err(Halt::At(Progress::Failed(why))) => {
-                pass.wake_after(LOOK_AGAIN_AFTER);
-                Ok(ServiceState::Unavailable(why))
-            }
-            Err(Halt::At(Progress::Underway(doing))) => Ok(ServiceState::Starting(doing)),
-            Err(Halt::At(Progress::Done)) => Ok(ServiceState::Starting(String::new())),
-            Err(Halt::Error(error)) => Err(error),
-        };
-        join_all(passes).await.into_iter().map(state).collect()
+        let halted = |halt: Halt| halt.into_state(pass, ServiceState::Starting, ServiceState::Unavailable);
+        join_all(passes).await.into_iter().map(|outcome| outcome.or_else(halted)).collect()
     }
 
     async fn serve_service(&self, pass: &Pass, members: &Members, service: &ServiceSpec) -> Result<ServiceState, Halt> {
@@ -109,7 +97,7 @@ impl Docker {
         service: &ServiceSpec,
         outdated: Option<&Container>,
     ) -> Result<Container, Halt> {
-        let Some(model) = members.nodes.last() else { return Err(starting()) };
+        let Some(model) = members.nodes.last() else { return Err(Halt::starting()) };
         let image = self.containers.inspect(model).await?.image.unwrap_or_default();
         let network = Network::ensure(&self.engine, &self.network_of(&members.cluster).await?).await?;
         let pinned = self.service_address(&network, service, outdated).await?;
@@ -117,7 +105,7 @@ impl Docker {
         if let Some(outdated) = outdated
             && self.containers.remove(outdated).await? == Removal::Underway
         {
-            return Err(starting());
+            return Err(Halt::starting());
         }
 
         let name = name(&members.cluster, service);
@@ -150,11 +138,10 @@ impl Docker {
     ) -> Result<Vec<(ServicePort, u16)>, Halt> {
         let kept = outdated.map(published_by).unwrap_or_default();
         let mut published = Vec::new();
-        // Not every engine can publish SCTP.
-        for port in service.node_ports.keys().filter(|port| port.protocol != "SCTP" && service.family != IpFamily::V6) {
+        for port in publishable(service) {
             let protocol = if port.protocol == "UDP" { Protocol::Udp } else { Protocol::Tcp };
             let mut choice = kept.iter().find(|(same, _)| same == port).map(|(_, address)| address.port());
-            while choice.is_none_or(|choice| service.ports.iter().any(|own| own.number == choice)) {
+            while choice.is_none_or(|choice| service.ports.keys().any(|own| own.number == choice)) {
                 choice = Some(free_port_for(&self.engine, protocol).await?);
             }
             published.extend(choice.map(|on_host| (port.clone(), on_host)));
@@ -188,32 +175,30 @@ impl Docker {
     }
 }
 
-/// A change to the cluster's containers brings the next pass.
-fn starting() -> Halt {
-    Halt::At(Progress::Underway("Starting the container".to_owned()))
-}
-
 /// Hyphens could make one name of two Services' namespaces and names.
 fn name(cluster: &ClusterRef, service: &ServiceSpec) -> String {
     let hash = digest(&(cluster.id.as_str(), service.key.to_string()));
     format!("{}-svc-{}", cluster.name, hash.split_at(10).0)
 }
 
+fn publishable(service: &ServiceSpec) -> impl Iterator<Item = &ServicePort> {
+    let ports = service.ports.iter().filter(|(_, node_port)| node_port.is_some() && service.family != IpFamily::V6);
+    // Not every engine can publish SCTP.
+    ports.map(|(port, _)| port).filter(|port| port.protocol != "SCTP")
+}
+
+/// Of all that a container is created from. The pattern has no `..`, so that no new field is forgotten.
 fn spec_digest(service: &ServiceSpec) -> String {
-    let ports: Vec<_> = service.ports.iter().map(ToString::to_string).collect();
-    digest(&(
-        ports,
-        service.family == IpFamily::V4,
-        Vec::from_iter(service.node_ports.values()),
-        service.health_port,
-        service.requested,
-    ))
+    let ServiceSpec { key: _, former: _, ports, family, health_port, requested } = service;
+    let ports: Vec<_> = ports.iter().map(|(port, node_port)| (port.to_string(), node_port)).collect();
+    digest(&(ports, family, health_port, requested))
 }
 
 fn command(service: &ServiceSpec, published: &[(ServicePort, u16)]) -> Vec<String> {
     let mut words = ["perl", "-e", SCRIPT, NODES_FILE, &service.health_port.to_string()].map(String::from).to_vec();
-    let ports =
-        published.iter().map(|(port, on_host)| format!("{},{on_host},{}", port.protocol, service.node_ports[port]));
+    let ports = published
+        .iter()
+        .filter_map(|(port, on_host)| Some(format!("{},{on_host},{}", port.protocol, service.ports[port]?)));
     words.extend(ports.map(|port| port.to_lowercase()));
     words
 }
@@ -224,13 +209,10 @@ fn line_of(node: &Container, family: IpFamily) -> Option<String> {
 }
 
 fn host_config(family: IpFamily) -> HostConfig {
-    let ipv4 = [("net.ipv4.ip_forward", "1")];
-    let ipv6 = [("net.ipv6.conf.all.disable_ipv6", "0"), ("net.ipv6.conf.all.forwarding", "1")];
-    let sysctls = ipv4.into_iter().chain(ipv6.into_iter().filter(|_| family != IpFamily::V4));
     HostConfig {
         cap_drop: Some(vec!["ALL".into()]),
         cap_add: Some(vec!["NET_ADMIN".into()]),
-        sysctls: Some(sysctls.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()),
+        sysctls: Some(forwarding(family)),
         // Or else the image of a node that was restored would bring a volume.
         tmpfs: Some(HashMap::from([("/var".to_owned(), String::new())])),
         ..HostConfig::default()
@@ -238,10 +220,8 @@ fn host_config(family: IpFamily) -> HostConfig {
 }
 
 fn bindings(published: &[(ServicePort, u16)]) -> PortMap {
-    let binding =
-        |port: &u16| PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: Some(port.to_string()) };
     let inside = |port: &ServicePort, on_host: &u16| format!("{on_host}/{}", port.protocol.to_lowercase());
-    published.iter().map(|(port, on_host)| (inside(port, on_host), Some(vec![binding(on_host)]))).collect()
+    published.iter().map(|(port, on_host)| (inside(port, on_host), loopback_binding(*on_host))).collect()
 }
 
 /// Such as `80/TCP=11001,53/UDP=11002`. Unlike the engine's own list, a label also says so while the container is stopped.
@@ -261,7 +241,37 @@ fn published_by(balancer: &Container) -> Vec<(ServicePort, SocketAddr)> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use super::*;
+    use crate::object::Key;
+
+    #[test]
+    fn any_change_to_what_a_container_is_made_from_takes_another_one() {
+        let ports = |node_ports: [Option<u16>; 2]| {
+            [80, 443].map(|number| ServicePort { number, protocol: "TCP".into() }).into_iter().zip(node_ports).collect()
+        };
+        let first = ServiceSpec {
+            key: Key { namespace: "shop".into(), name: "web".into() },
+            ports: ports([Some(30000), None]),
+            family: IpFamily::V6,
+            health_port: 10256,
+            requested: None,
+            former: Vec::new(),
+        };
+        let address = IpAddr::from([172, 29, 0, 9]);
+        let all = [
+            first.clone(),
+            ServiceSpec { family: IpFamily::Dual, ..first.clone() },
+            ServiceSpec { family: IpFamily::V4, ..first.clone() },
+            ServiceSpec { ports: ports([None, Some(30000)]), ..first.clone() },
+            ServiceSpec { health_port: 31000, ..first.clone() },
+            ServiceSpec { requested: Some(address), ..first.clone() },
+        ];
+
+        assert_eq!(all.iter().map(spec_digest).collect::<HashSet<_>>().len(), all.len());
+        assert_eq!(spec_digest(&ServiceSpec { former: vec![address], ..first.clone() }), spec_digest(&first));
+    }
 
     #[test]
     fn one_number_can_be_published_for_both_protocols_and_is_read_back() {

@@ -36,12 +36,13 @@ use self::services::Services;
 use self::single_node::SingleNodes;
 use self::storage::Storages;
 use self::template::Templates;
+use crate::api::condition::Condition;
 use crate::api::infrastructure::{
     DevCluster, DevMachine, DevMachinePool, DevMachineTemplate, DockerCluster, DockerMachine, DockerMachinePool,
     DockerMachineTemplate,
 };
 use crate::backend::{self, Backends};
-use crate::runtime::{Error, Manager, Pass, Result};
+use crate::runtime::{Error, Manager, Outcome, Pass, Result};
 use crate::workload::Workloads;
 
 /// The annotation by which a test makes an in-memory machine or cluster misbehave.
@@ -79,4 +80,15 @@ fn register_kinds<C: InfraCluster, M: InfraMachine, T: InfraMachineTemplate, P: 
 /// Calls a backend. If the call hangs, it holds up no other object.
 async fn ask<T>(pass: &Pass, action: &str, call: impl Future<Output = backend::Result<T>>) -> Result<T> {
     pass.outside(action, call).await?.map_err(Error::other)
+}
+
+/// Ends the pass of a controller that has one condition, which also tells of its errors.
+fn report(object: &mut impl InfraCluster, type_: &'static str, served: Result<Condition>) -> Result<Outcome> {
+    let failure = |error: &Error| Condition::no(type_, "InternalError").because(error.to_string());
+    object.status_mut().conditions.set(served.as_ref().map_or_else(failure, Condition::clone));
+    served.map(|_| Outcome::Idle)
+}
+
+fn ready_unless(type_: &'static str, hindrance: Option<String>) -> Condition {
+    hindrance.map_or_else(|| Condition::yes(type_, "Ready"), |why| Condition::no(type_, "NotReady").because(why))
 }

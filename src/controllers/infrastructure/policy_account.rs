@@ -46,10 +46,8 @@ pub(super) async fn ensure(workload: &Workload, cluster: &Cluster) -> Result<Opt
     let secret = workload.ensure(secret).await?;
     let text = |key| Some(String::from_utf8_lossy(secrets::value(&secret, key)?).into_owned());
     let access = || {
-        let (host, port) =
-            (cluster.spec.control_plane_endpoint.host.as_ref()?, cluster.spec.control_plane_endpoint.port?);
-        let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
-        Some(ApiAccess { server: format!("https://{host}:{port}"), authority: text("ca.crt")?, token: text("token")? })
+        let server = format!("https://{}", cluster.spec.control_plane_endpoint.address()?);
+        Some(ApiAccess { server, authority: text("ca.crt")?, token: text("token")? })
     };
     Ok(access())
 }

@@ -10,14 +10,13 @@ use kube::Api;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 
 use super::kinds::InfraCluster;
-use super::members::AnyInfraCluster;
+use super::members::{self, AnyInfraCluster};
 use super::pod_network::container_of;
-use super::{Context, ask};
+use super::{Context, ask, report};
 use crate::api::condition::Condition;
 use crate::api::core::Cluster;
 use crate::api::host::{HostOptions, REGISTRY_READY, RegistryChoice};
 use crate::api::record::Record;
-use crate::object::Object;
 use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workload;
 
@@ -35,28 +34,21 @@ impl<K: InfraCluster> Controller for LocalRegistries<K> {
     const OWNS_STATUS: bool = false;
 
     async fn reconcile(&self, object: &mut K, pass: &Pass) -> Result<Outcome> {
-        let Some(infra_cluster) =
-            AnyInfraCluster::of(object).filter(|infra_cluster| infra_cluster.backend.capabilities().runs_pods)
-        else {
-            return Ok(Outcome::Idle);
-        };
-        let cluster = pass.ignoring_status().get::<Cluster>(&infra_cluster.cluster.name).await?;
-        let Some((choice, cluster)) = cluster.as_ref().and_then(wanted_by).zip(cluster) else {
+        let Some((infra_cluster, cluster)) = members::with_pods(pass, object).await? else { return Ok(Outcome::Idle) };
+        let Some(choice) = wanted_by(&cluster) else {
             object.status_mut().conditions.remove(REGISTRY_READY);
             return Ok(Outcome::Idle);
         };
         let Ok(workload) = self.0.workloads.connect(pass, &cluster).await? else { return Ok(Outcome::Idle) };
 
         let served = serve(&self.0, pass, &infra_cluster, &choice, &workload).await;
-        let failure = |error: &Error| Condition::no(REGISTRY_READY, "InternalError").because(error.to_string());
-        object.status_mut().conditions.set(served.as_ref().map_or_else(failure, Condition::clone));
-        served.map(|_| Outcome::Idle)
+        report(object, REGISTRY_READY, served)
     }
 }
 
 /// The load balancer's condition tells of a record that cannot be read.
 fn wanted_by(cluster: &Cluster) -> Option<RegistryChoice> {
-    HostOptions::of(&cluster.metadata).ok()??.registry.filter(|_| !cluster.is_deleting())
+    HostOptions::of(&cluster.metadata).ok()??.registry
 }
 
 async fn serve(
@@ -96,18 +88,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_registry_is_served_only_to_a_live_cluster_whose_record_asks_for_one() {
-        let asking = r#"{"version":1,"registry":{}}"#;
-        let cases = [
-            ("asks", asking, None, true),
-            ("does not ask", r#"{"version":1}"#, None, false),
-            ("damaged", "{", None, false),
-            ("being deleted", asking, Some("2030-01-01T00:00:00Z"), false),
-        ];
-        for (case, record, deleted, is_wanted) in cases {
-            let metadata = json!({"annotations": {HostOptions::ANNOTATION: record}, "deletionTimestamp": deleted});
+    fn a_registry_is_served_only_to_a_cluster_whose_record_asks_for_one() {
+        for (record, is_wanted) in [(r#"{"version":1,"registry":{}}"#, true), (r#"{"version":1}"#, false), ("{", false)]
+        {
+            let metadata = json!({"annotations": {HostOptions::ANNOTATION: record}});
             let cluster = serde_json::from_value(json!({"metadata": metadata})).unwrap();
-            assert_eq!(wanted_by(&cluster).is_some(), is_wanted, "{case}");
+            assert_eq!(wanted_by(&cluster).is_some(), is_wanted, "{record}");
         }
     }
 }

@@ -10,8 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{self as meta, Time};
 use super::kinds::InfraCluster;
 use super::members::{self, AnyInfraCluster};
 use super::pod_network::container_of;
-use super::{Context, ask};
-use crate::api::condition::Condition;
+use super::{Context, ask, ready_unless, report};
 use crate::api::feature::{Feature, LOAD_BALANCERS_READY, PUBLISHED};
 use crate::backend::{ServicePort, ServiceSpec, ServiceState};
 use crate::docker::IpFamily;
@@ -41,15 +40,11 @@ impl<K: InfraCluster> Controller for Services<K> {
         }
         let Ok(workload) = self.0.workloads.connect(pass, &cluster).await? else { return Ok(Outcome::Idle) };
         let served = serve(&self.0, pass, &infra_cluster, &workload, is_on).await;
-        let not_ready = |reason, why: String| Condition::no(LOAD_BALANCERS_READY, reason).because(why);
-        let conditions = &mut object.status_mut().conditions;
-        match &served {
-            Err(error) => conditions.set(not_ready("InternalError", error.to_string())),
-            Ok(_) if !is_on => conditions.remove(LOAD_BALANCERS_READY),
-            Ok(Some(trouble)) => conditions.set(not_ready("NotReady", trouble.clone())),
-            Ok(None) => conditions.set(Condition::yes(LOAD_BALANCERS_READY, "Ready")),
+        if !is_on && served.is_ok() {
+            object.status_mut().conditions.remove(LOAD_BALANCERS_READY);
+            return Ok(Outcome::Idle);
         }
-        served.map(|_| Outcome::Idle)
+        report(object, LOAD_BALANCERS_READY, served.map(|trouble| ready_unless(LOAD_BALANCERS_READY, trouble)))
     }
 }
 
@@ -100,17 +95,13 @@ fn wish_of(service: &Service) -> Option<Result<ServiceSpec, String>> {
     let Ok(requested) = requested.map(str::parse).transpose() else {
         return Some(Err("loadBalancerIP is no IP address".to_owned()));
     };
-    let port = |number: i32, protocol: &Option<String>| {
-        Some(ServicePort { number: number.try_into().ok()?, protocol: protocol.clone()? })
-    };
-    let mut ports: Vec<_> = spec.ports.iter().flatten().filter_map(|it| port(it.port, &it.protocol)).collect();
-    ports.sort();
-    let node_ports = spec.ports.iter().flatten();
-    let node_ports = node_ports.filter_map(|it| Some((port(it.port, &it.protocol)?, it.node_port?.try_into().ok()?)));
+    let ports = spec.ports.iter().flatten().filter_map(|it| {
+        let port = ServicePort { number: it.port.try_into().ok()?, protocol: it.protocol.clone()? };
+        Some((port, it.node_port.and_then(|number| number.try_into().ok())))
+    });
     Some(Ok(ServiceSpec {
         key: service.key(),
-        ports,
-        node_ports: node_ports.collect(),
+        ports: ports.collect(),
         family: match spec.ip_families.as_deref().unwrap_or_default() {
             [only] if only == "IPv6" => IpFamily::V6,
             [_, _] => IpFamily::Dual,
@@ -141,7 +132,7 @@ fn is_anothers(service: &Service) -> bool {
 
 /// With no `state`, the Service is none of ours, and loses what we have given it.
 fn status(service: &Service, state: Option<ServiceState>, now: Timestamp) -> ServiceStatus {
-    let report = |type_: &str, holds: bool, reason: &str, message: String| {
+    let verdict = |type_: &str, holds: bool, reason: &str, message: String| {
         let status = if holds { "True" } else { "False" };
         let unchanged = condition(service, type_).filter(|before| before.status == status);
         meta::Condition {
@@ -159,14 +150,14 @@ fn status(service: &Service, state: Option<ServiceState>, now: Timestamp) -> Ser
         None => (Vec::new(), Vec::new()),
         // An address that it has stays on record, to be given again.
         Some(ServiceState::Unavailable(why)) => match condition(service, ADDRESSED).filter(|it| it.status == "True") {
-            Some(kept) => (given_by_us(service), vec![kept.clone(), report(PUBLISHED, false, "Unavailable", why)]),
-            None => (Vec::new(), vec![report(ADDRESSED, false, "Unavailable", why)]),
+            Some(kept) => (given_by_us(service), vec![kept.clone(), verdict(PUBLISHED, false, "Unavailable", why)]),
+            None => (Vec::new(), vec![verdict(ADDRESSED, false, "Unavailable", why)]),
         },
         Some(ServiceState::Serving { addresses, published }) => {
             let listed: Vec<_> = addresses.iter().map(ToString::to_string).collect();
             let places: Vec<_> = published.iter().map(|(port, address)| format!("{port} at {address}")).collect();
-            let addressed = report(ADDRESSED, true, "Addressed", listed.join(", "));
-            (addresses, vec![addressed, report(PUBLISHED, true, "Published", places.join(", "))])
+            let addressed = verdict(ADDRESSED, true, "Addressed", listed.join(", "));
+            (addresses, vec![addressed, verdict(PUBLISHED, true, "Published", places.join(", "))])
         }
     };
 

@@ -11,14 +11,14 @@ use kube::api::ObjectMeta;
 
 use super::kinds::InfraCluster;
 use super::members::{self, AnyInfraCluster};
-use super::{Context, ask};
+use super::{Context, ask, report};
 use crate::api::condition::Condition;
 use crate::api::condition::reason::FAILED;
 use crate::api::feature::{Feature, STORAGE_READY};
 use crate::backend::{Progress, VolumeChanges};
 use crate::docker::storage::path_of;
 use crate::object::Object;
-use crate::runtime::{Controller, Error, Outcome, Pass, Result};
+use crate::runtime::{Controller, Outcome, Pass, Result};
 use crate::workload::Workload;
 
 /// As kind calls its own, which charts for kind name.
@@ -57,9 +57,7 @@ impl<K: InfraCluster> Controller for Storages<K> {
             return Ok(Outcome::Idle);
         }
         let served = serve(&self.0, pass, &infra_cluster, &workload).await;
-        let failure = |error: &Error| Condition::no(STORAGE_READY, "InternalError").because(error.to_string());
-        object.status_mut().conditions.set(served.as_ref().map_or_else(failure, Condition::clone));
-        served.map(|_| Outcome::Idle)
+        report(object, STORAGE_READY, served)
     }
 }
 

@@ -6,7 +6,6 @@ mod reload;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::time::Duration;
 
 use bollard::models::{ContainerCreateBody, HostConfig};
 
@@ -34,8 +33,6 @@ const STATS_PORT: u16 = 8404;
 /// It overrides any `maxconn`. Left to itself, HAProxy sizes its tables by the file limit, which can be a billion.
 const MAX_CONNECTIONS: &str = "4000";
 const UPSTREAM_REPOSITORY: &str = "kindest";
-/// No event tells of a change to a claim or a network.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) async fn ensure(
     docker: &Docker,
@@ -45,13 +42,7 @@ pub(super) async fn ensure(
 ) -> Result<BalancerState> {
     match serve(docker, pass, spec, settings).await {
         Ok(endpoint) => Ok(BalancerState::Serving(endpoint)),
-        Err(Halt::At(Progress::Failed(why))) => {
-            pass.wake_after(LOOK_AGAIN_AFTER);
-            Ok(BalancerState::Unavailable(why))
-        }
-        Err(Halt::At(Progress::Underway(doing))) => Ok(BalancerState::Starting(doing)),
-        Err(Halt::At(Progress::Done)) => Ok(BalancerState::Starting(String::new())),
-        Err(Halt::Error(error)) => Err(error),
+        Err(halt) => halt.into_state(pass, BalancerState::Starting, BalancerState::Unavailable),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::api::node_size::NodeSize;
 use crate::backend::docker::Docker;
 use crate::backend::docker::launch::Halt;
 use crate::backend::{MachineSpec, NodeOptions, Role};
-use crate::docker::config::base_config;
+use crate::docker::config::{base_config, forwarding};
 use crate::docker::engine::Facts;
 use crate::docker::network::{Network, free_port};
 use crate::docker::{IpFamily, label, storage};
@@ -66,14 +66,12 @@ fn host_config(facts: &Facts, family: IpFamily, mut binds: Vec<String>) -> HostC
     if [&facts.storage_driver, &facts.backing_filesystem].iter().any(|name| matches!(name.as_str(), "btrfs" | "zfs")) {
         binds.push("/dev/mapper:/dev/mapper:ro".to_owned());
     }
-    let ipv6 = [("net.ipv6.conf.all.disable_ipv6", "0"), ("net.ipv6.conf.all.forwarding", "1")];
-    let sysctls = [("net.ipv4.ip_forward", "1")].into_iter().chain(ipv6.into_iter().filter(|_| family != IpFamily::V4));
     HostConfig {
         binds: Some(binds),
         security_opt: Some(vec!["seccomp=unconfined".to_owned(), "apparmor=unconfined".to_owned()]),
         cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
         tmpfs: Some(HashMap::from(["/tmp", "/run"].map(|path| (path.to_owned(), String::new())))),
-        sysctls: Some(sysctls.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()),
+        sysctls: Some(forwarding(family)),
         userns_mode: facts.userns_remap.then(|| "host".to_owned()),
         devices: facts.rootless.then(|| vec![device("/dev/fuse")]),
         ..HostConfig::default()

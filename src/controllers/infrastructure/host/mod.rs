@@ -14,8 +14,7 @@ use kube::api::PostParams;
 
 use super::kinds::InfraCluster;
 use super::members;
-use super::{Context, ask, node_options};
-use crate::api::condition::Condition;
+use super::{Context, ask, node_options, ready_unless, report};
 use crate::api::core::Cluster;
 use crate::api::feature::Feature;
 use crate::api::host::HOST_READY;
@@ -51,9 +50,11 @@ impl<K: InfraCluster> Controller for Hosts<K> {
 
         let keeping =
             self.0.backends.get(infra_cluster.backend).keep_host(pass, &infra_cluster.cluster, &options, &booted);
-        let kept = ask(pass, "set the nodes up for their host", keeping).await;
-        object.status_mut().conditions.set(readiness(&kept));
-        let HostReport { hindrance, addresses } = kept?;
+        let HostReport { hindrance, addresses } = match ask(pass, "set the nodes up for their host", keeping).await {
+            Ok(kept) => kept,
+            Err(error) => return report(object, HOST_READY, Err(error)),
+        };
+        object.status_mut().conditions.set(ready_unless(HOST_READY, hindrance.clone()));
 
         let is_named = options.features.contains(&Feature::HostName);
         // With no node running, nothing is known of the host's address.
@@ -86,13 +87,5 @@ impl<K> Hosts<K> {
             pass.wake_after(COREDNS_POLL);
         }
         Ok(true)
-    }
-}
-
-fn readiness(kept: &Result<HostReport>) -> Condition {
-    match kept.as_ref().map(|report| &report.hindrance) {
-        Ok(None) => Condition::yes(HOST_READY, "Ready"),
-        Ok(Some(hindrance)) => Condition::no(HOST_READY, "NotReady").because(hindrance),
-        Err(error) => Condition::no(HOST_READY, "InternalError").because(error.to_string()),
     }
 }
