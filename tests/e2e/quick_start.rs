@@ -20,6 +20,7 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
     let workload = current_context(&home).await;
     let nodes = workload.list("Node").await;
     assert_eq!(nodes.iter().map(|node| node.is("Ready")).collect::<Vec<_>>(), [true, true]);
+    only_kinds_image_has_containerd_started_for_it(nodes[0].name()).await;
     let ns = containers::namespace(&home).await;
     pods_reach_each_other_and_the_outside(&ns, &workload, &name).await;
 
@@ -58,6 +59,14 @@ async fn up_gives_a_working_cluster_that_scales_and_leaves_nothing_behind() {
         let listed = docker(&[kind[0], kind[1], "--format", names]).await;
         assert!(!listed.contains(&id), "left behind:\n{listed}");
     }
+}
+
+/// The script that starts it names a path of kind's, which the first images of capdock's own lack.
+async fn only_kinds_image_has_containerd_started_for_it(node: &str) {
+    let is_own_image =
+        docker(&["inspect", "--format", "{{.Config.Labels}}", node]).await.contains("capdock.image-format");
+    let unit = docker(&["exec", node, "systemctl", "cat", "containerd"]).await;
+    assert_eq!(unit.contains("capdock-containerd"), !is_own_image, "{unit}");
 }
 
 async fn a_stopped_container_is_named_with_its_remedy(home: &Home, ns: &Namespace, workload: &Objects, cluster: &str) {

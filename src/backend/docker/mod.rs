@@ -73,7 +73,7 @@ pub(crate) struct Docker {
     /// The key is a container's name.
     registry_starts: Jobs<()>,
     /// This and the following are by container ID.
-    boots: Jobs<()>,
+    boots: Jobs<node::host::FirstSetup>,
     image_loads: Jobs<node::Stocked>,
     bootstrap_ends: Tasks<String, ()>,
     known: Mutex<HashMap<String, Known>>,

@@ -41,23 +41,21 @@ impl Docker {
         let Some(endpoint_id) = node.endpoint_id.clone() else {
             return Ok(Some(off_network(node, &last.map(|last| last.pinned).unwrap_or_default())));
         };
-        let last = last.filter(|last| last.endpoint_id == endpoint_id);
-        let age = last.as_ref().filter(|last| last.wanted == wanted).map(|last| last.at.elapsed());
+        let age =
+            last.filter(|last| last.endpoint_id == endpoint_id && last.wanted == wanted).map(|it| it.at.elapsed());
         if let Some(left) = age.and_then(|age| REPEAT_AFTER.checked_sub(age)) {
             pass.wake_after(left);
             return Ok(None);
         }
 
         let attempt = async {
-            if last.is_none() && !self.has_booted(node).await? {
+            if !self.has_booted(node, &endpoint_id).await? {
                 pass.wake_after(BOOT_POLL);
                 return Ok(Some(format!("Waiting for {} to boot", node.name)));
             }
             self.known(&node.id, |known| known.setups.remove(subject));
             set_up.await?;
-            let pinned = if node.is_pinned { node.addresses.clone() } else { Vec::new() };
-            let setup = Setup { wanted: wanted.into(), endpoint_id, pinned, at: Instant::now() };
-            self.known(&node.id, |known| known.setups.insert(subject, setup));
+            self.note_setup(node, (subject, wanted));
             pass.wake_after(REPEAT_AFTER);
             Ok(None)
         };
@@ -68,8 +66,20 @@ impl Docker {
         }
     }
 
-    /// systemd starts these only once it has arranged the cgroups, which a command that comes sooner can upset.
-    async fn has_booted(&self, node: &Container) -> Result<bool> {
+    /// Spares the node another run of a setup that has just brought about `wanted`.
+    pub(super) fn note_setup(&self, node: &Container, (subject, wanted): (&'static str, &str)) {
+        let Some(endpoint_id) = node.endpoint_id.clone() else { return };
+        let pinned = if node.is_pinned { node.addresses.clone() } else { Vec::new() };
+        let setup = Setup { wanted: wanted.into(), endpoint_id, pinned, at: Instant::now() };
+        self.known(&node.id, |known| known.setups.insert(subject, setup));
+    }
+
+    async fn has_booted(&self, node: &Container, endpoint_id: &str) -> Result<bool> {
+        // Each start brings a new endpoint.
+        if self.known(&node.id, |known| known.setups.values().any(|setup| setup.endpoint_id == endpoint_id)) {
+            return Ok(true);
+        }
+        // systemd starts these only once it has arranged the cgroups, which a command that comes sooner can upset.
         Ok(self.containers.runs(node, "containerd").await? || self.containers.runs(node, "systemd-journal").await?)
     }
 }

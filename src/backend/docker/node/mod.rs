@@ -60,7 +60,7 @@ pub(super) async fn boot(docker: &Docker, pass: &Pass, machine: &MachineSpec, op
 }
 
 fn booted(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions) -> Result<(), Progress> {
-    docker.boots.poll(pass, &node.id, "Booting", || {
+    let first_setup = docker.boots.poll(pass, &node.id, "Booting", || {
         let set_up = host::after_boot(docker, node, options);
         let (containers, node) = (docker.containers.clone(), node.clone());
         async move {
@@ -68,7 +68,9 @@ fn booted(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions)
             fit(&containers, &node).await.map_err(BootError::Engine)?;
             Ok(set_up.await.map_err(BootError::Engine)?)
         }
-    })
+    })?;
+    host::remember(docker, first_setup);
+    Ok(())
 }
 
 /// capdock's own image does as much as it boots.

@@ -27,11 +27,24 @@ pub(in crate::backend::docker) struct Ties {
     link: Option<CacheLink>,
 }
 
+/// How the first setup went.
+#[derive(Clone)]
+pub(in crate::backend::docker) struct FirstSetup {
+    /// The node, as it was then.
+    node: Container,
+    wanted: String,
+    said: String,
+}
+
+const SUBJECT: &str = "host";
+
 /// Prepares a node that has never run, so that its setup need not restart containerd.
 pub(super) async fn before_start(docker: &Docker, node: &Container, options: &NodeOptions) -> Result<()> {
-    match Setup::new(docker.engine.facts(), options).containerd_files(node).as_slice() {
+    // Only the engine's record of a new container has the labels of its image.
+    let Some(node) = docker.containers.named(&node.name).await?.filter(|it| it.id == node.id) else { return Ok(()) };
+    match Setup::new(docker.engine.facts(), options).containerd_files(&node).as_slice() {
         [] => Ok(()),
-        files => docker.containers.write_files(node, files, 0o644).await,
+        files => docker.containers.write_files(&node, files, 0o644).await,
     }
 }
 
@@ -40,13 +53,24 @@ pub(super) fn after_boot(
     docker: &Docker,
     node: &Container,
     options: &NodeOptions,
-) -> impl Future<Output = Result<()>> + use<> {
-    let script = Setup::new(docker.engine.facts(), options).script(node, options.size);
-    let script = (options.needs_host() || !options.size.is_unset()).then_some(script);
+) -> impl Future<Output = Result<FirstSetup>> + use<> {
+    let setup = Setup::new(docker.engine.facts(), options);
+    let script = (options.needs_host() || !options.size.is_unset()).then(|| setup.script(node, options.size));
     let (containers, node) = (docker.containers.clone(), node.clone());
     async move {
-        let Some(script) = script else { return Ok(()) };
-        run(&containers, &node, script).await.map(drop)
+        let said = match script {
+            Some(script) => run(&containers, &node, script).await?,
+            None => String::new(),
+        };
+        Ok(FirstSetup { node, wanted: digest(&setup), said })
+    }
+}
+
+/// So that [`keep`] does not repeat it at once, while kubeadm needs the processors.
+pub(super) fn remember(docker: &Docker, FirstSetup { node, wanted, said }: FirstSetup) {
+    if docker.known(&node.id, |known| !known.setups.contains_key(SUBJECT)) {
+        docker.known(&node.id, |known| known.ties.said = said);
+        docker.note_setup(&node, (SUBJECT, &wanted));
     }
 }
 
@@ -75,7 +99,7 @@ pub(in crate::backend::docker) async fn keep(
             docker.known(&node.id, |known| known.ties.said = said);
             Ok(())
         };
-        let hindrance = docker.keep_up(pass, node, ("host", &wanted), set_up).await?;
+        let hindrance = docker.keep_up(pass, node, (SUBJECT, &wanted), set_up).await?;
         Ok(hindrance.or_else(|| link(docker, pass, node, options)))
     };
     let hindrance = upkeep::worst(join_all(nodes.iter().map(keep_one)).await)?;
