@@ -17,7 +17,7 @@ pub(crate) struct Tasks<K, T>(Mutex<HashMap<K, Task<T>>>);
 struct Task<T> {
     result: oneshot::Receiver<T>,
     waiting: Arc<Wakers<()>>,
-    _running: AbortOnDropHandle<()>,
+    running: AbortOnDropHandle<()>,
 }
 
 impl<K, T> Default for Tasks<K, T> {
@@ -42,6 +42,14 @@ impl<K: Clone + Eq + Hash, T: Send + 'static> Tasks<K, T> {
         result.ok()
     }
 
+    /// Whether the task has yet to end. If so, its end wakes this waker too.
+    pub(crate) fn is_running(&self, key: &K, waker: &Waker) -> bool {
+        self.0.lock().get(key).is_some_and(|task| {
+            task.waiting.subscribe((), waker);
+            task.result.is_empty() && !task.running.is_finished()
+        })
+    }
+
     /// Stops the task, or forgets its result.
     pub(crate) fn cancel(&self, key: &K) {
         self.0.lock().remove(key);
@@ -57,7 +65,7 @@ impl<T: Send + 'static> Task<T> {
             let _ = sender.send(work.await);
             to_wake.wake(&());
         };
-        Self { result, waiting, _running: AbortOnDropHandle::new(tokio::spawn(run.in_current_span())) }
+        Self { result, waiting, running: AbortOnDropHandle::new(tokio::spawn(run.in_current_span())) }
     }
 }
 
@@ -76,8 +84,10 @@ mod tests {
 
         assert_eq!(tasks.poll(&"key", &first.waker(), || async { finished.await.unwrap() }), None);
         assert_eq!(tasks.poll(&"key", &second.waker(), || async { 2 }), None);
+        assert!(tasks.is_running(&"key", &second.waker()));
         finish.send(1).unwrap();
         second.rung().await;
+        assert!(!tasks.is_running(&"key", &second.waker()));
 
         assert_eq!(start.elapsed(), Duration::ZERO);
         assert_eq!(tasks.poll(&"key", &Waker::default(), || async { 3 }), Some(1));

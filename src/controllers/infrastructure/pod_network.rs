@@ -54,13 +54,15 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
 
         let (ranges, nodes) = (members::ranges(&cluster), workload.ignoring_status().nodes().await?);
         let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
+        let any_node_has_range = pod_ranges.values().any(|ranges| !ranges.is_empty());
         let backend = self.0.backends.get(infra_cluster.backend);
         let connect = async {
             let mut access = None;
             if Feature::NetworkPolicy.is_on(&cluster.metadata) {
                 access =
                     pass.outside("set up the nodes' account", policy_account::ensure(&workload, &cluster)).await??;
-                if access.is_none() {
+                // The controller manager issues tokens before it gives out ranges, and a range brings another pass.
+                if access.is_none() && any_node_has_range {
                     pass.wake_after(TOKEN_POLL);
                     return Ok(Some("Waiting for the controller manager to issue the nodes' token".to_owned()));
                 }
@@ -72,7 +74,7 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
         let seen = Observed {
             hindrance: connected.as_ref().map(Option::clone).map_err(ToString::to_string),
             names_pod_range: !ranges.pods.is_empty(),
-            any_node_has_range: pod_ranges.values().any(|ranges| !ranges.is_empty()),
+            any_node_has_range,
             first_node_at: nodes.iter().map(Object::created_at).min(),
         };
         let (condition, deadline) = readiness(seen, pass.now());

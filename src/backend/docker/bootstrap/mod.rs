@@ -35,6 +35,8 @@ const LONGEST_QUIET: Duration = Duration::from_secs(300);
 const KEEP_CLUSTER_CONFIGURATION: &str = "[ ! -e /etc/kubernetes/admin.conf ] || [ ! -d /kind ] || \
     kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system --request-timeout 20s \
     get configmap kubeadm-config --output 'jsonpath={.data.ClusterConfiguration}' >/kind/kubeadm.conf || true";
+/// A connection to the engine can break without a sign.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 fn runner<'a>(containers: &'a Containers, node: &'a Container, action: &'a str, verb: &str, more: &[&str]) -> Exec<'a> {
@@ -118,6 +120,8 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
         return Ok(outcome);
     }
     let report = match node.life {
+        // A command costs a tenth of a second of the processors that kubeadm needs.
+        Life::Running if docker.bootstrap_ends.is_running(&node.id, pass.waker()) => return Ok(Bootstrap::Running),
         Life::Running => Some(runner(&docker.containers, node, "check the bootstrap", "status", &[]).run().await?),
         // It may have finished, and then stopped, while the daemon was down.
         _ => docker.containers.read_file(node, &format!("{}/result", bootstrap_directory())).await?,
@@ -145,7 +149,10 @@ fn wake_at_the_end(docker: &Docker, pass: &Pass, node: &Container) {
     let wait = || {
         let (containers, node) = (docker.containers.clone(), node.clone());
         // However the wait ends, the next look tells what happened.
-        async move { drop(runner(&containers, &node, "wait for the bootstrap", "wait", &[]).run().await) }
+        async move {
+            let waiting = runner(&containers, &node, "wait for the bootstrap", "wait", &[]).run();
+            drop(tokio::time::timeout(LONGEST_WAIT, waiting).await);
+        }
     };
     if docker.bootstrap_ends.poll(&node.id, pass.waker(), wait).is_some() {
         pass.wake_after(LOOK_AGAIN_AFTER);

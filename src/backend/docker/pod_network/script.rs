@@ -54,11 +54,10 @@ pub(super) fn write(path: &str, word: &str) -> String {
 }
 
 pub(super) fn write_with_mode(path: &str, word: &str, mode: u32) -> String {
-    let replace = format!(
-        "mkdir -p \"$(dirname {path})\"\n(umask 077; printf '%s\\n' \"$text\" >{path}.new)\n\
-         chmod {mode:o} {path}.new\nmv {path}.new {path}"
-    );
-    format!("text={word}\nif [ \"$(cat {path} 2>/dev/null)\" != \"$text\" ]; then\n{replace}\nfi")
+    // A new Node is not Ready until these are written, so they start few processes.
+    let replace =
+        format!("printf '%s\\n' \"$text\" | install -D -m {mode:o} /dev/stdin {path}.new\nmv {path}.new {path}");
+    format!("text={word}\nif [ ! -f {path} ] || [ \"$(cat {path})\" != \"$text\" ]; then\n{replace}\nfi")
 }
 
 fn setup(own: &Peer, all: &[Peer], ranges: &Ranges, has_policies: bool) -> String {
