@@ -90,8 +90,14 @@ async fn pods_reach_each_other_and_the_outside(ns: &Namespace, workload: &Object
     let worker = node("!node-role.kubernetes.io/control-plane").await;
     let service = json!({"selector": {"app": "server"}, "ports": [{"port": 80}]});
     workload.create(&json!({"kind": "Service", "metadata": {"name": "greeter"}, "spec": service})).await;
-    let (server, _) =
+    let (server, client) =
         tokio::join!(run_server(ns, workload, "server", &control_plane), run_server(ns, workload, "client", &worker));
+
+    // A kubelet tries to remove each group that it sees of a pod that is not its own. On v1 it ignores `unified`.
+    let list = "find /sys/fs/cgroup/kubelet* /sys/fs/cgroup/*/kubelet* -type d -name '*pod*' | grep -v /unified/";
+    let groups = docker(&["exec", &worker, "sh", "-c", list]).await;
+    let has_group = |pod: &Value| groups.contains(&format!("pod{}", &pod.text("/metadata/uid")[..8]));
+    assert_eq!([has_group(&client), has_group(&server)], [true, false], "{groups}");
 
     let fetches = async |url: &str, expected: &str| {
         wait_for_output(ns, workload, "client", &fetch(url), expected).await;

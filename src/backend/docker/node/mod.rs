@@ -2,7 +2,7 @@
 //!
 //! Inside a node this backend uses only what kind's image and capdock's both have: `sh`, coreutils, `flock`,
 //! `setsid`, `getent`, `groupadd`, `useradd`, `grep`, `sed`, `containerd`, `ctr`, `systemctl`, `journalctl`, `ip`,
-//! `ss`, `iptables`, `kubectl`, `perl`, `find`, `mount`, `update-ca-certificates` and the paths below.
+//! `ss`, `iptables`, `kubectl`, `perl`, `find`, `mount`, `umount`, `update-ca-certificates` and the paths below.
 
 pub(super) mod certificates;
 mod config;
@@ -62,10 +62,11 @@ pub(super) async fn boot(docker: &Docker, pass: &Pass, machine: &MachineSpec, op
 fn booted(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions) -> Result<(), Progress> {
     let first_setup = docker.boots.poll(pass, &node.id, "Booting", || {
         let set_up = host::after_boot(docker, node, options);
+        let is_cgroup_v1 = docker.engine.facts().cgroup_v1;
         let (containers, node) = (docker.containers.clone(), node.clone());
         async move {
             boot::wait(containers.clone(), node.clone()).await?;
-            fit(&containers, &node).await.map_err(BootError::Engine)?;
+            fit(&containers, &node, is_cgroup_v1).await.map_err(BootError::Engine)?;
             Ok(set_up.await.map_err(BootError::Engine)?)
         }
     })?;
@@ -73,13 +74,15 @@ fn booted(docker: &Docker, pass: &Pass, node: &Container, options: &NodeOptions)
     Ok(())
 }
 
-/// capdock's own image does as much as it boots.
-async fn fit(containers: &Containers, node: &Container) -> Result<()> {
+/// Makes up for what the engine does not give a node. capdock's own image does most of that as it boots.
+async fn fit(containers: &Containers, node: &Container, is_cgroup_v1: bool) -> Result<()> {
     const SHARE_RESOLVER: &str = include_str!("../../../../images/node/rootfs/usr/local/libexec/share-resolver");
-    if node.has_own_image() {
+    let parts = [(is_cgroup_v1, include_str!("cgroups.sh")), (!node.has_own_image(), include_str!("fit.sh"))];
+    let script: String = parts.into_iter().filter_map(|(is_needed, part)| is_needed.then_some(part)).collect();
+    if script.is_empty() {
         return Ok(());
     }
-    let fitting = containers.exec(node, "fit the node to the engine", &["sh", "-c", include_str!("fit.sh")]);
+    let fitting = containers.exec(node, "fit the node to the engine", &["sh", "-c", &script]);
     fitting.send(SHARE_RESOLVER.to_owned()).await.map(drop)
 }
 
