@@ -10,10 +10,13 @@ use crate::docker::exec::Input;
 use crate::host::bounded::try_join_all;
 
 /// `ctr` does not read which snapshotter the kubelet's containers use. `--all-platforms` admits an image that the
-/// host would have to emulate.
+/// host would have to emulate. Podman loses the last words of a command that leaves some of its input unread.
 const IMPORT: &str = r#"
 snapshotter=$(sed -n 's/^ *snapshotter *= *"\(..*\)".*/\1/p' /etc/containerd/config.toml | head -n 1)
-exec ctr --namespace=k8s.io images import --all-platforms --snapshotter="${snapshotter:-overlayfs}" -"#;
+ctr --namespace=k8s.io images import --all-platforms --snapshotter="${snapshotter:-overlayfs}" - && exit
+code=$?
+cat >/dev/null
+exit $code"#;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Store<'a> {
