@@ -14,6 +14,8 @@ for controller in hugetlb misc net_cls net_prio perf_event rdma; do
   umount --recursive "$hierarchy" && mount -o remount,rw . && rmdir "$hierarchy"
 done
 find . -maxdepth 1 -xtype l -delete
+# The kubelet cannot do without the others. kind's entrypoint makes its group only in those that the engine gave.
+for agent in */release_agent; do [ ! -e "$agent" ] || mkdir -p "${agent%/*}/kubelet.slice"; done
 END
 # kubeadm has systemd read this file.
 mkdir -p /etc/systemd/system/kubelet.service.d
