@@ -14,6 +14,7 @@ pub(crate) mod core;
 pub(crate) mod countdown;
 mod deprecated_status;
 pub(crate) mod extension;
+pub(crate) mod fault;
 pub(crate) mod feature;
 pub(crate) mod host;
 pub(crate) mod identity;

@@ -18,17 +18,27 @@ pub(crate) struct Capabilities {
     pub(crate) runs_kubelets: bool,
     /// The load balancer must be told of the machines behind it, takes a template, and can publish further ports.
     pub(crate) configures_balancer: bool,
+    /// It knows faults of the bootstrap and of the cluster's API, besides each `Outage`.
+    pub(crate) simulates_faults: bool,
 }
 
 impl BackendName {
     pub(crate) const fn capabilities(self) -> Capabilities {
         match self {
-            Self::Docker => {
-                Capabilities { boots_ahead: true, runs_pods: true, runs_kubelets: true, configures_balancer: true }
-            }
-            Self::InMemory => {
-                Capabilities { boots_ahead: false, runs_pods: false, runs_kubelets: false, configures_balancer: false }
-            }
+            Self::Docker => Capabilities {
+                boots_ahead: true,
+                runs_pods: true,
+                runs_kubelets: true,
+                configures_balancer: true,
+                simulates_faults: false,
+            },
+            Self::InMemory => Capabilities {
+                boots_ahead: false,
+                runs_pods: false,
+                runs_kubelets: false,
+                configures_balancer: false,
+                simulates_faults: true,
+            },
         }
     }
 }

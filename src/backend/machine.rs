@@ -45,7 +45,7 @@ pub(crate) struct MachineSpec {
     pub(crate) timings: InMemoryMachineBackendSpec,
     /// `capdock stop` has stopped its cluster.
     pub(crate) is_stopped: bool,
-    /// The `capdock/fault` annotation, which only the in-memory backend heeds.
+    /// The `capdock/fault` annotation.
     pub(crate) fault: Option<String>,
 }
 

@@ -25,6 +25,7 @@ pub(crate) use self::cluster::*;
 pub(crate) use self::machine::*;
 pub(crate) use self::node_options::*;
 pub(crate) use self::services::*;
+use crate::api::fault::Outage;
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
 use crate::docker::Removal;
@@ -120,6 +121,12 @@ pub(crate) trait Backend: Send + Sync {
         data: &BootstrapData,
         certificate_days: Option<u32>,
     ) -> Result<MachineState>;
+
+    /// Brings about an outage of a machine whose provider ID is recorded, and keeps it up. Says what is in the way.
+    async fn begin_outage(&self, pass: &Pass, machine: &MachineSpec, outage: Outage) -> Result<Option<String>>;
+
+    /// Undoes [`Self::begin_outage`], however far that came. A machine that is lost stays lost.
+    async fn end_outage(&self, pass: &Pass, machine: &MachineSpec, outage: Outage) -> Result<()>;
 
     /// The certificates of a machine whose bootstrap has completed. `None` while they cannot be read.
     async fn read_certificates(&self, pass: &Pass, machine: &MachineSpec) -> Result<Option<Vec<CertificateFile>>>;

@@ -72,9 +72,11 @@ pub(super) struct Timeout {
 }
 
 impl Timeout {
+    pub(super) const USUAL: Limit = Limit::WithoutProgress(Duration::from_mins(15));
+
     pub(super) fn limit(&self) -> Limit {
         match self.timeout {
-            None => Limit::WithoutProgress(Duration::from_mins(15)),
+            None => Self::USUAL,
             Some(Duration::ZERO) => Limit::None,
             Some(limit) => Limit::InAll(limit),
         }

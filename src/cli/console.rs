@@ -159,6 +159,11 @@ impl Observer for Console {
         board.clusters.insert(cluster.to_string(), panel);
         self.redraw(&board);
     }
+
+    fn awaiting(&self, cluster: &ClusterName, awaited: Option<&str>) {
+        let machines = self.state.lock().clusters.get(&cluster.to_string()).map(|panel| panel.machines.clone());
+        self.cluster(cluster, awaited, &machines.unwrap_or_default());
+    }
 }
 
 fn changes(before: &[Step], after: &[Step]) -> Vec<String> {

@@ -75,10 +75,22 @@ pub fn main() -> ExitCode {
     console.close(outcome.is_ok());
     match outcome.and_then(|result| print(&result)) {
         Ok(_) => ExitCode::SUCCESS,
+        Err(error) if let Some(&Exit(code)) = error.downcast_ref() => ExitCode::from(code),
         Err(error) => {
             console.say(&format!("error: {}", describe(&error)));
             ExitCode::FAILURE
         }
+    }
+}
+
+/// The failure of another program that capdock ran, which has spoken for itself.
+#[derive(Debug, thiserror::Error)]
+#[error("the command exited with {0}")]
+struct Exit(u8);
+
+impl Exit {
+    fn with(code: u8) -> Result<String> {
+        if code == 0 { Ok(String::new()) } else { Err(Self(code).into()) }
     }
 }
 
@@ -102,9 +114,12 @@ fn execute(command: Command, console: &Console) -> Result<String> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let runtime = runtime.context("cannot start threads")?;
     let outcome = runtime.block_on(async {
-        // The daemon answers signals itself.
-        if command.is_daemon() {
-            return command.run(console).await;
+        // These answer signals themselves.
+        if command.is_daemon() || matches!(command, Command::With(_)) {
+            return tokio::select! {
+                outcome = command.run(console) => outcome,
+                never = console.explain_long_waits() => match never {},
+            };
         }
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
         let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;

@@ -60,6 +60,11 @@ pub(crate) enum Error {
     Malformed(#[from] Malformed),
     #[error("{cause}\n{aftermath}")]
     Stopped { cause: Box<Self>, aftermath: &'static str },
+    #[error("the process that keeps the cluster has failed: {0}")]
+    Keeper(String),
+    /// What another process has failed with.
+    #[error("{0}")]
+    Relayed(String),
     #[error("the management API does not answer: {0}")]
     Watch(String),
     #[error(

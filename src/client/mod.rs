@@ -1,6 +1,7 @@
 //! What the commands share: a view of a cluster and its status, its object graph, manifests, and the kubeconfig.
 
 pub(crate) mod changes;
+pub(crate) mod deletion;
 pub(crate) mod doctor;
 mod error;
 pub(crate) mod graph;
@@ -10,6 +11,7 @@ pub(crate) mod kind;
 pub(crate) mod kubeconfig;
 pub(crate) mod leftovers;
 pub(crate) mod list;
+pub(crate) mod machine;
 pub(crate) mod manifest;
 mod name;
 pub(crate) mod only;
@@ -25,7 +27,9 @@ pub(crate) mod status;
 pub(crate) mod submit;
 pub(crate) mod sweep;
 pub(crate) mod template;
+pub(crate) mod throwaway;
 pub(crate) mod upgrade;
+pub(crate) mod usable;
 pub(crate) mod version;
 pub(crate) mod view;
 

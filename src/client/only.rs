@@ -5,6 +5,29 @@ use kube::Client;
 use super::{ClusterName, DEFAULT_NAMESPACE, Result, request};
 use crate::api::condition::name_some;
 use crate::api::core::Cluster;
+use crate::object::Object;
+
+/// Names the cluster of `capdock with` for the commands that it runs, as `NAME` or `NAMESPACE/NAME`.
+pub(crate) const VARIABLE: &str = "CAPDOCK_CLUSTER";
+const THROWAWAY_PREFIX: &str = "with-";
+const THROWAWAY_DIGITS: usize = 6;
+
+pub(crate) fn of_environment() -> Option<ClusterName> {
+    let text = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty())?;
+    let (namespace, name) = text.split_once('/').unwrap_or((DEFAULT_NAMESPACE, &text));
+    Some(ClusterName { namespace: namespace.to_owned(), name: name.to_owned() })
+}
+
+/// A name for a cluster of `capdock with`.
+pub(crate) fn throwaway_name() -> String {
+    format!("{THROWAWAY_PREFIX}{}", hex::encode(rand::random::<[u8; THROWAWAY_DIGITS / 2]>()))
+}
+
+/// Such clusters come and go behind the user's back, so they are never meant unless they are named.
+pub(crate) fn is_throwaway(name: &str) -> bool {
+    let digits = name.strip_prefix(THROWAWAY_PREFIX);
+    digits.is_some_and(|it| it.len() == THROWAWAY_DIGITS && it.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unnamed {
@@ -27,12 +50,16 @@ pub(crate) struct Candidates {
 impl Candidates {
     /// Those of one namespace, or of all.
     pub(crate) async fn find(client: &Client, namespace: Option<&str>) -> Result<Self> {
-        let clusters = match request::list::<Cluster>(client, namespace).await {
+        if let Some(named) = of_environment().filter(|it| namespace.is_none_or(|only| only == it.namespace)) {
+            return Ok(Self { all: vec![named], foreign: Vec::new() });
+        }
+        let mut clusters = match request::list::<Cluster>(client, namespace).await {
             Err(error) if namespace.is_none() && error.refusal() == Some(403) => {
                 request::list(client, Some(DEFAULT_NAMESPACE)).await?
             }
             listed => listed?,
         };
+        clusters.retain(|cluster| !is_throwaway(cluster.name()));
         let is_foreign =
             |it: &&Cluster| it.spec.infrastructure_ref.as_ref().is_some_and(|it| !it.is_of_docker_provider());
         Ok(Self {

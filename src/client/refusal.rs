@@ -56,6 +56,10 @@ pub(crate) enum Refusal {
         "the endpoint of cluster {0} is managed by someone else, so it has no load balancer to publish ports\nLeave out --publish."
     )]
     NoBalancer(ClusterName),
+    #[error("Machine {machine} cannot {wish}: {why}")]
+    Machine { machine: String, wish: String, why: String },
+    #[error("cluster {0} exists already\nRemove it with `capdock down {args}`, or choose another name.", args = .0.arguments())]
+    Exists(ClusterName),
     #[error("{0}")]
     HostOptions(String),
     #[error("cannot publish {address}: {why}\nChoose another port of the host.")]

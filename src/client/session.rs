@@ -23,6 +23,9 @@ const DAEMON_CHECK: Duration = Duration::from_secs(2);
 pub(crate) trait Observer: Progress {
     /// The present state of a cluster. It replaces the one before, and may equal it.
     fn cluster(&self, cluster: &ClusterName, awaited: Option<&str>, machines: &[Step]);
+
+    /// The same, with the machines as they were.
+    fn awaiting(&self, _: &ClusterName, _awaited: Option<&str>) {}
 }
 
 /// What a command that waits works with.

@@ -2,6 +2,7 @@
 
 pub(crate) mod doctor;
 pub(crate) mod down;
+pub(crate) mod fault;
 pub(crate) mod generate;
 pub(crate) mod image_load;
 pub(crate) mod logs;
@@ -9,7 +10,9 @@ pub(crate) mod moving;
 pub(crate) mod plan;
 mod prune;
 pub(crate) mod rollout;
+pub(crate) mod shell;
 pub(crate) mod snapshot;
 pub(crate) mod stop;
 pub(crate) mod uninstall;
 pub(crate) mod up;
+pub(crate) mod with;

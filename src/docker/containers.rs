@@ -1,7 +1,6 @@
 //! The engine's calls on containers.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
@@ -10,9 +9,8 @@ use bollard::models::{
     ContainerCreateBody, ContainerInspectResponse, ContainerState, ContainerSummary, ContainerSummaryStateEnum as State,
 };
 use bollard::query_parameters::{
-    CreateContainerOptionsBuilder, DownloadFromContainerOptionsBuilder, KillContainerOptionsBuilder,
-    ListContainersOptions, LogsOptionsBuilder, RemoveContainerOptionsBuilder, RestartContainerOptionsBuilder,
-    StopContainerOptionsBuilder, UploadToContainerOptionsBuilder,
+    CreateContainerOptionsBuilder, KillContainerOptionsBuilder, ListContainersOptions, LogsOptionsBuilder,
+    RemoveContainerOptionsBuilder, RestartContainerOptionsBuilder, StopContainerOptionsBuilder,
 };
 use futures::{Stream, TryStreamExt};
 use jiff::Timestamp;
@@ -68,6 +66,16 @@ impl Container {
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
+    }
+
+    /// The name in its provider ID. In a copy of a snapshot, that is the name of the container that was saved.
+    pub(crate) fn original_name(&self) -> &str {
+        self.label(label::ORIGINAL_NAME).unwrap_or(&self.name)
+    }
+
+    /// Whether it is a copy, and the address is one that the original cluster had.
+    pub(crate) fn fences_off(&self, address: IpAddr) -> bool {
+        self.label(label::FENCED_ADDRESSES).is_some_and(|list| list.split(',').any(|it| it.parse() == Ok(address)))
     }
 
     pub(crate) fn has_own_image(&self) -> bool {
@@ -198,6 +206,11 @@ impl Containers {
         Ok(self.inspect(container).await?.state.unwrap_or_default())
     }
 
+    /// By the engine's clock, which is also its nodes'.
+    pub(crate) async fn started_at(&self, container: &Container) -> Result<Timestamp> {
+        Ok(self.state(container).await?.started_at.and_then(|time| time.parse().ok()).unwrap_or_default())
+    }
+
     pub(crate) async fn create(&self, name: &str, mut config: ContainerCreateBody) -> Result<Container> {
         if self.podman.is_some() {
             podman::record_request(&mut config);
@@ -218,6 +231,10 @@ impl Containers {
         let restarted =
             self.docker.restart_container(&container.id, Some(RestartContainerOptionsBuilder::new().t(0).build()));
         restarted.await.map_err(failed_to(format!("start {}", container.name)))
+    }
+
+    pub(crate) async fn pause(&self, container: &Container) -> Result<()> {
+        self.docker.pause_container(&container.id).await.map_err(failed_to(format!("pause {}", container.name)))
     }
 
     pub(crate) async fn unpause(&self, container: &Container) -> Result<()> {
@@ -302,47 +319,6 @@ impl Containers {
         let action = format!("read the log of {}", container.name);
         let chunks = self.docker.logs(&container.id, Some(options.stdout(true).stderr(true).build()));
         chunks.map_ok(|chunk| chunk.to_string()).map_err(move |cause| failed_to(&action)(cause))
-    }
-
-    /// Needs no program in the container, but cannot reach a tmpfs.
-    pub(crate) async fn write_file(&self, container: &Container, path: &str, content: &str) -> Result<()> {
-        self.write_files(container, &[(path.to_owned(), content)], 0o644).await
-    }
-
-    /// Like [`Self::write_file`], for several pairs of a path and its content.
-    pub(crate) async fn write_files(&self, container: &Container, files: &[(String, &str)], mode: u32) -> Result<()> {
-        let upload = async {
-            let mut archive = tar::Builder::new(Vec::new());
-            for (path, content) in files {
-                let mut header = tar::Header::new_gnu();
-                header.set_size(content.len() as u64);
-                header.set_mode(mode);
-                archive.append_data(&mut header, path.trim_start_matches('/'), content.as_bytes())?;
-            }
-            let body = bollard::body_full(archive.into_inner()?.into());
-            let options = UploadToContainerOptionsBuilder::new().path("/").build();
-            self.docker.upload_to_container(&container.id, Some(options), body).await
-        };
-        let paths = files.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
-        upload.await.map_err(failed_to(format!("write {paths} in {}", container.name)))
-    }
-
-    /// Works on a stopped container too. Only for files that are known to be small.
-    pub(crate) async fn read_file(&self, container: &Container, path: &str) -> Result<Option<String>> {
-        let download = async {
-            let options = DownloadFromContainerOptionsBuilder::new().path(path).build();
-            let chunks: Vec<_> =
-                self.docker.download_from_container(&container.id, Some(options)).try_collect().await?;
-            let mut content = Vec::new();
-            if let Some(file) = tar::Archive::new(chunks.concat().as_slice()).entries()?.next() {
-                file?.read_to_end(&mut content)?;
-            }
-            Ok::<_, DockerError>(String::from_utf8_lossy(&content).into_owned())
-        };
-        match download.await {
-            Err(error) if is_not_found(&error) => Ok(None),
-            outcome => outcome.map(Some).map_err(failed_to(format!("read {path} in {}", container.name))),
-        }
     }
 }
 

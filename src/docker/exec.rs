@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
-use bollard::exec::StartExecResults;
+use bollard::exec::{StartExecOptions, StartExecResults};
 use bollard::models::ExecConfig;
+use bollard::query_parameters::ResizeExecOptions;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -74,6 +75,16 @@ impl Exec<'_> {
         Ok((Box::pin(StreamReader::new(output)), input))
     }
 
+    /// For a person. With `terminal`, which is a value of `$TERM`, the command gets one.
+    pub(crate) async fn interact(self, terminal: Option<&str>) -> Result<Interactive> {
+        let (id, attached) = self.start_on(true, terminal).await.map_err(self.failure())?;
+        let (output, input) = match attached {
+            StartExecResults::Attached { output, input } => (output, input),
+            StartExecResults::Detached => (stream::empty().boxed(), Box::pin(tokio::io::sink()) as _),
+        };
+        Ok(Interactive { output, input, process: Process { containers: self.containers.clone(), id } })
+    }
+
     async fn finish(self, input: Option<Input<'_>>) -> Result<String> {
         let (code, stdout, stderr) = self.converse(input).await.map_err(self.failure())?;
         if code == 0 {
@@ -88,7 +99,17 @@ impl Exec<'_> {
     }
 
     async fn start(&self, with_input: bool) -> Result<(String, StartExecResults), DockerError> {
+        self.start_on(with_input, None).await
+    }
+
+    async fn start_on(
+        &self,
+        with_input: bool,
+        terminal: Option<&str>,
+    ) -> Result<(String, StartExecResults), DockerError> {
         let config = ExecConfig {
+            tty: Some(terminal.is_some()),
+            env: terminal.map(|kind| vec![format!("TERM={kind}")]),
             cmd: Some(self.argv.clone()),
             attach_stdin: Some(with_input),
             attach_stdout: Some(true),
@@ -96,7 +117,11 @@ impl Exec<'_> {
             ..ExecConfig::default()
         };
         let id = self.containers.docker.create_exec(&self.container.id, config).await?.id;
-        let attached = self.containers.docker.start_exec(&id, None).await?;
+        let attached = self
+            .containers
+            .docker
+            .start_exec(&id, terminal.map(|_| StartExecOptions { tty: true, ..Default::default() }))
+            .await?;
         Ok((id, attached))
     }
 
@@ -126,10 +151,35 @@ impl Exec<'_> {
                 }
             };
         }
+        Ok((Process { containers: self.containers.clone(), id }.exit_code().await?, stdout, stderr))
+    }
+}
+
+/// A command that runs, with its streams.
+pub(crate) struct Interactive {
+    pub(crate) output: BoxStream<'static, Result<LogOutput, DockerError>>,
+    pub(crate) input: Pin<Box<dyn AsyncWrite + Send>>,
+    pub(crate) process: Process,
+}
+
+pub(crate) struct Process {
+    containers: Containers,
+    id: String,
+}
+
+impl Process {
+    /// It fails only if the command has ended, and then nothing is drawn any more.
+    pub(crate) async fn resize(&self, columns: u16, rows: u16) {
+        let size = ResizeExecOptions { w: columns.into(), h: rows.into() };
+        let _ = self.containers.docker.resize_exec(&self.id, size).await;
+    }
+
+    /// Waits for its end.
+    pub(crate) async fn exit_code(&self) -> Result<i64, DockerError> {
         loop {
-            let exec = self.containers.docker.inspect_exec(&id).await?;
+            let exec = self.containers.docker.inspect_exec(&self.id).await?;
             if exec.running != Some(true) {
-                return Ok((exec.exit_code.unwrap_or(-1), stdout, stderr));
+                return Ok(exec.exit_code.unwrap_or(-1));
             }
             tokio::time::sleep(EXIT_CODE_POLL).await;
         }

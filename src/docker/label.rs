@@ -8,6 +8,11 @@ pub(crate) fn set<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> La
     pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
+/// Several values as that of one label.
+pub(crate) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
 // kind and Cluster API's Docker provider define these.
 pub(crate) const KIND_CLUSTER: &str = "io.x-k8s.kind.cluster";
 pub(crate) const KIND_ROLE: &str = "io.x-k8s.kind.role";
@@ -23,6 +28,10 @@ pub(crate) const MACHINE_UID: &str = "capdock.machine-uid";
 pub(crate) const CREATED_BY: &str = "capdock.created-by";
 /// On a claim, the ID of the home that owns the cluster.
 pub(crate) const CLAIMED_BY: &str = "capdock.claimed-by";
+/// On a node that is a copy, the name of the container that its Node was first registered from.
+pub(crate) const ORIGINAL_NAME: &str = "capdock.original-name";
+/// On a node that is a copy, the addresses of the original cluster. It cannot reach them, so nobody is given them.
+pub(crate) const FENCED_ADDRESSES: &str = "capdock.fenced-addresses";
 /// On a container that was created privileged.
 pub(crate) const PRIVILEGED: &str = "capdock.privileged";
 /// On a load balancer that publishes further ports, their list.
@@ -55,7 +64,7 @@ pub(crate) const RELAY_SPEC_DIGEST: &str = "capdock.relay-spec-digest";
 pub(crate) const SNAPSHOT_OF: &str = "capdock.snapshot-of";
 /// On a snapshot's volume and copiers, `<home ID>/<namespace>/<cluster>`.
 pub(crate) const SNAPSHOT_CLUSTER: &str = "capdock.snapshot-cluster";
-/// On a snapshot's volume, the addresses that a restore will need.
+/// On a snapshot's volume, the addresses that a restore will need. On a copy's node, those of its load balancer.
 pub(crate) const RESERVED_ADDRESSES: &str = "capdock.reserved-addresses";
 /// On a snapshot's volume, the host ports that a restore will need.
 pub(crate) const RESERVED_PORTS: &str = "capdock.reserved-ports";

@@ -8,6 +8,7 @@ pub(crate) mod containers;
 pub(crate) mod engine;
 pub(crate) mod error;
 pub(crate) mod exec;
+mod files;
 pub(crate) mod handover;
 pub(crate) mod image;
 pub(crate) mod image_cache;

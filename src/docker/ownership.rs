@@ -17,6 +17,7 @@ use crate::api::identity::ClusterRef;
 use crate::host::bounded::try_join_all;
 
 pub(crate) const FORMAT: &str = "1";
+pub(crate) const CONTROL_PLANE_ROLE: &str = "control-plane";
 const BALANCER_ROLE: &str = "external-load-balancer";
 
 fn identity(cluster: &ClusterRef) -> [(&'static str, &str); 4] {
@@ -47,6 +48,10 @@ pub(crate) fn balancer_labels(home: &str, cluster: &ClusterRef) -> Labels {
 impl Container {
     pub(crate) fn is_in(&self, cluster: &ClusterRef) -> bool {
         has(&self.labels, &identity(cluster))
+    }
+
+    pub(crate) fn is_control_plane(&self) -> bool {
+        self.label(label::KIND_ROLE) == Some(CONTROL_PLANE_ROLE)
     }
 
     pub(crate) fn is_balancer(&self) -> bool {

@@ -60,11 +60,14 @@ pub(crate) enum Entry {
     Snapshots,
     /// The images that nodes have pulled.
     ImageCache,
+    /// The tickets of the clusters of `capdock with`.
+    Throwaways,
 }
 
 impl Entry {
     /// In the order of removal: while the settings exist, an interrupted `uninstall` can be repeated.
-    pub(crate) const ALL: [Self; 14] = [
+    pub(crate) const ALL: [Self; 15] = [
+        Self::Throwaways,
         Self::Memory,
         Self::Failures,
         Self::Snapshots,
@@ -97,6 +100,7 @@ impl Entry {
             Self::Failures => "failures",
             Self::Snapshots => "snapshots",
             Self::ImageCache => "image-cache",
+            Self::Throwaways => "throwaways",
         }
     }
 }

@@ -15,6 +15,8 @@ const RETRY: Duration = Duration::from_millis(50);
 pub(crate) enum Target<'a> {
     /// A file for one holder. It is created, with its folder, if need be.
     File(&'a Path),
+    /// The same file, for any number of such holders.
+    SharedFile(&'a Path),
     /// A folder that exists, for one holder.
     Folder(&'a Path),
     /// A folder that exists, for any number of such holders.
@@ -45,13 +47,21 @@ impl FileLock {
     /// `None` if another process is in the way.
     pub(crate) fn try_take(target: Target<'_>) -> io::Result<Option<Self>> {
         let file = match target {
-            Target::File(path) => file::create_folder(file::folder_of(path)).and_then(|()| file::open(path))?,
+            Target::File(path) | Target::SharedFile(path) => {
+                file::create_folder(file::folder_of(path)).and_then(|()| file::open(path))?
+            }
             Target::Folder(path) | Target::SharedFolder(path) => File::open(path)?,
         };
-        let attempt = if matches!(target, Target::SharedFolder(_)) { file.try_lock_shared() } else { file.try_lock() };
+        let attempt = if matches!(target, Target::SharedFile(_) | Target::SharedFolder(_)) {
+            file.try_lock_shared()
+        } else {
+            file.try_lock()
+        };
         match attempt {
             // A file that was unlinked since it was opened keeps nobody out.
-            Ok(()) if matches!(target, Target::File(_)) && file.metadata()?.nlink() == 0 => Ok(None),
+            Ok(()) if matches!(target, Target::File(_) | Target::SharedFile(_)) && file.metadata()?.nlink() == 0 => {
+                Ok(None)
+            }
             Ok(()) => Ok(Some(Self { _file: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),

@@ -1,8 +1,10 @@
 //! Certificate authorities and what they issue.
 
+use std::net::IpAddr;
+
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod,
-    KeyPair, KeyUsagePurpose, PublicKeyData,
+    KeyPair, KeyUsagePurpose, PublicKeyData, SanType,
 };
 use serde::{Deserialize, Serialize};
 use time::{Duration, OffsetDateTime};
@@ -93,6 +95,18 @@ impl Authority {
         // rcgen derives the serial number from the subject's key, so a throwaway one gives a new number.
         let dated = draft(params("", days)?, &KeyAlgorithm::EcdsaP256.generate()?, &ca, &key)?;
         dated.for_subject_of(&Draft::of(&old.der)?).sign(&ca, &key).map(Some)
+    }
+
+    /// The same certificate, for further addresses too. `None` unless this CA signed it.
+    pub(crate) fn widen(&self, old: &Certificate, added: &[IpAddr]) -> Result<Option<String>, Error> {
+        let ca = Certificate::from_pem(self.cert())?;
+        if !old.is_signed_by(&ca) {
+            return Ok(None);
+        }
+        let (key, mut params) = (signing_key(self.key().expose())?, CertificateParams::new(old.dns_names())?);
+        params.subject_alt_names.extend(old.addresses().iter().chain(added).copied().map(SanType::IpAddress));
+        let named = draft(params, &KeyAlgorithm::EcdsaP256.generate()?, &ca, &key)?;
+        Draft::of(&old.der)?.with_names_of(&named)?.sign(&ca, &key).map(Some)
     }
 
     fn issue(&self, params: CertificateParams) -> Result<Identity, Error> {

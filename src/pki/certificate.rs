@@ -1,10 +1,12 @@
 //! Reading certificates.
 
+use std::net::IpAddr;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use x509_parser::extensions::ParsedExtension;
+use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::parse_x509_certificate;
 
 use super::{Error, tls};
@@ -57,13 +59,21 @@ impl Certificate {
 
     /// The DNS names among its subject's alternative names.
     pub(crate) fn dns_names(&self) -> Vec<String> {
+        self.alternative_names(|name| if let GeneralName::DNSName(name) = name { Some((*name).into()) } else { None })
+    }
+
+    /// The IP addresses among them.
+    pub(crate) fn addresses(&self) -> Vec<IpAddr> {
+        self.alternative_names(|name| {
+            let GeneralName::IPAddress(bytes) = name else { return None };
+            <[u8; 4]>::try_from(*bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(*bytes).map(IpAddr::from)).ok()
+        })
+    }
+
+    fn alternative_names<T>(&self, pick: impl Fn(&GeneralName<'_>) -> Option<T>) -> Vec<T> {
         let Ok((_, parsed)) = parse_x509_certificate(&self.der) else { return Vec::new() };
         let names = parsed.subject_alternative_name().ok().flatten().into_iter().flat_map(|it| &it.value.general_names);
-        let dns = names.filter_map(|name| match name {
-            x509_parser::extensions::GeneralName::DNSName(name) => Some((*name).to_owned()),
-            _ => None,
-        });
-        dns.collect()
+        names.filter_map(pick).collect()
     }
 
     /// Whatever the dates say. Names alone would not tell, since all of a cluster's CAs are called `kubernetes`.

@@ -14,6 +14,9 @@ const ISSUER: usize = 3;
 const SUBJECT: usize = 5;
 /// How the field for the version begins. A certificate of version 1 has none.
 const VERSION_TAG: u8 = 0xa0;
+const EXTENSIONS_TAG: u8 = 0xa3;
+/// The encoded identifier of that extension, 2.5.29.17.
+const ALTERNATIVE_NAMES: [u8; 5] = [6, 3, 0x55, 29, 17];
 
 /// The fields that are signed, in the order of version 3.
 pub(super) struct Draft(Vec<Vec<u8>>);
@@ -30,6 +33,22 @@ impl Draft {
         self.0.truncate(SUBJECT);
         self.0.extend_from_slice(&other.0[SUBJECT..]);
         self
+    }
+
+    /// Takes the other's alternative names, and its serial number and algorithm.
+    pub(super) fn with_names_of(mut self, other: &Self) -> Result<Self, Error> {
+        let extensions = |draft: &Self| members(Any::from_der(draft.0.last()?).ok()?.1.data);
+        let is_names =
+            |extension: &Vec<u8>| members(extension).is_some_and(|it| it.starts_with(&[ALTERNATIVE_NAMES.into()]));
+        let (mut own, others) = extensions(&self).zip(extensions(other)).ok_or(Error::UnreadableCertificate)?;
+        own.retain(|extension| !is_names(extension));
+        own.extend(others.into_iter().filter(is_names));
+        let mut field = sequence(&[sequence(&own)?])?;
+        field[0] = EXTENSIONS_TAG;
+        self.0.pop();
+        self.0.push(field);
+        self.0[..=ALGORITHM].clone_from_slice(&other.0[..=ALGORITHM]);
+        Ok(self)
     }
 
     /// The certificate as PEM. `key` is that of `ca`, and the one with which rcgen signed the draft.

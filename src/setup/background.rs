@@ -38,7 +38,8 @@ pub(crate) async fn ensure(
     stop(home).await?;
 
     let bookmark = Bookmark::at_end(home)?;
-    let mut child = spawn(home, "serve")?;
+    let mut child = spawn(home, &["serve"])?;
+    super::keepers::revive(home)?;
     let serves = async || Ok::<_, Error>(serving(home)?.is_some());
     let what = format!("the daemon to start; see {}", home.log_path().display());
     let status = tokio::select! {
@@ -58,7 +59,7 @@ pub(super) async fn ensure_forwarder(home: &Home, progress: &dyn Progress) -> Re
         return Ok(());
     }
     progress.step("Forwarding the engine's ports to this machine");
-    let mut child = spawn(home, "forward")?;
+    let mut child = spawn(home, &["forward"])?;
     let status = tokio::select! {
         outcome = wait::until("the forwarder to start", wait::PATIENCE, async || forwarder::is_running(home)) => return outcome,
         status = child.wait() => status.map_err(|source| Error::Process { doing: "wait for the forwarder", source })?,
@@ -81,13 +82,15 @@ async fn settled(home: &Home) -> Result<Option<Record>> {
     }
 }
 
-fn spawn(home: &Home, verb: &str) -> Result<Child> {
+/// `arguments` are those of `capdock daemon`.
+pub(super) fn spawn(home: &Home, arguments: &[&str]) -> Result<Child> {
     // A daemon that inherited a test runner's pipe, or the file of `flock`, would hold up its caller for ever.
     close_fds::set_fds_cloexec_threadsafe(FIRST_EXTRA_DESCRIPTOR, &[]);
     let log = home.open(Entry::Log)?;
     let child = std::env::current_exe().and_then(|executable| {
         Command::new(executable)
-            .args(["daemon", verb])
+            .arg("daemon")
+            .args(arguments)
             .env("CAPDOCK_HOME", home.path())
             .current_dir("/")
             .stdin(Stdio::null())

@@ -5,6 +5,7 @@ mod choice;
 mod foreground;
 pub(crate) mod in_cluster;
 pub(crate) mod init;
+pub(crate) mod keepers;
 pub(crate) mod placement;
 pub(crate) mod providers;
 pub(crate) mod service;

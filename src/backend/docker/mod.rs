@@ -26,6 +26,7 @@ use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use ipnet::IpNet;
+use k8s_openapi::api::core::v1::Node;
 use parking_lot::Mutex;
 
 pub(crate) use self::balancer::has_fixed_ports;
@@ -38,6 +39,7 @@ use super::{
     HostReport, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Ranges, Renewal, Result,
     Role, ServiceSpec, ServiceState, Step, VolumeChanges,
 };
+use crate::api::fault::Outage;
 use crate::api::host::RegistryChoice;
 use crate::api::identity::ClusterRef;
 use crate::docker::containers::Containers;
@@ -46,7 +48,17 @@ use crate::docker::image::{Chosen, Images};
 use crate::docker::image_cache::ImageCache;
 use crate::docker::registry::Registry;
 use crate::docker::{Removal, ownership};
+use crate::object::Object;
 use crate::runtime::{Pass, Tasks, Wakers};
+
+const PROVIDER_ID_PREFIX: &str = "docker:////";
+
+/// The [original name](crate::docker::containers::Container::original_name) of a Node's container. The Node may have
+/// been given a name of its own.
+pub(crate) fn container_of(node: &Node) -> &str {
+    let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
+    provider_id.and_then(|id| id.strip_prefix(PROVIDER_ID_PREFIX)).unwrap_or(node.name())
+}
 
 #[derive(Clone)]
 pub(crate) struct DockerOptions {
@@ -141,7 +153,7 @@ impl Backend for Docker {
     }
 
     fn provider_id(&self, machine: &MachineSpec) -> String {
-        format!("docker:////{}", node::name(machine))
+        format!("{PROVIDER_ID_PREFIX}{}", node::name(machine))
     }
 
     async fn ensure_balancer(&self, pass: &Pass, balancer: &BalancerSpec) -> Result<BalancerState> {
@@ -183,6 +195,14 @@ impl Backend for Docker {
         certificate_days: Option<u32>,
     ) -> Result<MachineState> {
         Ok(node::bootstrap(self, pass, machine, data, certificate_days).await?)
+    }
+
+    async fn begin_outage(&self, pass: &Pass, machine: &MachineSpec, outage: Outage) -> Result<Option<String>> {
+        Ok(node::outage::begin(self, pass, machine, outage).await?)
+    }
+
+    async fn end_outage(&self, pass: &Pass, machine: &MachineSpec, outage: Outage) -> Result<()> {
+        Ok(node::outage::end(self, pass, machine, outage).await?)
     }
 
     async fn read_certificates(&self, pass: &Pass, machine: &MachineSpec) -> Result<Option<Vec<CertificateFile>>> {

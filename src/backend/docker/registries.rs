@@ -35,7 +35,9 @@ impl Docker {
         };
         self.wakers.subscribe(Topic::Cluster(cluster.name.clone()), pass.waker());
         let mut found = ownership::namesakes(&self.containers, &cluster.name).await?;
-        found.retain(|node| node.is_in(cluster) && node.life == Life::Running && nodes.contains(&node.name));
+        found.retain(|node| {
+            node.is_in(cluster) && node.life == Life::Running && nodes.iter().any(|it| it == node.original_name())
+        });
 
         let registries = self.registries();
         // It may have been taken off a network since a node was told of it.

@@ -47,7 +47,7 @@ impl Docker {
         let all = originals(&self.containers, cluster).await?;
         let members = Members {
             cluster: cluster.clone(),
-            nodes: hosts.iter().filter_map(|host| all.iter().find(|it| it.name == *host)).cloned().collect(),
+            nodes: hosts.iter().filter_map(|host| all.iter().find(|it| it.original_name() == host)).cloned().collect(),
             balancers: all.iter().filter(|it| it.label(label::SERVICE).is_some()).cloned().collect(),
         };
         let is_wanted = |it: &Container| services.iter().any(|service| it.name == name(cluster, service));
@@ -100,7 +100,7 @@ impl Docker {
         let Some(model) = members.nodes.last() else { return Err(Halt::starting()) };
         let image = self.containers.inspect(model).await?.image.unwrap_or_default();
         let network = Network::ensure(&self.engine, &self.network_of(&members.cluster).await?).await?;
-        let pinned = self.service_address(&network, service, outdated).await?;
+        let pinned = self.service_address(&network, model, service, outdated).await?;
         let published = self.host_ports(service, outdated).await?;
         if let Some(outdated) = outdated
             && self.containers.remove(outdated).await? == Removal::Underway
@@ -152,6 +152,7 @@ impl Docker {
     async fn service_address(
         &self,
         network: &Network,
+        model: &Container,
         service: &ServiceSpec,
         outdated: Option<&Container>,
     ) -> Result<Option<EndpointIpamConfig>, Halt> {
@@ -170,7 +171,9 @@ impl Docker {
                 return Err(Halt::failed(format!("loadBalancerIP cannot be {address}: {obstacle}")));
             }
         }
-        let former = service.former.iter().filter(|address| holder(address).is_none());
+        // A copy of a cluster finds the original's addresses in its Services.
+        let is_free = |address: &&IpAddr| holder(address).is_none() && !model.fences_off(**address);
+        let former = service.former.iter().filter(is_free);
         Ok(pinned.map(|free| network.preferring(free, former.chain(&service.requested).copied())))
     }
 }

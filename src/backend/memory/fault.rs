@@ -8,6 +8,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum MachineFault {
     /// The machine vanishes, as under `docker rm -f`.
     Lost,
+    /// The machine is down until the fault is lifted.
+    Kill,
+    /// To the rest of the cluster these two are alike: the machine runs, and is not heard.
+    Freeze,
+    CutOff,
     FailBootstrap,
     /// `kubeadm init` fails if it is among the cluster's first so many.
     FailFirstInits(u32),
@@ -40,13 +45,17 @@ impl FromStr for MachineFault {
     fn from_str(text: &str) -> Result<Self, UnknownFault> {
         let fault = match text {
             "lost" => Some(Self::Lost),
+            "kill" => Some(Self::Kill),
+            "freeze" => Some(Self::Freeze),
+            "cut-off" => Some(Self::CutOff),
             "fail-bootstrap" => Some(Self::FailBootstrap),
             "hold-bootstrap" => Some(Self::HoldBootstrap),
             "fail-join" => Some(Self::FailJoin),
             "hold-join" => Some(Self::HoldJoin),
             _ => text.strip_prefix("fail-first-inits=").and_then(|count| count.parse().ok()).map(Self::FailFirstInits),
         };
-        let known = "lost, fail-bootstrap, fail-first-inits=N, hold-bootstrap, fail-join, hold-join";
+        let known =
+            "kill, freeze, cut-off, lost, fail-bootstrap, fail-first-inits=N, hold-bootstrap, fail-join, hold-join";
         fault.ok_or_else(|| UnknownFault { given: text.to_owned(), known })
     }
 }

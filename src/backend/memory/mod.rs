@@ -34,6 +34,7 @@ use super::{
     Host, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Renewal, Role, Step,
 };
 use crate::api::duration;
+use crate::api::fault::Outage;
 use crate::api::identity::ClusterRef;
 use crate::api::infrastructure::InMemoryComponentSpec;
 use crate::docker::Removal;
@@ -280,6 +281,15 @@ impl Backend for Memory {
             world.start_bootstrap(name, script.actions, script.credentials, now);
         })?;
         Ok(as_seen(spec, state))
+    }
+
+    /// A simulated machine follows its annotation each time that it is looked at.
+    async fn begin_outage(&self, pass: &Pass, spec: &MachineSpec, _: Outage) -> super::Result<Option<String>> {
+        self.observe_machine(pass, spec).await.map(|_| None)
+    }
+
+    async fn end_outage(&self, pass: &Pass, spec: &MachineSpec, _: Outage) -> super::Result<()> {
+        self.observe_machine(pass, spec).await.map(drop)
     }
 
     async fn read_certificates(&self, _: &Pass, spec: &MachineSpec) -> super::Result<Option<Vec<CertificateFile>>> {

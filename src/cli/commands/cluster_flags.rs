@@ -12,6 +12,7 @@ use crate::cli::arguments::{self, Namespace};
 pub(super) use crate::client::DEFAULT_NAME;
 use crate::client::kind::KindConfig;
 use crate::client::manifest::Manifest;
+use crate::client::snapshots::{Source, Tag};
 use crate::client::template::{Features, Flavor, Shape};
 use crate::client::{input, version};
 use crate::commands::up::{HostFlags, Request};
@@ -38,6 +39,49 @@ pub(super) struct Wanted {
     no_cni: bool,
     #[command(flatten)]
     settings: Settings,
+}
+
+/// A copy is as its snapshot was, so this goes with no flag that shapes a cluster.
+#[derive(Args)]
+pub(super) struct FromSnapshot {
+    /// Make a copy of this snapshot, with addresses and ports of its own. TAG is latest if it is left out
+    #[arg(long, value_name = "CLUSTER:TAG", value_parser = snapshot, conflicts_with_all = SHAPING)]
+    from: Option<(String, Tag)>,
+}
+
+const SHAPING: [&str; 17] = [
+    "control_planes",
+    "workers",
+    "kubernetes_version",
+    "flavor",
+    "file",
+    "no_cni",
+    "image",
+    "feature_gates",
+    "enable",
+    "disable",
+    "registry",
+    "publish",
+    "mount",
+    "registry_mirror",
+    "ca_cert",
+    "cpus",
+    "memory",
+];
+
+fn snapshot(text: &str) -> Result<(String, Tag), &'static str> {
+    let (cluster, tag) = text.split_once(':').unwrap_or((text, Tag::DEFAULT));
+    Ok((cluster.to_owned(), tag.parse()?))
+}
+
+impl FromSnapshot {
+    pub(super) fn is_given(&self) -> bool {
+        self.from.is_some()
+    }
+
+    pub(super) fn source(self, namespace: &Namespace) -> Option<Source> {
+        self.from.map(|(cluster, tag)| Source { cluster: namespace.cluster(&cluster), tag })
+    }
 }
 
 /// What `up` and `generate cluster` spell alike.

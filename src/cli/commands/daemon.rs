@@ -3,14 +3,15 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
 use crate::api::naming;
 use crate::api::provider::Providers;
-use crate::cli::arguments::{self, Output};
+use crate::cli::arguments::{self, Output, Timeout};
 use crate::cli::console::Console;
 use crate::cli::terminal::prose;
+use crate::client::throwaway::{self, Ticket};
 use crate::controllers::settings::{Patterns, PreflightChecks, Settings, TokenLifetime};
 use crate::daemon;
 use crate::daemon::pod::Pod;
@@ -127,6 +128,9 @@ pub(crate) enum Daemon {
     /// Forward the ports of an engine that is elsewhere
     #[command(hide = true)]
     Forward,
+    /// See to it that a cluster of `with` goes
+    #[command(hide = true)]
+    Keep { ticket: String },
     /// What `start` runs
     #[command(hide = true)]
     Serve,
@@ -199,6 +203,10 @@ impl Daemon {
             }
             Self::Disable => "The daemon has no service.\n".to_owned(),
             Self::Forward => daemon::forwarder::run(&home()?).await.map(|()| String::new())?,
+            Self::Keep { ticket } => {
+                let ticket = Ticket::named(&home()?, &ticket).context("that is no ticket's name")?;
+                throwaway::keep(&home()?, &ticket, Timeout::USUAL, &Console::quiet()).await.map(|()| String::new())?
+            }
             Self::Serve => daemon::serve(&home()?).await.map(|()| String::new())?,
             Self::Pod(pod) => pod.run().await?,
         })

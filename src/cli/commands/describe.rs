@@ -6,12 +6,15 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use crate::cli::arguments::{ManagementCluster, Namespace};
 use crate::cli::console::Console;
 use crate::cli::naming::Name;
+use crate::cli::table::Grid;
 use crate::cli::terminal::{self, Width, wrap};
 use crate::cli::tree::Pen;
+use crate::client::status::history::{self, Entry};
 use crate::client::status::tree::{Detail, Tree};
 use crate::client::status::{self, Readiness};
 use crate::client::view::View;
@@ -57,11 +60,18 @@ pub(crate) struct Cluster {
     grouping: Option<bool>,
     #[arg(long, hide = true, conflicts_with = "grouping")]
     disable_grouping: bool,
+    /// How many lines of the timeline to show, or all
+    #[arg(long, value_name = "LINES", default_value = "10", value_parser = lines)]
+    timeline: usize,
     /// Colour the conditions, unless NO_COLOR is set [default: on a terminal]
     #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     color: Option<bool>,
     #[command(flatten)]
     api: ManagementCluster,
+}
+
+fn lines(text: &str) -> Result<usize, &'static str> {
+    if text == "all" { Ok(usize::MAX) } else { text.parse().map_err(|_| "expected a number, or all") }
 }
 
 impl Describe {
@@ -80,11 +90,24 @@ impl Describe {
         };
         let colour = flags.color.unwrap_or_else(|| io::stdout().is_terminal())
             && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Ok(render(&Tree::load(&api.client, &view, detail).await?, terminal::stdout(), colour, Timestamp::now()))
+        let (tree, past) = tokio::try_join!(Tree::load(&api.client, &view, detail), history::load(&api.client, &view))?;
+        let past = &past[past.len().saturating_sub(flags.timeline)..];
+        Ok(render(&tree, past, terminal::stdout(), colour, Timestamp::now()))
     }
 }
 
-fn render(tree: &Tree, width: Width, colour: bool, now: Timestamp) -> String {
+fn timeline(past: &[Entry], width: Width, now: Timestamp) -> String {
+    let row = |Entry { at, object, what }: &Entry| {
+        let at = at.to_zoned(TimeZone::system());
+        let format = if now.duration_since(at.timestamp()).as_hours() < 12 { "%T" } else { "%F %T" };
+        vec![at.strftime(format).to_string(), object.clone(), what.clone()]
+    };
+    let header = ["TIME", "OBJECT", "EVENT"].map(str::to_owned).into();
+    let rows: Vec<_> = [header].into_iter().chain(past.iter().map(row)).collect();
+    if past.is_empty() { String::new() } else { format!("\n{}", Grid::default().render(&rows, width)) }
+}
+
+fn render(tree: &Tree, past: &[Entry], width: Width, colour: bool, now: Timestamp) -> String {
     let pen = Pen { width, colour, is_calm: tree.problem.is_none(), now };
     let outlook = status::outlook(tree.view, now);
     let problem =
@@ -96,7 +119,9 @@ fn render(tree: &Tree, width: Width, colour: bool, now: Timestamp) -> String {
     };
     let paragraphs =
         problem.into_iter().chain([conclusion]).chain(status::countdowns(tree.view, &tree.health_checks, now));
-    pen.draw(&tree.root()) + &wrap(&paragraphs.map(|text| format!("\n{text}\n")).collect::<String>(), width)
+    pen.draw(&tree.root())
+        + &timeline(past, width, now)
+        + &wrap(&paragraphs.map(|text| format!("\n{text}\n")).collect::<String>(), width)
 }
 
 #[cfg(test)]
@@ -120,6 +145,7 @@ mod tests {
         let problem = status::health::of(view, now).1;
         render(
             &Tree { view, detail, bootstraps: Default::default(), health_checks: vec![], problem },
+            &[],
             width,
             colour,
             now,

@@ -6,6 +6,7 @@ use clap::Args;
 use crate::cli::arguments::{Namespace, Timeout};
 use crate::cli::console::Console;
 use crate::cli::naming::{self, Name};
+use crate::client::deletion::Deleter;
 use crate::client::kubeconfig::Contexts;
 use crate::client::only::Unnamed;
 use crate::client::{ClusterName, Error, Session};
@@ -40,15 +41,17 @@ impl Down {
         }
         let contexts = Contexts::locate(&home);
         let before = contexts.current().await;
-        let report = self.delete(&home, console).await?;
+        let report = self.delete(&home, &contexts, console).await?;
         // The next kubectl may now reach a cluster that matters.
         let restored = contexts.current().await.filter(|current| Some(current) != before.as_ref());
         Ok(report + &restored.map(|name| format!("kubectl's current context is {name} again.\n")).unwrap_or_default())
     }
 
-    async fn delete(self, home: &Home, console: &Console) -> Result<String> {
-        let Management { client, settings, .. } = setup::connect(home, console).await?;
-        let session = Session { home, client: &client, observer: console, timeout: self.timeout.limit() };
+    async fn delete(self, home: &Home, contexts: &Contexts, console: &Console) -> Result<String> {
+        let management = &setup::connect(home, console).await?;
+        let Management { client, settings, .. } = management;
+        let session = Session { home, client, observer: console, timeout: self.timeout.limit() };
+        let deleter = Deleter { session: &session, management, contexts };
         let deleted = |cluster: &ClusterName| format!("Cluster {cluster} is deleted.\n");
 
         if !self.all {
@@ -60,12 +63,12 @@ impl Down {
                 Err(Error::Unnamed(Unnamed::None)) if self.ignore_not_found => return Ok(NOTHING_TO_DO.to_owned()),
                 chosen => chosen?,
             };
-            return match down::one(&session, &cluster).await {
+            return match deleter.delete(&cluster).await {
                 Err(Error::NotFound { what, .. }) if self.ignore_not_found => Ok(format!("There is no {what}.\n")),
                 outcome => Ok(outcome.map(|()| deleted(&cluster))?),
             };
         }
-        let outcome = down::all(&session, self.namespace.given(), &settings.daemon).await?;
+        let outcome = down::all(&deleter, self.namespace.given()).await?;
         let left = outcome.left.iter().map(|(cluster, why)| {
             format!("Cluster {cluster} stays: {why}. `capdock down {}` deletes it.\n", cluster.arguments())
         });

@@ -12,6 +12,7 @@ mod host_flags;
 mod image;
 mod in_cluster;
 mod logs;
+mod machine;
 mod moving;
 mod plan;
 mod power;
@@ -20,6 +21,7 @@ mod rollout;
 mod setup;
 mod snapshot;
 mod up;
+mod with;
 
 use anyhow::Result;
 use clap::{CommandFactory, Subcommand};
@@ -31,17 +33,23 @@ use super::terminal::prose;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Create a cluster, or scale or upgrade one, and wait until its Nodes are Ready
+    /// Create a cluster, or scale or upgrade one, and wait until it is usable
     Up(up::Up),
     /// Delete clusters and their kubectl contexts, and wait until they are gone
     Down(down::Down),
     /// Stop a cluster's containers, and keep its machines and their data
     Stop(power::Switch),
-    /// Start a stopped cluster, and wait until its API answers
+    /// Start a stopped cluster, and wait until it is usable
     Start(power::Switch),
     /// Save a whole cluster, or take it back to a saved point
     #[command(subcommand)]
     Snapshot(snapshot::Snapshot),
+    /// Run a command against a throw-away cluster, and exit with its code
+    With(with::With),
+    /// Kill, freeze, cut off or heal a machine
+    Fault(machine::Fault),
+    /// Open a shell, or run a command, in a machine
+    Shell(machine::Shell),
     /// List clusters, machines or Services, or print a kubeconfig
     #[command(subcommand)]
     Get(get::Get),
@@ -94,6 +102,9 @@ impl Command {
             Self::Stop(switch) => switch.stop(console).await.map(prose),
             Self::Start(switch) => switch.start(console).await.map(prose),
             Self::Snapshot(snapshot) => snapshot.run(console).await,
+            Self::With(with) => with.run(console).await,
+            Self::Fault(fault) => fault.run(console).await,
+            Self::Shell(shell) => shell.run(console).await,
             Self::Doctor(doctor) => doctor.run(console).await,
             Self::Get(get) => get.run(console).await,
             Self::Describe(describe) => describe.run(console).await,
@@ -128,7 +139,7 @@ impl Command {
     pub(super) fn after_interruption(&self) -> Option<&'static str> {
         Some(match self {
             Self::Get(get) if get.is_watch() => return None,
-            Self::Up(_) => "\nThe same command picks up from here, and `capdock down` removes what there is.",
+            Self::Up(up) => up.after_interruption(),
             Self::Down(_) | Self::Move(_) | Self::Stop(_) | Self::Start(_) | Self::Init(_) | Self::Uninstall(_) => {
                 "\nThe same command picks up from here."
             }

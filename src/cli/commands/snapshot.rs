@@ -1,5 +1,7 @@
 //! `snapshot`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use indicatif::DecimalBytes;
@@ -12,7 +14,7 @@ use crate::cli::table::{self, age, or_none};
 use crate::cli::terminal::prose;
 use crate::client::ClusterName;
 use crate::client::only::Candidates;
-use crate::client::snapshots::{Folder, Tag};
+use crate::client::snapshots::{Folder, Source, Tag};
 use crate::commands::snapshot::{self, IfAnother, IfExists, Request, Summary};
 use crate::home::Home;
 use crate::host::Progress;
@@ -39,6 +41,28 @@ pub(crate) enum Snapshot {
         force: bool,
         #[command(flatten)]
         timeout: Timeout,
+    },
+    /// Write a snapshot to one file, which holds the cluster's keys and Secrets
+    Export {
+        #[command(flatten)]
+        which: Which,
+        /// The file to write. Only you can read it
+        #[arg(short, long)]
+        file: PathBuf,
+        /// Replace that file, once the new one is whole
+        #[arg(long)]
+        force: bool,
+    },
+    /// Take in an exported snapshot, for `up --from` and `with --from`
+    Import {
+        /// A file that `snapshot export` wrote
+        file: PathBuf,
+        /// The tag that it gets here [default: the one that it had]
+        #[arg(long)]
+        tag: Option<Tag>,
+        /// Replace a snapshot that has this tag, once the new one is whole
+        #[arg(long)]
+        force: bool,
     },
     /// List snapshots
     List(List),
@@ -116,7 +140,7 @@ impl Snapshot {
             Self::Save { which, force, timeout } => {
                 let timeout = timeout.limit();
                 let (cluster, tag) = (&which.cluster(home, console).await?, &which.tag()?);
-                let if_exists = if force { IfExists::Replace } else { IfExists::Refuse };
+                let if_exists = if_exists(force);
                 snapshot::save(&Request { home, cluster, tag, timeout, observer: console }, if_exists).await?;
                 let arguments = cluster.scoped(&format!("{} {tag}", cluster.name));
                 Ok(format!("Snapshot {tag} of cluster {cluster} is saved.\n\n  capdock snapshot restore {arguments}\n"))
@@ -129,6 +153,21 @@ impl Snapshot {
                     snapshot::restore(&Request { home, cluster, tag, timeout, observer: console }, if_another).await?;
                 let context = file.map(|added| format!("{added}\n"));
                 Ok(format!("Cluster {cluster} is back at snapshot {tag}.\n{}", context.unwrap_or_default()))
+            }
+            Self::Export { which, file, force } => {
+                let source = Source { cluster: which.cluster(home, console).await?, tag: which.tag()? };
+                let size = DecimalBytes(snapshot::export(home, &source, (&file, if_exists(force)), console).await?);
+                Ok(format!(
+                    "Snapshot {source} is in {} ({size}).\nWhoever has that file has the keys of the cluster and of its copies.\n",
+                    file.display()
+                ))
+            }
+            Self::Import { file, tag, force } => {
+                let source = snapshot::import(home, &file, (tag, if_exists(force)), console).await?;
+                let from = source.cluster.scoped(&format!("--from {source}"));
+                Ok(format!(
+                    "Snapshot {source} is imported.\n\n  capdock up NAME {from}\n  capdock with {from} -- COMMAND\n"
+                ))
             }
             Self::List(list) => return list.run(home, console).await,
             Self::Delete { which, all } => {
@@ -148,9 +187,13 @@ impl Snapshot {
         match self {
             Self::Save { .. } => "\nThe cluster runs on. `capdock snapshot list` shows whether the snapshot was saved.",
             Self::Restore { .. } => "\nThe cluster may be half restored, and paused. The same command starts over.",
-            Self::List(_) | Self::Delete { .. } => "",
+            Self::Export { .. } | Self::Import { .. } | Self::List(_) | Self::Delete { .. } => "",
         }
     }
+}
+
+fn if_exists(force: bool) -> IfExists {
+    if force { IfExists::Replace } else { IfExists::Refuse }
 }
 
 impl List {

@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use clap::Args;
+use clap::error::ErrorKind;
 use serde_json::{Value, json};
 
-use super::cluster_flags::Wanted;
+use super::cluster_flags::{FromSnapshot, Wanted, wrong_usage};
 use super::host_flags::Host;
 use crate::api::host::Port;
 use crate::cli::arguments::{Namespace, Output, Timeout};
@@ -27,6 +28,8 @@ pub(crate) struct Up {
     #[command(flatten)]
     name: Name,
     #[command(flatten)]
+    from: FromSnapshot,
+    #[command(flatten)]
     wanted: Wanted,
     /// Leave kubectl's current context as it is
     #[arg(long)]
@@ -46,25 +49,41 @@ pub(crate) struct Up {
 
 impl Up {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
-        let Self { name, wanted, keep_context, timings, output, host, namespace, timeout } = self;
-        let (mut request, flags) = wanted.request(name.given(), &namespace, host.flags()).await?;
+        let Self { name, from, wanted, keep_context, timings, output, host, namespace, timeout } = self;
         let home = Home::locate()?;
-        if let (up::Request::Shaped { cluster, .. }, None) = (&mut request, name.given())
-            && home.settings()?.is_some_and(|settings| settings.is_installed())
-        {
-            let meant = namespace.usual(&cluster.name, &setup::connect_api(&home, console).await?.client).await?;
-            if std::mem::replace(cluster, meant) != *cluster {
-                console.note(&format!("Taking {cluster}, the only cluster. `capdock up NAME` creates another"));
-            }
-        }
         let contexts = Contexts::locate(&home).keeping_current(keep_context);
-        let up = up::run(&home, request, &flags, contexts.clone(), timeout.limit(), console).await?;
+        let up = if let Some(source) = from.source(&namespace) {
+            let missing = || wrong_usage(ErrorKind::MissingRequiredArgument, "--from needs a NAME for the copy");
+            up::copy(&home, &source, name.given().unwrap_or_else(missing), &contexts, timeout.limit(), console).await?
+        } else {
+            let (mut request, flags) = wanted.request(name.given(), &namespace, host.flags()).await?;
+            if let (up::Request::Shaped { cluster, .. }, None) = (&mut request, name.given())
+                && home.settings()?.is_some_and(|settings| settings.is_installed())
+            {
+                let meant = namespace.usual(&cluster.name, &setup::connect_api(&home, console).await?.client).await?;
+                if std::mem::replace(cluster, meant) != *cluster {
+                    console.note(&format!("Taking {cluster}, the only cluster. `capdock up NAME` creates another"));
+                }
+            }
+            up::run(&home, request, &flags, contexts.clone(), timeout.limit(), console).await?
+        };
         let management = contexts.adopt_management(&home).await?;
+        let offers_service = setup::service::offer(&home, console).await?;
 
         let timings = timings.then(|| console.timings());
-        let advice = (!console.is_quiet()).then(|| how_to_use(&up, management.as_deref())).transpose()?.map(prose);
+        let advice = (!console.is_quiet())
+            .then(|| how_to_use(&up, management.as_deref(), offers_service))
+            .transpose()?
+            .map(prose);
         let for_people = timings.into_iter().chain(advice).collect::<Vec<_>>().join("\n");
         output.render(&facts(&up, management.as_deref()), |_| for_people)
+    }
+
+    pub(super) fn after_interruption(&self) -> &'static str {
+        match self.from.is_given() {
+            true => "\n`capdock down` removes what there is of the copy.",
+            false => "\nThe same command picks up from here, and `capdock down` removes what there is.",
+        }
     }
 }
 
@@ -83,7 +102,7 @@ fn facts(up: &up::Up, management_context: Option<&str>) -> Value {
     })
 }
 
-fn how_to_use(up: &up::Up, management_context: Option<&str>) -> Result<String, std::fmt::Error> {
+fn how_to_use(up: &up::Up, management_context: Option<&str>, offers_service: bool) -> Result<String, std::fmt::Error> {
     let (cluster, arguments) = (&up.cluster, up.cluster.arguments());
     let mut text = String::new();
     if up.nodes_ready {
@@ -101,7 +120,7 @@ fn how_to_use(up: &up::Up, management_context: Option<&str>) -> Result<String, s
     for Port { host, node } in &up.ports {
         writeln!(text, "{host} leads to port {node} of its nodes.")?;
     }
-    if up.offers_service {
+    if offers_service {
         writeln!(text, "After a reboot nothing heals until a command runs.\n`capdock daemon enable` changes that.")?;
     }
     let with_context = |context: &str| format!("kubectl --context {}", shell::quote(context));

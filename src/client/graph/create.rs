@@ -47,6 +47,14 @@ impl Graph {
         Ok(rivals.into_iter().flatten().collect())
     }
 
+    /// The parts whose names some object has, whatever it holds.
+    pub(crate) async fn taken(&self, client: &Client) -> Result<Vec<String>> {
+        let graph = self.addressed_to(client).await?;
+        let parts = graph.items.iter().filter(|item| item.role == MoveRole::Part).map(|item| &item.object);
+        let found = each(parts, async |part: &Dynamic| part.find_in(client).await).await?;
+        Ok(found.iter().flatten().map(ToString::to_string).collect())
+    }
+
     /// The graph as this API spells its kinds. Fails if it lacks one.
     pub(crate) async fn addressed_to(&self, client: &Client) -> Result<Self> {
         let mut graph = self.clone();

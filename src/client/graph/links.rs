@@ -102,10 +102,14 @@ fn find_references<'a>(field: &str, value: &'a Value, found: &mut Vec<(&'a str, 
     match value {
         Value::Array(items) => items.iter().for_each(|item| find_references(field, item, found)),
         Value::Object(fields) => {
-            let implied = IMPLIED_KINDS.iter().find(|(name, _)| *name == field).map(|(_, kind)| *kind);
-            found.extend(value["kind"].as_str().or(implied).zip(value["name"].as_str()));
+            found.extend(kind_named_by(field, value).zip(value["name"].as_str()));
             fields.iter().for_each(|(field, value)| find_references(field, value, found));
         }
         _ => {}
     }
+}
+
+/// The kind of object that the value of a field refers to, if it is a reference.
+pub(super) fn kind_named_by<'a>(field: &str, value: &'a Value) -> Option<&'a str> {
+    value["kind"].as_str().or(IMPLIED_KINDS.iter().find(|(name, _)| *name == field).map(|(_, kind)| *kind))
 }

@@ -12,6 +12,7 @@ pub(crate) mod machines;
 mod marks;
 pub(crate) mod objects;
 pub(crate) mod pause;
+mod rename;
 mod saved;
 mod select;
 mod settled;
@@ -85,6 +86,10 @@ impl Graph {
 
     pub(crate) fn cluster_names(&self) -> Vec<ClusterName> {
         self.clusters().map(ClusterName::of).collect()
+    }
+
+    pub(crate) fn has_part(&self, kind: &str, name: &str) -> bool {
+        self.items.iter().any(|it| it.role == MoveRole::Part && it.object.kind() == kind && it.object.name() == name)
     }
 
     /// All but what is shared.

@@ -34,6 +34,11 @@ impl Graph {
         self.items.iter().map(|item| self.stamped(item))
     }
 
+    /// Like [`Self::from_saved`], for objects that have yet to be parsed.
+    pub(crate) fn from_values(values: Vec<Value>) -> Result<Self, String> {
+        Self::from_saved(values.into_iter().map(parse).collect::<Result<_, _>>()?)
+    }
+
     /// Its objects are paused only if the user had paused them.
     pub(crate) fn from_saved(mut objects: Vec<Dynamic>) -> Result<Self, String> {
         let mut seen = BTreeSet::new();

@@ -109,6 +109,11 @@ impl Contexts {
         Self { files, home: home.path().to_owned(), keeps_current: false }
     }
 
+    /// For a cluster that the user's kubeconfig is to know nothing of.
+    pub(crate) fn none(home: &Home) -> Self {
+        Self { files: Vec::new(), home: home.path().to_owned(), keeps_current: false }
+    }
+
     pub(crate) fn keeping_current(self, keeps_current: bool) -> Self {
         Self { keeps_current, ..self }
     }

@@ -5,26 +5,17 @@
 
 pub(crate) mod plan;
 
-use std::time::Duration;
-
-use k8s_openapi::api::core::v1::Node;
-use kube::Api;
-use kube::api::ListParams;
 use serde_json::json;
 
 use self::plan::{Stop, check_quorum, former_addresses, progress};
 use super::view::{Backend, View};
-use super::{ClusterName, Error, Result, Session, kubeconfig, status};
+use super::{ClusterName, Result, Session, status, usable};
 use crate::api::identity::ClusterRef;
 use crate::api::power::{self, Power};
 use crate::client::request::Requests;
 use crate::docker;
 use crate::docker::engine::Engine;
-use crate::host::wait;
 use crate::object::{Dynamic, Object};
-
-const PROBE_DEADLINE: Duration = Duration::from_secs(5);
-const PROBE_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PowerError {
@@ -47,8 +38,16 @@ pub(crate) enum PowerError {
     Lost(ClusterName, String),
 }
 
-/// Returns when the cluster's API answers. It also starts containers that were stopped by hand.
+/// Returns when the cluster is usable. It also starts containers that were stopped by hand.
 pub(crate) async fn start(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
+    match switch_on(session, cluster).await? {
+        (view, Hosts(Some((engine, _)))) => usable::until_usable(session, &engine, &view).await,
+        (_, Hosts(None)) => Ok(()),
+    }
+}
+
+/// Returns when the cluster's API answers.
+async fn switch_on(session: &Session<'_>, cluster: &ClusterName) -> Result<(View, Hosts)> {
     let view = View::load(session.client, cluster).await?;
     let (before, hosts) = Hosts::of(&view).await?;
     check_quorum(&view)?;
@@ -61,16 +60,8 @@ pub(crate) async fn start(session: &Session<'_>, cluster: &ClusterName) -> Resul
         mark(session, &view, Power::Starting).await?;
     }
     hosts.start(&view).await?;
-    until_it_answers(session, cluster).await
-}
-
-pub(crate) async fn until_it_answers(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
-    let awaited = "the cluster's API to answer";
-    session.observer.cluster(cluster, Some(awaited), &[]);
-    let timed_out = || Error::TimedOut { cluster: cluster.clone(), after: session.timeout, awaited: awaited.into() };
-    session.supervise(probe(session, cluster)).await.unwrap_or_else(|| Err(timed_out()))?;
-    session.observer.cluster(cluster, None, &[]);
-    Ok(())
+    usable::until_it_answers(session, cluster).await?;
+    Ok((view, hosts))
 }
 
 /// Reads the cluster, and first starts it if it is stopped or a `start` may not have finished.
@@ -79,24 +70,13 @@ pub(crate) async fn awake(session: &Session<'_>, cluster: &ClusterName) -> Resul
     if view.as_ref().is_none_or(|view| view.cluster.is_deleting() || Power::of(&view.cluster.metadata) == Power::On) {
         return Ok(view);
     }
-    start(session, cluster).await?;
+    switch_on(session, cluster).await?;
     View::find(session.client, cluster).await
 }
 
 pub(crate) async fn mark(session: &Session<'_>, view: &View, power: Power) -> Result<()> {
     let metadata = json!({"uid": view.cluster.metadata.uid, "annotations": {power::ANNOTATION: power.annotation()}});
     view.cluster.merge(session.client, &json!({"metadata": metadata})).await
-}
-
-/// A list proves more than a health endpoint does: the credentials, and etcd's quorum.
-async fn probe(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
-    wait::poll(PROBE_EVERY, async || {
-        // Read each time, since the daemon may be about to renew a certificate that expired during the stop.
-        let nodes = Api::<Node>::all(kubeconfig::connect(session.client, cluster).await?);
-        let listed = tokio::time::timeout(PROBE_DEADLINE, nodes.list(&ListParams::default().limit(1))).await;
-        Ok(matches!(listed, Ok(Ok(_))).then_some(()))
-    })
-    .await
 }
 
 /// A cluster's containers. One in memory has none, and the daemon does all.

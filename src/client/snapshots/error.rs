@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Tag;
+use super::{Source, Tag};
 use crate::client::{self, ClusterName};
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,22 @@ pub(crate) enum Error {
         .0.join("\n  ")
     )]
     Displaced(Vec<String>),
+
+    #[error(
+        "objects have the names that parts of the copy need:\n  {}\nDelete them, or give the copy another name.",
+        .0.join("\n  ")
+    )]
+    Taken(Vec<String>),
+    #[error(
+        "the snapshot was imported, so its cluster's addresses are not this home's\n\
+         `capdock up {args} --from {0}` starts a copy of it.",
+        args = .0.cluster.arguments()
+    )]
+    Imported(Source),
+    #[error("{} exists already\nChoose another name, or pass --force to replace a file.", .0.display())]
+    FileExists(PathBuf),
+    #[error("cannot import {}, and nothing was changed: {why}", path.display())]
+    NotImported { path: PathBuf, why: String },
 
     #[error("snapshot {0} is saved, but the cluster has not answered since")]
     SavedButSilent(Tag, #[source] Box<client::Error>),

@@ -49,9 +49,17 @@ impl Folder {
     }
 
     pub(crate) async fn lock(&self, progress: &dyn Progress) -> Result<FileLock> {
+        self.wait_for(Target::File(&self.path.join(LOCK)), progress).await
+    }
+
+    /// Keeps the snapshots as they are, for any number of readers.
+    pub(crate) async fn share(&self, progress: &dyn Progress) -> Result<FileLock> {
+        self.wait_for(Target::SharedFile(&self.path.join(LOCK)), progress).await
+    }
+
+    async fn wait_for(&self, lock: Target<'_>, progress: &dyn Progress) -> Result<FileLock> {
         let waiting = format!("Waiting for another snapshot command on cluster {}", self.cluster);
-        let path = self.path.join(LOCK);
-        Ok(FileLock::take(Target::File(&path), || progress.step(&waiting)).await.on_file("lock", &path)?)
+        Ok(FileLock::take(lock, || progress.step(&waiting)).await.on_file("lock", &self.path.join(LOCK))?)
     }
 
     pub(crate) fn tags(&self) -> home::Result<Vec<Tag>> {

@@ -1,6 +1,6 @@
 //! Sole use of one cluster's snapshots, in the home and in Docker.
 
-use super::{Folder, Result};
+use super::{Error, Folder, Result, Tag};
 use crate::docker::engine::Engine;
 use crate::docker::snapshot::Disks;
 use crate::home::Home;
@@ -18,6 +18,15 @@ impl Store {
         let disks = folder.disks(engine, &home.require_settings()?.id);
         let store = Self { _lock: folder.lock(progress).await?, folder, disks };
         store.sweep().await.map(|()| store)
+    }
+
+    /// Fails if a new snapshot cannot have the tag.
+    pub(crate) fn check_free(&self, tag: &Tag, may_replace: bool) -> Result<()> {
+        match self.folder.has(tag) {
+            false => Ok(()),
+            true if may_replace => self.folder.check_removable(tag),
+            true => Err(Error::Exists(self.folder.cluster.clone(), tag.clone()).into()),
+        }
     }
 
     /// Removes whatever belongs to no snapshot.

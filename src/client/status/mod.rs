@@ -5,6 +5,7 @@ mod countdown;
 mod extras;
 mod failure;
 pub(crate) mod health;
+pub(crate) mod history;
 mod host;
 mod pool;
 mod step;

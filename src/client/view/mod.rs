@@ -17,7 +17,7 @@ pub(crate) use self::source::Watch;
 use super::{ClusterName, Result};
 use crate::api::addons::{ClusterResourceSet, ClusterResourceSetBinding, ResourceRef};
 use crate::api::core::{Cluster, Machine, MachineDeployment, MachinePool, MachineSet};
-use crate::api::identity::{self, ClusterId};
+use crate::api::identity::{self, ClusterId, ClusterRef};
 use crate::api::init_record;
 use crate::api::keys::label;
 use crate::object::{Dynamic, Object, Reference};
@@ -146,6 +146,17 @@ impl View {
 
     pub(crate) fn cluster_id(&self) -> Option<ClusterId> {
         ClusterId::of(&self.cluster.metadata, self.infrastructure.as_ref().map(|it| &it.metadata))
+    }
+
+    /// What the engine knows the cluster by.
+    pub(crate) fn cluster_ref(&self) -> Option<ClusterRef> {
+        let ClusterName { namespace, name } = self.name();
+        Some(ClusterRef { namespace, name, id: self.cluster_id()? })
+    }
+
+    /// The same, only if its machines are containers.
+    pub(crate) fn in_docker(&self) -> Option<ClusterRef> {
+        self.infrastructure.as_ref().filter(|it| matches!(it.backend(), Backend::Docker(_))).and(self.cluster_ref())
     }
 
     /// The annotation that says which endpoint, or which further ports, the load balancer publishes on this host.

@@ -1,16 +1,14 @@
-//! Deleting clusters, and all that was made for them.
+//! Choosing the clusters that `down` deletes.
 
 mod ours;
 
 use futures::StreamExt;
 
 use crate::api::condition::name_some;
-use crate::client::kubeconfig::Contexts;
+use crate::client::deletion::Deleter;
 use crate::client::only::{Candidates, Unnamed};
-use crate::client::request::Requests;
-use crate::client::sweep::sweep;
 use crate::client::view::View;
-use crate::client::{ClusterName, Error, Result, Session, list, snapshots, status};
+use crate::client::{ClusterName, Error, Result, Session, list};
 use crate::home::DaemonOptions;
 use crate::host::bounded;
 
@@ -39,26 +37,17 @@ pub(crate) async fn only(
     }
 }
 
-/// Deletes a cluster and its contexts, and waits.
-pub(crate) async fn one(session: &Session<'_>, cluster: &ClusterName) -> Result<()> {
-    let view = View::find(session.client, cluster).await?;
-    if let Some(view) = &view {
-        session.observer.step(&format!("Deleting cluster {cluster}"));
-        begin(session, view).await?;
-    }
-    finish(session, cluster, view.as_ref()).await
-}
-
-/// Does so for every cluster on this home's infrastructure, in a namespace or in all.
+/// Deletes every cluster on this home's infrastructure, in a namespace or in all.
 ///
 /// All are asked to go before any is waited for, so one that fails does not hold up the others.
-pub(crate) async fn all(session: &Session<'_>, namespace: Option<&str>, daemon: &DaemonOptions) -> Result<Report> {
+pub(crate) async fn all(deleter: &Deleter<'_>, namespace: Option<&str>) -> Result<Report> {
+    let (session, daemon) = (deleter.session, &deleter.management.settings.daemon);
     let clusters = list::names(session.client, namespace).await?;
     let surveys = clusters.iter().map(async |cluster| {
         let Some(view) = View::find(session.client, cluster).await? else { return Ok(None) };
         let objection = ours::objection(session.client, &view, daemon).await?;
         if objection.is_none() {
-            begin(session, &view).await?;
+            deleter.begin(&view).await?;
         }
         Ok(Some((view, objection)))
     });
@@ -75,7 +64,7 @@ pub(crate) async fn all(session: &Session<'_>, namespace: Option<&str>, daemon: 
         let names = going.iter().map(|view| view.name().to_string());
         session.observer.step(&format!("Deleting {}", name_some("cluster", names)));
     }
-    let endings = going.iter().map(async |view| finish(session, &view.name(), Some(view)).await.map(|()| view.name()));
+    let endings = going.iter().map(async |view| deleter.finish(&view.name(), Some(view)).await.map(|()| view.name()));
     for ending in bounded::queue(CLUSTERS_AT_ONCE, endings).collect::<Vec<_>>().await {
         match ending {
             Ok(cluster) => report.deleted.push(cluster),
@@ -84,30 +73,7 @@ pub(crate) async fn all(session: &Session<'_>, namespace: Option<&str>, daemon: 
     }
     if namespace.is_none() && report.failures.is_empty() {
         // Clusters that were deleted in another way have left their contexts behind.
-        Contexts::locate(session.home).remove_all_but(&list::names(session.client, None).await?).await?;
+        deleter.contexts.remove_all_but(&list::names(session.client, None).await?).await?;
     }
     Ok(report)
-}
-
-async fn begin(session: &Session<'_>, view: &View) -> Result<()> {
-    // A pause may be a move's. Asking now would delete the cluster whenever someone resumes it.
-    if let Some(paused) = status::paused(view) {
-        return Err(paused.into());
-    }
-    Contexts::locate(session.home).reclaim_for_removal(session.client, view).await;
-    view.cluster.delete(session.client).await.map(drop)
-}
-
-async fn finish(session: &Session<'_>, cluster: &ClusterName, going: Option<&View>) -> Result<()> {
-    if let Some(view) = going {
-        session.until_gone(view).await?;
-    }
-    // With no Cluster, these are what an interrupted `down` has left.
-    let swept = sweep(session, cluster).await?;
-    let removed = Contexts::locate(session.home).remove(cluster).await?;
-    if going.is_none() && !swept && removed.is_empty() {
-        return Err(list::not_found(session.client, cluster).await);
-    }
-    snapshots::outlive(session.home, cluster, session.observer).await;
-    Ok(())
 }

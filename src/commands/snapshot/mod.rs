@@ -1,12 +1,15 @@
 //! `capdock snapshot`: named points that a whole cluster can go back to.
 
+mod file;
 pub(crate) mod list;
 pub(crate) mod restore;
 pub(crate) mod save;
+mod transfer;
 
 pub(crate) use self::list::{Summary, list};
 pub(crate) use self::restore::{IfAnother, restore};
 pub(crate) use self::save::{IfExists, save};
+pub(crate) use self::transfer::{export, import};
 use crate::client::snapshots::{Folder, Store, Tag};
 use crate::client::{ClusterName, Observer, Result};
 use crate::docker::engine::Engine;

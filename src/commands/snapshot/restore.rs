@@ -7,16 +7,15 @@ use serde_json::json;
 
 use super::Request;
 use super::save::{check_backend, infra_cluster_of};
-use crate::api::condition::name_some;
-use crate::api::core::{ClusterClass, Machine};
+use crate::api::core::ClusterClass;
 use crate::api::keys::annotation::PAUSED_FOR;
 use crate::api::power::Power;
 use crate::client::graph::Graph;
 use crate::client::kubeconfig::{Added, Contexts};
 use crate::client::request::Requests;
-use crate::client::snapshots::{Error, Folder, Store};
+use crate::client::snapshots::{self, Error, Folder, Source, Store};
 use crate::client::view::View;
-use crate::client::{Result, Session, leftovers, power, request};
+use crate::client::{Result, Session, leftovers, request};
 use crate::docker::snapshot::{Saved, Staged};
 use crate::object::Object;
 use crate::{api, setup};
@@ -31,7 +30,7 @@ pub(crate) enum IfAnother {
     Destroy,
 }
 
-/// Returns when the cluster's API answers. Gives its context, if the user has a kubeconfig.
+/// Returns when the cluster is usable. Gives its context, if the user has a kubeconfig.
 pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Result<Option<Added>> {
     let Request { home, cluster, tag, timeout, observer } = *request;
     let folder = Folder::of(home, cluster)?;
@@ -54,8 +53,7 @@ pub(crate) async fn restore(request: &Request<'_>, if_another: IfAnother) -> Res
     store.tidy(observer).await;
     replaced?;
 
-    let view = session.until(cluster, awaited).await?;
-    power::until_it_answers(&session, cluster).await?;
+    let view = snapshots::until_back(&session, &management.engine, cluster).await?;
     contexts.adopt(session.client, &view).await
 }
 
@@ -70,6 +68,9 @@ struct Plan {
 async fn prepare(session: &Session<'_>, store: &Store, request: &Request<'_>, if_another: IfAnother) -> Result<Plan> {
     let (client, cluster) = (session.client, request.cluster);
     let record = store.folder.read(request.tag)?;
+    if record.saved.imported {
+        return Err(Error::Imported(Source { cluster: cluster.clone(), tag: request.tag.clone() }).into());
+    }
     let objects = store.folder.read_objects(&record)?.addressed_to(client).await?;
     let view = View::find(client, cluster).await?;
     let present = match &view {
@@ -140,18 +141,5 @@ impl Plan {
         let starting = json!({"metadata": {"annotations": {api::power::ANNOTATION: Power::Starting.annotation()}}});
         View::load(client, cluster).await?.cluster.merge(client, &starting).await?;
         self.objects.resume(client, RESTORE).await
-    }
-}
-
-/// Objects come back with no status. A Cluster that was saved paused gets none until the user resumes it.
-fn awaited(view: &View) -> Option<String> {
-    let tended = view.machines.iter().map(|member| &member.machine).filter(|machine| !machine.has_paused_annotation());
-    let waiting: Vec<_> = tended.filter(|machine| machine.node_name().is_none()).map(Machine::name).collect();
-    if view.cluster.is_paused() {
-        None
-    } else if !waiting.is_empty() {
-        Some(format!("the cluster's API to answer for {}", name_some("Machine", waiting)))
-    } else {
-        (!view.came_up()).then(|| "the control plane".to_owned())
     }
 }

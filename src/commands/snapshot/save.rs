@@ -14,7 +14,7 @@ use crate::client::graph::Graph;
 use crate::client::snapshots::record::Record;
 use crate::client::snapshots::{Error, Folder, Store};
 use crate::client::view::{Backend, View};
-use crate::client::{ClusterName, Result, Session, power};
+use crate::client::{ClusterName, Result, Session, usable};
 use crate::docker::snapshot::Originals;
 use crate::home::{Home, external, settings};
 use crate::object::{Dynamic, Object};
@@ -38,12 +38,7 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
     let infra_cluster = infra_cluster_of(&view)?;
 
     let store = Store::open(home, folder, &management.engine, observer).await?;
-    if store.folder.has(tag) {
-        if if_exists == IfExists::Refuse {
-            return Err(Error::Exists(cluster.clone(), tag.clone()).into());
-        }
-        store.folder.check_removable(tag)?;
-    }
+    store.check_free(tag, if_exists == IfExists::Replace)?;
     let originals = store.disks.originals(&infra_cluster).await?;
     if management_port(home).is_some_and(|port| originals.publishes(port)) {
         return Err(Error::SelfHosted(cluster.clone()).into());
@@ -65,7 +60,7 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
 
     if originals.all_run() {
         let session = Session { home, client, observer, timeout };
-        power::until_it_answers(&session, cluster)
+        usable::until_it_answers(&session, cluster)
             .await
             .map_err(|error| Error::SavedButSilent(tag.clone(), error.into()))?;
     }
@@ -74,8 +69,7 @@ pub(crate) async fn save(request: &Request<'_>, if_exists: IfExists) -> Result<(
 
 pub(super) fn infra_cluster_of(view: &View) -> Result<ClusterRef> {
     check_backend(view)?;
-    let ClusterName { namespace, name } = view.name();
-    Ok(ClusterRef { namespace, name, id: view.cluster_id().ok_or_else(|| Error::NotUp(view.name()))? })
+    Ok(view.cluster_ref().ok_or_else(|| Error::NotUp(view.name()))?)
 }
 
 /// Refuses a cluster that is not made of containers.

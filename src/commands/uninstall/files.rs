@@ -2,7 +2,7 @@
 
 use crate::backend::docker::is_failure_log;
 use crate::backend::memory;
-use crate::client::snapshots;
+use crate::client::{snapshots, throwaway};
 use crate::home::{Entry, Home, HomeLock, ManagementApi, Result, Settings, clear};
 use crate::host::file::is_draft;
 
@@ -21,6 +21,7 @@ pub(super) fn erase(home: &Home, settings: Option<&Settings>, _lock: HomeLock) -
             (Entry::Failures, _) => clear(&path, |file| is_failure_log(file) || is_draft(file))?,
             (Entry::ImageCache, _) => clear(&path, crate::docker::image_cache::is_own_file)?,
             (Entry::Snapshots, _) => snapshots::erase(home).and_then(|()| clear(&path, |_| false))?,
+            (Entry::Throwaways, _) => throwaway::erase(home).and_then(|()| clear(&path, |_| false))?,
             _ if path.is_dir() => {}
             _ => home.remove(entry)?,
         }

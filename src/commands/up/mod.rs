@@ -1,4 +1,4 @@
-//! From nothing, or from what there is, to a cluster whose Nodes are Ready.
+//! From nothing, or from what there is, to a cluster that can be used.
 //!
 //! All that is wanted is written before the wait begins, so the daemon finishes the job if the command does not.
 
@@ -24,17 +24,19 @@ use crate::api::addons::ClusterResourceSet;
 use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;
 use crate::api::feature::Feature;
-use crate::api::host::Port;
+use crate::api::host::{HostOptions, Port};
 use crate::api::keys::annotation::UNFINISHED;
 use crate::api::keys::label;
 use crate::api::record::Record;
 use crate::client::kubeconfig::{Added, Contexts};
 use crate::client::manifest::{self, Manifest, PodNetwork};
 use crate::client::request::{Requests, list_if_served};
+use crate::client::snapshots::{Source, copy};
 use crate::client::status::{self, Goal};
 use crate::client::view::{MachineOwner, MachineView, View};
-use crate::client::{ClusterName, Observer, Result, Session, doctor, sweep};
-use crate::home::Home;
+use crate::client::{ClusterName, Observer, Result, Session, doctor, sweep, usable};
+use crate::docker::registry::{Registries, Registry};
+use crate::home::{Home, Management};
 use crate::host::wait::Limit;
 use crate::object::{Dynamic, Object};
 use crate::setup;
@@ -52,8 +54,6 @@ pub(crate) struct Up {
     /// What the names of the images in its local registry begin with.
     pub(crate) registry: Option<String>,
     pub(crate) is_podman: bool,
-    /// The user has yet to hear that the daemon can be started at login.
-    pub(crate) offers_service: bool,
 }
 
 pub(crate) async fn run(
@@ -86,8 +86,47 @@ pub(crate) async fn run(
     let goal = write(&session, request, &prepared, existing).await?;
     let view = session.until_settled(&cluster, &goal).await?;
     host::check_fit(&view, flags)?;
+    if goal.needs_ready_nodes(&view) {
+        usable::until_usable(&session, &management.engine, &view).await?;
+    }
 
-    let context = contexts.adopt(&client, &view).await?;
+    report(&management, &view, &contexts, (prepared.ports(), prepared.registry)).await
+}
+
+/// Makes a new cluster that is a copy of a snapshot.
+pub(crate) async fn copy(
+    home: &Home,
+    source: &Source,
+    name: &str,
+    contexts: &Contexts,
+    timeout: Limit,
+    observer: &dyn Observer,
+) -> Result<Up> {
+    source.folder(home)?;
+    contexts.check()?;
+    doctor::before_up(home, name, observer).await?;
+    let management = setup::connect(home, observer).await?;
+    let session = Session { home, client: &management.client, observer, timeout };
+    copy::begin(&session, &management, source, name).await?;
+    let view =
+        copy::finish(&session, &management, &ClusterName { name: name.into(), ..source.cluster.clone() }).await?;
+
+    let host = HostOptions::of(&view.cluster.metadata)?.unwrap_or_default();
+    let registries = Registries::new(&management.engine, &management.settings.id, &management.settings.network);
+    let registry = match &host.registry {
+        Some(choice) => Some(registries.inspect(&registries.name_of(choice)).await?),
+        None => None,
+    };
+    report(&management, &view, contexts, (host.publish, registry)).await
+}
+
+async fn report(
+    management: &Management,
+    view: &View,
+    contexts: &Contexts,
+    (ports, registry): (Vec<Port>, Option<Registry>),
+) -> Result<Up> {
+    let context = contexts.adopt(&management.client, view).await?;
     let nodes_ready = view.machines.iter().all(|member| member.machine.status.conditions.is_true(types::NODE_READY));
     let taints = |plane: &MachineOwner| {
         let kubeadm = plane.as_control_plane().and_then(Dynamic::read::<KubeadmControlPlane>).unwrap_or_default();
@@ -96,10 +135,8 @@ pub(crate) async fn run(
     let only_control_plane = view.machines.iter().all(MachineView::is_control_plane)
         && view.control_plane.as_ref().is_some_and(taints)
         && !Feature::SingleNode.is_on(&view.cluster.metadata);
-    let (ports, registry) = (prepared.ports(), prepared.registry.map(|registry| registry.host()));
-    let offers_service = setup::service::offer(home, observer).await?;
-    let is_podman = management.engine.facts().podman;
-    Ok(Up { cluster, context, nodes_ready, only_control_plane, ports, registry, is_podman, offers_service })
+    let (registry, is_podman) = (registry.map(|registry| registry.host()), management.engine.facts().podman);
+    Ok(Up { cluster: view.name(), context, nodes_ready, only_control_plane, ports, registry, is_podman })
 }
 
 /// Makes the management API say what the request does.

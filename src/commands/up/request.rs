@@ -38,7 +38,7 @@ pub(crate) enum Request {
 }
 
 impl Request {
-    pub(super) fn cluster(&self) -> ClusterName {
+    pub(crate) fn cluster(&self) -> ClusterName {
         match self {
             Self::Shaped { cluster, .. } | Self::Kind { cluster, .. } => cluster.clone(),
             Self::Manifest { manifest, .. } => manifest.name(),

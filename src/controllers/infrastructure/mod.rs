@@ -37,6 +37,7 @@ use self::single_node::SingleNodes;
 use self::storage::Storages;
 use self::template::Templates;
 use crate::api::condition::Condition;
+use crate::api::fault::ANNOTATION as FAULT;
 use crate::api::infrastructure::{
     DevCluster, DevMachine, DevMachinePool, DevMachineTemplate, DockerCluster, DockerMachine, DockerMachinePool,
     DockerMachineTemplate,
@@ -44,9 +45,6 @@ use crate::api::infrastructure::{
 use crate::backend::{self, Backends};
 use crate::runtime::{Error, Manager, Outcome, Pass, Result};
 use crate::workload::Workloads;
-
-/// The annotation by which a test makes an in-memory machine or cluster misbehave.
-const FAULT: &str = "capdock/fault";
 
 #[derive(Clone)]
 struct Context {

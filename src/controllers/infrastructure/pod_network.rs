@@ -17,6 +17,7 @@ use crate::api::condition::reason::FAILED;
 use crate::api::core::Cluster;
 use crate::api::feature::{Feature, POD_NETWORK_READY};
 use crate::api::keys::label;
+use crate::backend::docker::container_of;
 use crate::object::Object;
 use crate::runtime::{Controller, Outcome, Pass, Result};
 use crate::workload::Unreachable;
@@ -53,7 +54,8 @@ impl<K: InfraCluster> Controller for PodNetworks<K> {
         };
 
         let (ranges, nodes) = (members::ranges(&cluster), workload.ignoring_status().nodes().await?);
-        let pod_ranges: BTreeMap<_, _> = nodes.iter().map(|node| (container_of(node), pod_ranges_of(node))).collect();
+        let pod_ranges: BTreeMap<_, _> =
+            nodes.iter().map(|node| (container_of(node).to_owned(), pod_ranges_of(node))).collect();
         let any_node_has_range = pod_ranges.values().any(|ranges| !ranges.is_empty());
         let backend = self.0.backends.get(infra_cluster.backend);
         let connect = async {
@@ -111,12 +113,6 @@ fn readiness(seen: Observed, now: Timestamp) -> (Condition, Option<Timestamp>) {
             (not_ready("NotReady", "Waiting for a Node to be given a pod range"), deadline.filter(|it| *it > now))
         }
     }
-}
-
-/// A Node may have been given a name of its own.
-pub(super) fn container_of(node: &Node) -> String {
-    let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
-    provider_id.and_then(|id| id.strip_prefix("docker:////")).unwrap_or(node.name()).to_owned()
 }
 
 fn pod_ranges_of(node: &Node) -> Vec<IpNet> {

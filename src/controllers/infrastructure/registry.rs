@@ -11,12 +11,12 @@ use kube::api::{ObjectMeta, Patch, PatchParams};
 
 use super::kinds::InfraCluster;
 use super::members::{self, AnyInfraCluster};
-use super::pod_network::container_of;
 use super::{Context, ask, report};
 use crate::api::condition::Condition;
 use crate::api::core::Cluster;
 use crate::api::host::{HostOptions, REGISTRY_READY, RegistryChoice};
 use crate::api::record::Record;
+use crate::backend::docker::container_of;
 use crate::runtime::{Controller, Error, Outcome, Pass, Result};
 use crate::workload::Workload;
 
@@ -58,7 +58,8 @@ async fn serve(
     choice: &RegistryChoice,
     workload: &Workload,
 ) -> Result<Condition> {
-    let nodes: Vec<_> = workload.ignoring_status().nodes().await?.iter().map(container_of).collect();
+    let nodes: Vec<_> =
+        workload.ignoring_status().nodes().await?.iter().map(|it| container_of(it).to_owned()).collect();
     let serving =
         context.backends.get(infra_cluster.backend).serve_registry(pass, &infra_cluster.cluster, choice, &nodes);
     let registry = match ask(pass, "set up the registry", serving).await? {

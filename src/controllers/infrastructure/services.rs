@@ -9,9 +9,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{self as meta, Time};
 
 use super::kinds::InfraCluster;
 use super::members::{self, AnyInfraCluster};
-use super::pod_network::container_of;
 use super::{Context, ask, ready_unless, report};
 use crate::api::feature::{Feature, LOAD_BALANCERS_READY, PUBLISHED};
+use crate::backend::docker::container_of;
 use crate::backend::{ServicePort, ServiceSpec, ServiceState};
 use crate::docker::IpFamily;
 use crate::object::Object;
@@ -82,7 +82,7 @@ async fn serve(
 /// A node that is excluded still serves when no other can, as in a cluster of one.
 fn hosts(mut nodes: Vec<Node>) -> Vec<String> {
     nodes.sort_by_key(|node| node.label(EXCLUDED).is_some());
-    nodes.iter().map(container_of).collect()
+    nodes.iter().map(|it| container_of(it).to_owned()).collect()
 }
 
 /// What the Service asks of us, if anything, or why it cannot have that.

@@ -5,12 +5,14 @@ use std::fs::File;
 use std::io::{self, BufReader, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
+use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 const BLOCK_BYTES: u64 = 512;
@@ -31,7 +33,7 @@ pub(super) struct Extent {
 }
 
 /// A file that is gone once it is closed, however the process ends.
-pub(super) fn scratch_file() -> io::Result<File> {
+fn scratch_file() -> io::Result<File> {
     // /tmp is often memory, and images are large.
     let folder = std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into());
     tempfile::tempfile_in(folder).or_else(|_| tempfile::tempfile_in("/tmp"))
@@ -80,11 +82,23 @@ impl Archive {
     }
 }
 
-fn spool(mut source: impl io::Read) -> io::Result<File> {
+/// Blocks. Gives a scratch file with that content.
+pub(crate) fn spool(mut source: impl io::Read) -> io::Result<File> {
     let mut file = scratch_file()?;
     io::copy(&mut source, &mut file)?;
     file.rewind()?;
     Ok(file)
+}
+
+/// The same for what the engine sends.
+pub(crate) async fn spool_stream<E: From<io::Error>>(chunks: impl Stream<Item = Result<Bytes, E>>) -> Result<File, E> {
+    let (mut file, mut chunks) = (tokio::fs::File::from_std(scratch_file()?), pin!(chunks));
+    while let Some(chunk) = chunks.try_next().await? {
+        file.write_all(&chunk).await?;
+    }
+    file.flush().await?;
+    file.rewind().await?;
+    Ok(file.into_std().await)
 }
 
 fn index(file: &File) -> io::Result<HashMap<PathBuf, Extent>> {

@@ -27,7 +27,7 @@ pub(super) struct Image {
     pub(super) names: Vec<String>,
     /// The digest of the configuration.
     pub(super) id: String,
-    is_native: bool,
+    pub(super) is_native: bool,
     pub(super) config: Extent,
     pub(super) layers: Vec<Extent>,
 }

@@ -4,6 +4,7 @@
 //! gets the new, and one that has the same is sent nothing.
 
 mod archive;
+mod bundle;
 mod layout;
 mod name;
 mod source;
@@ -19,6 +20,8 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
+pub(crate) use self::archive::{spool, spool_stream};
+pub(crate) use self::bundle::Bundle;
 pub(crate) use self::name::in_full;
 pub(crate) use self::source::Source;
 use self::source::{Item, Packed};

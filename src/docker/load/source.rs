@@ -4,14 +4,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::pin::pin;
 use std::sync::Arc;
 
 use bollard::errors::Error as DockerError;
-use futures::TryStreamExt;
-use tokio::io::AsyncWriteExt;
 
-use super::archive::{Archive, scratch_file};
+use super::archive::{Archive, spool_stream};
 use super::layout::{self, Image};
 use super::{LoadError, name};
 use crate::api::loaded_images::LoadedImage;
@@ -113,13 +110,8 @@ impl Item {
 
 impl Packed {
     pub(super) async fn export(containers: &Containers, reference: &str) -> io::Result<Self> {
-        let mut file = tokio::fs::File::from_std(scratch_file()?);
-        let mut chunks = pin!(containers.docker.export_images(&[reference]));
-        while let Some(chunk) = chunks.try_next().await.map_err(io::Error::other)? {
-            file.write_all(&chunk).await?;
-        }
-        file.flush().await?;
-        let (archive, images) = unpack(file.into_std().await).await?;
+        let file = spool_stream(containers.docker.export_images(&[reference])).await.map_err(io::Error::other)?;
+        let (archive, images) = unpack(file).await?;
         let image = images.into_iter().next().ok_or_else(|| io::Error::other("Docker exported nothing"))?;
         Ok(Self { archive, image })
     }

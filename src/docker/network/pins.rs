@@ -20,6 +20,7 @@ use bollard::models::{ContainerSummary, ContainerSummaryStateEnum as State, Endp
 use super::{Network, NetworkError, failed_to, subnets};
 use crate::docker::containers::Containers;
 use crate::docker::engine::{Engine, is_not_found};
+use crate::docker::label;
 use crate::docker::snapshot::Reserved;
 
 /// Below the ports that the kernel and the engine give out by themselves, and below those of in-memory clusters.
@@ -116,6 +117,9 @@ async fn containers(engine: &Engine) -> Result<Vec<ContainerSummary>, NetworkErr
 }
 
 fn addresses_on(network: &str, containers: &[ContainerSummary]) -> HashSet<String> {
+    let lists = containers.iter().filter_map(|container| container.labels.as_ref()).flat_map(|labels| {
+        [label::FENCED_ADDRESSES, label::RESERVED_ADDRESSES].into_iter().filter_map(|key| labels.get(key))
+    });
     containers
         .iter()
         .filter_map(|container| container.network_settings.as_ref()?.networks.as_ref()?.get(network))
@@ -124,6 +128,7 @@ fn addresses_on(network: &str, containers: &[ContainerSummary]) -> HashSet<Strin
             [pinned, endpoint.ip_address.clone()]
         })
         .flatten()
+        .chain(lists.flat_map(|list| list.split(',')).map(str::to_owned))
         .collect()
 }
 

@@ -53,7 +53,12 @@ impl Blueprint {
     }
 
     pub(super) fn addresses(&self) -> impl Iterator<Item = IpAddr> {
-        [&self.pinned.ipv4_address, &self.pinned.ipv6_address].into_iter().filter_map(|it| it.as_ref()?.parse().ok())
+        addresses_in(&self.pinned)
+    }
+
+    pub(super) fn moved_to(&self, network: &str, pinned: EndpointIpamConfig) -> Self {
+        let host_config = HostConfig { network_mode: Some(network.to_owned()), ..self.host_config.clone() };
+        Self { host_config, network: network.to_owned(), pinned, ..self.clone() }
     }
 
     /// Where the host listens for it.
@@ -87,6 +92,10 @@ impl Blueprint {
             ..Default::default()
         }
     }
+}
+
+pub(super) fn addresses_in(pinned: &EndpointIpamConfig) -> impl Iterator<Item = IpAddr> {
+    [&pinned.ipv4_address, &pinned.ipv6_address].into_iter().filter_map(|it| it.as_ref()?.parse().ok())
 }
 
 /// The name of a node's volume.

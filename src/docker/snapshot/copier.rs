@@ -12,7 +12,7 @@ use crate::docker::containers::{Container, Containers};
 use crate::docker::error::failed_to;
 
 const SCRIPT: &str = include_str!("disk.sh");
-const STORE: &str = "/snapshot";
+pub(super) const STORE: &str = "/snapshot";
 /// Where the copier's root appears without its mounts, so that the image's own `/var` can be read.
 const BARE_ROOT: &str = "/mnt";
 
@@ -35,7 +35,9 @@ pub(super) enum Direction {
 /// What a copier is for.
 pub(super) struct CopyJob<'a> {
     pub(super) snapshot: &'a str,
-    /// The name of the archive in it.
+    /// The ID of the cluster whose disk it is.
+    pub(super) cluster: &'a str,
+    /// The name of the archive in the snapshot.
     pub(super) archive: &'a str,
     pub(super) node: &'a Blueprint,
     /// The node's image, which has the tools.
@@ -56,13 +58,12 @@ pub(super) struct Copier {
 impl Copier {
     pub(super) async fn start(disks: &Disks, job: CopyJob<'_>) -> Result<Self> {
         let (containers, archive) = (disks.containers.clone(), job.archive.to_owned());
-        let name = format!("{}-{archive}", volume_name(job.snapshot));
+        let name = format!("{}-{archive}-{}", volume_name(job.snapshot), job.cluster);
         let container = containers.create(&name, request(disks, &job)).await?;
         let options = AttachContainerOptionsBuilder::new().stream(true).stdin(true).stdout(true).build();
         let attached = containers.docker.attach_container(&container.id, Some(options)).await;
         let lifeline = attached.map_err(failed_to(format!("attach to {name}")))?;
         containers.start(&container).await?;
-        containers.exec(&container, "uncover the image", &["mount", "--bind", "/", BARE_ROOT]).run().await?;
         Ok(Self { containers, container, archive, _lifeline: lifeline })
     }
 
@@ -99,7 +100,8 @@ impl Copier {
 
     async fn run(&self, verb: &str) -> Result<String, DockerError> {
         let (archive, original) = (format!("{STORE}/{}", self.archive), format!("{BARE_ROOT}{DISK}"));
-        let argv = ["sh", "-c", SCRIPT, "disk", verb, &archive, DISK, &original];
+        let script = format!("[ -d {original} ] || mount --bind / {BARE_ROOT} || exit\n{SCRIPT}");
+        let argv = ["sh", "-c", &script, "disk", verb, &archive, DISK, &original];
         self.containers.exec(&self.container, &format!("{verb} the disk"), &argv).run().await
     }
 }

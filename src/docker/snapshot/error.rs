@@ -17,6 +17,8 @@ pub(crate) enum Error {
     Missing(String),
     #[error("the saved disk of {0} is damaged")]
     Damaged(String),
+    #[error("the snapshot cannot be copied: {0}")]
+    NotCopyable(String),
     #[error("{0}")]
     InTheWay(String),
     #[error("Docker's disk is full\nMake room, and try again. `docker system df` shows what takes it up.")]

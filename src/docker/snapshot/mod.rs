@@ -5,22 +5,26 @@
 
 mod blueprint;
 mod copier;
+mod copy;
 mod error;
 mod reservation;
 mod restore;
 mod save;
 mod sweep;
+mod transfer;
 
 use serde::{Deserialize, Serialize};
 
 use self::blueprint::Blueprint;
 use self::copier::Checksum;
+pub(crate) use self::copy::{Changes, Layout, discard, unfinished};
 pub(crate) use self::error::Error;
 use self::error::Result;
 pub(crate) use self::reservation::Reserved;
 pub(crate) use self::restore::Staged;
 pub(crate) use self::save::Originals;
 pub(crate) use self::sweep::remove_snapshots;
+pub(crate) use self::transfer::{Bulk, Checked};
 use super::containers::{Container, Containers};
 use super::engine::Engine;
 use super::ownership::{self};
@@ -44,6 +48,9 @@ pub(crate) struct Saved {
     /// That of the PersistentVolumes, if the cluster has storage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     storage: Option<Checksum>,
+    /// It has come from another home, without the images of its load balancers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) imported: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,7 +64,16 @@ struct SavedContainer {
 
 impl Saved {
     pub(crate) fn nodes(&self) -> usize {
-        self.containers.iter().filter(|container| container.disk.is_some()).count()
+        self.node_blueprints().count()
+    }
+
+    fn node_blueprints(&self) -> impl Iterator<Item = &Blueprint> {
+        self.containers.iter().filter(|container| container.disk.is_some()).map(|container| &container.blueprint)
+    }
+
+    /// Those of its containers.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.containers.iter().map(|container| container.blueprint.name.as_str())
     }
 
     /// The size of the saved disks.

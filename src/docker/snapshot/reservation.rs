@@ -37,10 +37,9 @@ impl Reserved {
 }
 
 pub(super) fn labels(containers: &[&Blueprint]) -> HashMap<String, String> {
-    let addresses: Vec<_> = containers.iter().flat_map(|it| it.addresses()).map(|it| it.to_string()).collect();
-    let ports: Vec<_> = containers.iter().flat_map(|it| it.published()).map(|it| it.port().to_string()).collect();
-    [(label::RESERVED_ADDRESSES.to_owned(), addresses.join(",")), (label::RESERVED_PORTS.to_owned(), ports.join(","))]
-        .into()
+    let addresses = label::list(containers.iter().flat_map(|it| it.addresses()));
+    let ports = label::list(containers.iter().flat_map(|it| it.published()).map(|it| it.port()));
+    label::set([(label::RESERVED_ADDRESSES, &*addresses), (label::RESERVED_PORTS, &ports)])
 }
 
 #[cfg(test)]

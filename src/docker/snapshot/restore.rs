@@ -7,7 +7,7 @@ use bollard::models::ContainerSummary;
 use bollard::query_parameters::RenameContainerOptionsBuilder;
 
 use super::blueprint::{self, Blueprint};
-use super::copier::{Copier, CopyJob, Direction};
+use super::copier::{Checksum, Copier, CopyJob, Direction};
 use super::save::whole;
 use super::{Disks, Error, Result, STAGED, STORAGE, Saved, SavedContainer, volume_name};
 use crate::api::identity::{ClusterId, ClusterRef};
@@ -36,7 +36,7 @@ impl Disks {
         };
         let volume = volume_name(&saved.id);
         judge(format!("volume {volume}"), docker.inspect_volume(&volume).await.map(drop))?;
-        for container in &saved.containers {
+        for container in saved.containers.iter().filter(|it| it.disk.is_some() || !saved.imported) {
             let image = self.image(&saved.id, &container.blueprint.name);
             judge(format!("image {image}"), docker.inspect_image(&image).await.map(drop))?;
         }
@@ -53,11 +53,12 @@ impl Disks {
         let cluster = self.cluster_with(&saved.cluster_id).ok_or_else(|| Error::Damaged(self.cluster.clone()))?;
         self.check_complete(saved).await?;
         self.check_room(saved).await?;
-        let containers = whole(saved.containers.iter().map(|container| self.stage_one(&saved.id, container))).await?;
+        let containers =
+            whole(saved.containers.iter().map(|container| self.stage_one(saved, &cluster, container))).await?;
         match ownership::claim(&self.containers, &self.home, &cluster).await? {
             Some(refusal) => Err(Error::InTheWay(refusal)),
             // Only now is the volume known to be this home's.
-            None => Ok(Staged { cluster, containers, storage: self.stage_storage(saved).await? }),
+            None => Ok(Staged { containers, storage: self.stage_storage(saved, &cluster).await?, cluster }),
         }
     }
 
@@ -88,39 +89,50 @@ impl Disks {
         Some(ClusterRef { namespace: self.namespace.clone(), name: self.cluster.clone(), id: ClusterId::parse(id)? })
     }
 
-    async fn stage_one(&self, snapshot: &str, saved: &SavedContainer) -> Result<Container> {
-        let node = &saved.blueprint;
-        let image = self.image(snapshot, &node.name);
-        let mut request = node.request(image.clone(), saved.disk.is_some());
+    async fn stage_one(&self, saved: &Saved, cluster: &ClusterRef, one: &SavedContainer) -> Result<Container> {
+        let node = &one.blueprint;
+        let mut request = node.request(self.image(&saved.id, &node.name), one.disk.is_some());
         // The original's maker may be a home that the cluster was moved from.
         request.labels.get_or_insert_default().insert(label::CREATED_BY.to_owned(), self.home.clone());
         let container = self.containers.create(&format!("{}{STAGED}", node.name), request).await?;
-        if let Some(checksum) = &saved.disk {
-            let disk = blueprint::disk_of(&self.containers.inspect(&container).await?);
-            let disk = disk.ok_or_else(|| Error::Missing(format!("the new disk of {} is gone", node.name)))?;
-            let job = CopyJob {
-                snapshot,
-                archive: &node.name,
-                node,
-                image: &image,
-                disk: &disk,
-                direction: Direction::ToDisk,
-            };
-            Copier::start(self, job).await?.restore(checksum).await?;
+        if let Some(checksum) = &one.disk {
+            self.fill(saved, cluster, node, &container, checksum).await?;
         }
         Ok(container)
     }
 
+    /// Unpacks the saved disk of `node` into that of a new container.
+    pub(super) async fn fill(
+        &self,
+        saved: &Saved,
+        cluster: &ClusterRef,
+        node: &Blueprint,
+        container: &Container,
+        checksum: &Checksum,
+    ) -> Result<()> {
+        let disk = blueprint::disk_of(&self.containers.inspect(container).await?);
+        let disk = disk.ok_or_else(|| Error::Missing(format!("the new disk of {} is gone", node.name)))?;
+        self.copier_to(saved, cluster, node, (&node.name, &disk)).await?.restore(checksum).await
+    }
+
     /// The staged nodes have made the volume, if it was gone.
-    async fn stage_storage(&self, saved: &Saved) -> Result<Option<Copier>> {
-        let any_node = saved.containers.iter().find(|container| container.disk.is_some());
-        let (Some(checksum), Some(SavedContainer { blueprint: node, .. })) = (&saved.storage, any_node) else {
-            return Ok(None);
-        };
-        let (image, disk) = (&self.image(&saved.id, &node.name), &storage::volume_name(&saved.cluster_id));
-        let job = CopyJob { snapshot: &saved.id, archive: STORAGE, node, image, disk, direction: Direction::ToDisk };
-        let copier = Copier::start(self, job).await?;
+    async fn stage_storage(&self, saved: &Saved, cluster: &ClusterRef) -> Result<Option<Copier>> {
+        let (Some(checksum), Some(node)) = (&saved.storage, saved.node_blueprints().next()) else { return Ok(None) };
+        let copier = self.copier_to(saved, cluster, node, (STORAGE, &storage::volume_name(&saved.cluster_id))).await?;
         copier.stage(checksum).await.map(|()| Some(copier))
+    }
+
+    /// It runs from the image of `node`.
+    pub(super) async fn copier_to(
+        &self,
+        Saved { id: snapshot, .. }: &Saved,
+        cluster: &ClusterRef,
+        node: &Blueprint,
+        (archive, disk): (&str, &str),
+    ) -> Result<Copier> {
+        let (image, cluster) = (&self.image(snapshot, &node.name), cluster.id.as_str());
+        Copier::start(self, CopyJob { snapshot, cluster, archive, node, image, disk, direction: Direction::ToDisk })
+            .await
     }
 
     /// Fails if anything but the cluster's present containers holds a name, an address or a port of the saved ones.

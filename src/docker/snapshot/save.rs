@@ -67,7 +67,7 @@ impl Disks {
         let all = &originals.all;
         self.create_volume(id, all).await?;
         let (copiers, of_storage) = tokio::join!(
-            whole(all.iter().map(|original| self.copier(id, original))),
+            whole(all.iter().map(|original| self.copier(id, &originals.cluster_id, original))),
             self.storage_copier(id, originals)
         );
         let (copiers, of_storage) = (copiers?, of_storage?);
@@ -87,7 +87,8 @@ impl Disks {
             Ok(SavedContainer { blueprint: original.blueprint.clone(), disk })
         }));
         let (containers, storage) = (containers.await?, whole(of_storage.iter().map(Copier::checksum)).await?.pop());
-        Ok((Saved { id: id.to_owned(), cluster_id: originals.cluster_id.clone(), containers, storage }, outcome))
+        let (id, cluster_id) = (id.to_owned(), originals.cluster_id.clone());
+        Ok((Saved { id, cluster_id, containers, storage, imported: false }, outcome))
     }
 
     async fn create_volume(&self, id: &str, all: &[Original]) -> Result<()> {
@@ -97,9 +98,9 @@ impl Disks {
         Ok(())
     }
 
-    async fn copier(&self, snapshot: &str, original: &Original) -> Result<Option<Copier>> {
+    async fn copier(&self, snapshot: &str, cluster: &str, original: &Original) -> Result<Option<Copier>> {
         let Original { blueprint: node, image, disk: Some(disk), .. } = original else { return Ok(None) };
-        let job = CopyJob { snapshot, archive: &node.name, node, image, disk, direction: Direction::FromDisk };
+        let job = CopyJob { snapshot, cluster, archive: &node.name, node, image, disk, direction: Direction::FromDisk };
         Copier::start(self, job).await.map(Some)
     }
 
@@ -108,8 +109,8 @@ impl Disks {
         let Some(Original { blueprint: node, image, .. }) = originals.all.iter().find(has_storage) else {
             return Ok(None);
         };
-        let disk = &storage::volume_name(&originals.cluster_id);
-        let job = CopyJob { snapshot, archive: STORAGE, node, image, disk, direction: Direction::FromDisk };
+        let (cluster, disk) = (&originals.cluster_id, &storage::volume_name(&originals.cluster_id));
+        let job = CopyJob { snapshot, cluster, archive: STORAGE, node, image, disk, direction: Direction::FromDisk };
         Copier::start(self, job).await.map(Some)
     }
 

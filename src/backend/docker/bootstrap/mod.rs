@@ -122,7 +122,9 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, node: &Container) -> R
     let report = match node.life {
         // A command costs a tenth of a second of the processors that kubeadm needs.
         Life::Running if docker.bootstrap_ends.is_running(&node.id, pass.waker()) => return Ok(Bootstrap::Running),
-        Life::Running => Some(runner(&docker.containers, node, "check the bootstrap", "status", &[]).run().await?),
+        Life::Running if !node.is_paused => {
+            Some(runner(&docker.containers, node, "check the bootstrap", "status", &[]).run().await?)
+        }
         // It may have finished, and then stopped, while the daemon was down.
         _ => docker.containers.read_file(node, &format!("{}/result", bootstrap_directory())).await?,
     };

@@ -1,4 +1,4 @@
-//! Patches to kubeadm's static pods, which take the waits out of a control plane's start.
+//! Patches to kubeadm's static pods and to CoreDNS, which take the waits out of a control plane's start.
 
 use serde_json::{Value, json};
 
@@ -30,7 +30,12 @@ pub(super) fn script() -> String {
     let rates = ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect-retry-period=500ms"]
         .map(|flag| json!({"op": "add", "path": "/spec/containers/0/command/1", "value": flag}));
 
-    let files = probes.into_iter().chain([("kube-controller-manager+json".to_owned(), json!(rates))]);
+    // CoreDNS is probed only every ten seconds, and at once when it has started. kubeadm before 1.31 skips this patch.
+    let ready = json!({"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 1, "failureThreshold": 3600});
+    let dns = json!({"spec": {"template": {"spec": {"containers": [{"name": "coredns", "startupProbe": ready}]}}}});
+
+    let more = [("kube-controller-manager+json", json!(rates)), ("corednsdeployment+strategic", dns)];
+    let files = probes.into_iter().chain(more.map(|(name, patch)| (name.to_owned(), patch)));
     let writes =
         files.map(|(name, patch)| format!("printf '%s\\n' {} >{DIRECTORY}/{name}.json", quote(&patch.to_string())));
     [format!("mkdir -p {DIRECTORY}")].into_iter().chain(writes).collect::<Vec<_>>().join("\n")

@@ -5,11 +5,11 @@ use crate::docker::containers::{Container, Containers};
 use crate::docker::error::Result;
 use crate::docker::label;
 use crate::docker::label::Labels;
-use crate::docker::ownership::{FORMAT, filter, labels, owned};
+use crate::docker::ownership::{CONTROL_PLANE_ROLE, FORMAT, filter, labels, owned};
 
 pub(crate) fn node_labels(home: &str, machine: &MachineSpec) -> Labels {
     let role = match machine.role {
-        Role::ControlPlane => "control-plane",
+        Role::ControlPlane => CONTROL_PLANE_ROLE,
         Role::Worker => "worker",
     };
     let mut more = vec![

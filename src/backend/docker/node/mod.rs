@@ -10,13 +10,14 @@ pub(super) mod host;
 mod images;
 mod labels;
 mod loaded_images;
+pub(super) mod outage;
 mod proxy;
 
 pub(super) use self::images::Stocked;
 use super::events::Topic;
 use super::launch::{Halt, log_image_step};
 use super::{Docker, bootstrap};
-
+use crate::api::fault::Outage;
 use crate::backend::{
     Bootstrap, BootstrapData, Host, LogRetention, MachineRef, MachineSpec, MachineState, NodeOptions, Progress, Step,
 };
@@ -188,6 +189,9 @@ pub(super) async fn observe(docker: &Docker, pass: &Pass, machine: &MachineSpec)
         Life::Running => MachineState { bootstrap, ..running(machine, &node) },
         Life::NeverStarted | Life::Stopped => {
             docker.known(&node.id, |known| known.certificates = None);
+            if machine.fault.as_deref() == Some(Outage::Kill.name()) {
+                return Ok(lost(format!("the fault `kill` has ended the container {name}"), bootstrap));
+            }
             let advice = crate::docker::inotify::advice_for(&docker.containers, &node).await;
             lost(format!("the container {name} is stopped{advice}"), bootstrap)
         }

@@ -34,7 +34,7 @@ impl Docker {
         let (nodes, peers): (Vec<_>, Vec<_>) = nodes
             .iter()
             .filter_map(|node| {
-                let pods = pod_ranges.get(&node.name).filter(|pods| !pods.is_empty())?.clone();
+                let pods = pod_ranges.get(node.original_name()).filter(|pods| !pods.is_empty())?.clone();
                 Some((node, Peer { name: node.name.clone(), pods, addresses: node.addresses.clone() }))
             })
             .unzip();

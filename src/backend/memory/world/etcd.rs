@@ -33,7 +33,7 @@ pub(crate) enum MemberState {
     /// Added and never started, so it has no name and no vote.
     Learner,
     Running,
-    /// Its machine is gone, and it still counts towards the quorum.
+    /// Its machine is gone or silent, and it still counts towards the quorum.
     Down,
 }
 
@@ -114,6 +114,13 @@ impl Etcd {
             if member.id == id && member.state == MemberState::Running {
                 member.state = MemberState::Down;
             }
+        }
+        self.elect();
+    }
+
+    pub(super) fn resume(&mut self, id: u64) {
+        for member in self.members.iter_mut().filter(|it| it.id == id && it.state == MemberState::Down) {
+            member.state = MemberState::Running;
         }
         self.elect();
     }

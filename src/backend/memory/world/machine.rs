@@ -37,6 +37,8 @@ pub(crate) struct Machine {
 pub(crate) enum Power {
     BootingUntil(Timestamp),
     On,
+    /// A fault keeps it from the rest of the cluster, until that is lifted.
+    Silent,
     Lost,
 }
 
@@ -102,10 +104,10 @@ impl Machine {
         let (host, bootstrap) = match (self.power, &self.run) {
             (Power::Lost, _) => (Host::Lost("the fault `lost` took the machine away".to_owned()), Bootstrap::Unknown),
             (Power::BootingUntil(_), _) => (Host::Starting, Bootstrap::NotStarted),
-            (Power::On, None) => (Host::Up, Bootstrap::NotStarted),
-            (Power::On, Some(Run { failure: Some(why), .. })) => (Host::Up, Bootstrap::Failed(why.clone())),
-            (Power::On, Some(run)) if run.actions.is_empty() => (Host::Up, Bootstrap::Completed),
-            (Power::On, Some(_)) => (Host::Up, Bootstrap::Running),
+            (Power::Silent, _) if self.fault == Some(MachineFault::Kill) => {
+                (Host::Lost("the fault `kill` has ended the machine".to_owned()), Bootstrap::Unknown)
+            }
+            (Power::On | Power::Silent, run) => (Host::Up, run.as_ref().map_or(Bootstrap::NotStarted, Run::state)),
         };
         let done = [
             (Step::Vm, host != Host::Starting),
@@ -150,7 +152,7 @@ impl Machine {
         match self.power {
             Power::BootingUntil(until) => Some(until),
             Power::On => self.run.as_ref().and_then(Run::deadline),
-            Power::Lost => None,
+            Power::Silent | Power::Lost => None,
         }
     }
 
@@ -158,7 +160,7 @@ impl Machine {
         match self.power {
             Power::BootingUntil(_) => true,
             Power::On => self.run.as_ref().is_some_and(|run| !run.actions.is_empty()),
-            Power::Lost => false,
+            Power::Silent | Power::Lost => false,
         }
     }
 }
@@ -176,6 +178,14 @@ impl Action {
 }
 
 impl Run {
+    fn state(&self) -> Bootstrap {
+        match &self.failure {
+            Some(why) => Bootstrap::Failed(why.clone()),
+            None if self.actions.is_empty() => Bootstrap::Completed,
+            None => Bootstrap::Running,
+        }
+    }
+
     /// When the current action ends, or gives up. The limits are kubeadm's defaults.
     pub(super) fn deadline(&self) -> Option<Timestamp> {
         let limit = match self.actions.front()? {

@@ -131,9 +131,16 @@ impl World {
 
     pub(crate) fn set_fault(&mut self, name: &str, fault: Option<MachineFault>, now: Timestamp) {
         let Some(machine) = self.machine(name).filter(|machine| machine.fault != fault) else { return };
-        if fault == Some(MachineFault::Lost) && machine.power != Power::Lost {
-            self.record(Event::MachineLost, name, now);
-            self.power_off(name, now);
+        let silences = matches!(fault, Some(MachineFault::Kill | MachineFault::Freeze | MachineFault::CutOff));
+        match machine.power {
+            Power::Lost => {}
+            _ if fault == Some(MachineFault::Lost) => {
+                self.record(Event::MachineLost, name, now);
+                self.power_off(name, Power::Lost, now);
+            }
+            Power::On if silences => self.power_off(name, Power::Silent, now),
+            Power::Silent if !silences => self.power_on(name, now),
+            Power::BootingUntil(_) | Power::On | Power::Silent => {}
         }
         self.edit(name, |machine| machine.fault = fault);
     }
@@ -142,7 +149,7 @@ impl World {
     pub(crate) fn remove_machine(&mut self, name: &str, now: Timestamp) {
         if self.machines.contains_key(name) {
             self.record(Event::MachineRemoved, name, now);
-            self.power_off(name, now);
+            self.power_off(name, Power::Lost, now);
             self.machines.remove(name);
             self.index(name);
         }
@@ -155,9 +162,9 @@ impl World {
         self.record(Event::ClusterRemoved, "", now);
     }
 
-    fn power_off(&mut self, name: &str, now: Timestamp) {
+    fn power_off(&mut self, name: &str, power: Power, now: Timestamp) {
         let Some(&Machine { member, started, .. }) = self.machine(name) else { return };
-        self.edit(name, |machine| machine.power = Power::Lost);
+        self.edit(name, |machine| machine.power = power);
         let node = self.node_of(name).to_owned();
         // A machine that was lost earlier may have left the name to another.
         if started.kubelet && self.behind(&node).is_none() {
@@ -168,6 +175,20 @@ impl World {
             self.cluster.etcd.stop(member);
             if had_quorum && self.cluster.etcd.leader.is_none() {
                 self.record(Event::QuorumLost, name, now);
+            }
+        }
+    }
+
+    fn power_on(&mut self, name: &str, now: Timestamp) {
+        let Some(&Machine { member, started, .. }) = self.machine(name) else { return };
+        self.edit(name, |machine| machine.power = Power::On);
+        member.inspect(|&member| self.cluster.etcd.resume(member));
+        if started.kubelet {
+            let node = self.node_of(name).to_owned();
+            nodes::report_again(&mut self.store, &node, now);
+            // Those that were deleted meanwhile can end now.
+            for pod in self.store.keys(Kind::Pod, "", |pod| pod["spec"]["nodeName"] == node) {
+                self.tend_pod(&pod, now);
             }
         }
     }

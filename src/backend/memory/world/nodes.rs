@@ -9,6 +9,8 @@ use crate::backend::memory::CAPACITY;
 use crate::backend::memory::store::{Json, Kind, Store, condition};
 
 const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+/// Why a pod is not Ready while its Node is silent.
+const NOT_READY: &str = "NodeNotReady";
 
 /// Each condition's type, and its status and reason on a healthy Node.
 const HEALTHY: [(&str, &str, &str); 4] = [
@@ -80,6 +82,21 @@ pub(super) fn fall_silent(store: &mut Store, name: &str, now: Timestamp) {
     store.amend(&key, json!({"spec": {"taints": taints}, "status": {"conditions": conditions}}));
 
     for key in store.keys(Kind::Pod, "", |pod| pod["spec"]["nodeName"] == name && pod.condition("Ready") == "True") {
-        super::pods::set_condition(store, &key, condition("Ready", "False", "NodeNotReady", now));
+        super::pods::set_condition(store, &key, condition("Ready", "False", NOT_READY, now));
+    }
+}
+
+/// Undoes [`fall_silent`].
+pub(super) fn report_again(store: &mut Store, name: &str, now: Timestamp) {
+    let key = Kind::Node.named(name);
+    let Some(node) = store.get(&key) else { return };
+    let taints: Vec<_> = node["spec"]["taints"].items().iter().filter(|it| it["key"] != UNREACHABLE).cloned().collect();
+    let taints = Some(taints).filter(|taints| !taints.is_empty());
+    let conditions = HEALTHY.map(|(kind, status, reason)| condition(kind, status, reason, now));
+    store.amend(&key, json!({"spec": {"taints": taints}, "status": {"conditions": conditions}}));
+
+    let was_ready = |pod: &Value| pod["status"]["conditions"].items().iter().any(|it| it["reason"] == NOT_READY);
+    for key in store.keys(Kind::Pod, "", |pod| pod["spec"]["nodeName"] == name && was_ready(pod)) {
+        super::pods::set_condition(store, &key, condition("Ready", "True", "", now));
     }
 }

@@ -13,6 +13,7 @@ use super::{Context, ask, balancer};
 use crate::api::condition::reason::FAILED;
 use crate::api::condition::{Condition, Summary, types};
 use crate::api::core::Cluster;
+use crate::api::fault::{FAULTED, REFUSED};
 use crate::api::identity::{self, Identity};
 use crate::api::keys::{annotation, finalizer, label};
 use crate::api::power::{Power, STOPPED};
@@ -73,6 +74,7 @@ async fn serve(
     cluster: &Cluster,
     infra_cluster: &AnyInfraCluster,
 ) -> Result<()> {
+    refuse_fault(object, pass, infra_cluster);
     power::follow(context, pass, cluster, infra_cluster, &mut object.status_mut().conditions).await?;
     let seen = Observed {
         is_managed_externally: infra_cluster.is_managed_externally,
@@ -104,6 +106,16 @@ async fn serve(
         }
     }
     Ok(())
+}
+
+fn refuse_fault(object: &mut impl InfraCluster, pass: &Pass, infra_cluster: &AnyInfraCluster) {
+    const WHY: &str = "a cluster of containers takes no fault. Give one to its machines, with `capdock fault`";
+    let conditions = &mut object.status_mut().conditions;
+    if infra_cluster.fault.is_none() || infra_cluster.backend.capabilities().simulates_faults {
+        return conditions.remove(FAULTED);
+    }
+    pass.warn("FaultRefused", WHY);
+    conditions.set(Condition::no(FAULTED, REFUSED).because(WHY));
 }
 
 fn publish(object: &mut impl InfraCluster, endpoint: Endpoint) {

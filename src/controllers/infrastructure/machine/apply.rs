@@ -140,7 +140,8 @@ impl Executor<'_> {
         if upkeep.initialise_node {
             // Others wait to hear that the bootstrap has completed, and should not wait for the workload cluster too.
             self.pass.save(object).await?;
-            let provider_id = self.backend.provider_id(spec);
+            // That of a copy names the container that was saved.
+            let provider_id = object.provider_id().map_or_else(|| self.backend.provider_id(spec), str::to_owned);
             initialised = node::initialise(self.context, self.pass, self.parents, &provider_id, state).await;
         }
         // This follows even an error, since expired certificates may be why the cluster does not answer.

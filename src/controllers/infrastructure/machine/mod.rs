@@ -6,6 +6,7 @@
 mod apply;
 mod certificates;
 mod deletion;
+mod fault;
 mod node;
 mod observe;
 mod plan;
@@ -50,6 +51,7 @@ impl<K: InfraMachine> Controller for Machines<K> {
         let has_a_mark = object.provider_id().is_some() || object.status().initialization.provisioned == Some(true);
         if let Some(spec) = spec.as_ref().filter(|_| has_a_mark) {
             apply::record_provisioned(backend, object, spec);
+            fault::keep(backend, pass, object, spec).await?;
         }
         let seen = observe::observe(backend, pass, &parents, object, spec.as_ref()).await?;
         let step = plan::plan(&seen);

@@ -1,0 +1,85 @@
+//! Running the user's command as a shell would.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+
+use rustix::process::{Pid, Signal, getpgrp, kill_process};
+use tokio::process::Command;
+use tokio::signal::unix::{self, SignalKind};
+
+use super::Loan;
+use crate::client::Result;
+use crate::client::throwaway::Note;
+use crate::host::Progress;
+
+/// The signals that ask a program to end. While this lives, none of them ends this one.
+pub(crate) struct Signals {
+    streams: [(unix::Signal, Signal); 3],
+    pub(crate) any_came: bool,
+}
+
+impl Signals {
+    pub(crate) fn listen() -> io::Result<Self> {
+        let to = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw())).map(|stream| (stream, signal));
+        Ok(Self { streams: [to(Signal::INT)?, to(Signal::TERM)?, to(Signal::HUP)?], any_came: false })
+    }
+
+    async fn next(&mut self) -> Signal {
+        let arrivals = self.streams.iter_mut().map(|(stream, signal)| {
+            Box::pin(async move {
+                stream.recv().await;
+                *signal
+            })
+        });
+        let signal = futures::future::select_all(arrivals).await.0;
+        self.any_came = true;
+        signal
+    }
+
+    /// Waits for one, and gives the exit code of a program that it has ended.
+    pub(crate) async fn exit_code(&mut self) -> u8 {
+        code_for(self.next().await.as_raw())
+    }
+}
+
+fn code_for(signal: i32) -> u8 {
+    (128 + signal).try_into().unwrap_or(u8::MAX)
+}
+
+/// Gives the command's exit code. It decides for itself what a signal means.
+pub(crate) async fn run(
+    loan: &Loan,
+    (program, arguments): (&OsString, &[OsString]),
+    variables: Vec<(String, PathBuf)>,
+    signals: &mut Signals,
+    progress: &dyn Progress,
+) -> Result<u8> {
+    let mut child = match Command::new(program).args(arguments).envs(variables).spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            progress.note(&format!("Cannot run {}: {error}", program.display()));
+            return Ok(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
+        }
+    };
+    let process = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    process.iter().try_for_each(|process| loan.ticket.note(Note::Process, &process.as_raw_nonzero().to_string()))?;
+    let status = loop {
+        tokio::select! {
+            status = child.wait() => break status,
+            // Ctrl-C has reached the command too, and a second one may cut its own clean-up short.
+            signal = signals.next() => if signal != Signal::INT || !has_terminal() {
+                process.inspect(|&process| drop(kill_process(process, signal)));
+            },
+        }
+    };
+    loan.ticket.forget(Note::Process)?;
+    let status = status.map_err(|source| crate::home::Error::Process { doing: "wait for the command", source })?;
+    Ok(status.signal().map_or_else(|| status.code().and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX), code_for))
+}
+
+/// Whether what is typed goes to this process's group.
+fn has_terminal() -> bool {
+    std::fs::File::open("/dev/tty").is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()))
+}
