@@ -62,7 +62,7 @@ soak: journey-images ## Run what takes too long for CI: full-size tests, rarer j
 soak-slice: journey-images ## Run the few soak tests that this commit chooses; SEED=number replays a choice
 	hack/soak-slice '$(SEED)'
 
-bench: images ## Measure speed and memory, and write docs/performance.md; ONLY=real|simulated|scale runs one part
+bench: journey-images ## Measure speed and memory, and write docs/performance.md; needs kind; ONLY=real|sizes|simulated|scale
 	$(CARGO) bench --profile dist --bench targets -- $(ONLY)
 
 lint: ## Check formatting, and run Clippy, ShellCheck and actionlint

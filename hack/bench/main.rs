@@ -1,7 +1,7 @@
-//! `make bench`: takes each figure in turn with the peer, and writes the medians into docs/performance.md.
+//! `make bench`: takes each figure in turn with its peer, and writes the medians into docs/performance.md.
 //!
-//! Arguments name the parts to run, of `real`, `simulated` and `scale`. `RUNS` is the number of rounds of the first
-//! two. `WORKERS` is the smaller size of the last, and `LAYOUT` limits it to one.
+//! Arguments name the parts to run. `RUNS` is the number of rounds of each but `scale`. `WORKERS` is the smaller size
+//! of that, and `LAYOUT` limits it to one.
 
 // A panic is how a measurement fails.
 #![allow(clippy::panic, clippy::unwrap_used)]
@@ -10,17 +10,21 @@
 pub mod support;
 
 mod figures;
-mod peer;
+mod kind;
+mod memory;
+mod nodes;
 mod real;
 mod report;
 mod scale;
+mod script;
 mod simulated;
+mod sizes;
 mod watch;
 
 use figures::Samples;
 use scale::Layout;
 
-const PARTS: [&str; 3] = ["real", "simulated", "scale"];
+const PARTS: [&str; 4] = ["real", "sizes", "simulated", "scale"];
 const FULL_RUNS: usize = 5;
 
 #[tokio::main]
@@ -32,22 +36,21 @@ async fn main() {
     let runs = number("RUNS").unwrap_or(FULL_RUNS);
     let may_publish = runs >= FULL_RUNS && !cfg!(debug_assertions);
 
-    if wants("real") || wants("simulated") {
+    for part in ["real", "sizes", "simulated"].into_iter().filter(|part| wants(part)) {
         let mut samples = Samples::default();
         for round in 1..=runs {
             eprintln!("Round {round} of {runs}");
-            samples.begin_round(peer::measure().await);
-            if wants("real") {
-                real::measure(&mut samples).await;
-            }
-            if wants("simulated") {
-                simulated::measure(&mut samples).await;
+            match part {
+                "real" => real::measure(&mut samples).await,
+                "sizes" => sizes::measure(&mut samples).await,
+                _ => simulated::measure(&mut samples).await,
             }
         }
-        println!("{}", report::table(&samples));
+        let table = report::table(&samples);
+        println!("{table}");
         report::print_misses(&samples);
-        if may_publish && wants("real") && wants("simulated") {
-            report::publish(&samples).await;
+        if may_publish {
+            report::publish(part, &format!("{runs} rounds"), &table).await;
         }
     }
     if wants("scale") {
@@ -58,7 +61,7 @@ async fn main() {
         let table = scale::measure(&layouts, workers).await;
         println!("{table}");
         if may_publish && workers == scale::WORKERS && only.is_none() {
-            report::publish_scale(&table).await;
+            report::publish("scale", "One round", &table).await;
         }
     }
 }

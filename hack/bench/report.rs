@@ -1,23 +1,21 @@
 //! The figures as a table.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::figures::{Samples, Unit, spread};
 use crate::support::docker;
 
-/// The figures stand between two such lines.
-const MARK: &str = "<!-- make bench -->\n";
-const SCALE_MARK: &str = "<!-- make bench ONLY=scale -->\n";
-
-/// A time is its ratio to the peer, and in seconds that ratio of the peer's median.
+/// A ratio is also given in seconds, as that share of its peer's median.
 pub fn table(samples: &Samples) -> String {
     let mut text = "| What | Seconds | Median | Range |\n|---|---|---|---|\n".to_owned();
-    let [least, peer, most] = spread(&samples.peer_times);
-    writeln!(text, "| The peer: 1+1 with plain kubeadm | {peer:.0} | {peer:.1} s | {least:.1} to {most:.1} |").unwrap();
-    for (figure, values) in &samples.figures {
+    for (figure, values) in &samples.0 {
         let ((what, unit, _), [least, median, most]) = (figure.row(), spread(values));
-        let seconds = if unit == Unit::RatioToPeer { format!("{:.0} ", median * peer) } else { String::new() };
+        let seconds = match unit {
+            Unit::RatioTo(peer) => format!("{:.1} ", median * spread(&samples.0[&peer])[1]),
+            Unit::Seconds => format!("{median:.1} "),
+            Unit::Writes | Unit::Mebibytes => String::new(),
+        };
         let (median, digits) = (amount(median, unit), digits(unit));
         writeln!(text, "| {what} | {seconds}| {median} | {least:.digits$} to {most:.digits$} |").unwrap();
     }
@@ -26,7 +24,7 @@ pub fn table(samples: &Samples) -> String {
 
 /// For the terminal only: the page has no targets.
 pub fn print_misses(samples: &Samples) {
-    for (figure, values) in &samples.figures {
+    for (figure, values) in &samples.0 {
         let ((what, unit, target), median) = (figure.row(), spread(values)[1]);
         if let Some(target) = target.filter(|target| median > *target) {
             eprintln!("Over its target of {}: {what}", amount(target, unit));
@@ -34,37 +32,24 @@ pub fn print_misses(samples: &Samples) {
     }
 }
 
-pub async fn publish(samples: &Samples) {
-    let (runs, machine, table) = (samples.peer_times.len(), machine().await, table(samples));
-    write_between(MARK, &format!("{runs} rounds on {machine}.\n\n{table}"));
-}
-
-pub async fn publish_scale(table: &str) {
-    write_between(SCALE_MARK, &format!("One round on {}.\n\n{table}", machine().await));
-}
-
-fn docs() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")
-}
-
-async fn machine() -> String {
-    docker(&["info", "--format", "{{.NCPU}} cores, {{.Architecture}}, Docker {{.ServerVersion}}"]).await
-}
-
-fn write_between(mark: &str, figures: &str) {
-    let path = docs().join("performance.md");
+/// The figures of a part stand between two lines that name it.
+pub async fn publish(part: &str, rounds: &str, table: &str) {
+    let machine = docker(&["info", "--format", "{{.NCPU}} cores, {{.Architecture}}, Docker {{.ServerVersion}}"]).await;
+    let (mark, figures) = (format!("<!-- make bench ONLY={part} -->\n"), format!("{rounds} on {machine}.\n\n{table}"));
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/performance.md");
     let page = std::fs::read_to_string(&path).unwrap();
-    let [before, _, after] = page.split(mark).collect::<Vec<_>>()[..] else { panic!("the page needs two of {mark}") };
-    std::fs::write(path, [before, figures, after].join(mark)).unwrap();
+    let [before, _, after] = page.split(&mark).collect::<Vec<_>>()[..] else { panic!("the page needs two of {mark}") };
+    std::fs::write(path, [before, &figures, after].join(&mark)).unwrap();
 }
 
 fn digits(unit: Unit) -> usize {
-    if unit == Unit::RatioToPeer { 2 } else { 0 }
+    if matches!(unit, Unit::RatioTo(_) | Unit::Seconds) { 2 } else { 0 }
 }
 
 fn amount(value: f64, unit: Unit) -> String {
     let sign = match unit {
-        Unit::RatioToPeer => " ×",
+        Unit::Seconds => " s",
+        Unit::RatioTo(_) => " ×",
         Unit::Writes => "",
         Unit::Mebibytes => " MiB",
     };

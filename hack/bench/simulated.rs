@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use tokio::process::Command;
 use tokio::time::sleep;
 
 use crate::figures::{Figure, Samples};
 use crate::support::*;
 use crate::watch::until;
+use crate::{memory, script};
 
 /// Longer than a new CRD slows each create, and than the daemon takes to fill its caches.
 const SETTLE: Duration = Duration::from_secs(6);
@@ -17,8 +17,9 @@ const IDLE: Duration = Duration::from_secs(65);
 const APPLIED_AT_ONCE: usize = 10;
 
 pub async fn measure(samples: &mut Samples) {
+    samples.time(Figure::Script, script::measure().await);
     let ns = fresh_home().await;
-    samples.amount(Figure::IdleMemory, resident_mebibytes(ns.home()).await);
+    samples.amount(Figure::IdleMemory, memory::of_daemon(ns.home()).await);
     samples.time(Figure::TenClusters, bring_up(&ns, 10).await);
     drop(ns);
 
@@ -32,7 +33,7 @@ pub async fn measure(samples: &mut Samples) {
     let is_no_lease = |line: &str| !line.contains("resource=\"leases\"");
     let before = writes(&ns, is_no_lease).await;
     sleep(IDLE).await;
-    samples.amount(Figure::LoadedMemory, resident_mebibytes(ns.home()).await);
+    samples.amount(Figure::LoadedMemory, memory::of_daemon(ns.home()).await);
     samples.amount(Figure::IdleWrites, writes(&ns, is_no_lease).await - before);
 }
 
@@ -65,10 +66,4 @@ async fn writes(ns: &Namespace, counts: impl Fn(&str) -> bool) -> f64 {
     let lines = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{"));
     let counted = lines.filter(|line| changes(line) && counts(line));
     counted.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-}
-
-async fn resident_mebibytes(home: &Home) -> f64 {
-    let pid = home.daemon_pid().await.unwrap().to_string();
-    let kibibytes = finish(Command::new("ps").args(["-o", "rss=", "-p", &pid])).await.success();
-    kibibytes.trim().parse::<f64>().unwrap() / 1024.0
 }

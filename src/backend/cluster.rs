@@ -70,7 +70,7 @@ pub(crate) struct BalancerSpec {
     pub(crate) nodes: Vec<String>,
     /// False for a cluster that is being deleted: a balancer that is missing stays missing.
     pub(crate) may_create: bool,
-    /// The `capdock/fault` annotation, which only the in-memory backend heeds.
+    /// The `capdock/fault` annotation, which a cluster of containers refuses.
     pub(crate) fault: Option<String>,
 }
 

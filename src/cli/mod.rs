@@ -107,29 +107,39 @@ fn allow_more_open_files() {
     }
 }
 
-/// A debug build keeps many copies of each future of a pass on the stack. Only what is used takes memory.
-const STACK_BYTES: usize = 16 << 20;
+/// A debug build keeps many copies of each future on the stack. Only what is used takes memory.
+const STACK_BYTES: usize = 32 << 20;
 
+/// Not on the main thread, whose stack is as small as the user's `ulimit` makes it.
 fn execute(command: Command, console: &Console) -> Result<String> {
+    std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || block_on(command, console));
+        thread.context("cannot start threads")?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn block_on(command: Command, console: &Console) -> Result<String> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let runtime = runtime.context("cannot start threads")?;
     let outcome = runtime.block_on(async {
-        // These answer signals themselves.
-        if command.is_daemon() || matches!(command, Command::With(_)) {
+        let answers_signals = command.is_daemon() || matches!(command, Command::With(_));
+        let interrupted = match command.after_interruption() {
+            Some(advice) => Err(anyhow!("interrupted{advice}")),
+            None => Ok(String::new()),
+        };
+        let running = Box::pin(command.run(console));
+        if answers_signals {
             return tokio::select! {
-                outcome = command.run(console) => outcome,
+                outcome = running => outcome,
                 never = console.explain_long_waits() => match never {},
             };
         }
         let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
         let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
-        let interrupted = match command.after_interruption() {
-            Some(advice) => Err(anyhow!("interrupted{advice}")),
-            None => Ok(String::new()),
-        };
         // A signal drops the command where it waits, which releases its locks.
         tokio::select! {
-            outcome = command.run(console) => outcome,
+            outcome = running => outcome,
             _ = interrupt.recv() => interrupted,
             _ = terminate.recv() => interrupted,
             never = console.explain_long_waits() => match never {},

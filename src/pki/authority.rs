@@ -210,4 +210,19 @@ mod tests {
         assert!(tls::tests::shake_hands(server, tls::client(ca.cert(), None).unwrap(), "localhost").await);
         assert_eq!(authority().extend(&old, 1).unwrap(), None, "a CA of the same name");
     }
+
+    #[test]
+    fn a_widened_certificate_keeps_its_key_its_dates_and_its_names() {
+        let [ca, other] = [(); 2].map(|()| Authority::generate("kubernetes", KeyAlgorithm::EcdsaP256, 10).unwrap());
+        let old =
+            Certificate::from_pem(&ca.issue_server("etcd", &["demo-a", "10.0.0.1", "::1"], 3).unwrap().cert).unwrap();
+        let added = ["10.0.0.2".parse().unwrap()];
+
+        let new = Certificate::from_pem(&ca.widen(&old, &added).unwrap().unwrap()).unwrap();
+
+        assert!(new.is_signed_by(&Certificate::from_pem(ca.cert()).unwrap()));
+        assert_eq!((&new.public_key, &new.subject, new.expires), (&old.public_key, &old.subject, old.expires));
+        assert_eq!((new.dns_names(), new.addresses()), (old.dns_names(), [old.addresses(), added.into()].concat()));
+        assert_eq!(other.widen(&old, &added).unwrap(), None);
+    }
 }

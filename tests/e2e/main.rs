@@ -14,8 +14,10 @@ mod workload;
 
 mod application;
 mod certificates;
+mod copies;
 mod deletion;
 mod failures;
+mod faults;
 mod host;
 mod host_features;
 mod kind;

@@ -45,6 +45,7 @@ mod restore;
 mod settings;
 mod snapshot;
 mod starvation;
+mod throwaway;
 mod timeouts;
 mod topology;
 mod v1beta1_status;

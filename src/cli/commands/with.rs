@@ -82,7 +82,7 @@ impl With {
             })
         };
         let (origin, management) = tokio::select! {
-            prepared = preparing => prepared?,
+            prepared = Box::pin(preparing) => prepared?,
             code = signals.exit_code() => return Exit::with(code),
         };
         let session = &Session { home, client: &management.client, observer: console, timeout: timeout.limit() };
@@ -92,7 +92,7 @@ impl With {
         };
 
         let outcome = tokio::select! {
-            variables = provide(session, &management, &loan, origin, spares.unwrap_or(0)) => match variables {
+            variables = Box::pin(provide(session, &management, &loan, origin, spares.unwrap_or(0))) => match variables {
                 Ok(variables) => {
                     console.close(true);
                     with::run(&loan, program, variables, &mut signals, console).await
@@ -123,7 +123,7 @@ impl With {
         };
         tokio::select! {
             // The command's own failure is what a script must see.
-            ended = ending => match (ended, &outcome) {
+            ended = Box::pin(ending) => match (ended, &outcome) {
                 (Ok(()), _) => {}
                 (Err(error), Ok(0)) => return Err(error),
                 (Err(error), _) => console.say(&format!("error: {error}")),

@@ -74,7 +74,7 @@ pub(crate) async fn begin(session: &Session<'_>, management: &Management, source
         settle(session, management, &original, &layout, &mut item.object).await?;
     }
 
-    let Err(error) = make(client, &disks, &layout, &objects, turn).await else { return Ok(()) };
+    let Err(error) = Box::pin(make(client, &disks, &layout, &objects, turn)).await else { return Ok(()) };
     if let Some(view) =
         View::find(client, &cluster).await?.filter(|it| it.cluster_id().as_ref() == Some(&layout.cluster.id))
     {

@@ -41,6 +41,16 @@ const OF_MACHINE: [Milestone; 4] = [
     (types::HEALTH_CHECK_SUCCEEDED, Status::False, ""),
 ];
 
+/// The reasons of the Events that would repeat a milestone.
+const TOLD_OTHERWISE: [&str; 6] = [
+    "SuccessfulCreate",
+    "SuccessfulSetNodeRef",
+    "InfrastructureReady",
+    "ControlPlaneInitialized",
+    "Provisioning",
+    "Provisioned",
+];
+
 /// The oldest first.
 pub(crate) async fn load(client: &Client, view: &View) -> Result<Vec<Entry>> {
     let events = match request::list::<Event>(client, Some(view.cluster.namespace())).await {
@@ -66,9 +76,7 @@ fn of(view: &View, events: &[Event]) -> Vec<Entry> {
     let uids: HashSet<_> =
         owners.map(Object::uid).chain(hosts.map(Object::uid)).chain(machines).chain([view.cluster.uid()]).collect();
     let is_ours = |event: &&Event| event.involved_object.uid.as_deref().is_some_and(|uid| uids.contains(uid));
-    // Each Machine tells of these itself.
-    let is_news =
-        |event: &&Event| !matches!(event.reason.as_deref(), Some("SuccessfulCreate" | "SuccessfulSetNodeRef"));
+    let is_news = |event: &&Event| event.reason.as_deref().is_none_or(|reason| !TOLD_OTHERWISE.contains(&reason));
     entries.extend(events.iter().filter(is_ours).filter(is_news).filter_map(|event| {
         let (kind, name) = (event.involved_object.kind.as_ref()?, event.involved_object.name.as_ref()?);
         let at = event.last_timestamp.as_ref().map_or(event.created_at(), |time| time.0);

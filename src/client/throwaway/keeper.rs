@@ -105,8 +105,8 @@ impl Keeper<'_> {
             std::future::pending().await
         };
         tokio::select! {
-            held = watching => held,
-            failed = warming => failed,
+            held = Box::pin(watching) => held,
+            failed = Box::pin(warming) => failed,
         }
     }
 
@@ -121,7 +121,7 @@ impl Keeper<'_> {
         // After a gap, the number may be another process's, and a name from a manifest another cluster's.
         let process =
             ticket.read(Note::Process).filter(|_| self.is_first).and_then(|id| Pid::from_raw(id.parse().ok()?));
-        process.inspect(|&process| drop(kill_process(process, Signal::TERM)));
+        let _ = process.map(|process| kill_process(process, Signal::TERM));
         if !self.is_first && !is_throwaway(&ticket.cluster.name) {
             return Ok(());
         }

@@ -70,7 +70,7 @@ pub(crate) async fn run(
             status = child.wait() => break status,
             // Ctrl-C has reached the command too, and a second one may cut its own clean-up short.
             signal = signals.next() => if signal != Signal::INT || !has_terminal() {
-                process.inspect(|&process| drop(kill_process(process, signal)));
+                let _ = process.map(|process| kill_process(process, signal));
             },
         }
     };

@@ -1,15 +1,12 @@
-//! The peer: two Ready Nodes from the docker command and stock kubeadm, with no capdock but its node image.
+//! The other peer: two Ready Nodes from the docker command and stock kubeadm, with no capdock but its node image.
 
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use tokio::process::Command;
+use crate::nodes::{Image, PATIENCE, VERSION, succeeds};
+use crate::support::{docker, json};
 
-use crate::support::{docker, finish, json};
-
-const VERSION: &str = "v1.34.3";
 const POLL: Duration = Duration::from_millis(200);
-const PATIENCE: Duration = Duration::from_secs(300);
 const KUBECTL: &str = "kubectl --kubeconfig /etc/kubernetes/admin.conf";
 
 const NODE: &str = "--detach --tty --pull never --cgroupns private --tmpfs /run --tmpfs /tmp --volume /var \
@@ -41,9 +38,7 @@ conntrack: {maxPerCore: 0}
 struct Cluster(String);
 
 pub async fn measure() -> Duration {
-    let own = format!("capdock/node:{VERSION}");
-    let image = if succeeds(&["image", "inspect", &own]).await { own } else { format!("kindest/node:{VERSION}") };
-    let is_privileged = succeeds(&["run", "--rm", "--pull=never", "--privileged", "--entrypoint=true", &image]).await;
+    let Image { name: image, may_be_privileged: is_privileged } = Image::find().await;
     let cluster = Cluster(format!("peer-{:04x}", rand::random::<u16>()));
 
     let began = Instant::now();
@@ -103,8 +98,4 @@ impl Drop for Cluster {
             let _ = std::process::Command::new("docker").args(arguments).stdout(Stdio::null()).status();
         }
     }
-}
-
-async fn succeeds(arguments: &[&str]) -> bool {
-    finish(Command::new("docker").args(arguments)).await.code == Some(0)
 }
