@@ -15,6 +15,11 @@ const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 /// A container has its Machine's name if that starts with the Cluster's, and only this much of a name is never cut.
 pub(crate) const MAX_DOCKER_CLUSTER_NAME_LENGTH: usize = MAX_LABEL_LENGTH - SUFFIX_LENGTH;
 
+/// The name of a Machine's container, which is also its host's.
+pub(crate) fn container_name(cluster: &str, machine: &str) -> String {
+    if machine.starts_with(cluster) { machine.to_owned() } else { format!("{cluster}-{machine}") }
+}
+
 /// What makes a Machine, by name.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Owner<'a> {

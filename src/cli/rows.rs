@@ -97,7 +97,7 @@ impl Listed for MachineSummary {
     }
 
     fn node(&self) -> Option<&str> {
-        self.node.as_deref()
+        self.host.as_deref()
     }
 }
 

@@ -60,6 +60,9 @@ pub(crate) struct MachineSummary {
     pub(crate) ready: bool,
     pub(crate) version: Option<String>,
     pub(crate) node: Option<String>,
+    /// Its container. In a copy of a snapshot, that has another name than its Node.
+    #[serde(skip)]
+    pub(crate) host: Option<String>,
     pub(crate) address: Option<String>,
     pub(crate) created: Option<Timestamp>,
 }
@@ -131,7 +134,7 @@ impl ClusterSummary {
 
 impl MachineSummary {
     fn of(machine: &Machine) -> Self {
-        let address = machine.status.addresses.iter().find(|address| address.type_ == MachineAddressType::InternalIp);
+        let address = |type_| machine.status.addresses.iter().find(|it| it.type_ == type_).map(|it| it.address.clone());
         Self {
             namespace: machine.namespace().to_owned(),
             name: machine.name().to_owned(),
@@ -141,7 +144,8 @@ impl MachineSummary {
             ready: machine.status.conditions.is_true(types::READY),
             version: machine.spec.version.clone(),
             node: machine.node_name().map(str::to_owned),
-            address: address.map(|address| address.address.clone()),
+            host: machine.node_name().map(|node| address(MachineAddressType::Hostname).unwrap_or(node.to_owned())),
+            address: address(MachineAddressType::InternalIp),
             created: Some(machine.created_at()),
         }
     }

@@ -6,6 +6,7 @@ use kube::Client;
 use serde_json::json;
 
 use crate::api::loaded_images::{LoadedImage, LoadedImages};
+use crate::api::naming;
 use crate::api::record::Record;
 use crate::client::request::Requests;
 use crate::client::view::{Backend, View};
@@ -68,8 +69,9 @@ pub(crate) async fn run(
 /// The containers of the machines that have a provider ID, and are being deleted or not.
 fn containers(view: &View, leaving: bool) -> BTreeSet<String> {
     let members = view.machines.iter().filter(|member| member.machine.is_deleting() == leaving);
-    let provider_ids = members.filter_map(|member| member.infrastructure.as_ref()?.provider_id());
-    provider_ids.filter_map(|id| id.strip_prefix("docker:////").map(str::to_owned)).collect()
+    let provisioned = members.filter(|it| it.infrastructure.as_ref().is_some_and(|host| host.provider_id().is_some()));
+    // In a copy, a provider ID names the original's container.
+    provisioned.map(|member| naming::container_name(view.cluster.name(), member.machine.name())).collect()
 }
 
 /// From now on, each new node of the cluster copies these images from the others.

@@ -3,6 +3,7 @@
 use crate::containers;
 use crate::quick_start::current_context;
 use crate::support::*;
+use crate::tiny_image::TinyImage;
 use crate::workload::{pause_image, perl_pod, run_server, wait_for_nodes};
 
 /// A test. It goes on only once the other has written too, so each would see the other's writes if it could.
@@ -55,6 +56,11 @@ async fn copies_run_beside_the_original_with_its_fixtures_and_share_no_write_and
     elsewhere.capdock(&["up", &twin, "--from", &from]).await;
     assert_eq!(elsewhere.sh("kubectl exec ledger -- cat /data/book").await.success(), "fixture\n");
     assert_says(&elsewhere.run(&["up", &twin, "--from", &from]).await.failure(), &["exists already"]);
+
+    assert!(elsewhere.capdock(&["get", "nodes"]).await.starts_with(&twin));
+    let archive = elsewhere.scratch("image.tar");
+    TinyImage::new("new").save(&archive, "example.com/new:1");
+    elsewhere.capdock(&["image", "load", archive.to_str().unwrap()]).await;
 
     // Its DNS must answer the new node, which knows nothing of the old addresses.
     elsewhere.capdock(&["up", &twin, "--workers", "1"]).await;

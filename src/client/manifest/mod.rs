@@ -133,8 +133,7 @@ impl Manifest {
         check_name(cluster)?;
         check_name_length(cluster)?;
         let too_long = |maker: &Dynamic| {
-            let machine = machine_name(maker, cluster)?;
-            let host = if machine.starts_with(cluster) { machine } else { format!("{cluster}-{machine}") };
+            let host = naming::container_name(cluster, &machine_name(maker, cluster)?);
             (host.len() > MAX_LABEL_LENGTH).then(|| Error::LongHostName { maker: maker.to_string(), host })
         };
         self.others.iter().find_map(too_long).map_or(Ok(()), Err)

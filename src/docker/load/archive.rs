@@ -33,7 +33,7 @@ pub(super) struct Extent {
 }
 
 /// A file that is gone once it is closed, however the process ends.
-fn scratch_file() -> io::Result<File> {
+pub(super) fn scratch_file() -> io::Result<File> {
     // /tmp is often memory, and images are large.
     let folder = std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into());
     tempfile::tempfile_in(folder).or_else(|_| tempfile::tempfile_in("/tmp"))

@@ -36,10 +36,8 @@ pub(super) const CNI_CONFIG: &str = "/etc/cni/net.d/10-capdock.conflist";
 /// The limit of a Node's `kubernetes.io/hostname` label. The kernel's is one more.
 const MAX_HOST_NAME: usize = crate::api::naming::MAX_LABEL_LENGTH;
 
-/// The name of the container, its host and its Node.
 pub(super) fn name(machine: &MachineSpec) -> String {
-    let (cluster, owner) = (&machine.id.cluster, &machine.owner);
-    if owner.starts_with(cluster) { owner.clone() } else { format!("{cluster}-{owner}") }
+    crate::api::naming::container_name(&machine.id.cluster, &machine.owner)
 }
 
 fn job_key(machine: &MachineRef) -> String {
