@@ -8,6 +8,8 @@ JOURNEYS = $(CARGO) test --test e2e -- --test-threads=1 --ignored
 ON_EVERY_ENGINE = quick_start application:: host:: snapshot::
 # A test mostly waits for the daemon, so a small machine can run more of them than it has cores.
 export RUST_TEST_THREADS ?= 4
+# The tests keep API servers busy, and do not mind their memory.
+test e2e e2e-kind conformance soak soak-slice upstream-e2e: export CAPDOCK_API_GOGC ?= 200
 # A folder with the answers of Cluster API itself, and a program `check` that compares ours with them.
 CONFORMANCE ?= ../shared/conformance
 # Chooses the sample of crashes and the slice of the soak. It comes from the commit's files, so a rebase keeps it.

@@ -21,6 +21,8 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
+    #[error("CAPDOCK_API_GOGC must be a percentage, such as 200, and is {0:?}")]
+    BadGogc(String),
     #[error("cannot tell where to keep capdock's files: set CAPDOCK_HOME or HOME")]
     NoHome,
     #[error("capdock is not set up in {home}: run `capdock up` or `capdock init`")]

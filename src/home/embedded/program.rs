@@ -1,7 +1,10 @@
 //! The three programs of the embedded API: their names, flags and files.
 
+use std::num::NonZeroU16;
+
 use super::credentials::Credentials;
 use crate::docker::image::{self, ApiImages};
+use crate::home::{Error, Result};
 use crate::pki::Sensitive;
 
 const PREFIX: &str = "capdock-";
@@ -14,8 +17,16 @@ pub(super) const FILES: &str = "/etc/capdock";
 /// Where etcd's volume is mounted.
 pub(super) const ETCD_DATA: &str = "/var/lib/etcd";
 
-/// Go's collector then runs half as often. The API server's time limits how many clusters come up at once.
-pub(super) const ENVIRONMENT: [&str; 1] = ["GOGC=200"];
+/// By how many percent a program's heap grows before Go collects it. The API server keeps 150 MiB, mostly for the CRDs.
+pub(super) const GOGC: &str = "50";
+
+/// A machine with memory to spare may trade it for the API server's time.
+pub(super) fn environment() -> Result<Vec<String>> {
+    let chosen =
+        std::env::var("CAPDOCK_API_GOGC").ok().filter(|percent| !percent.is_empty()).unwrap_or(GOGC.to_owned());
+    let percent: NonZeroU16 = chosen.parse().map_err(|_| Error::BadGogc(chosen))?;
+    Ok(vec![format!("GOGC={percent}")])
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Program {

@@ -4,7 +4,7 @@ use bollard::models::{
     ContainerCreateBody, EndpointIpamConfig, HostConfig, HostConfigLogConfig, RestartPolicy, RestartPolicyNameEnum,
 };
 
-use super::program::{API_PORT, ENVIRONMENT, FILES};
+use super::program::{API_PORT, FILES, GOGC, environment};
 use crate::docker::config::base_config;
 use crate::docker::containers::{Container, Containers};
 use crate::docker::engine::Engine;
@@ -35,17 +35,19 @@ impl Spec<'_> {
     }
 
     fn digest(&self) -> String {
-        digest(&(&self.flags, ENVIRONMENT, &self.files, &self.network.name, &self.volume, self.published))
+        digest(&(&self.flags, GOGC, &self.files, &self.network.name, &self.volume, self.published))
     }
 
     /// Makes the container afresh, with its files, and does not start it.
     pub(super) async fn replace(&self, engine: &Engine, program: &image::Program) -> Result<Container> {
+        let env = environment()?;
         let (containers, container) = (Containers::new(engine), Container::called(&self.name));
         let is_created = async || {
             containers.remove_and_wait(std::slice::from_ref(&container)).await?;
             // Unpinned, it could come back from a reboot with the address of a machine that has not started yet.
             let address = self.network.free_address(engine).await?;
-            match containers.create(&self.name, self.config(program, address)).await {
+            let config = ContainerCreateBody { env: Some(env.clone()), ..self.config(program, address) };
+            match containers.create(&self.name, config).await {
                 // The engine goes on with the request of a command that was killed.
                 Err(error) if error.is_conflict() => Ok(false),
                 created => created.map(|_| true).map_err(Error::from),
@@ -73,7 +75,6 @@ impl Spec<'_> {
         let mut config = ContainerCreateBody {
             entrypoint: Some(vec![program.executable.clone()]),
             cmd: Some(self.flags.clone()),
-            env: Some(ENVIRONMENT.map(str::to_owned).into()),
             // Uploaded files and new volumes belong to root, whichever user the image names.
             user: Some("0".into()),
             ..base_config(&self.name, &program.image, labels, (self.network, address), &ports, host)

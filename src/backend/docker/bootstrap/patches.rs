@@ -27,14 +27,20 @@ pub(super) fn script() -> String {
     });
     // Every Node waits for the controller manager. Its first bid for the lease comes before the API server allows it,
     // and at its default rate it then takes seconds to start. The flags go first, so that the user's own win.
-    let rates = ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect-retry-period=500ms"]
-        .map(|flag| json!({"op": "add", "path": "/spec/containers/0/command/1", "value": flag}));
+    let first = |flag| json!({"op": "add", "path": "/spec/containers/0/command/1", "value": flag});
+    let retry = "--leader-elect-retry-period=500ms";
+    let rates = ["--kube-api-qps=500", "--kube-api-burst=1000", retry].map(first);
 
-    // CoreDNS is probed only every ten seconds, and at once when it has started. kubeadm before 1.31 skips this patch.
-    let ready = json!({"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 1, "failureThreshold": 3600});
-    let dns = json!({"spec": {"template": {"spec": {"containers": [{"name": "coredns", "startupProbe": ready}]}}}});
+    // A kubelet that has just started delays a pod's first probe by up to a period, which for CoreDNS is ten seconds.
+    // The threshold keeps the time that it may fail for. kubeadm before 1.31 skips this patch.
+    let ready = json!({"periodSeconds": 1, "failureThreshold": 30});
+    let dns = json!({"spec": {"template": {"spec": {"containers": [{"name": "coredns", "readinessProbe": ready}]}}}});
 
-    let more = [("kube-controller-manager+json", json!(rates)), ("corednsdeployment+strategic", dns)];
+    let more = [
+        ("kube-controller-manager+json", json!(rates)),
+        ("kube-scheduler+json", json!([first(retry)])),
+        ("corednsdeployment+strategic", dns),
+    ];
     let files = probes.into_iter().chain(more.map(|(name, patch)| (name.to_owned(), patch)));
     let writes =
         files.map(|(name, patch)| format!("printf '%s\\n' {} >{DIRECTORY}/{name}.json", quote(&patch.to_string())));
