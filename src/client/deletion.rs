@@ -5,7 +5,9 @@ use super::request::Requests;
 use super::sweep::sweep;
 use super::view::{MachineOwner, View};
 use super::{ClusterName, Result, Session, list, snapshots, status};
+use crate::api::condition::types;
 use crate::api::control_plane::KubeadmControlPlane;
+use crate::api::core::Machine;
 use crate::api::keys::{annotation, finalizer};
 use crate::docker::containers::Containers;
 use crate::docker::ownership;
@@ -86,9 +88,14 @@ fn needs_no_node(view: &View) -> bool {
     view.cluster.spec.topology.is_none()
         && view.control_plane.as_ref().is_none_or(is_kubeadms)
         && goes_freely(&view.cluster)
-        && view.machines.iter().all(|member| goes_freely(&member.machine))
+        && view.machines.iter().all(|member| goes_freely(&member.machine) && has_no_evidence(&member.machine))
         && hosts.all(goes_freely)
         && owners.all(goes_freely)
+}
+
+/// The daemon saves the logs of a machine that has failed, before it removes that.
+fn has_no_evidence(machine: &Machine) -> bool {
+    machine.status.conditions.is_true(types::READY) && machine.annotation(annotation::REMEDIATE_MACHINE).is_none()
 }
 
 fn goes_freely(object: &impl Object) -> bool {
@@ -111,6 +118,7 @@ mod tests {
     fn containers_go_at_once_only_if_nobody_else_has_a_say_in_the_deletion() {
         let cases = [
             (json!({"finalizers": [finalizer::MACHINE], "annotations": {annotation::KCP_CLEANUP_HOOK: ""}}), true),
+            (json!({"annotations": {annotation::REMEDIATE_MACHINE: ""}}), false),
             (json!({"finalizers": ["example.com/backup"]}), false),
             (json!({"annotations": {format!("{}/backup", annotation::PRE_TERMINATE_HOOK): ""}}), false),
             (json!({"annotations": {annotation::PAUSED: ""}}), false),

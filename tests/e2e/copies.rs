@@ -19,12 +19,8 @@ const TEST: &str = r#"
 
 #[tokio::test]
 #[ignore = "runs real nodes"]
-async fn copies_run_beside_the_original_with_its_fixtures_and_share_no_write_and_one_starts_from_an_export() {
-    let (home, name) = (Home::empty(), Cluster::docker("fixtures").name().to_owned());
-    home.capdock(&["up", &name, "--workers", "0"]).await;
-    let (ns, original) = (containers::namespace(&home).await, current_context(&home).await);
-    install_fixtures(&ns, &original).await;
-    home.capdock(&["snapshot", "save", &name, "ready"]).await;
+async fn copies_run_beside_the_original_with_its_fixtures_and_share_no_write() {
+    let (home, name) = saved_with_fixtures().await;
     let (from, kubeconfig) = (format!("{name}:ready"), std::fs::read(home.user_kubeconfig()).unwrap());
     std::fs::write(home.scratch("test.sh"), TEST).unwrap();
 
@@ -39,10 +35,16 @@ async fn copies_run_beside_the_original_with_its_fixtures_and_share_no_write_and
         assert_eq!(containers::of_cluster(&copy).await, [""; 0]);
     }
     assert_eq!(home.sh("kubectl exec ledger -- cat /data/book").await.success(), "fixture\n");
-    assert_eq!(original.list("ConfigMap").await.len(), 1);
+    assert_eq!(current_context(&home).await.list("ConfigMap").await.len(), 1);
     assert_eq!(home.capdock(&["get", "clusters", "-o", "name"]).await, format!("{name}\n"));
     assert_eq!(std::fs::read(home.user_kubeconfig()).unwrap(), kubeconfig);
+}
 
+#[tokio::test]
+#[ignore = "runs real nodes"]
+async fn soak_an_export_starts_a_copy_in_a_new_home_and_that_scales() {
+    let (home, name) = saved_with_fixtures().await;
+    let from = format!("{name}:ready");
     let (file, elsewhere) = (home.scratch("ready.snapshot").display().to_string(), Home::empty());
     home.capdock(&["snapshot", "export", &name, "ready", "--file", &file]).await;
     home.capdock(&["uninstall", "--force"]).await;
@@ -68,6 +70,15 @@ async fn copies_run_beside_the_original_with_its_fixtures_and_share_no_write_and
     elsewhere.capdock(&["snapshot", "delete", &name, "ready"]).await;
     elsewhere.capdock(&["down", &twin]).await;
     assert_eq!(docker(&["images", "--quiet", &format!("capdock-snapshot-{}/*/*", elsewhere.id())]).await, "");
+}
+
+/// A home, and the name of its cluster, which has the snapshot `ready`.
+async fn saved_with_fixtures() -> (Home, String) {
+    let (home, name) = (Home::empty(), Cluster::docker("fixtures").name().to_owned());
+    home.capdock(&["up", &name, "--workers", "0"]).await;
+    install_fixtures(&containers::namespace(&home).await, &current_context(&home).await).await;
+    home.capdock(&["snapshot", "save", &name, "ready"]).await;
+    (home, name)
 }
 
 /// The Service `shop`, and the pod `ledger`, which has written to its volume.

@@ -23,7 +23,14 @@ pub(crate) enum State {
 
 pub(crate) fn steps(view: &View, goal: &Goal) -> Vec<Step> {
     let ready_nodes = goal.needs_ready_nodes(view);
-    goal.members(view).into_iter().map(|member| of(member, ready_nodes)).collect()
+    let step = |member| match of(member, ready_nodes) {
+        // `down` may remove a container before its Machine's turn has come.
+        lost @ Step { doing: "lost", .. } if view.cluster.is_deleting() => {
+            Step { doing: "being removed", state: State::Underway, ..lost }
+        }
+        step => step,
+    };
+    goal.members(view).into_iter().map(step).collect()
 }
 
 pub(super) fn of(member: &MachineView, ready_nodes: bool) -> Step {
