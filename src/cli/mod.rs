@@ -123,7 +123,7 @@ fn block_on(command: Command, console: &Console) -> Result<String> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let runtime = runtime.context("cannot start threads")?;
     let outcome = runtime.block_on(async {
-        let answers_signals = command.is_daemon() || matches!(command, Command::With(_));
+        let answers_signals = command.is_daemon() || command.runs_a_command();
         let interrupted = match command.after_interruption() {
             Some(advice) => Err(anyhow!("interrupted{advice}")),
             None => Ok(String::new()),

@@ -16,7 +16,7 @@ pub(crate) struct Scope<'a> {
 
 /// By its own name or by that of its Node.
 pub(crate) async fn find(client: &Client, scope: Scope<'_>, name: &str) -> Result<Machine> {
-    let ambient = only::of_environment().filter(|_| scope.cluster.is_none());
+    let ambient = only::of_environment(scope.namespace).filter(|_| scope.cluster.is_none());
     let namespace = scope.namespace.or(ambient.as_ref().map(|it| it.namespace.as_str()));
     let cluster = scope.cluster.or(ambient.as_ref().map(|it| it.name.as_str()));
     choose(request::list::<Machine>(client, namespace).await?, cluster, name)

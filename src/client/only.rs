@@ -12,10 +12,11 @@ pub(crate) const VARIABLE: &str = "CAPDOCK_CLUSTER";
 const THROWAWAY_PREFIX: &str = "with-";
 const THROWAWAY_DIGITS: usize = 6;
 
-pub(crate) fn of_environment() -> Option<ClusterName> {
+/// The cluster that [`VARIABLE`] names, unless the user has asked for another namespace.
+pub(crate) fn of_environment(asked: Option<&str>) -> Option<ClusterName> {
     let text = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty())?;
     let (namespace, name) = text.split_once('/').unwrap_or((DEFAULT_NAMESPACE, &text));
-    Some(ClusterName { namespace: namespace.to_owned(), name: name.to_owned() })
+    asked.is_none_or(|asked| asked == namespace).then(|| ClusterName { namespace: namespace.into(), name: name.into() })
 }
 
 /// A name for a cluster of `capdock with`.
@@ -50,7 +51,7 @@ pub(crate) struct Candidates {
 impl Candidates {
     /// Those of one namespace, or of all.
     pub(crate) async fn find(client: &Client, namespace: Option<&str>) -> Result<Self> {
-        if let Some(named) = of_environment().filter(|it| namespace.is_none_or(|only| only == it.namespace)) {
+        if let Some(named) = of_environment(namespace) {
             return Ok(Self { all: vec![named], foreign: Vec::new() });
         }
         let mut clusters = match request::list::<Cluster>(client, namespace).await {

@@ -1,5 +1,6 @@
 //! Starting and stopping the daemon, and the forwarder, from another process.
 
+use std::ffi::OsStr;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -38,7 +39,7 @@ pub(crate) async fn ensure(
     stop(home).await?;
 
     let bookmark = Bookmark::at_end(home)?;
-    let mut child = spawn(home, &["serve"])?;
+    let mut child = spawn(home, &["serve".as_ref()])?;
     super::keepers::revive(home)?;
     let serves = async || Ok::<_, Error>(serving(home)?.is_some());
     let what = format!("the daemon to start; see {}", home.log_path().display());
@@ -59,7 +60,7 @@ pub(super) async fn ensure_forwarder(home: &Home, progress: &dyn Progress) -> Re
         return Ok(());
     }
     progress.step("Forwarding the engine's ports to this machine");
-    let mut child = spawn(home, &["forward"])?;
+    let mut child = spawn(home, &["forward".as_ref()])?;
     let status = tokio::select! {
         outcome = wait::until("the forwarder to start", wait::PATIENCE, async || forwarder::is_running(home)) => return outcome,
         status = child.wait() => status.map_err(|source| Error::Process { doing: "wait for the forwarder", source })?,
@@ -83,7 +84,7 @@ async fn settled(home: &Home) -> Result<Option<Record>> {
 }
 
 /// `arguments` are those of `capdock daemon`.
-pub(super) fn spawn(home: &Home, arguments: &[&str]) -> Result<Child> {
+pub(super) fn spawn(home: &Home, arguments: &[&OsStr]) -> Result<Child> {
     // A daemon that inherited a test runner's pipe, or the file of `flock`, would hold up its caller for ever.
     close_fds::set_fds_cloexec_threadsafe(FIRST_EXTRA_DESCRIPTOR, &[]);
     let log = home.open(Entry::Log)?;

@@ -26,7 +26,7 @@ pub(crate) fn is_kept(ticket: &Path) -> bool {
 }
 
 pub(crate) fn spawn(home: &Home, ticket: &Path) -> Result<tokio::process::Child> {
-    background::spawn(home, &["keep", &ticket.file_name().unwrap_or_default().to_string_lossy()])
+    background::spawn(home, &["keep".as_ref(), ticket.as_os_str()])
 }
 
 /// Replaces those that were killed, as by a reboot.

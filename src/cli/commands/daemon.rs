@@ -2,10 +2,12 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
+use super::with::Launch;
 use crate::api::naming;
 use crate::api::provider::Providers;
 use crate::cli::arguments::{self, Output, Timeout};
@@ -130,7 +132,10 @@ pub(crate) enum Daemon {
     Forward,
     /// See to it that a cluster of `with` goes
     #[command(hide = true)]
-    Keep { ticket: String },
+    Keep { ticket: PathBuf },
+    /// Become the command of `with`
+    #[command(hide = true)]
+    Launch(Launch),
     /// What `start` runs
     #[command(hide = true)]
     Serve,
@@ -204,9 +209,10 @@ impl Daemon {
             Self::Disable => "The daemon has no service.\n".to_owned(),
             Self::Forward => daemon::forwarder::run(&home()?).await.map(|()| String::new())?,
             Self::Keep { ticket } => {
-                let ticket = Ticket::named(&home()?, &ticket).context("that is no ticket's name")?;
+                let ticket = Ticket::at(ticket).context("that is no ticket")?;
                 throwaway::keep(&home()?, &ticket, Timeout::USUAL, &Console::quiet()).await.map(|()| String::new())?
             }
+            Self::Launch(launch) => launch.run(console)?,
             Self::Serve => daemon::serve(&home()?).await.map(|()| String::new())?,
             Self::Pod(pod) => pod.run().await?,
         })

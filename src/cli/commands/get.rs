@@ -15,7 +15,7 @@ use crate::cli::terminal::prose;
 use crate::client::changes::Changes;
 use crate::client::kubeconfig::Contexts;
 use crate::client::view::View;
-use crate::client::{self, kubeconfig, list, services};
+use crate::client::{self, kubeconfig, list, only, services};
 use crate::home::{Home, Reading};
 use crate::host::Progress;
 use crate::object::Kind;
@@ -126,19 +126,21 @@ impl Listing {
         cluster_of: fn(&T) -> &String,
     ) -> Result<String> {
         let Self { name, namespace, all_namespaces, presentation, api: flags } = self;
-        let (name, watches) = (name.given(), presentation.watch);
+        let is_open = name.given().is_none() && !all_namespaces && !flags.is_named();
+        let ambient = only::of_environment(namespace.given()).filter(|_| is_open);
+        let (name, watches) = (name.given().or(ambient.as_ref().map(|it| it.name.as_str())), presentation.watch);
         if name.is_none() && !watches && !flags.is_named() && Home::locate()?.settings()?.is_none() {
             return presentation.printer(None).first::<T>(&[], console);
         }
         let api = api(&flags, console).await?;
         let (client, namespace) = (&api.client, namespace.or_that_of(&api));
-        let scope = (!all_namespaces).then(|| namespace.or_default());
+        let scope = (!all_namespaces).then(|| ambient.as_ref().map_or(namespace.or_default(), |it| &it.namespace));
         let chosen = async || {
             let mut items = list(client, scope).await?;
             items.retain(|item| name.is_none_or(|name| cluster_of(item) == name));
             // A watch may be waiting for the cluster to be created.
             if let Some(name) = name.filter(|_| items.is_empty() && !watches && !all_namespaces) {
-                View::load(client, &namespace.cluster(name)).await?;
+                View::load(client, &ambient.clone().unwrap_or(namespace.cluster(name))).await?;
             }
             Ok(items)
         };

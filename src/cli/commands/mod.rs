@@ -135,6 +135,11 @@ impl Command {
         )
     }
 
+    /// What a signal means is up to that.
+    pub(super) fn runs_a_command(&self) -> bool {
+        matches!(self, Self::With(_) | Self::Daemon(daemon::Daemon::Launch(_)))
+    }
+
     /// What to add to the word that the command was interrupted. `None` if that is how it ends.
     pub(super) fn after_interruption(&self) -> Option<&'static str> {
         Some(match self {

@@ -14,6 +14,7 @@ use crate::cli::console::Console;
 use crate::client::kubeconfig::Contexts;
 use crate::client::only::throwaway_name;
 use crate::client::snapshots::Source;
+use crate::client::throwaway::Ticket;
 use crate::client::view::View;
 use crate::client::{ClusterName, Session};
 use crate::commands::up::{self, HostFlags, Request};
@@ -66,7 +67,6 @@ impl With {
     pub(super) async fn run(self, console: &Console) -> Result<String> {
         let Self { from, spares, logs, keep, wanted, host, namespace, timeout, command } = self;
         let (home, mut signals) = (&Home::locate()?, Signals::listen().context("cannot listen for signals")?);
-        let program = command.split_first().context("no command is given")?;
         let preparing = async {
             anyhow::Ok(match from.source(&namespace) {
                 Some(source) => {
@@ -95,7 +95,7 @@ impl With {
             variables = Box::pin(provide(session, &management, &loan, origin, spares.unwrap_or(0))) => match variables {
                 Ok(variables) => {
                     console.close(true);
-                    with::run(&loan, program, variables, &mut signals, console).await
+                    with::run(&loan, &command, variables, &mut signals).await
                 }
                 Err(error) => Err(error),
             },
@@ -131,6 +131,25 @@ impl With {
             _ = signals.exit_code() => {}
         }
         Exit::with(outcome?)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Launch {
+    ticket: PathBuf,
+    parent: u32,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Launch {
+    /// Exits as a shell does if it cannot run the command.
+    pub(super) fn run(self, console: &Console) -> Result<String> {
+        let ticket = Ticket::at(self.ticket).context("that is no ticket")?;
+        let (program, arguments) = self.command.split_first().context("no command is given")?;
+        let error = with::launch(&ticket, self.parent, program, arguments);
+        console.say(&format!("error: cannot run {}: {error}", program.display()));
+        Exit::with(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 })
     }
 }
 

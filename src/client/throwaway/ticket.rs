@@ -69,12 +69,7 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    /// `name` is that of its folder.
-    pub(crate) fn named(home: &Home, name: &str) -> Option<Self> {
-        Self::at(home.entry(Entry::Throwaways).join(name))
-    }
-
-    fn at(path: PathBuf) -> Option<Self> {
+    pub(crate) fn at(path: PathBuf) -> Option<Self> {
         // A namespace has no dot.
         let (namespace, name) = path.file_name()?.to_str()?.split_once('.')?;
         Some(Self { cluster: ClusterName { namespace: namespace.into(), name: name.into() }, path })

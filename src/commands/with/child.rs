@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
 use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, getpgrp, kill_process};
@@ -11,8 +11,8 @@ use tokio::signal::unix::{self, SignalKind};
 
 use super::Loan;
 use crate::client::Result;
-use crate::client::throwaway::Note;
-use crate::host::Progress;
+use crate::client::throwaway::{Note, Ticket};
+use crate::home;
 
 /// The signals that ask a program to end. While this lives, none of them ends this one.
 pub(crate) struct Signals {
@@ -51,20 +51,18 @@ fn code_for(signal: i32) -> u8 {
 /// Gives the command's exit code. It decides for itself what a signal means.
 pub(crate) async fn run(
     loan: &Loan,
-    (program, arguments): (&OsString, &[OsString]),
+    command: &[OsString],
     variables: Vec<(String, PathBuf)>,
     signals: &mut Signals,
-    progress: &dyn Progress,
 ) -> Result<u8> {
-    let mut child = match Command::new(program).args(arguments).envs(variables).spawn() {
-        Ok(child) => child,
-        Err(error) => {
-            progress.note(&format!("Cannot run {}: {error}", program.display()));
-            return Ok(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
-        }
-    };
+    let failed_to = |doing| move |source| home::Error::Process { doing, source };
+    let child = std::env::current_exe().and_then(|capdock| {
+        let mut child = Command::new(capdock);
+        child.args(["daemon", "launch"]).arg(&loan.ticket.path).arg(std::process::id().to_string());
+        child.arg("--").args(command).envs(variables).spawn()
+    });
+    let mut child = child.map_err(failed_to("start the command"))?;
     let process = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    process.iter().try_for_each(|process| loan.ticket.note(Note::Process, &process.as_raw_nonzero().to_string()))?;
     let status = loop {
         tokio::select! {
             status = child.wait() => break status,
@@ -75,8 +73,20 @@ pub(crate) async fn run(
         }
     };
     loan.ticket.forget(Note::Process)?;
-    let status = status.map_err(|source| crate::home::Error::Process { doing: "wait for the command", source })?;
+    let status = status.map_err(failed_to("wait for the command"))?;
     Ok(status.signal().map_or_else(|| status.code().and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX), code_for))
+}
+
+/// The first steps of the command's process, which then becomes the command. Returns only why it could not.
+///
+/// It records itself before it looks for its parent. So whenever that is killed, the keeper knows of the command, or
+/// the command never runs.
+pub(crate) fn launch(ticket: &Ticket, parent: u32, program: &OsString, arguments: &[OsString]) -> io::Error {
+    match ticket.note(Note::Process, &std::process::id().to_string()) {
+        Err(error) => io::Error::other(error),
+        Ok(()) if parent_id() != parent => io::ErrorKind::Interrupted.into(),
+        Ok(()) => std::process::Command::new(program).args(arguments).exec(),
+    }
 }
 
 /// Whether what is typed goes to this process's group.

@@ -5,7 +5,7 @@ mod spares;
 
 use std::path::PathBuf;
 
-pub(crate) use self::child::{Signals, run};
+pub(crate) use self::child::{Signals, launch, run};
 use crate::api::host::HostOptions;
 use crate::api::record::Record;
 use crate::client::only::{self, throwaway_name};
